@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.25)
+project(graphir VERSION 0.1.0 LANGUAGES CXX)
+
+option(GRAPHIR_ONNX "Build ONNX import and export, and the command" ON)
+option(GRAPHIR_TESTS "Build the tests" OFF)
+option(GRAPHIR_BENCHMARKS "Build the benchmarks" OFF)
+option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
+set(GRAPHIR_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
+
+include(cmake/Targets.cmake)
+
+find_package(absl CONFIG REQUIRED)
+find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+
+graphir_library(core
+  DIRECTORIES lib/support lib/ir lib/ops lib/text lib/pass lib/pattern
+  PUBLIC absl::status absl::statusor
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::node_hash_set
+          absl::str_format absl::strings nlohmann_json::nlohmann_json)
+
+graphir_library(passes DIRECTORIES passes PUBLIC graphir::core)
+
+if(GRAPHIR_ONNX)
+  find_package(ONNX 1.22 CONFIG REQUIRED)
+  find_package(CLI11 2.4 CONFIG REQUIRED)
+
+  # ONNX::onnx does not bring protobuf with it.
+  set(GRAPHIR_LIBONNX ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+  graphir_library(onnx
+    DIRECTORIES lib/onnx
+    PUBLIC graphir::core
+    PRIVATE ${GRAPHIR_LIBONNX})
+  target_precompile_headers(graphir_onnx PRIVATE <onnx/onnx_pb.h>)
+
+  graphir_library(graphir
+    DIRECTORIES lib/io
+    PUBLIC graphir::core graphir::passes graphir::onnx)
+
+  graphir_executable(graphir_command
+    DIRECTORIES tools
+    PRIVATE graphir::graphir CLI11::CLI11)
+  set_target_properties(graphir_command PROPERTIES OUTPUT_NAME graphir)
+  target_compile_definitions(graphir_command
+    PRIVATE GRAPHIR_VERSION="${PROJECT_VERSION}")
+
+  if(GRAPHIR_TESTS)
+    enable_testing()
+    add_subdirectory(test)
+  endif()
+  if(GRAPHIR_BENCHMARKS)
+    add_subdirectory(bench)
+  endif()
+endif()

@@ -1,0 +1,54 @@
+# graphir_library(NAME DIRECTORIES dir... PUBLIC lib... PRIVATE lib...) and
+# graphir_executable(...) build every .cc file of the folders with the
+# project's settings. None of those settings reaches a consumer.
+
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+function(_graphir_configure target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DIRECTORIES;PUBLIC;PRIVATE")
+  list(TRANSFORM arg_DIRECTORIES APPEND "/*.cc")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_DIRECTORIES})
+  target_sources(${target} PRIVATE ${sources})
+  target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    PRIVATE ${PROJECT_SOURCE_DIR})
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF
+    POSITION_INDEPENDENT_CODE ON
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
+    $<$<BOOL:${GRAPHIR_WERROR}>:-Werror>)
+
+  if(GRAPHIR_SANITIZERS)
+    target_compile_options(${target} PRIVATE -fsanitize=${GRAPHIR_SANITIZERS}
+      -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_link_options(${target} PUBLIC -fsanitize=${GRAPHIR_SANITIZERS})
+    # Keeps Abseil's hash tables laid out as in its uninstrumented library.
+    target_compile_definitions(${target}
+      PRIVATE NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
+  endif()
+
+  # Parsing these takes longer than compiling most files does.
+  list(LENGTH sources count)
+  if(count GREATER 3)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <functional> <map> <memory> <optional> <span> <string>
+      <unordered_map> <variant> <vector> <absl/container/flat_hash_map.h>
+      <absl/status/statusor.h> <absl/strings/str_cat.h>)
+  endif()
+endfunction()
+
+function(graphir_library name)
+  add_library(graphir_${name} STATIC)
+  add_library(graphir::${name} ALIAS graphir_${name})
+  _graphir_configure(graphir_${name} ${ARGN})
+endfunction()
+
+function(graphir_executable name)
+  add_executable(${name})
+  _graphir_configure(${name} ${ARGN})
+endfunction()

@@ -1,0 +1,11 @@
+# What tests, benchmarks and linters need on top of environment.yml.
+name: graphir
+channels:
+  - conda-forge
+dependencies:
+  - benchmark
+  - catch2 =3
+  - clang-format =22
+  - clang-tools =22
+  - pip
+  - python =3.12

@@ -1,0 +1,14 @@
+# What it takes to build the graphir command.
+name: graphir
+channels:
+  - conda-forge
+dependencies:
+  - ccache
+  - cli11 >=2.4
+  - cmake >=3.25
+  - gxx =14
+  - libabseil
+  - libonnx =1.22
+  - libprotobuf
+  - ninja
+  - nlohmann_json

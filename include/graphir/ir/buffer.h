@@ -1,0 +1,47 @@
+// Immutable, shared bytes: a slice of a mapped file or of owned memory.
+
+#ifndef GRAPHIR_IR_BUFFER_H_
+#define GRAPHIR_IR_BUFFER_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace graphir {
+
+// Copies share the bytes, which live as long as any copy or slice does. They
+// may have any alignment. Safe to read from several threads.
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(std::string bytes);
+  // Shares `bytes`, which `owner` keeps alive and nobody changes.
+  Buffer(std::string_view bytes, std::shared_ptr<const void> owner);
+
+  // The contents of a file. A large one is mapped, so only the pages that are
+  // read take memory. The file may be deleted or renamed over while the buffer
+  // lives, but must not be changed where it lies.
+  static absl::StatusOr<Buffer> MapFile(const std::string& path);
+
+  std::string_view bytes() const { return bytes_; }
+  size_t size() const { return bytes_.size(); }
+
+  // Shares `part`, which must lie within bytes(). O(1).
+  Buffer Slice(std::string_view part) const;
+
+  // Gives back the memory that reading a mapped file took. The bytes stay
+  // readable.
+  void Evict() const;
+
+ private:
+  std::string_view bytes_;
+  std::shared_ptr<const void> owner_;
+  bool mapped_ = false;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_IR_BUFFER_H_

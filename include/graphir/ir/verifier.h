@@ -1,0 +1,23 @@
+// Checks the structure of a module.
+
+#ifndef GRAPHIR_IR_VERIFIER_H_
+#define GRAPHIR_IR_VERIFIER_H_
+
+#include "absl/status/status.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// How deep regions and types may nest. Real models stay below ten.
+inline constexpr int kMaxNesting = 64;
+
+// Checks that each value is defined before its uses and in reach of them, that
+// each region belongs to exactly one attribute of its node, that attribute
+// names differ, that parameters are named only within functions, and that no
+// function is recursive. It does not check nodes against their operators'
+// specifications. Linear in the module; the error names the first fault.
+absl::Status Verify(const Module& module);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_IR_VERIFIER_H_

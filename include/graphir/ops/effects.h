@@ -1,0 +1,39 @@
+// Which nodes do more than compute, and the removal of those that need not run.
+
+#ifndef GRAPHIR_OPS_EFFECTS_H_
+#define GRAPHIR_OPS_EFFECTS_H_
+
+#include <unordered_map>
+#include <vector>
+
+#include "graphir/ir/module.h"
+#include "graphir/ops/registry.h"
+
+namespace graphir {
+
+// Looks into regions and called functions. It sums up each function once, when
+// it is created; one added later counts as having unknown effects.
+class EffectAnalysis {
+ public:
+  explicit EffectAnalysis(const Module& module);
+
+  // O(1), plus what the node's regions hold.
+  Effect EffectOf(const Node& node) const;
+  // Whether the node is dead and has no effect.
+  bool IsRemovable(const Node& node) const {
+    return node.is_dead() && EffectOf(node) == Effect::kNone;
+  }
+
+  // Erases `node` if it is removable, then the nodes and constants that only it
+  // needed, and so on. Returns how many nodes went.
+  size_t EraseIfRemovable(Node& node) const;
+
+ private:
+  Effect EffectOf(const Graph& graph) const;
+
+  std::unordered_map<Op, Effect> functions_;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_OPS_EFFECTS_H_

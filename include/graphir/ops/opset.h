@@ -1,0 +1,30 @@
+// Moves a model to a later version of the standard ONNX operators.
+
+#ifndef GRAPHIR_OPS_OPSET_H_
+#define GRAPHIR_OPS_OPSET_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// The newest opset whose operators graphir knows. Newer models still load and
+// save, and their new operators pass through.
+inline constexpr int64_t kNewestOpset = 27;
+
+// The IR version of the ONNX release that brought `opset`.
+int64_t IrVersionFor(int64_t opset);
+
+// Raises the opset of the module and of its functions to at least `opset`,
+// respelling each node whose operator changed on the way so that it computes
+// what it did. Weights are not read. Types must have been inferred.
+//
+// Fails, naming the node, where the new opset cannot say the same. The module
+// is then half converted, and only fit to be destroyed.
+absl::Status RaiseOpset(Module& module, int64_t opset);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_OPS_OPSET_H_

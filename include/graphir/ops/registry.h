@@ -1,0 +1,112 @@
+// What is known of each operator. A host teaches graphir its own:
+//
+//   auto registry = std::make_shared<OpRegistry>(OpRegistry::Of(module));
+//   registry->Register(Op("acme", "Clamp"), {
+//       .effect = Effect::kNone,
+//       .infer_types = [](TypeContext& c) { c.set_result(0, c.input(0)); }});
+//   module.set_op_registry(registry);
+
+#ifndef GRAPHIR_OPS_REGISTRY_H_
+#define GRAPHIR_OPS_REGISTRY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// What running a node does besides computing its outputs from its inputs.
+// Later ones permit less.
+enum class Effect : uint8_t {
+  kNone,
+  kRandom,   // Two runs give different outputs.
+  kUnknown,  // It may do anything, such as write a file.
+};
+
+// What a type rule reads and writes. It lasts for one call of the rule.
+class TypeContext {
+ public:
+  TypeContext(const Node& node, std::span<Type> results)
+      : node_(node), results_(results) {}
+
+  const Node& node() const { return node_; }
+  // Unknown for an omitted input, and for one past the end.
+  const Type& input(size_t index) const;
+  // Ignored for an output that the node does not have.
+  void set_result(size_t index, Type type);
+
+ private:
+  const Node& node_;
+  std::span<Type> results_;
+};
+
+// It must leave unknown what it cannot establish, malformed nodes included.
+using TypeRule = std::function<void(TypeContext&)>;
+
+struct OpInfo {
+  Effect effect = Effect::kUnknown;
+  // If empty, the registry's schemas are asked.
+  TypeRule infer_types = {};
+  // The first version of its domain that has it.
+  int64_t since_version = 1;
+  // All inputs have one element type, as Add's do.
+  bool inputs_share_element_type = false;
+  // Outputs that may be omitted with no change to the others.
+  std::vector<size_t> droppable_outputs = {};
+};
+
+// A format's full specification of its operators, consulted for what OpInfo
+// does not say. It must be safe to call from several threads.
+class OpSchemas {
+ public:
+  virtual ~OpSchemas() = default;
+
+  virtual void InferTypes(TypeContext& context) const = 0;
+  // Why `node` breaks its operator's specification at its graph's opset. OK for
+  // an operator that has none.
+  virtual absl::Status Validate(const Node& node) const = 0;
+  // What `node` means by leaving the attribute out, if there is a default.
+  virtual std::optional<Attribute> DefaultAttribute(
+      const Node& node, std::string_view name) const = 0;
+};
+
+// Copyable. Modules share one, so it must not change once a module has it.
+class OpRegistry {
+ public:
+  // ONNX's operators and those of ONNX Runtime that targets emit; no schemas.
+  static const OpRegistry& Builtin();
+  // Valid until the module is destroyed or given another.
+  static const OpRegistry& Of(const Module& module);
+
+  // Replaces what was known of `op`.
+  void Register(Op op, OpInfo info);
+  // Null for an unknown operator.
+  const OpInfo* Find(Op op) const;
+
+  // May be null.
+  const OpSchemas* schemas() const { return schemas_.get(); }
+  void set_schemas(std::shared_ptr<const OpSchemas> schemas) {
+    schemas_ = std::move(schemas);
+  }
+
+ private:
+  std::unordered_map<Op, OpInfo> infos_;
+  std::shared_ptr<const OpSchemas> schemas_;
+};
+
+// What the registry of its module knows of `node`'s operator. Null if nothing,
+// or if a function of the module has taken that operator's name.
+const OpInfo* FindOpInfo(const Node& node);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_OPS_REGISTRY_H_

@@ -1,0 +1,41 @@
+// The standard ONNX operators that graphir's own code names. Any other is
+// `Op("Name")`; the two compare equal.
+
+#ifndef GRAPHIR_OPS_STANDARD_H_
+#define GRAPHIR_OPS_STANDARD_H_
+
+#include "graphir/ir/op.h"
+
+namespace graphir::ops {
+
+inline const Op kAdd("Add");
+inline const Op kCast("Cast");
+inline const Op kCastLike("CastLike");
+inline const Op kConcat("Concat");
+inline const Op kConstant("Constant");
+inline const Op kCumSum("CumSum");
+inline const Op kDiv("Div");
+inline const Op kDropout("Dropout");
+inline const Op kErf("Erf");
+inline const Op kGather("Gather");
+inline const Op kGelu("Gelu");
+inline const Op kIdentity("Identity");
+inline const Op kIf("If");
+inline const Op kLoop("Loop");
+inline const Op kMul("Mul");
+inline const Op kNeg("Neg");
+inline const Op kPow("Pow");
+inline const Op kReciprocal("Reciprocal");
+inline const Op kReshape("Reshape");
+inline const Op kScan("Scan");
+inline const Op kShape("Shape");
+inline const Op kSigmoid("Sigmoid");
+inline const Op kSplit("Split");
+inline const Op kSqrt("Sqrt");
+inline const Op kSub("Sub");
+inline const Op kSwish("Swish");
+inline const Op kTanh("Tanh");
+
+}  // namespace graphir::ops
+
+#endif  // GRAPHIR_OPS_STANDARD_H_

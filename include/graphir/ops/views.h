@@ -1,0 +1,83 @@
+// Reads what a node computes, whichever way its opset spells that.
+//
+//   if (std::optional<SplitView> split = ViewSplit(node)) {
+//     Use(split->axis, split->sizes);  // Attribute or input, it is the same.
+//   }
+//
+// A view declines what it cannot describe: a malformed node, an attribute that
+// names a function's parameter, or an operator whose name a local function has
+// taken. It lasts until the node changes.
+
+#ifndef GRAPHIR_OPS_VIEWS_H_
+#define GRAPHIR_OPS_VIEWS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graphir/ir/node.h"
+
+namespace graphir {
+
+// Whether `node` applies `op` itself, and not a local function of that name.
+bool Applies(const Node& node, Op op);
+
+// The data of a constant or a Constant node, also through a few Identity nodes.
+// Declines an input's default, a pinned value and sparse data. Reads no
+// weights.
+std::optional<Tensor> ViewConstant(const Value& value);
+
+// A constant with one numeric element.
+struct ScalarView {
+  double number;
+  size_t rank;
+  // One unit in the last place of the coarsest float that went into `number`,
+  // as a fraction of it.
+  double relative_error;
+};
+// Also reads the little float sums that exporters leave unfolded, such as
+// `Cast(Sqrt(2.0))`. Declines an integer that a double cannot hold.
+std::optional<ScalarView> ViewScalar(const Value& value);
+
+// Elementwise arithmetic with NumPy's broadcasting: Add, Sub, Mul, Div, Pow,
+// and, with no `rhs`, Neg and Reciprocal.
+struct ArithmeticView {
+  Op op;
+  Value* lhs;
+  Value* rhs;
+};
+std::optional<ArithmeticView> ViewArithmetic(const Node& node);
+
+// Cast, or CastLike of a known type.
+struct CastView {
+  Value* input;
+  ElementType to;
+};
+std::optional<CastView> ViewCast(const Node& node);
+
+struct ConcatView {
+  std::span<Value* const> inputs;
+  int64_t axis;  // May count from the end.
+};
+std::optional<ConcatView> ViewConcat(const Node& node);
+
+struct SplitView {
+  Value* input;
+  int64_t axis;  // May count from the end.
+  // One for each output, if known ahead of a run.
+  std::optional<std::vector<int64_t>> sizes;
+  // The input that holds the sizes. If this is null and `sizes` is unknown, the
+  // parts have the axis' size divided by their number, rounded up, and the last
+  // has what is left.
+  Value* sizes_input;
+};
+std::optional<SplitView> ViewSplit(const Node& node);
+
+// `axis` counted from the front, if `type` has a rank and that axis.
+std::optional<size_t> NormalizeAxis(int64_t axis, const Type& type);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_OPS_VIEWS_H_

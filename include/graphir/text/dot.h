@@ -1,0 +1,18 @@
+// Draws a module for Graphviz.
+
+#ifndef GRAPHIR_TEXT_DOT_H_
+#define GRAPHIR_TEXT_DOT_H_
+
+#include <string>
+
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// Regions and functions are clusters, and edges carry their inferred types.
+// Constants are listed in the nodes that read them, to keep the picture small.
+std::string ToDot(const Module& module);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_TEXT_DOT_H_

@@ -1,0 +1,29 @@
+// Reads the `.gir` text form, which docs/ir.md describes.
+//
+//   absl::StatusOr<Module> module = ParseText(R"(
+//     graph main(%x: f32[n, 8]) {
+//       %y = Mul(%x, 0.5)
+//       return %y
+//     })");
+
+#ifndef GRAPHIR_TEXT_PARSER_H_
+#define GRAPHIR_TEXT_PARSER_H_
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// Returns a verified module with inferred types, which does not refer to
+// `text`. A syntax error starts with "LINE:COLUMN: ". `registry` becomes the
+// module's; null stands for the built-in one.
+absl::StatusOr<Module> ParseText(
+    std::string_view text,
+    std::shared_ptr<const OpRegistry> registry = nullptr);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_TEXT_PARSER_H_

@@ -1,0 +1,36 @@
+// What a module holds, in a few numbers.
+
+#ifndef GRAPHIR_TEXT_SUMMARY_H_
+#define GRAPHIR_TEXT_SUMMARY_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// Regions and functions are included. Each node counts once, however often it
+// runs.
+struct ModuleStats {
+  int64_t nodes = 0;
+  int64_t initializers = 0;
+  // Of initializers, and of tensors in attributes.
+  int64_t weight_bytes = 0;
+  int64_t functions = 0;
+  // The standard operators' version; 0 if they are not imported.
+  int64_t opset = 0;
+  // The number of nodes by Op::ToString.
+  std::map<std::string, int64_t> operators;
+};
+
+// Linear in the module. Reads no weights.
+ModuleStats CollectStats(const Module& module);
+
+// The interface, the opsets, the weights' size and the operators, for people.
+std::string ToSummary(const Module& module);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_TEXT_SUMMARY_H_

@@ -1,0 +1,27 @@
+// The part of a module that stays in place when the module is moved.
+
+#ifndef GRAPHIR_LIB_IR_MODULE_CORE_H_
+#define GRAPHIR_LIB_IR_MODULE_CORE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace graphir {
+
+class Module;
+class Node;
+
+namespace internal {
+
+struct ModuleCore {
+  Module* module = nullptr;
+  std::vector<Node*> nodes_by_id;  // Null once erased.
+  size_t num_nodes = 0;
+  uint32_t num_value_ids = 0;
+};
+
+}  // namespace internal
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_IR_MODULE_CORE_H_

@@ -1,0 +1,116 @@
+#include "graphir/ir/node.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ir/graph.h"
+#include "graphir/support/status.h"
+#include "lib/ir/module_core.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+
+Node::Node(Graph& graph, NodeSpec spec)
+    : op_(spec.op),
+      graph_(&graph),
+      attributes_(std::move(spec.attributes)),
+      id_(graph.core_->nodes_by_id.size()) {
+  graph.core_->nodes_by_id.push_back(this);
+  ++graph.core_->num_nodes;
+  SetInputs(std::move(spec.inputs));
+  outputs_.reserve(spec.num_outputs);
+  for (size_t i = 0; i < spec.num_outputs; ++i) AddOutput();
+}
+
+Node::~Node() {
+  regions_.clear();
+  uses_.clear();
+  for (const Value* output : outputs_) delete output;
+  graph_->core_->nodes_by_id[id_] = nullptr;
+  --graph_->core_->num_nodes;
+}
+
+void Node::SetInput(size_t index, Value* value) {
+  while (inputs_.size() <= index) {
+    uses_.push_back(Use(this, inputs_.size(), nullptr));
+    inputs_.push_back(nullptr);
+  }
+  uses_[index].Set(value);
+}
+
+void Node::SetInputs(std::vector<Value*> values) {
+  inputs_ = std::move(values);
+  uses_.clear();
+  uses_.reserve(inputs_.size());
+  for (Value* value : inputs_) uses_.push_back(Use(this, uses_.size(), value));
+}
+
+Value& Node::AddOutput() {
+  return *outputs_.emplace_back(
+      new Value(Value::Kind::kResult, *graph_, this, outputs_.size()));
+}
+
+void Node::OmitOutput(size_t index) {
+  GRAPHIR_CHECK(index < outputs_.size());
+  GRAPHIR_CHECK(!outputs_[index] || outputs_[index]->is_dead());
+  delete std::exchange(outputs_[index], nullptr);
+}
+
+void Node::EraseOutput(size_t index) {
+  OmitOutput(index);
+  outputs_.erase(outputs_.begin() + static_cast<ptrdiff_t>(index));
+  for (size_t i = index; i < outputs_.size(); ++i) {
+    if (outputs_[i]) outputs_[i]->index_ = i;
+  }
+}
+
+Graph& Node::AddRegion() {
+  std::unique_ptr<Graph> region = graph_->CreateDetached();
+  region->parent_ = this;
+  return *regions_.emplace_back(std::move(region));
+}
+
+Graph& Node::AddRegion(std::string_view attribute) {
+  Graph& region = AddRegion();
+  attributes_.Set(attribute, &region);
+  return region;
+}
+
+Graph* Node::region(std::string_view attribute) const {
+  Graph* const* region = attributes_.Get<Graph*>(attribute);
+  return region ? *region : nullptr;
+}
+
+bool Node::IsBefore(const Node& other) const {
+  GRAPHIR_CHECK(graph_ == other.graph_);
+  return order_ < other.order_;
+}
+
+void Node::MoveBefore(Node& other) {
+  if (&other != this) other.graph_->Adopt(*this, &other);
+}
+
+void Node::MoveToEnd(Graph& graph) { graph.Adopt(*this, nullptr); }
+
+bool Node::is_dead() const {
+  return std::ranges::all_of(outputs_, [](const Value* output) {
+    return !output || output->is_dead();
+  });
+}
+
+void Node::Erase() {
+  GRAPHIR_CHECK(is_dead());
+  graph_->nodes_.Remove(*this);
+  delete this;
+}
+
+std::string Describe(const Node& node) {
+  std::string op = node.op().ToString();
+  if (!node.name().empty()) return absl::StrCat(op, " ", Quote(node.name()));
+  for (const Value* output : node.outputs()) {
+    if (output) return absl::StrCat(op, " ", Describe(*output));
+  }
+  return op;
+}
+
+}  // namespace graphir

@@ -1,0 +1,158 @@
+#include "graphir/ir/walk.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+void ForEachRoot(const Module& module,
+                 const std::function<void(Graph&)>& visit) {
+  for (const auto& graph : module.entry_graphs()) visit(*graph);
+  for (const auto& function : module.functions()) {
+    for (const auto& graph : function->graphs()) visit(*graph);
+  }
+}
+
+bool IsDefinedWithin(const Value& value, const Node& node) {
+  const Node* parent = value.graph().parent();
+  while (parent && parent != &node) parent = parent->graph().parent();
+  return parent != nullptr;
+}
+
+// Orders `items` after what they need, without recursion: chains are long.
+// `needs(item, add)` calls `add` with each item that must come first.
+template <typename T, typename Needs, typename Name>
+absl::StatusOr<std::vector<T*>> DependencyOrder(const std::vector<T*>& items,
+                                                Needs needs, Name name) {
+  enum class Mark : uint8_t { kNew, kOpen, kDone };
+  struct Step {
+    T* item;
+    bool leaving;
+  };
+  absl::flat_hash_map<T*, Mark> marks;
+  std::vector<T*> order;
+  std::vector<T*> path;
+  std::vector<Step> stack;
+  for (auto it = items.rbegin(); it != items.rend(); ++it) {
+    stack.push_back({*it, false});
+  }
+  while (!stack.empty()) {
+    const Step step = stack.back();
+    stack.pop_back();
+    Mark& mark = marks[step.item];
+    if (step.leaving) {
+      mark = Mark::kDone;
+      path.pop_back();
+      order.push_back(step.item);
+    } else if (mark == Mark::kOpen) {
+      constexpr ptrdiff_t kMostNamed = 8;
+      const auto first = std::ranges::find(path, step.item);
+      const auto last = first + std::min(path.end() - first, kMostNamed);
+      std::string text;
+      for (auto it = first; it != last; ++it) text += name(**it) + " -> ";
+      return Invalid(text, last == path.end() ? "" : "... -> ",
+                     name(*step.item));
+    } else if (mark == Mark::kNew) {
+      mark = Mark::kOpen;
+      path.push_back(step.item);
+      stack.push_back({step.item, true});
+      const auto size = std::ssize(stack);
+      needs(*step.item, [&](T* needed) { stack.push_back({needed, false}); });
+      std::reverse(stack.begin() + size, stack.end());
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+void ForEachGraph(Graph& root, const std::function<void(Graph&)>& visit) {
+  visit(root);
+  for (const Node& node : root.nodes()) {
+    for (const auto& region : node.regions()) ForEachGraph(*region, visit);
+  }
+}
+
+void ForEachGraph(const Module& module,
+                  const std::function<void(Graph&)>& visit) {
+  ForEachRoot(module, [&](Graph& root) { ForEachGraph(root, visit); });
+}
+
+void ForEachNode(Graph& root, const std::function<void(Node&)>& visit) {
+  for (Node& node : root.nodes()) {
+    for (const auto& region : node.regions()) ForEachNode(*region, visit);
+    visit(node);
+  }
+}
+
+void ForEachNode(const Module& module,
+                 const std::function<void(Node&)>& visit) {
+  ForEachRoot(module, [&](Graph& root) { ForEachNode(root, visit); });
+}
+
+void ForEachOperand(const Node& node,
+                    const std::function<void(Value&)>& visit) {
+  for (Value* input : node.inputs()) {
+    if (input) visit(*input);
+  }
+  const auto visit_if_captured = [&](Value* value) {
+    if (value && !IsDefinedWithin(*value, node)) visit(*value);
+  };
+  for (const auto& region : node.regions()) {
+    ForEachGraph(*region, [&](Graph& graph) {
+      for (const Node& inner : graph.nodes()) {
+        std::ranges::for_each(inner.inputs(), visit_if_captured);
+      }
+      for (const GraphOutput& output : graph.outputs()) {
+        visit_if_captured(&output.value());
+      }
+    });
+  }
+}
+
+absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module) {
+  std::vector<Function*> functions;
+  for (const auto& function : module.functions()) {
+    functions.push_back(function.get());
+  }
+  auto order = DependencyOrder(
+      functions,
+      [&](const Function& caller, const auto& add) {
+        for (const auto& graph : caller.graphs()) {
+          ForEachNode(*graph, [&](const Node& node) {
+            if (Function* callee = module.FindFunction(node.op())) add(callee);
+          });
+        }
+      },
+      [](const Function& function) { return function.op().ToString(); });
+  GRAPHIR_RETURN_IF_ERROR(
+      Within(order.status(), "functions call each other in a cycle"));
+  return order;
+}
+
+absl::Status SortNodes(Graph& graph) {
+  std::vector<Node*> nodes;
+  for (Node& node : graph.nodes()) nodes.push_back(&node);
+  const auto order = DependencyOrder(
+      nodes,
+      [&](const Node& node, const auto& add) {
+        ForEachOperand(node, [&](const Value& value) {
+          if (value.producer() && &value.graph() == &graph) {
+            add(value.producer());
+          }
+        });
+      },
+      [](const Node& node) { return Describe(node); });
+  GRAPHIR_RETURN_IF_ERROR(
+      Within(order.status(), "nodes need each other in a cycle"));
+  for (Node* node : *order) node->MoveToEnd(graph);
+  return absl::OkStatus();
+}
+
+}  // namespace graphir

@@ -1,0 +1,29 @@
+// The contents of OpRegistry::Builtin.
+
+#ifndef GRAPHIR_LIB_OPS_BUILTIN_OPS_H_
+#define GRAPHIR_LIB_OPS_BUILTIN_OPS_H_
+
+#include <string_view>
+#include <unordered_map>
+
+#include "graphir/ops/registry.h"
+
+namespace graphir {
+
+// Facts about operators, each stated for a space-separated list of names.
+class OpTable : public std::unordered_map<Op, OpInfo> {
+ public:
+  void Add(std::string_view domain, std::string_view names, const OpInfo& info);
+  // The standard operators in `names` must have been added.
+  void Edit(std::string_view names, const std::function<void(OpInfo&)>& edit);
+  void SetTypeRule(std::string_view names, const TypeRule& rule);
+};
+
+OpTable BuiltinOps();
+
+// Defined in type_rules.cc.
+void AddTypeRules(OpTable& table);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_OPS_BUILTIN_OPS_H_

@@ -1,0 +1,128 @@
+#include "graphir/ops/opset.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_split.h"
+#include "graphir/ir/walk.h"
+#include "graphir/support/status.h"
+#include "lib/ops/upgrades.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+// Earlier opsets broadcast differently, and ONNX Runtime does not run them.
+constexpr int64_t kOldestOpset = 7;
+
+class OpsetRaiser {
+ public:
+  OpsetRaiser(Module& module, int64_t opset) : module_(module), opset_(opset) {
+    for (const Upgrade& upgrade : Upgrades()) {
+      for (const std::string_view name : absl::StrSplit(upgrade.ops, ' ')) {
+        upgrades_[Op(name)].push_back(&upgrade);
+      }
+    }
+    ForEachNode(module, [&](const Node& node) {
+      if (module.FindFunction(node.op())) calls_[node.op()].push_back(&node);
+    });
+  }
+
+  absl::Status Run() {
+    absl::Status status;
+    ForEachNode(module_, [&](Node& node) {
+      if (status.ok()) status = RaiseNode(node);
+    });
+    GRAPHIR_RETURN_IF_ERROR(status);
+    for (const auto& function : module_.functions()) {
+      if (function->opsets().Find("").value_or(opset_) < opset_) {
+        function->opsets().Set("", opset_);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status RaiseNode(Node& node) const {
+    if (!node.op().domain().empty()) return absl::OkStatus();
+    const int64_t from = node.graph().opset().value_or(opset_);
+    if (from < std::min(kOldestOpset, opset_)) {
+      return Invalid("opset ", from, " is too old; the oldest that can be ",
+                     "raised is ", kOldestOpset);
+    }
+    const auto it = upgrades_.find(node.op());
+    if (it == upgrades_.end() || module_.FindFunction(node.op())) {
+      return absl::OkStatus();
+    }
+    const UpgradeContext context{node, opset_, [&](std::string_view name) {
+                                   return IsAlwaysGiven(node, name);
+                                 }};
+    for (const Upgrade* upgrade : it->second) {
+      if (upgrade->opset <= from || upgrade->opset > opset_) continue;
+      const absl::Status status =
+          node.input(0) ? upgrade->apply(context) : Invalid("it has no input");
+      if (!status.ok()) {
+        return Within(status, Describe(node), " cannot pass opset ",
+                      upgrade->opset);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  bool IsAlwaysGiven(const Node& node, std::string_view parameter) const {
+    const Function* function = node.graph().function();
+    if (!function) return false;
+    const auto calls = calls_.find(function->op());
+    return calls == calls_.end() || function->defaults().Find(parameter) ||
+           std::ranges::all_of(calls->second, [&](const Node* call) {
+             const Attribute* given = call->attributes().Find(parameter);
+             return given && given->kind() != AttributeKind::kParameter;
+           });
+  }
+
+  Module& module_;
+  const int64_t opset_;
+  absl::flat_hash_map<Op, std::vector<const Upgrade*>> upgrades_;
+  absl::flat_hash_map<Op, std::vector<const Node*>> calls_;
+};
+
+}  // namespace
+
+int64_t IrVersionFor(int64_t opset) {
+  // The first opset of each IR version from 4 on.
+  constexpr int64_t kFirstOpsets[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  return 3 + std::ranges::count_if(
+                 kFirstOpsets, [&](int64_t first) { return first <= opset; });
+}
+
+absl::Status RaiseOpset(Module& module, int64_t opset) {
+  const auto lags = [&](const auto& function) {
+    return function->opsets().Find("").value_or(opset) < opset;
+  };
+  const int64_t current = module.opsets().Find("").value_or(0);
+  if (current >= opset && std::ranges::none_of(module.functions(), lags)) {
+    return absl::OkStatus();
+  }
+  // ONNX wants functions to agree with their model.
+  opset = std::max(opset, current);
+  absl::Status status;
+  if (opset > kNewestOpset) {
+    status = Invalid("the newest that graphir knows is ", kNewestOpset);
+  } else if (module.notes().FindFormatField("onnx.training_info")) {
+    status = Invalid("the model's training graphs would be left behind");
+  } else {
+    status = OpsetRaiser(module, opset).Run();
+  }
+  GRAPHIR_RETURN_IF_ERROR(Within(status, "cannot raise the opset to ", opset));
+  module.opsets().Set("", opset);
+  const auto* version = module.attributes().Get<int64_t>("ir_version");
+  if (version && *version < IrVersionFor(opset)) {
+    module.attributes().Set("ir_version", IrVersionFor(opset));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace graphir

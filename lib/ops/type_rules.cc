@@ -1,0 +1,168 @@
+// Type rules for the commonest operators. They spare most nodes a trip through
+// the schemas, and serve hosts that have none.
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graphir/ops/views.h"
+#include "lib/ops/builtin_ops.h"
+
+namespace graphir {
+namespace {
+
+using enum ElementType;
+
+ElementType SharedElementType(const TypeContext& c, size_t first = 0) {
+  for (size_t i = first; i < c.node().inputs().size(); ++i) {
+    if (c.input(i).element_type() != kUnknown) return c.input(i).element_type();
+  }
+  return kUnknown;
+}
+
+std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  std::vector<Dim> dims(a.begin(), a.end());
+  const std::span<Dim> shared = std::span(dims).last(b.size());
+  std::ranges::transform(shared, b, shared.begin(), [](Dim x, Dim y) {
+    if (x == y || y == 1) return x;
+    if (x == 1) return y;
+    // A size other than 1 decides: the other side is that size, or 1.
+    if (x.is_static() != y.is_static()) return x.is_static() ? x : y;
+    return Dim();
+  });
+  return dims;
+}
+
+Type Broadcast(const TypeContext& c, ElementType element) {
+  Type type = c.input(0);
+  // Before opset 7, this attribute made the first input's shape the result's.
+  if (c.node().attributes().Find("broadcast")) {
+    return type.WithElementType(element);
+  }
+  for (size_t i = 1; i < c.node().inputs().size(); ++i) {
+    const Type& other = c.input(i);
+    if (!type.rank() || !other.rank()) return Type::UnrankedTensor(element);
+    if (other.dims().empty() || type == other) continue;
+    std::vector<Dim> dims = BroadcastDims(type.dims(), other.dims());
+    if (std::ranges::equal(dims, type.dims())) continue;
+    type = Type::Tensor(element, std::move(dims));
+  }
+  return type.WithElementType(element);
+}
+
+void InferMatMul(TypeContext& c) {
+  const std::span<const Dim> a = c.input(0).dims();
+  const std::span<const Dim> b = c.input(1).dims();
+  if (a.empty() || b.empty()) {
+    return c.set_result(0, Type::UnrankedTensor(SharedElementType(c)));
+  }
+  const auto batch = [](std::span<const Dim> dims) {
+    return dims.first(std::max<size_t>(dims.size(), 2) - 2);
+  };
+  std::vector<Dim> dims = BroadcastDims(batch(a), batch(b));
+  if (a.size() > 1) dims.push_back(a[a.size() - 2]);
+  if (b.size() > 1) dims.push_back(b.back());
+  c.set_result(0, Type::Tensor(SharedElementType(c), std::move(dims)));
+}
+
+void InferConcat(TypeContext& c) {
+  const ElementType element = SharedElementType(c);
+  c.set_result(0, Type::UnrankedTensor(element));
+  const std::optional<ConcatView> concat = ViewConcat(c.node());
+  if (!concat) return;
+  std::optional<std::vector<Dim>> dims;
+  std::optional<size_t> axis;
+  int64_t total = 0;  // Negative once a size is unknown.
+  for (const Value* input : concat->inputs) {
+    const Type& type = input->type();
+    if (!type.rank()) {
+      total = -1;
+      continue;
+    }
+    if (!dims) {
+      dims.emplace(type.dims().begin(), type.dims().end());
+      axis = NormalizeAxis(concat->axis, type);
+    }
+    if (!axis || type.rank() != dims->size()) return;
+    std::ranges::transform(*dims, type.dims(), dims->begin(),
+                           [](Dim x, Dim y) { return y.is_static() ? y : x; });
+    const int64_t size = type.dims()[*axis].size();
+    const bool known = total >= 0 && size >= 0 &&
+                       size <= std::numeric_limits<int64_t>::max() - total;
+    total = known ? total + size : -1;
+  }
+  if (!dims || !axis) return;
+  (*dims)[*axis] = total >= 0 ? Dim(total) : Dim();
+  c.set_result(0, Type::Tensor(element, *std::move(dims)));
+}
+
+void InferSplit(TypeContext& c) {
+  const Type& whole = c.input(0);
+  const std::optional<SplitView> split = ViewSplit(c.node());
+  const std::optional<size_t> axis =
+      split ? NormalizeAxis(split->axis, whole) : std::nullopt;
+  for (size_t i = 0; i < c.node().outputs().size(); ++i) {
+    if (!split || !axis) {
+      c.set_result(i, Type::UnrankedTensor(whole.element_type()));
+      continue;
+    }
+    std::vector<Dim> dims(whole.dims().begin(), whole.dims().end());
+    dims[*axis] = split->sizes ? Dim((*split->sizes)[i]) : Dim();
+    c.set_result(i, Type::Tensor(whole.element_type(), std::move(dims)));
+  }
+}
+
+void InferConstant(TypeContext& c) {
+  const Node& node = c.node();
+  if (const auto* sparse =
+          node.attributes().Get<SparseTensor>("sparse_value")) {
+    c.set_result(0, Type::Tensor(sparse->values.element_type(),
+                                 {sparse->dims.begin(), sparse->dims.end()}));
+  } else if (node.output(0)) {
+    if (const auto data = ViewConstant(*node.output(0))) {
+      c.set_result(0, data->type());
+    }
+  }
+}
+
+void InferCast(TypeContext& c) {
+  const std::optional<CastView> cast = ViewCast(c.node());
+  c.set_result(0, c.input(0).WithElementType(cast ? cast->to : kUnknown));
+}
+
+}  // namespace
+
+void AddTypeRules(OpTable& table) {
+  table.SetTypeRule(
+      "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh "
+      "CumSum Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax Identity "
+      "InstanceNormalization LRN LeakyRelu Log LogSoftmax LpNormalization Mish "
+      "Neg Not PRelu Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh "
+      "Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Trilu",
+      [](TypeContext& c) { c.set_result(0, c.input(0)); });
+  table.SetTypeRule(
+      "Add BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul "
+      "Sub Sum",
+      [](TypeContext& c) {
+        c.set_result(0, Broadcast(c, SharedElementType(c)));
+      });
+  table.SetTypeRule(
+      "And Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Or Xor",
+      [](TypeContext& c) { c.set_result(0, Broadcast(c, kBool)); });
+  table.SetTypeRule("Pow", [](TypeContext& c) {
+    c.set_result(0, Broadcast(c, c.input(0).element_type()));
+  });
+  table.SetTypeRule("Where", [](TypeContext& c) {
+    c.set_result(0, Broadcast(c, SharedElementType(c, 1)));
+  });
+  table.SetTypeRule("Cast CastLike", InferCast);
+  table.SetTypeRule("Concat", InferConcat);
+  table.SetTypeRule("Constant", InferConstant);
+  table.SetTypeRule("MatMul", InferMatMul);
+  table.SetTypeRule("Split", InferSplit);
+}
+
+}  // namespace graphir

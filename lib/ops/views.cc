@@ -1,0 +1,213 @@
+#include "graphir/ops/views.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "graphir/ir/module.h"
+#include "graphir/ops/standard.h"
+
+namespace graphir {
+namespace {
+
+// How many nodes a view of a constant looks through, so that it stays O(1).
+constexpr int kMostIdentities = 8;
+constexpr int kMostFoldedNodes = 8;
+
+bool HasArity(const Node& node, size_t inputs) {
+  return node.inputs().size() == inputs && node.outputs().size() == 1 &&
+         node.output(0) && std::ranges::count(node.inputs(), nullptr) == 0;
+}
+
+std::optional<Tensor> ConstantNodeData(const Node& node) {
+  if (node.attributes().size() != 1) return std::nullopt;
+  const Attribute& value = node.attributes().begin()->value;
+  if (const auto* tensor = value.get_if<Tensor>()) return *tensor;
+  if (const auto* number = value.get_if<float>()) {
+    return Tensor::Scalar(ElementType::kF32, *number);
+  }
+  if (const auto* number = value.get_if<int64_t>()) {
+    return Tensor::FromInts(ElementType::kI64, {}, {number, 1});
+  }
+  if (const auto* numbers = value.get_if<std::vector<int64_t>>()) {
+    return Tensor::Int64s(*numbers);
+  }
+  if (const auto* numbers = value.get_if<std::vector<float>>()) {
+    return Tensor::FromDoubles(
+        ElementType::kF32, {std::ssize(*numbers)},
+        std::vector<double>(numbers->begin(), numbers->end()));
+  }
+  if (const auto* text = value.get_if<std::string>()) {
+    return *Tensor::FromStrings({}, {*text});
+  }
+  if (const auto* texts = value.get_if<std::vector<std::string>>()) {
+    return *Tensor::FromStrings({std::ssize(*texts)}, *texts);
+  }
+  return std::nullopt;
+}
+
+std::optional<ScalarView> StoredScalar(const Tensor& data) {
+  if (data.num_elements() != 1 || !data.is_numeric()) return std::nullopt;
+  const double number = data.DoubleAt(0);
+  if (IsFloat(data.element_type())) {
+    return ScalarView{number, data.rank(), Epsilon(data.element_type())};
+  }
+  if (std::abs(number) >= 0x1p53) return std::nullopt;
+  return ScalarView{number, data.rank(), 0};
+}
+
+double Apply(Op op, double a, double b) {
+  if (op == ops::kAdd) return a + b;
+  if (op == ops::kSub) return a - b;
+  if (op == ops::kMul) return a * b;
+  if (op == ops::kDiv) return a / b;
+  if (op == ops::kPow) return std::pow(a, b);
+  if (op == ops::kNeg) return -a;
+  if (op == ops::kReciprocal) return 1 / a;
+  return op == ops::kSqrt ? std::sqrt(a) : a;
+}
+
+std::optional<ScalarView> FoldScalar(const Value& value, int& budget) {
+  if (const auto data = ViewConstant(value)) return StoredScalar(*data);
+  const Node* node = value.producer();
+  const Type& type = value.type();
+  const auto could_be_one = [](Dim dim) {
+    return !dim.is_static() || dim == 1;
+  };
+  if (!node || value.is_pinned() || !IsFloat(type.element_type()) ||
+      !std::ranges::all_of(type.dims(), could_be_one) || --budget < 0) {
+    return std::nullopt;
+  }
+  const std::optional<ArithmeticView> arithmetic = ViewArithmetic(*node);
+  const bool is_root = Applies(*node, ops::kSqrt) && HasArity(*node, 1);
+  if (!arithmetic && !is_root && !ViewCast(*node)) return std::nullopt;
+
+  const std::optional<ScalarView> a = FoldScalar(*node->input(0), budget);
+  if (!a) return std::nullopt;
+  const std::optional<ScalarView> b =
+      arithmetic && arithmetic->rhs ? FoldScalar(*arithmetic->rhs, budget) : a;
+  if (!b) return std::nullopt;
+  const ElementType element = type.element_type();
+  return ScalarView{
+      RoundTo(element, Apply(node->op(), a->number, b->number)),
+      std::max(a->rank, b->rank),
+      std::max({a->relative_error, b->relative_error, Epsilon(element)})};
+}
+
+std::optional<std::vector<int64_t>> EqualParts(Dim whole, int64_t count) {
+  if (!whole.is_static()) return std::nullopt;
+  const int64_t part = whole.size() / count + (whole.size() % count ? 1 : 0);
+  std::vector<int64_t> sizes(count, part);
+  const int64_t spare = (count - whole.size() % count) % count;
+  sizes.back() = part - spare;
+  return sizes;
+}
+
+}  // namespace
+
+bool Applies(const Node& node, Op op) {
+  return node.op() == op && !node.graph().module().FindFunction(op);
+}
+
+std::optional<Tensor> ViewConstant(const Value& value) {
+  const Value* source = &value;
+  for (int i = 0; i <= kMostIdentities && !source->is_pinned(); ++i) {
+    const Node* node = source->producer();
+    if (!node) {
+      if (source->kind() != Value::Kind::kConstant) break;
+      if (!source->initializer()) break;
+      return *source->initializer();
+    }
+    if (Applies(*node, ops::kConstant)) return ConstantNodeData(*node);
+    if (!Applies(*node, ops::kIdentity) || !HasArity(*node, 1)) break;
+    source = node->input(0);
+  }
+  return std::nullopt;
+}
+
+std::optional<ScalarView> ViewScalar(const Value& value) {
+  int budget = kMostFoldedNodes;
+  return FoldScalar(value, budget);
+}
+
+std::optional<ArithmeticView> ViewArithmetic(const Node& node) {
+  const Op op = node.op();
+  const bool binary = op == ops::kMul || op == ops::kAdd || op == ops::kDiv ||
+                      op == ops::kSub || op == ops::kPow;
+  if (!binary && op != ops::kNeg && op != ops::kReciprocal) return std::nullopt;
+  // Attributes, before opset 7, ask for another kind of broadcasting.
+  if (!HasArity(node, binary ? 2 : 1) || !node.attributes().empty() ||
+      !Applies(node, op)) {
+    return std::nullopt;
+  }
+  return ArithmeticView{op, node.input(0), node.input(1)};
+}
+
+std::optional<CastView> ViewCast(const Node& node) {
+  ElementType to = ElementType::kUnknown;
+  if (Applies(node, ops::kCast) && HasArity(node, 1)) {
+    if (const auto* number = node.attributes().Get<int64_t>("to")) {
+      to = ElementTypeFromNumber(*number).value_or(to);
+    }
+  } else if (Applies(node, ops::kCastLike) && HasArity(node, 2)) {
+    to = node.input(1)->type().element_type();
+  }
+  if (to == ElementType::kUnknown) return std::nullopt;
+  return CastView{node.input(0), to};
+}
+
+std::optional<ConcatView> ViewConcat(const Node& node) {
+  if (!Applies(node, ops::kConcat) || node.inputs().empty() ||
+      !HasArity(node, node.inputs().size())) {
+    return std::nullopt;
+  }
+  const auto* axis = node.attributes().Get<int64_t>("axis");
+  if (!axis) return std::nullopt;
+  return ConcatView{node.inputs(), *axis};
+}
+
+std::optional<SplitView> ViewSplit(const Node& node) {
+  const int64_t count = std::ssize(node.outputs());
+  if (!Applies(node, ops::kSplit) || !node.input(0) || count == 0) {
+    return std::nullopt;
+  }
+  const Attributes& attributes = node.attributes();
+  const auto axis = attributes.GetOr<int64_t>("axis", 0);
+  const auto listed = attributes.GetOr<std::vector<int64_t>>("split", {});
+  if (!axis || !listed || attributes.GetOr("num_outputs", count) != count) {
+    return std::nullopt;
+  }
+
+  SplitView view{node.input(0), *axis, std::nullopt, node.input(1)};
+  const Type& whole = view.input->type();
+  if (view.sizes_input) {
+    if (const auto data = ViewConstant(*view.sizes_input)) {
+      if (data->element_type() != ElementType::kI64) return std::nullopt;
+      if (data->num_elements() != count) return std::nullopt;
+      view.sizes = data->ToInts();
+    }
+  } else if (!listed->empty()) {
+    view.sizes = listed;
+  } else if (const auto index = NormalizeAxis(*axis, whole)) {
+    view.sizes = EqualParts(whole.dims()[*index], count);
+  }
+  if (view.sizes) {
+    if (std::ssize(*view.sizes) != count) return std::nullopt;
+    int64_t total = 0;
+    for (const int64_t size : *view.sizes) {
+      if (size < 0 || __builtin_add_overflow(total, size, &total)) {
+        return std::nullopt;
+      }
+    }
+  }
+  return view;
+}
+
+std::optional<size_t> NormalizeAxis(int64_t axis, const Type& type) {
+  const int64_t rank = std::ssize(type.dims());
+  if (axis < -rank || axis >= rank) return std::nullopt;
+  return axis < 0 ? axis + rank : axis;
+}
+
+}  // namespace graphir

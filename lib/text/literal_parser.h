@@ -1,0 +1,39 @@
+// Parses the parts of `.gir` that name no value: types, data and notes. On an
+// error each fails the lexer, and returns something harmless.
+
+#ifndef GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_
+#define GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "graphir/ir/attribute.h"
+#include "graphir/ir/op.h"
+#include "lib/text/lexer.h"
+
+namespace graphir {
+
+Op ParseOp(Lexer& lexer);
+Type ParseType(Lexer& lexer);
+
+// Whether a number, `inf` or `nan` comes next.
+bool AtNumber(const Lexer& lexer);
+// The numbers that `tokens` spell, as a tensor.
+Tensor ParseElements(Lexer& lexer, ElementType element,
+                     std::vector<int64_t> dims, std::span<const Token> tokens);
+Tensor ParseTensor(Lexer& lexer);
+SparseTensor ParseSparseTensor(Lexer& lexer);
+
+// `parse_graph` is called after the keyword `graph`.
+Attributes ParseAttributes(Lexer& lexer,
+                           absl::FunctionRef<Graph*()> parse_graph);
+
+// Gives empty notes unless '<' comes next. `name` and `pinned` are refused
+// where there is nowhere to put them.
+Notes ParseNotes(Lexer& lexer, std::string* name = nullptr,
+                 bool* pinned = nullptr);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_
