@@ -1,0 +1,41 @@
+// Loads and saves a model in any format that graphir has.
+//
+//   GRAPHIR_ASSIGN_OR_RETURN(Module module, LoadModel("model.onnx"));
+//   GRAPHIR_RETURN_IF_ERROR(SaveModel(module, "model.gir"));
+
+#ifndef GRAPHIR_IO_MODEL_FILE_H_
+#define GRAPHIR_IO_MODEL_FILE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+enum class ModelFormat : uint8_t { kOnnx, kText };
+
+struct LoadOptions {
+  // A pipeline infers types itself, so a caller that runs one may save the
+  // time.
+  bool infer_types = true;
+};
+
+// Tells the format from the content. An error names the file and the cause.
+absl::StatusOr<Module> LoadModel(const std::string& path,
+                                 const LoadOptions& options = {});
+
+// The format that SaveModel would choose: by the extension, in any letter case.
+absl::StatusOr<ModelFormat> FormatForPath(std::string_view path);
+
+// A failure leaves what was at `path`, and `path` may be the module's source.
+absl::Status SaveModel(const Module& module, const std::string& path);
+
+// Replaces a file, such as a report, with the same care.
+absl::Status SaveFile(std::string_view contents, const std::string& path);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_IO_MODEL_FILE_H_

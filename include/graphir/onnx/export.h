@@ -1,0 +1,38 @@
+// Writes ONNX models. The same module always gives the same bytes.
+//
+//   GRAPHIR_RETURN_IF_ERROR(SaveOnnx(module, "out.onnx"));
+
+#ifndef GRAPHIR_ONNX_EXPORT_H_
+#define GRAPHIR_ONNX_EXPORT_H_
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+struct OnnxExportOptions {
+  // If the model file would be larger, all tensors of 1 KiB or more go into the
+  // side file. The default is the most that Protocol Buffers can read.
+  uint64_t max_model_bytes = std::numeric_limits<int32_t>::max();
+};
+
+// Verifies the module and writes it. Tensors that were loaded from side files
+// go into one beside `path`, named like it with ".data" added; or ".1.data" if
+// that would overwrite weights which the module's source still needs.
+//
+// A failure leaves what was at `path`, and `path` may be the module's source.
+// Weights pass through memory a few megabytes at a time.
+absl::Status SaveOnnx(const Module& module, const std::string& path,
+                      const OnnxExportOptions& options = {});
+
+// Verifies the module and returns it as a ModelProto with all tensors inline.
+// Fails above 2 GB.
+absl::StatusOr<std::string> ExportOnnx(const Module& module);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_ONNX_EXPORT_H_

@@ -1,0 +1,77 @@
+#include "graphir/io/model_file.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "graphir/ir/verifier.h"
+#include "graphir/onnx/export.h"
+#include "graphir/onnx/import.h"
+#include "graphir/support/status.h"
+#include "graphir/text/parser.h"
+#include "graphir/text/printer.h"
+#include "lib/support/atomic_file.h"
+#include "lib/support/errors.h"
+#include "lib/text/lexer.h"
+
+namespace graphir {
+namespace {
+
+bool IsText(std::string_view bytes) {
+  const Lexer lexer(bytes);
+  return std::ranges::any_of(
+      std::initializer_list{"gir", "module", "opset", "graph", "function"},
+      [&](const char* keyword) { return lexer.At(keyword); });
+}
+
+absl::StatusOr<Module> LoadText(const std::string& path,
+                                std::string_view text) {
+  absl::StatusOr<Module> module = ParseText(text, OnnxOpRegistry());
+  if (module.ok()) return module;
+  // "file:line:column:" is what editors know how to follow.
+  const std::string_view message = module.status().message();
+  return Invalid(path, absl::ascii_isdigit(message.front()) ? ":" : ": ",
+                 message);
+}
+
+}  // namespace
+
+absl::StatusOr<Module> LoadModel(const std::string& path,
+                                 const LoadOptions& options) {
+  const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
+  GRAPHIR_RETURN_IF_ERROR(Within(file.status(), path));
+  const std::string_view bytes = file->bytes();
+  if (IsText(bytes)) return LoadText(path, bytes);
+  absl::StatusOr<Module> module =
+      ImportOnnx(*file, {.infer_types = options.infer_types, .path = path});
+  if (module.ok()) return module;
+  // Where the content says nothing, the name says which error will help.
+  if (absl::EndsWithIgnoreCase(path, ".gir") &&
+      absl::StrContains(module.status().message(), "not an ONNX model")) {
+    return LoadText(path, bytes);
+  }
+  return Within(module.status(), path);
+}
+
+absl::StatusOr<ModelFormat> FormatForPath(std::string_view path) {
+  if (absl::EndsWithIgnoreCase(path, ".onnx")) return ModelFormat::kOnnx;
+  if (absl::EndsWithIgnoreCase(path, ".gir")) return ModelFormat::kText;
+  return Invalid("cannot write ", path, ": the name must end in .onnx or .gir");
+}
+
+absl::Status SaveModel(const Module& module, const std::string& path) {
+  GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format, FormatForPath(path));
+  if (format == ModelFormat::kOnnx) return SaveOnnx(module, path);
+  GRAPHIR_RETURN_IF_ERROR(Verify(module));
+  AtomicFile file(path);
+  PrintText(module, [&](std::string_view piece) { file.Write(piece); });
+  return file.Commit();
+}
+
+absl::Status SaveFile(std::string_view contents, const std::string& path) {
+  AtomicFile file(path);
+  file.Write(contents);
+  return file.Commit();
+}
+
+}  // namespace graphir

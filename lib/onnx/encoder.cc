@@ -1,0 +1,151 @@
+#include "lib/onnx/encoder.h"
+
+#include <type_traits>
+#include <variant>
+
+#include "lib/onnx/schema_facts.h"
+#include "lib/onnx/type_proto.h"
+#include "lib/support/errors.h"
+#include "lib/support/overloaded.h"
+
+namespace graphir {
+namespace {
+
+using onnx::AttributeProto;
+using onnx::TensorProto;
+
+// Shape inference in other tools needs small tensors inline.
+constexpr size_t kLeastExternalBytes = 1024;
+constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kCacheLineBytes = 64;
+
+}  // namespace
+
+bool SideFileLayout::Takes(const Tensor& tensor) const {
+  const size_t size = tensor.bytes().size();
+  return size > 0 && (tensor.notes().FindFormatField(kExternalKey) ||
+                      (all_ && size >= kLeastExternalBytes));
+}
+
+uint64_t SideFileLayout::Place(const Buffer& data) {
+  const uint64_t end =
+      entries_.empty() ? 0
+                       : entries_.back().offset + entries_.back().data.size();
+  const uint64_t alignment =
+      data.size() >= kPageBytes ? kPageBytes : kCacheLineBytes;
+  const auto [it, added] =
+      offsets_.try_emplace({data.bytes().data(), data.size()},
+                           (end + alignment - 1) / alignment * alignment);
+  if (added) entries_.push_back({it->second, data});
+  return it->second;
+}
+
+void Encoder::EncodeTensor(const Tensor& tensor, std::string_view name) {
+  for (const int64_t size : tensor.dims()) {
+    out_.Int(TensorProto::kDimsFieldNumber, size);
+  }
+  out_.Int(TensorProto::kDataTypeFieldNumber,
+           static_cast<int>(tensor.element_type()));
+  for (const std::string& text : tensor.strings()) {
+    out_.Bytes(TensorProto::kStringDataFieldNumber, text);
+  }
+  const std::string* own_name = tensor.notes().FindFormatField(kTensorNameKey);
+  out_.BytesUnlessEmpty(TensorProto::kNameFieldNumber,
+                        name.empty() && own_name ? *own_name : name);
+  if (layout_ && layout_->Takes(tensor)) {
+    constexpr int kField = TensorProto::kExternalDataFieldNumber;
+    WriteEntry(kField, "location", layout_->location());
+    WriteEntry(kField, "offset", absl::StrCat(layout_->Place(tensor.buffer())));
+    WriteEntry(kField, "length", absl::StrCat(tensor.bytes().size()));
+    out_.Int(TensorProto::kDataLocationFieldNumber, TensorProto::EXTERNAL);
+  } else if (tensor.element_type() != ElementType::kString) {
+    out_.Shared(TensorProto::kRawDataFieldNumber, tensor.buffer());
+  }
+  EncodeNotes<TensorProto>(tensor.notes());
+}
+
+void Encoder::EncodeSparseTensor(const SparseTensor& tensor,
+                                 std::string_view name) {
+  using Proto = onnx::SparseTensorProto;
+  // ONNX's own loader does not look for these in side files.
+  Encoder inline_only(out_);
+  out_.Message(Proto::kValuesFieldNumber,
+               [&] { inline_only.EncodeTensor(tensor.values, name); });
+  out_.Message(Proto::kIndicesFieldNumber,
+               [&] { inline_only.EncodeTensor(tensor.indices); });
+  for (const int64_t size : tensor.dims)
+    out_.Int(Proto::kDimsFieldNumber, size);
+  Fail(inline_only.status());
+}
+
+void Encoder::EncodeValueInfo(std::string_view name, const Type& type,
+                              const Notes& notes) {
+  using Proto = onnx::ValueInfoProto;
+  out_.Bytes(Proto::kNameFieldNumber, name);
+  if (type != Type()) WriteType(Proto::kTypeFieldNumber, type);
+  EncodeNotes<Proto>(notes);
+}
+
+void Encoder::EncodeAttribute(const NamedAttribute& attribute,
+                              GraphEncoder encode_graph) {
+  const auto* parameter = attribute.value.get_if<ParameterRef>();
+  const AttributeKind kind =
+      parameter ? parameter->kind : attribute.value.kind();
+  if (kind == AttributeKind::kParameter) {
+    return Fail(Invalid("parameter ", parameter->name, " has no kind"));
+  }
+  const AttributeCoding coding = kAttributeCodings[static_cast<size_t>(kind)];
+  const int field = coding.field;
+  const Overloaded write{
+      [&](int64_t number) { out_.Int(field, number); },
+      [&](float number) { out_.Float(field, number); },
+      [&](const std::string& text) { out_.Bytes(field, text); },
+      [&](const Tensor& t) { out_.Message(field, [&] { EncodeTensor(t); }); },
+      [&](const SparseTensor& t) {
+        out_.Message(field, [&] { EncodeSparseTensor(t); });
+      },
+      [&](const Type& type) { WriteType(field, type); },
+      [&](const Graph* g) { out_.Message(field, [&] { encode_graph(*g); }); },
+      [&](const ParameterRef& ref) {
+        out_.Bytes(AttributeProto::kRefAttrNameFieldNumber, ref.name);
+      }};
+  out_.Bytes(AttributeProto::kNameFieldNumber, attribute.name);
+  std::visit(Overloaded{[&]<typename T>(const std::vector<T>& list) {
+                          for (const T& item : list) write(item);
+                        },
+                        [&](const auto& single) { write(single); }},
+             attribute.value.variant());
+  out_.BytesUnlessEmpty(AttributeProto::kDocStringFieldNumber, attribute.doc);
+  out_.Int(AttributeProto::kTypeFieldNumber, coding.type);
+}
+
+void Encoder::EncodeNotes(const Notes& notes, int doc_field,
+                          int metadata_field) {
+  out_.BytesUnlessEmpty(doc_field, notes.doc);
+  for (const auto& [key, value] : notes.metadata) {
+    WriteEntry(metadata_field, key, value);
+  }
+  for (const auto& [key, fields] : notes.format_fields) {
+    if (key != kOtherFieldsKey && key != kTrainingKey) continue;
+    bool damaged = false;  // They may have been through a text editor.
+    for (WireReader in(fields, damaged); in.Next();) out_.Raw(in.whole());
+    if (damaged) Fail(Invalid("a format field \"", key, "\" is damaged"));
+  }
+}
+
+void Encoder::WriteEntry(int field, std::string_view key,
+                         std::string_view value) {
+  using Proto = onnx::StringStringEntryProto;
+  out_.Message(field, [&] {
+    out_.Bytes(Proto::kKeyFieldNumber, key);
+    out_.Bytes(Proto::kValueFieldNumber, value);
+  });
+}
+
+void Encoder::WriteType(int field, const Type& type) {
+  onnx::TypeProto proto;
+  TypeToProto(type, proto);
+  out_.Bytes(field, proto.SerializeAsString());
+}
+
+}  // namespace graphir

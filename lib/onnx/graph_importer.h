@@ -1,0 +1,57 @@
+// Turns ONNX graphs, whose nodes name their values, into IR.
+
+#ifndef GRAPHIR_LIB_ONNX_GRAPH_IMPORTER_H_
+#define GRAPHIR_LIB_ONNX_GRAPH_IMPORTER_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "graphir/ir/graph.h"
+#include "lib/onnx/decoder.h"
+
+namespace graphir {
+
+// One for each graph; those of regions link to the enclosing one.
+class GraphImporter {
+ public:
+  GraphImporter(Decoder& decoder, int64_t ir_version, Graph& graph,
+                GraphImporter* outer = nullptr);
+
+  absl::Status ImportGraph(std::string_view message);
+  // Only the inputs, outputs, nodes and value infos of a FunctionProto.
+  absl::Status ImportFunctionBody(std::string_view message);
+
+  // Pins the value called `name`, if there is one.
+  void Pin(std::string_view name);
+
+ private:
+  using Messages = std::vector<std::string_view>;
+
+  absl::Status ImportInputs(const Messages& inputs, const Messages& dense,
+                            const Messages& sparse);
+  absl::Status ImportNodes(const Messages& nodes, const Messages& value_infos);
+  absl::Status CreateNode(std::string_view message);
+  absl::Status ConnectNode(Node& node, std::string_view message);
+  absl::Status AddOutput(ValueInfo info);
+  absl::Status Define(std::string_view name, Value& value);
+  Value* Find(std::string_view name);
+  Op InternOp(std::string_view domain, std::string_view name,
+              std::string_view overload);
+
+  Decoder& decoder_;
+  const int64_t ir_version_;
+  Graph& graph_;
+  GraphImporter* const outer_;
+  const int depth_;
+  absl::flat_hash_map<std::string_view, Value*> values_;
+  absl::flat_hash_map<std::string_view, Op> standard_ops_;
+  const Node* connecting_ = nullptr;
+  bool unsorted_ = false;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_ONNX_GRAPH_IMPORTER_H_

@@ -1,0 +1,221 @@
+#include "graphir/onnx/import.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "graphir/ir/verifier.h"
+#include "graphir/ops/inference.h"
+#include "graphir/support/status.h"
+#include "lib/onnx/decoder.h"
+#include "lib/onnx/foreign_files.h"
+#include "lib/onnx/graph_importer.h"
+#include "lib/onnx/schema_facts.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+namespace {
+
+using onnx::FunctionProto;
+using onnx::ModelProto;
+
+// Earlier models have no opset imports, and are written in opset 1.
+constexpr int64_t kFirstIrWithOpsets = 3;
+
+// Training graphs are carried as bytes, so what they name must stay as it is.
+absl::Status PinNamesIn(const onnx::GraphProto& graph, GraphImporter& main) {
+  for (const auto& tensor : graph.initializer()) {
+    if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+      return Invalid("tensor ", Quote(tensor.name()),
+                     " of a training graph is in a side file, which is not "
+                     "supported");
+    }
+  }
+  for (const auto& output : graph.output()) main.Pin(output.name());
+  for (const auto& node : graph.node()) {
+    for (const auto& input : node.input()) main.Pin(input);
+    for (const auto& attribute : node.attribute()) {
+      // Gradient names its arguments in attributes.
+      main.Pin(attribute.s());
+      for (const auto& name : attribute.strings()) main.Pin(name);
+      GRAPHIR_RETURN_IF_ERROR(PinNamesIn(attribute.g(), main));
+    }
+  }
+  return absl::OkStatus();
+}
+
+class ModelImporter {
+ public:
+  ModelImporter(Decoder& decoder, Module& module)
+      : decoder_(decoder), module_(module) {}
+
+  absl::Status Import(std::string_view message) {
+    std::string_view graph;
+    std::vector<std::string_view> functions;
+    std::vector<std::string_view> training;
+    Notes notes;
+    for (WireReader in = decoder_.Read(message); in.Next();) {
+      if (in.field() == ModelProto::kGraphFieldNumber) {
+        in.Message(graph);
+      } else if (in.field() == ModelProto::kOpsetImportFieldNumber) {
+        ImportOpset(in.Bytes(), module_.opsets());
+      } else if (in.field() == ModelProto::kFunctionsFieldNumber) {
+        functions.push_back(in.Bytes());
+      } else if (in.field() == ModelProto::kTrainingInfoFieldNumber) {
+        training.push_back(in.Bytes());
+        notes.format_fields.emplace_back(kTrainingKey, in.whole());
+      } else if (!ImportFact(in)) {
+        decoder_.DecodeNote<ModelProto>(in, notes);
+      }
+    }
+    module_.set_notes(std::move(notes));
+    ir_version_ =
+        module_.attributes().GetOr<int64_t>("ir_version", 0).value_or(0);
+    if (!graph.data() || ir_version_ <= 0) {
+      return Invalid("this is not an ONNX model, or is cut short: it has no ",
+                     graph.data() ? "IR version" : "graph");
+    }
+    if (module_.opsets().empty() && ir_version_ < kFirstIrWithOpsets) {
+      module_.opsets().Set("", 1);
+    }
+
+    GraphImporter main(decoder_, ir_version_, module_.main());
+    GRAPHIR_RETURN_IF_ERROR(main.ImportGraph(graph));
+    for (const std::string_view function : functions) {
+      GRAPHIR_RETURN_IF_ERROR(ImportFunction(function));
+    }
+    for (const std::string_view bytes : training) {
+      const auto info = decoder_.Parse<onnx::TrainingInfoProto>(bytes);
+      GRAPHIR_RETURN_IF_ERROR(PinNamesIn(info.initialization(), main));
+      GRAPHIR_RETURN_IF_ERROR(PinNamesIn(info.algorithm(), main));
+      for (const auto& entry : info.initialization_binding())
+        main.Pin(entry.key());
+      for (const auto& entry : info.update_binding()) main.Pin(entry.key());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  bool ImportFact(WireReader& in) {
+    const auto* fact =
+        std::ranges::find(kModelFacts, in.field(), &ModelFact::field);
+    if (fact == std::end(kModelFacts)) return false;
+    module_.attributes().Set(fact->name,
+                             fact->kind == AttributeKind::kInt
+                                 ? Attribute(in.Int())
+                                 : Attribute(std::string(in.Bytes())));
+    return true;
+  }
+
+  void ImportOpset(std::string_view message, Opsets& opsets) {
+    const auto opset = decoder_.Parse<onnx::OperatorSetIdProto>(message);
+    const std::string domain =
+        opset.domain() == "ai.onnx" ? "" : opset.domain();
+    // ONNX binds each node to the highest version that is imported.
+    opsets.Set(domain,
+               std::max(opset.version(), opsets.Find(domain).value_or(0)));
+  }
+
+  absl::Status ImportFunction(std::string_view message) {
+    std::string_view name, domain, overload;
+    for (WireReader in = decoder_.Read(message); in.Next();) {
+      if (in.field() == FunctionProto::kNameFieldNumber) name = in.Bytes();
+      if (in.field() == FunctionProto::kDomainFieldNumber) domain = in.Bytes();
+      if (in.field() == FunctionProto::kOverloadFieldNumber)
+        overload = in.Bytes();
+    }
+    const Op op(domain, name, overload);
+    return Within(module_.FindFunction(op)
+                      ? Invalid("it is defined twice")
+                      : FillFunction(module_.AddFunction(op), message),
+                  "function ", op.ToString());
+  }
+
+  absl::Status FillFunction(Function& function, std::string_view message) {
+    std::vector<std::string_view> defaults;
+    Notes notes;
+    for (WireReader in = decoder_.Read(message); in.Next();) {
+      switch (in.field()) {
+        case FunctionProto::kOpsetImportFieldNumber:
+          ImportOpset(in.Bytes(), function.opsets());
+          break;
+        case FunctionProto::kAttributeFieldNumber:
+          function.parameters().emplace_back(in.Bytes());
+          break;
+        case FunctionProto::kAttributeProtoFieldNumber:
+          defaults.push_back(in.Bytes());
+          break;
+        case FunctionProto::kNameFieldNumber:
+        case FunctionProto::kDomainFieldNumber:
+        case FunctionProto::kOverloadFieldNumber:
+        case FunctionProto::kInputFieldNumber:
+        case FunctionProto::kOutputFieldNumber:
+        case FunctionProto::kNodeFieldNumber:
+        case FunctionProto::kValueInfoFieldNumber:
+          break;
+        default:
+          decoder_.DecodeNote<FunctionProto>(in, notes);
+      }
+    }
+    function.body().set_notes(std::move(notes));
+
+    const auto import_graph =
+        [&](std::string_view bytes) -> absl::StatusOr<Graph*> {
+      Graph& graph = function.AddDefaultGraph();
+      GRAPHIR_RETURN_IF_ERROR(
+          GraphImporter(decoder_, ir_version_, graph).ImportGraph(bytes));
+      return &graph;
+    };
+    std::vector<NamedAttribute> attributes;
+    for (const std::string_view bytes : defaults) {
+      GRAPHIR_ASSIGN_OR_RETURN(NamedAttribute attribute,
+                               decoder_.DecodeAttribute(bytes, import_graph));
+      attributes.push_back(std::move(attribute));
+    }
+    function.defaults() = Attributes(std::move(attributes));
+    return GraphImporter(decoder_, ir_version_, function.body())
+        .ImportFunctionBody(message);
+  }
+
+  Decoder& decoder_;
+  Module& module_;
+  int64_t ir_version_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Module> ImportOnnx(const Buffer& bytes,
+                                  const OnnxImportOptions& options) {
+  Module module;
+  module.set_op_registry(OnnxOpRegistry());
+  SideFiles side_files(options.path);
+  Decoder decoder(bytes, side_files);
+  const absl::Status status =
+      ModelImporter(decoder, module).Import(bytes.bytes());
+  if (!status.ok() || decoder.damaged()) {
+    if (const auto foreign = DescribeForeignFile(bytes.bytes())) {
+      return Invalid(*foreign);
+    }
+    if (!decoder.damaged()) return status;
+    return Invalid("this is not an ONNX model, or is damaged or cut short");
+  }
+  module.source_files() = side_files.paths();
+  // Reading the structure drew in the weights that lie around it.
+  bytes.Evict();
+  GRAPHIR_RETURN_IF_ERROR(Verify(module));
+  if (options.infer_types) InferTypes(module);
+  return module;
+}
+
+absl::StatusOr<Module> LoadOnnx(const std::string& path,
+                                OnnxImportOptions options) {
+  options.path = path;
+  const absl::StatusOr<Buffer> bytes = Buffer::MapFile(path);
+  absl::StatusOr<Module> module =
+      bytes.ok() ? ImportOnnx(*bytes, options) : bytes.status();
+  GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
+  return module;
+}
+
+}  // namespace graphir

@@ -1,0 +1,271 @@
+#include "lib/onnx/model_encoder.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/opset.h"
+#include "graphir/support/status.h"
+#include "lib/onnx/schema_facts.h"
+#include "lib/onnx/value_names.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+using onnx::FunctionProto;
+using onnx::GraphProto;
+using onnx::ModelProto;
+using onnx::NodeProto;
+using Outputs = std::vector<ValueNames::Output>;
+
+// The first with local functions; enough for any module that names none.
+constexpr int64_t kLeastDefaultIrVersion = 8;
+
+int64_t IrVersionOf(const Module& module) {
+  if (const auto* stated = module.attributes().Get<int64_t>("ir_version")) {
+    return *stated;
+  }
+  return std::max(kLeastDefaultIrVersion,
+                  IrVersionFor(module.opsets().Find("").value_or(1)));
+}
+
+class ModelEncoder : Encoder {
+ public:
+  ModelEncoder(const Module& module, WireWriter& out, SideFileLayout* layout)
+      : Encoder(out, layout),
+        module_(module),
+        out_(out),
+        ir_version_(IrVersionOf(module)),
+        names_(module) {}
+
+  absl::Status Run() {
+    Attributes facts = module_.attributes();
+    facts.Set("ir_version", ir_version_);
+    for (const auto& [name, field, kind] : kModelFacts) {
+      const Attribute* fact = facts.Find(name);
+      if (!fact) continue;
+      if (fact->kind() != kind) {
+        return Invalid("the module's ", name, " must be of kind ",
+                       ToString(kind));
+      }
+      if (const auto* number = fact->get_if<int64_t>())
+        out_.Int(field, *number);
+      if (const auto* text = fact->get_if<std::string>())
+        out_.Bytes(field, *text);
+    }
+    out_.Message(ModelProto::kGraphFieldNumber,
+                 [&] { EncodeGraph(module_.main()); });
+    WriteOpsets(ModelProto::kOpsetImportFieldNumber, module_.opsets());
+    EncodeNotes<ModelProto>(module_.notes());
+    for (const auto& function : module_.functions()) {
+      out_.Message(ModelProto::kFunctionsFieldNumber,
+                   [&] { EncodeFunction(*function); });
+    }
+    return status();
+  }
+
+ private:
+  void EncodeGraph(const Graph& graph) {
+    const absl::StatusOr<Outputs> outputs = names_.Enter(graph);
+    if (!outputs.ok()) return Fail(outputs.status());
+    WriteNodes(GraphProto::kNodeFieldNumber, graph, *outputs);
+    // ONNX's checker insists on a name.
+    out_.Bytes(GraphProto::kNameFieldNumber,
+               graph.name().empty() ? "graph" : graph.name());
+    for (const Value* input : graph.inputs()) WriteInitializer(*input);
+    for (const Value& constant : graph.constants()) WriteInitializer(constant);
+
+    for (const Value* input : graph.inputs()) {
+      WriteValueInfo(GraphProto::kInputFieldNumber, *input,
+                     input->declared_type());
+    }
+    for (const Value& constant : graph.constants()) {
+      if (ir_version_ < kFirstIrWithDefaults) {
+        WriteValueInfo(GraphProto::kInputFieldNumber, constant,
+                       constant.type());
+      }
+    }
+    auto named = outputs->begin();
+    for (const GraphOutput& output : graph.outputs()) {
+      const bool infer = !graph.parent() && !output.declared_type().is_known();
+      out_.Message(GraphProto::kOutputFieldNumber, [&] {
+        EncodeValueInfo((named++)->name,
+                        infer ? output.value().type() : output.declared_type(),
+                        output.notes());
+      });
+    }
+    WriteHints(GraphProto::kValueInfoFieldNumber, graph);
+    EncodeNotes<GraphProto>(graph.notes());
+    names_.Leave(graph, *outputs);
+  }
+
+  void EncodeFunction(const Function& function) {
+    const Graph& body = function.body();
+    const absl::StatusOr<Outputs> outputs = names_.Enter(body);
+    if (!outputs.ok()) return Fail(outputs.status());
+    out_.Bytes(FunctionProto::kNameFieldNumber, function.op().name());
+    for (const Value* input : body.inputs()) {
+      if (input->initializer() || input->sparse_initializer()) {
+        Fail(Invalid(
+            "ONNX has no defaults for the inputs of a function, such as ",
+            function.op().ToString()));
+      }
+      out_.Bytes(FunctionProto::kInputFieldNumber, names_(input));
+      WriteHint(FunctionProto::kValueInfoFieldNumber, *input);
+    }
+    for (const ValueNames::Output& output : *outputs) {
+      out_.Bytes(FunctionProto::kOutputFieldNumber, output.name);
+    }
+    for (const std::string& parameter : function.parameters()) {
+      out_.Bytes(FunctionProto::kAttributeFieldNumber, parameter);
+    }
+    // Functions have no initializers.
+    for (const Value& constant : body.constants()) {
+      out_.Message(FunctionProto::kNodeFieldNumber,
+                   [&] { EncodeAsNode(constant); });
+    }
+    WriteNodes(FunctionProto::kNodeFieldNumber, body, *outputs);
+    WriteOpsets(FunctionProto::kOpsetImportFieldNumber, OpsetsOf(function));
+    out_.Bytes(FunctionProto::kDomainFieldNumber, function.op().domain());
+    WriteAttributes(FunctionProto::kAttributeProtoFieldNumber,
+                    function.defaults());
+    WriteHints(FunctionProto::kValueInfoFieldNumber, body);
+    out_.BytesUnlessEmpty(FunctionProto::kOverloadFieldNumber,
+                          function.op().overload());
+    EncodeNotes<FunctionProto>(body.notes());
+    names_.Leave(body, *outputs);
+  }
+
+  // In the IR a function falls back on its module's imports; in ONNX it cannot.
+  static Opsets OpsetsOf(const Function& function) {
+    Opsets opsets = function.opsets();
+    const auto import = [&](const std::string& domain) {
+      if (const auto version = function.body().opset(domain)) {
+        opsets.Set(domain, *version);
+      }
+    };
+    ForEachNode(function.body(),
+                [&](const Node& node) { import(node.op().domain()); });
+    if (function.body().num_constants() > 0) import("");
+    return opsets;
+  }
+
+  void WriteNodes(int field, const Graph& graph, const Outputs& outputs) {
+    NamePool node_names;  // ONNX Runtime refuses two nodes with one name.
+    node_names.Reserve(graph.num_nodes());
+    for (const Node& node : graph.nodes()) {
+      out_.Message(field, [&] {
+        EncodeNode(
+            node, node.name().empty() ? "" : node_names.ClaimLike(node.name()));
+      });
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!outputs[i].needs_copy) continue;
+      out_.Message(field, [&] {
+        out_.Bytes(NodeProto::kInputFieldNumber,
+                   names_(&graph.outputs()[i].value()));
+        out_.Bytes(NodeProto::kOutputFieldNumber, outputs[i].name);
+        out_.Bytes(NodeProto::kOpTypeFieldNumber, "Identity");
+      });
+    }
+  }
+
+  void EncodeNode(const Node& node, std::string_view name) {
+    if (node.op().domain().empty() && !node.graph().opset()) {
+      Fail(Invalid(Describe(node), " needs an opset, and the module has none"));
+    }
+    for (const Value* input : node.inputs()) {
+      out_.Bytes(NodeProto::kInputFieldNumber, names_(input));
+    }
+    for (const Value* output : node.outputs()) {
+      out_.Bytes(NodeProto::kOutputFieldNumber, names_(output));
+    }
+    out_.BytesUnlessEmpty(NodeProto::kNameFieldNumber, name);
+    out_.Bytes(NodeProto::kOpTypeFieldNumber, node.op().name());
+    WriteAttributes(NodeProto::kAttributeFieldNumber, node.attributes());
+    out_.BytesUnlessEmpty(NodeProto::kDomainFieldNumber, node.op().domain());
+    out_.BytesUnlessEmpty(NodeProto::kOverloadFieldNumber,
+                          node.op().overload());
+    EncodeNotes<NodeProto>(node.notes());
+  }
+
+  void EncodeAsNode(const Value& constant) {
+    out_.Bytes(NodeProto::kOutputFieldNumber, names_(&constant));
+    out_.Bytes(NodeProto::kOpTypeFieldNumber, "Constant");
+    WriteAttributes(
+        NodeProto::kAttributeFieldNumber,
+        {constant.initializer()
+             ? NamedAttribute{"value", *constant.initializer()}
+             : NamedAttribute{"sparse_value", *constant.sparse_initializer()}});
+  }
+
+  void WriteAttributes(int field, const Attributes& attributes) {
+    for (const NamedAttribute& attribute : attributes) {
+      out_.Message(field, [&] {
+        EncodeAttribute(attribute, [&](const Graph& g) { EncodeGraph(g); });
+      });
+    }
+  }
+
+  void WriteInitializer(const Value& value) {
+    if (const Tensor* dense = value.initializer()) {
+      out_.Message(GraphProto::kInitializerFieldNumber,
+                   [&] { EncodeTensor(*dense, names_(&value)); });
+    } else if (const SparseTensor* sparse = value.sparse_initializer()) {
+      out_.Message(GraphProto::kSparseInitializerFieldNumber,
+                   [&] { EncodeSparseTensor(*sparse, names_(&value)); });
+    }
+  }
+
+  void WriteValueInfo(int field, const Value& value, const Type& type) {
+    out_.Message(field,
+                 [&] { EncodeValueInfo(names_(&value), type, value.notes()); });
+  }
+
+  void WriteHint(int field, const Value& value) {
+    if (value.declared_type().is_known() || !value.notes().empty()) {
+      WriteValueInfo(field, value, value.declared_type());
+    }
+  }
+
+  void WriteHints(int field, const Graph& graph) {
+    for (const Value& constant : graph.constants()) WriteHint(field, constant);
+    for (const Node& node : graph.nodes()) {
+      for (const Value* output : node.outputs()) {
+        if (output) WriteHint(field, *output);
+      }
+    }
+  }
+
+  void WriteOpsets(int field, const Opsets& opsets) {
+    using Proto = onnx::OperatorSetIdProto;
+    for (const Opsets::Entry& opset : opsets) {
+      out_.Message(field, [&] {
+        out_.Bytes(Proto::kDomainFieldNumber, opset.domain);
+        out_.Int(Proto::kVersionFieldNumber, opset.version);
+      });
+    }
+  }
+
+  const Module& module_;
+  WireWriter& out_;
+  const int64_t ir_version_;
+  ValueNames names_;
+};
+
+}  // namespace
+
+absl::StatusOr<WireWriter> EncodeModel(const Module& module,
+                                       SideFileLayout* layout) {
+  if (module.entry_graphs().size() > 1) {
+    return Invalid("ONNX has one entry graph, but the module has ",
+                   module.entry_graphs().size());
+  }
+  WireWriter out;
+  GRAPHIR_RETURN_IF_ERROR(ModelEncoder(module, out, layout).Run());
+  return out;
+}
+
+}  // namespace graphir

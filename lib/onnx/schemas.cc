@@ -1,0 +1,211 @@
+// Puts libonnx's operator schemas behind the operator registry.
+
+#include <algorithm>
+#include <deque>
+#include <exception>
+#include <limits>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "graphir/onnx/import.h"
+#include "graphir/ops/registry.h"
+#include "graphir/ops/views.h"
+#include "lib/onnx/decoder.h"
+#include "lib/onnx/encoder.h"
+#include "lib/onnx/type_proto.h"
+#include "lib/support/errors.h"
+#include "onnx/defs/schema.h"
+
+namespace graphir {
+namespace {
+
+// Shapes, axes and scales are short. Longer constants are weights, which
+// inference must not read; and libonnx would turn the length of a longer
+// "shape" into as many dimensions.
+constexpr int64_t kMostShapeElements = 1024;
+
+const onnx::OpSchema* FindSchema(const Node& node) {
+  const Op op = node.op();
+  const int64_t version = node.graph().opset(op.domain()).value_or(0);
+  if (version < 1 || version > std::numeric_limits<int>::max()) return nullptr;
+  if (!op.domain().empty() && !op.domain().starts_with("ai.onnx"))
+    return nullptr;
+  return onnx::OpSchemaRegistry::Schema(op.name(), static_cast<int>(version),
+                                        op.domain());
+}
+
+// Whether its attributes say all, with no region or caller to ask.
+bool IsSelfContained(const Node& node) {
+  return node.regions().empty() &&
+         std::ranges::none_of(node.attributes(), [](const NamedAttribute& a) {
+           return a.value.kind() == AttributeKind::kParameter;
+         });
+}
+
+template <typename Proto>
+void EncodeInto(Proto& proto, absl::FunctionRef<void(Encoder&)> encode) {
+  WireWriter out;
+  Encoder encoder(out);
+  encode(encoder);
+  if (!proto.ParseFromString(out.ToString())) proto.Clear();
+}
+
+// One node, as libonnx wants to see it.
+class NodeContext final : public onnx::InferenceContext {
+ public:
+  explicit NodeContext(const Node& node)
+      : node_(node),
+        inputs_(node.inputs().size()),
+        outputs_(node.outputs().size()) {
+    proto_.set_op_type(node.op().name());
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      proto_.add_input(node.input(i) ? "input" : "");
+      if (node.input(i)) SetInputType(inputs_[i], node.input(i)->type());
+    }
+    for (const Value* output : node.outputs()) {
+      proto_.add_output(output ? "output" : "");
+    }
+    for (const NamedAttribute& attribute : node.attributes()) {
+      EncodeInto(*proto_.add_attribute(), [&](Encoder& encoder) {
+        encoder.EncodeAttribute(attribute, [](const Graph&) {});
+      });
+    }
+  }
+
+  const onnx::NodeProto& proto() const { return proto_; }
+
+  const onnx::AttributeProto* getAttribute(
+      const std::string& name) const override {
+    for (const auto& attribute : proto_.attribute()) {
+      if (attribute.name() == name) return &attribute;
+    }
+    return nullptr;
+  }
+
+  size_t getNumInputs() const override { return inputs_.size(); }
+  const onnx::TypeProto* getInputType(size_t index) const override {
+    const onnx::TypeProto& type = inputs_.at(index);
+    return node_.input(index) ? &type : nullptr;
+  }
+
+  const onnx::TensorProto* getInputData(size_t index) const override {
+    const Value* input = node_.input(index);
+    const std::optional<Tensor> data =
+        input ? ViewConstant(*input) : std::nullopt;
+    if (!data || data->num_elements() > kMostShapeElements) return nullptr;
+    EncodeInto(data_.emplace_back(),
+               [&](Encoder& encoder) { encoder.EncodeTensor(*data); });
+    return &data_.back();
+  }
+
+  size_t getNumOutputs() const override { return outputs_.size(); }
+  onnx::TypeProto* getOutputType(size_t index) override {
+    return &outputs_.at(index);
+  }
+
+  onnx::GraphInferencer* getGraphAttributeInferencer(
+      const std::string&) override {
+    return nullptr;
+  }
+  const onnx::SparseTensorProto* getInputSparseData(size_t) const override {
+    return nullptr;
+  }
+  const onnx::TensorShapeProto* getSymbolicInput(size_t) const override {
+    return nullptr;
+  }
+
+ private:
+  static void SetInputType(onnx::TypeProto& proto, const Type& type) {
+    if (type.is_tensor() && type.element_type() == ElementType::kUnknown)
+      return;
+    TypeToProto(type, proto);
+    if (!type.is_tensor()) return;
+    for (int axis = 0; axis < std::ssize(type.dims()); ++axis) {
+      const int64_t size = type.dims()[axis].size();
+      const bool long_shape = type.rank() == 1 && size > kMostShapeElements &&
+                              IsInteger(type.element_type());
+      if (size < 0 ? type.dims()[axis].has_size() : long_shape) {
+        proto.mutable_tensor_type()
+            ->mutable_shape()
+            ->mutable_dim(axis)
+            ->Clear();
+      }
+    }
+  }
+
+  const Node& node_;
+  onnx::NodeProto proto_;
+  std::vector<onnx::TypeProto> inputs_;
+  std::vector<onnx::TypeProto> outputs_;
+  mutable std::deque<onnx::TensorProto> data_;
+};
+
+class LibOnnxSchemas final : public OpSchemas {
+ public:
+  void InferTypes(TypeContext& context) const override {
+    const Node& node = context.node();
+    const onnx::OpSchema* schema = FindSchema(node);
+    if (!schema || !IsSelfContained(node)) return;
+    NodeContext onnx_context(node);
+    bool complete = true;
+    try {
+      // The rules take for granted what this checks.
+      schema->Verify(onnx_context.proto());
+      schema->GetTypeAndShapeInferenceFunction()(onnx_context);
+    } catch (const std::exception&) {
+      complete = false;
+    }
+    for (size_t i = 0; i < node.outputs().size(); ++i) {
+      Type type =
+          TypeFromProto(*onnx_context.getOutputType(i)).value_or(Type());
+      if (!complete) {
+        type = type.is_tensor() ? Type::UnrankedTensor(type.element_type())
+                                : Type();
+      }
+      context.set_result(i, std::move(type));
+    }
+  }
+
+  absl::Status Validate(const Node& node) const override {
+    const onnx::OpSchema* schema = FindSchema(node);
+    if (!schema || !IsSelfContained(node)) return absl::OkStatus();
+    NodeContext context(node);
+    try {
+      schema->Verify(context.proto());
+      schema->CheckInputOutputType(context);
+    } catch (const std::exception& error) {
+      return Invalid(error.what());
+    }
+    return absl::OkStatus();
+  }
+
+  std::optional<Attribute> DefaultAttribute(
+      const Node& node, std::string_view name) const override {
+    const onnx::OpSchema* schema = FindSchema(node);
+    if (!schema) return std::nullopt;
+    const auto it = schema->attributes().find(std::string(name));
+    if (it == schema->attributes().end()) return std::nullopt;
+    const Buffer bytes(it->second.default_value.SerializeAsString());
+    SideFiles none("");
+    auto attribute = Decoder(bytes, none)
+                         .DecodeAttribute(bytes.bytes(), [](std::string_view) {
+                           return nullptr;
+                         });
+    if (!attribute.ok()) return std::nullopt;
+    return std::move(attribute->value);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const OpRegistry> OnnxOpRegistry() {
+  static const absl::NoDestructor<std::shared_ptr<const OpRegistry>> kRegistry(
+      [] {
+        auto registry = std::make_shared<OpRegistry>(OpRegistry::Builtin());
+        registry->set_schemas(std::make_shared<LibOnnxSchemas>());
+        return registry;
+      }());
+  return *kRegistry;
+}
+
+}  // namespace graphir

@@ -1,0 +1,101 @@
+#include "lib/onnx/value_names.h"
+
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+namespace {
+
+template <typename Visit>
+void ForEachValue(const Graph& graph, Visit visit) {
+  for (const Value* input : graph.inputs()) visit(*input);
+  for (const Value& constant : graph.constants()) visit(constant);
+  for (const Node& node : graph.nodes()) {
+    for (const Value* output : node.outputs()) {
+      if (output) visit(*output);
+    }
+  }
+}
+
+bool IsEntry(const Graph& graph) {
+  return !graph.parent() && !graph.function();
+}
+
+absl::Status NameClash(std::string_view name) {
+  return Invalid("two values must both be called ", Quote(name));
+}
+
+}  // namespace
+
+std::string_view NamePool::ClaimLike(std::string_view wish) {
+  if (Claim(wish)) return wish;
+  while (!Claim(invented_.emplace_back(
+      absl::StrCat(wish.empty() ? "value" : wish, "_", invented_.size())))) {
+  }
+  return invented_.back();
+}
+
+// Names are claimed by those that need theirs most first.
+absl::StatusOr<std::vector<ValueNames::Output>> ValueNames::Enter(
+    const Graph& graph) {
+  pool_.Reserve(graph.inputs().size() + graph.num_constants() +
+                graph.num_nodes());
+  std::vector<const Value*> values;
+  ForEachValue(graph, [&](const Value& value) { values.push_back(&value); });
+
+  for (const Value* value : values) {
+    const bool is_input = value->kind() == Value::Kind::kInput;
+    if (!is_input && !value->is_pinned()) continue;
+    const std::string_view name = pool_.ClaimLike(value->name());
+    const bool fixed = value->is_pinned() || IsEntry(graph);
+    if (fixed && !value->name().empty() && name != value->name()) {
+      return NameClash(value->name());
+    }
+    names_[value->id()] = name;
+  }
+  std::vector<Output> outputs;
+  for (const GraphOutput& output : graph.outputs()) {
+    GRAPHIR_ASSIGN_OR_RETURN(const Output named, NameOutput(output, graph));
+    outputs.push_back(named);
+  }
+  std::erase_if(values, [&](const Value* value) {
+    std::string_view& name = names_[value->id()];
+    if (name.empty() && pool_.Claim(value->name())) name = value->name();
+    return !name.empty();
+  });
+  for (const Value* value : values) {
+    names_[value->id()] = pool_.ClaimLike(value->name());
+  }
+  return outputs;
+}
+
+absl::StatusOr<ValueNames::Output> ValueNames::NameOutput(
+    const GraphOutput& output, const Graph& graph) {
+  const Value& value = output.value();
+  const bool is_local = &value.graph() == &graph;
+  std::string_view& value_name = names_[value.id()];
+  // Within the model, a value that had to be renamed may be returned as it is.
+  const bool same_label = !IsEntry(graph) && output.name() == value.name() &&
+                          value.kind() == Value::Kind::kInput;
+  if (is_local &&
+      (same_label || (!value_name.empty() && value_name == output.name()))) {
+    return Output{value_name, false};
+  }
+  const std::string_view name = pool_.ClaimLike(output.name());
+  if (IsEntry(graph) && !output.name().empty() && name != output.name()) {
+    return NameClash(output.name());
+  }
+  if (!is_local || !value_name.empty()) return Output{name, true};
+  value_name = name;
+  return Output{name, false};
+}
+
+void ValueNames::Leave(const Graph& graph, const std::vector<Output>& outputs) {
+  if (IsEntry(graph) && graph.module().functions().empty()) return;
+  ForEachValue(graph,
+               [&](const Value& value) { pool_.Release((*this)(&value)); });
+  for (const Output& output : outputs) pool_.Release(output.name);
+}
+
+}  // namespace graphir

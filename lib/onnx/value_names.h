@@ -1,0 +1,67 @@
+// Gives each value a name that is unique wherever the value is in reach, and is
+// its own label if that can be.
+
+#ifndef GRAPHIR_LIB_ONNX_VALUE_NAMES_H_
+#define GRAPHIR_LIB_ONNX_VALUE_NAMES_H_
+
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// Hands out names. It refers to those that it is given, and owns the rest.
+class NamePool {
+ public:
+  void Reserve(size_t more) { taken_.reserve(taken_.size() + more); }
+  // False if `name` is empty or taken.
+  bool Claim(std::string_view name) {
+    return !name.empty() && taken_.insert(name).second;
+  }
+  // `wish` if that is free, otherwise with a number after it.
+  std::string_view ClaimLike(std::string_view wish);
+  void Release(std::string_view name) { taken_.erase(name); }
+
+ private:
+  absl::flat_hash_set<std::string_view> taken_;
+  std::deque<std::string> invented_;
+};
+
+class ValueNames {
+ public:
+  struct Output {
+    std::string_view name;
+    // The value has another name, or belongs to an enclosing graph, so an
+    // Identity node has to stand between.
+    bool needs_copy;
+  };
+
+  explicit ValueNames(const Module& module) : names_(module.value_id_limit()) {}
+
+  // Names all values of `graph`, and returns what to call its outputs. Fails if
+  // the model's interface or a pinned value could not keep its name.
+  absl::StatusOr<std::vector<Output>> Enter(const Graph& graph);
+  // Frees those names for the next region.
+  void Leave(const Graph& graph, const std::vector<Output>& outputs);
+
+  // Empty for an omitted value.
+  std::string_view operator()(const Value* value) const {
+    return value ? names_[value->id()] : std::string_view();
+  }
+
+ private:
+  absl::StatusOr<Output> NameOutput(const GraphOutput& output,
+                                    const Graph& graph);
+
+  NamePool pool_;
+  std::vector<std::string_view> names_;  // By id.
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_ONNX_VALUE_NAMES_H_
