@@ -1,0 +1,94 @@
+// A named step that may change a module.
+//
+//   Pass RemoveIdentities() {
+//     return Pass::OnEachNode("identities", [](Node& node, PassContext&
+//     context) {
+//       if (!Applies(node, ops::kIdentity)) return false;
+//       Rewrite rewrite(context, node, "identity");
+//       rewrite.Replace(node.output(0), node.input(0));
+//       return rewrite.Commit();
+//     });
+//   }
+
+#ifndef GRAPHIR_PASS_PASS_H_
+#define GRAPHIR_PASS_PASS_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/module.h"
+#include "graphir/ops/effects.h"
+#include "graphir/pass/report.h"
+#include "graphir/pass/target.h"
+
+namespace graphir {
+
+// What a pipeline lends to a pass for one run.
+class PassContext {
+ public:
+  PassContext(const PassContext&) = delete;
+  PassContext& operator=(const PassContext&) = delete;
+
+  Module& module() const { return module_; }
+  const Target& target() const { return target_; }
+  // As of the start of the pass.
+  const EffectAnalysis& effects() const { return effects_; }
+  // Whether near misses are wanted. If not, spare the work of wording them.
+  bool explain() const { return explain_; }
+
+  void Count(std::string_view counter, int64_t amount = 1);
+  // Ignored unless explain().
+  void NoteNearMiss(NearMiss miss);
+  // `reason` follows "1 <subject> site", as in "needs opset 20".
+  void NoteRefusal(std::string_view subject, std::string_view reason,
+                   const Node& site);
+
+ private:
+  friend class Pipeline;
+  PassContext(Module& module, const Target& target, bool explain,
+              PassReport& report);
+
+  Module& module_;
+  const Target& target_;
+  const EffectAnalysis effects_;
+  const bool explain_;
+  PassReport& report_;
+  std::map<std::pair<std::string, std::string>, size_t> refusal_indices_;
+};
+
+// A copyable value. Its function returns whether it changed the module, or an
+// error that ends the pipeline. A site that it merely cannot handle is no
+// error.
+class Pass {
+ public:
+  using Result = absl::StatusOr<bool>;
+
+  Pass(std::string name, std::function<Result(PassContext&)> run)
+      : name_(std::move(name)), run_(std::move(run)) {}
+
+  // Runs on every graph: regions and the bodies of functions too, each before
+  // the regions within it. `run` may change the graph that it is given.
+  static Pass OnEachGraph(std::string name,
+                          std::function<Result(Graph&, PassContext&)> run);
+  // Runs on every node that is there at the start and still there when its turn
+  // comes, in all graphs and in order. `run` may change anything.
+  static Pass OnEachNode(std::string name,
+                         std::function<Result(Node&, PassContext&)> run);
+
+  const std::string& name() const { return name_; }
+  // For a pass that is made of others.
+  Result Run(PassContext& context) const { return run_(context); }
+
+ private:
+  std::string name_;
+  std::function<Result(PassContext&)> run_;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASS_PASS_H_

@@ -1,0 +1,67 @@
+// Runs passes in order, for one target.
+//
+//   Pipeline pipeline({.target = OnnxTarget({.opset = 20})});
+//   pipeline.Add(FuseGelu());
+//   pipeline.Add(EliminateDeadCode());
+//   absl::StatusOr<Report> report = pipeline.Run(module);
+
+#ifndef GRAPHIR_PASS_PIPELINE_H_
+#define GRAPHIR_PASS_PIPELINE_H_
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphir/pass/pass.h"
+#include "graphir/pass/report.h"
+#include "graphir/pass/target.h"
+
+namespace graphir {
+
+struct PipelineOptions {
+  Target target = OnnxTarget();
+  // Collects near misses in the report.
+  bool explain = false;
+  // Runs the verifier first and after each pass, and names the pass that broke
+  // the module.
+  bool verify_each = true;
+};
+
+class Pipeline {
+ public:
+  // Hooks run in the order they were added. An error ends the pipeline.
+  using BeforeHook = std::function<absl::Status(const Pass&, const Module&)>;
+  // Not called for a pass that failed.
+  using AfterHook =
+      std::function<absl::Status(const PassReport&, const Module&)>;
+
+  explicit Pipeline(PipelineOptions options = {})
+      : options_(std::move(options)) {}
+
+  const PipelineOptions& options() const { return options_; }
+
+  Pipeline& Add(Pass pass);
+  Pipeline& Add(const std::vector<Pass>& passes);
+  Pipeline& BeforeEachPass(BeforeHook hook);
+  Pipeline& AfterEachPass(AfterHook hook);
+
+  // Infers types, runs a pass called "raise-opset" if the target has an opset,
+  // and then runs the passes. After an error the module may be half changed and
+  // must not be saved. With built-in passes, several threads may run one
+  // pipeline on a module each.
+  absl::StatusOr<Report> Run(Module& module) const;
+
+ private:
+  absl::Status RunPass(const Pass& pass, Module& module,
+                       PassReport& report) const;
+
+  PipelineOptions options_;
+  std::vector<Pass> passes_;
+  std::vector<BeforeHook> before_hooks_;
+  std::vector<AfterHook> after_hooks_;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASS_PIPELINE_H_

@@ -1,0 +1,65 @@
+// What a pipeline did, what it left, and why.
+
+#ifndef GRAPHIR_PASS_REPORT_H_
+#define GRAPHIR_PASS_REPORT_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graphir/text/summary.h"
+
+namespace graphir {
+
+// A place that came close to matching a rule.
+struct NearMiss {
+  std::string rule;
+  std::string at;    // The value where it went wrong, as Describe gives it.
+  std::string node;  // The name of the node that computes that value, if any.
+  std::string expected;
+  std::string found;
+
+  // "%scaled: expected scale 0.707107, found 0.666667"
+  std::string ToString() const;
+};
+
+// Places that matched, but were left as they were for one reason.
+struct Refusal {
+  std::string subject;
+  std::string reason;
+  std::vector<std::string> sites;
+
+  // "36 GELU sites need opset 20: pass --opset 20 or --target onnxruntime"
+  std::string ToString() const;
+};
+
+struct PassReport {
+  std::string name;
+  bool changed = false;
+  double seconds = 0;
+  int64_t nodes_before = 0;
+  int64_t nodes_after = 0;
+  // Rewrites by the name of their rule, and whatever else the pass counted.
+  std::map<std::string, int64_t> counters = {};
+  std::vector<Refusal> refusals = {};
+  // Empty unless PipelineOptions::explain.
+  std::vector<NearMiss> near_misses = {};
+};
+
+struct Report {
+  std::string target;
+  ModuleStats before = {};
+  ModuleStats after = {};
+  std::vector<PassReport> passes = {};
+
+  // For people: near misses, a line for each pass, refusals, and last a table
+  // of what changed.
+  std::string ToText() const;
+  // All of it, in the format that docs/command.md describes.
+  std::string ToJson() const;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASS_REPORT_H_

@@ -1,0 +1,75 @@
+// One change to a graph: built aside, then made whole or not at all.
+//
+//   Rewrite rewrite(context, node, "sub-to-add");
+//   Value* negated = rewrite.Emit(ops::kNeg, {node.input(1)});
+//   rewrite.Replace(node.output(0), rewrite.Emit(ops::kAdd, {node.input(0),
+//   negated})); return rewrite.Commit();
+//
+// A refusal is kept until Commit, so the code between needs no checks.
+
+#ifndef GRAPHIR_PASS_REWRITE_H_
+#define GRAPHIR_PASS_REWRITE_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graphir/ir/graph.h"
+#include "graphir/pass/pass.h"
+
+namespace graphir {
+
+// Nothing else may change the module while one is open. Destroying it without a
+// commit drops what was emitted.
+class Rewrite {
+ public:
+  // `site` is the node that the report names, and its graph is the one that
+  // changes. Commits are counted under `rule`. Refusals are reported as
+  // "<n> <subject> sites", where the subject defaults to the rule.
+  Rewrite(PassContext& context, Node& site, std::string rule,
+          std::string subject = "");
+
+  Node& site() const { return site_; }
+
+  // These never return null, and what they return has an inferred type. After a
+  // refusal it is a placeholder.
+  Value* Constant(Tensor data);
+  // Asks the target for an operation. Inputs may be new values, or any value of
+  // the site's graph or in reach of it.
+  Value* Emit(Op op, std::vector<Value*> inputs, Attributes attributes = {});
+  std::vector<Value*> Emit(NodeSpec spec);
+
+  // At the commit, `with` takes over all uses of `old`, which must be computed
+  // in the site's graph. If `with` is new it takes the name and notes too.
+  void Replace(Value* old, Value* with);
+
+  // Leaves the site as it is. `reason` follows "1 <subject> site". The first
+  // reason stands.
+  void Refuse(std::string reason);
+
+  // Returns whether the change was made; if not, the reason is reported. It is
+  // refused if a replacement has another type than what it replaces, or depends
+  // on that. Nodes and constants that are left dead are erased, the site among
+  // them; values that are still used survive. Call it once.
+  bool Commit();
+
+ private:
+  void RefuseIfUnacceptable(const Node& node);
+  void CheckReplacements();
+  Node* MakeRoom();
+  void Apply(Node& position);
+
+  PassContext& context_;
+  Node& site_;
+  std::string rule_;
+  std::string subject_;
+  std::unique_ptr<Graph> scratch_;
+  std::vector<std::pair<Value*, Value*>> replacements_;
+  std::optional<std::string> refusal_;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASS_REWRITE_H_

@@ -1,0 +1,76 @@
+// What the runtime that will run the model accepts.
+//
+// Passes ask for operations as the newest standard ONNX spells them, and the
+// target writes what its runtime has for each, or refuses. A host starts from a
+// built-in target and changes what differs:
+//
+//   Target target = OnnxTarget();
+//   target.name = "acme";
+//   target.domains.Set("acme", 1);
+//   target.lowerings[ops::kGelu] = [](const Builder& builder, NodeSpec spec) {
+//     spec.op = Op("acme", "Gelu");
+//     return EmitAsIs(builder, std::move(spec));
+//   };
+
+#ifndef GRAPHIR_PASS_TARGET_H_
+#define GRAPHIR_PASS_TARGET_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/builder.h"
+#include "graphir/ir/opsets.h"
+
+namespace graphir {
+
+// Writes an operation and returns its results. An error is a refusal: the site
+// stays as it was, and the message is reported as its reason. Word it to follow
+// "1 GELU site", as in "needs opset 20: pass --opset 20".
+using Lowering = std::function<absl::StatusOr<std::vector<Value*>>(
+    const Builder&, NodeSpec)>;
+
+// The lowering of an operation that has no other.
+absl::StatusOr<std::vector<Value*>> EmitAsIs(const Builder& builder,
+                                             NodeSpec spec);
+
+struct Target {
+  std::string name;
+  // A pipeline first raises the model to at least this opset.
+  int64_t opset = 0;
+  // The domains that may be emitted besides the standard one, each with the
+  // version to import.
+  Opsets domains = {};
+  std::unordered_map<Op, Lowering> lowerings = {};
+  // If set, it may refuse any new node. That node's types are known, and it is
+  // valid at the model's opset.
+  std::function<absl::Status(const Node&)> accepts = {};
+  // What the pass list "default" stands for.
+  std::string default_passes = "none";
+};
+
+struct TargetOptions {
+  // See Target::opset. With 0 the model keeps its own.
+  int64_t opset = 0;
+};
+
+// Standard operators only.
+Target OnnxTarget(const TargetOptions& options = {});
+// Also the `com.microsoft` operators, within what their kernels accept.
+Target OnnxRuntimeTarget(const TargetOptions& options = {});
+// What ONNX Runtime's WebGPU provider runs of those. Its default passes end by
+// making Concat and Split at most 7 wide.
+Target WebGpuTarget(const TargetOptions& options = {});
+
+std::vector<Target> BuiltinTargets(const TargetOptions& options = {});
+// An error suggests the nearest name.
+absl::StatusOr<Target> FindBuiltinTarget(std::string_view name,
+                                         const TargetOptions& options = {});
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASS_TARGET_H_

@@ -1,0 +1,60 @@
+// One place where a rule's pattern was found.
+
+#ifndef GRAPHIR_PATTERN_MATCH_H_
+#define GRAPHIR_PATTERN_MATCH_H_
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "graphir/ir/node.h"
+
+namespace graphir {
+
+namespace pattern::internal {
+class Matcher;
+class Replacer;
+}  // namespace pattern::internal
+
+// It is lent to a rule's callbacks, and lasts for that call. A name is unbound
+// if it stands in an alternative or an Optional that was not taken.
+class MatchResult {
+ public:
+  // The values that will be replaced, one for each pattern.
+  std::span<Value* const> roots() const { return roots_; }
+  // The nodes that the pattern covers; one may come more than once.
+  std::span<Node* const> nodes() const { return nodes_; }
+
+  bool Has(std::string_view name) const { return Find(name) != nullptr; }
+  // Of an Input or an As; null if unbound.
+  Value* value(std::string_view name) const;
+  // Of a Variadic; empty if unbound.
+  std::span<Value* const> values(std::string_view name) const;
+  // Of a Scalar.
+  std::optional<double> scalar(std::string_view name) const;
+  // Of a Captured; null if unbound, or if the node has no such attribute and
+  // there is no default.
+  const Attribute* attribute(std::string_view name) const;
+
+ private:
+  friend class pattern::internal::Matcher;
+  friend class pattern::internal::Replacer;
+
+  using Bound = std::variant<Value*, std::span<Value* const>, double,
+                             std::optional<Attribute>>;
+  struct Binding {
+    std::string_view name;
+    Bound bound;
+  };
+  const Bound* Find(std::string_view name) const;
+
+  std::vector<Value*> roots_;
+  std::vector<Node*> nodes_;
+  std::vector<Binding> bindings_;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PATTERN_MATCH_H_

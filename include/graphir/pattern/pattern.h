@@ -1,0 +1,118 @@
+// Formulas that describe a piece of a graph, to find it or to build it.
+//
+//   using namespace graphir::pattern;
+//   const Pattern x = Input("x", IsFloat());
+//   const Pattern gelu = 0.5 * x * (1 + Erf(x / std::numbers::sqrt2));
+//
+// On floats, sums and products match in any order and grouping; on other types
+// only in either order. docs/patterns.md has the whole contract.
+
+#ifndef GRAPHIR_PATTERN_PATTERN_H_
+#define GRAPHIR_PATTERN_PATTERN_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graphir/ir/attribute.h"
+#include "graphir/ir/op.h"
+#include "graphir/ir/value.h"
+
+namespace graphir::pattern {
+
+namespace internal {
+struct Expr;
+}
+
+// A condition on a value.
+struct Guard {
+  // For explanations: "expected <description>, found i32[4]".
+  std::string description = {};
+  // If empty, every value passes.
+  std::function<bool(const Value&)> accepts = {};
+};
+
+Guard IsFloat();
+Guard IsOneOf(std::vector<ElementType> types);
+Guard HasRank(size_t rank);
+Guard IsConstant();
+Guard HasOneUse();
+Guard operator&&(Guard a, Guard b);
+
+// Stands for an attribute's value: a match binds the name, a replacement reads
+// it. A replacement may also read a Scalar's name, as a float.
+struct Captured {
+  std::string name;
+};
+
+// An immutable, shared tree; copies are cheap and safe to use from several
+// threads. Misuse, such as With on an Input, is reported by Rule::Validate.
+class Pattern {
+ public:
+  // A constant with one element, which must not raise the result's rank. 0 and
+  // powers of two (0.5, 1, 2) match exactly; other floats within 1e-4 relative,
+  // or one unit in the last place for each constant of the graph that was
+  // folded. In a replacement it has the element type of its fellow operands.
+  Pattern(double number);  // NOLINT(google-explicit-constructor)
+  // A constant with exactly this type and these bits, such as a list of axes.
+  Pattern(Tensor data);  // NOLINT(google-explicit-constructor)
+
+  // These two mark a value, so sums and products are not regrouped across it.
+  Pattern As(std::string name) const;
+  Pattern Where(Guard guard) const;
+
+  // The rest are for a Call. An attribute that a node leaves out counts as its
+  // default; one that the pattern leaves out must have its default.
+  Pattern With(std::string attribute, Attribute value) const;
+  Pattern With(std::string attribute, Captured value) const;
+  Pattern WithAnyOtherAttributes() const;
+  // The outputs of one node that has exactly `count`.
+  std::vector<Pattern> Results(size_t count) const;
+
+  explicit Pattern(std::shared_ptr<const internal::Expr> expr)
+      : expr_(std::move(expr)) {}
+  const internal::Expr& expr() const { return *expr_; }
+
+ private:
+  std::shared_ptr<const internal::Expr> expr_;
+};
+
+// Any value. Wherever a name comes again it must be the same value.
+Pattern Input(std::string name, Guard guard = {});
+// Any constant with one element. In a product it takes the whole coefficient,
+// so `Scalar("a") * x` matches `x / 4` with 0.25, and a bare `x` with 1.
+Pattern Scalar(std::string name);
+// Any number of a Call's inputs, each of which passes `guard`. One for a Call.
+Pattern Variadic(std::string name, Guard guard = {});
+// An optional input of a Call that is left out. Trailing ones need no mention.
+Pattern Omitted();
+
+// The only output of a node.
+Pattern Call(Op op, std::vector<Pattern> inputs);
+// The first alternative that lets the whole rule match.
+Pattern OneOf(std::vector<Pattern> alternatives);
+// A Call, or else just its first input: `Optional(y + bias)`. A replacement
+// builds the Call if all of the names in it were bound.
+Pattern Optional(const Pattern& call);
+
+Pattern operator+(const Pattern& a, const Pattern& b);
+Pattern operator-(const Pattern& a, const Pattern& b);
+Pattern operator*(const Pattern& a, const Pattern& b);
+Pattern operator/(const Pattern& a, const Pattern& b);
+Pattern operator-(const Pattern& a);
+
+// Shorthands for Call.
+Pattern Pow(const Pattern& base, const Pattern& exponent);
+Pattern Sqrt(const Pattern& x);
+Pattern Erf(const Pattern& x);
+Pattern Tanh(const Pattern& x);
+Pattern Sigmoid(const Pattern& x);
+Pattern Gelu(const Pattern& x);
+Pattern Swish(const Pattern& x);
+
+}  // namespace graphir::pattern
+
+#endif  // GRAPHIR_PATTERN_PATTERN_H_

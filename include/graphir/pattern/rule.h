@@ -1,0 +1,104 @@
+// A pattern to find, and what to put in its place.
+//
+//   Rule GeluErf() {
+//     using namespace graphir::pattern;
+//     const Pattern x = Input("x", IsFloat());
+//     return Rule("gelu.erf")
+//         .Match(0.5 * x * (1 + Erf(x / std::numbers::sqrt2)))
+//         .Replace(Gelu(x));
+//   }
+//   pipeline.Add(ApplyRules({GeluErf()}));
+
+#ifndef GRAPHIR_PATTERN_RULE_H_
+#define GRAPHIR_PATTERN_RULE_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "graphir/pass/pass.h"
+#include "graphir/pass/rewrite.h"
+#include "graphir/pattern/match.h"
+#include "graphir/pattern/pattern.h"
+
+namespace graphir {
+
+namespace pattern::internal {
+struct RuleDefinition;
+}
+
+// An immutable, shared value: each method returns a new rule.
+class [[nodiscard]] Rule {
+ public:
+  using Predicate = std::function<bool(const MatchResult&)>;
+  // Returns one value for each pattern, or calls Refuse. The driver does the
+  // replacing and the commit.
+  using Replacement =
+      std::function<std::vector<Value*>(const MatchResult&, Rewrite&)>;
+
+  explicit Rule(std::string name);
+
+  // If the pattern is a sum or a product, the graph's may have further
+  // operands, as in `gelu(x) * gate`. They are applied to the replacement.
+  Rule Match(pattern::Pattern pattern) const;
+  // Finds several values at once. Each pattern must share a name or a node with
+  // one before it.
+  Rule MatchAll(std::vector<pattern::Pattern> patterns) const;
+
+  // A condition on the whole match. `description` follows "expected".
+  Rule Where(std::string description, Predicate predicate) const;
+
+  // Lets Casts among f16, bf16 and f32 stand anywhere within the match, unless
+  // one is narrower than all of its inputs and its result. The replacement
+  // computes in a type that holds all of those, and is cast to the result's.
+  Rule ThroughCasts() const;
+
+  Rule Replace(pattern::Pattern replacement) const;
+  Rule ReplaceAll(std::vector<pattern::Pattern> replacements) const;
+  Rule ReplaceWith(Replacement replacement) const;
+
+  // What a report calls the rule's sites, as in "36 GELU sites need opset 20".
+  // It defaults to the name.
+  Rule Subject(std::string subject) const;
+
+  const std::string& name() const;
+  // Why the rule cannot be applied, such as a replacement that uses a name
+  // which the pattern does not bind.
+  absl::Status Validate() const;
+
+  const pattern::internal::RuleDefinition& definition() const {
+    return *definition_;
+  }
+
+ private:
+  template <typename Edit>
+  Rule Edited(Edit edit) const;
+
+  std::shared_ptr<const pattern::internal::RuleDefinition> definition_;
+};
+
+// A pass that applies the rules in every graph until none matches. Where
+// several match at one node, the earliest in the list wins. It fails if a rule
+// is invalid, or if the rules never come to rest. Linear in the module.
+Pass ApplyRules(std::vector<Rule> rules, std::string name = "apply-rules");
+
+struct Explanation {
+  // The nodes where the rule matches, as Describe gives them.
+  std::vector<std::string> matches;
+  // The closest first.
+  std::vector<NearMiss> near_misses;
+
+  // Empty if there is none.
+  std::string closest_miss() const {
+    return near_misses.empty() ? "" : near_misses.front().ToString();
+  }
+};
+
+// Tries a valid rule without changing anything. Types must have been inferred.
+Explanation Explain(const Rule& rule, const Module& module);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PATTERN_RULE_H_

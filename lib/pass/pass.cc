@@ -1,0 +1,66 @@
+#include "graphir/pass/pass.h"
+
+#include <vector>
+
+#include "graphir/ir/walk.h"
+#include "graphir/support/status.h"
+
+namespace graphir {
+
+PassContext::PassContext(Module& module, const Target& target, bool explain,
+                         PassReport& report)
+    : module_(module),
+      target_(target),
+      effects_(module),
+      explain_(explain),
+      report_(report) {}
+
+void PassContext::Count(std::string_view counter, int64_t amount) {
+  if (amount != 0) report_.counters[std::string(counter)] += amount;
+}
+
+void PassContext::NoteNearMiss(NearMiss miss) {
+  if (explain_) report_.near_misses.push_back(std::move(miss));
+}
+
+void PassContext::NoteRefusal(std::string_view subject, std::string_view reason,
+                              const Node& site) {
+  const auto [it, added] = refusal_indices_.try_emplace(
+      {std::string(subject), std::string(reason)}, report_.refusals.size());
+  if (added)
+    report_.refusals.push_back({it->first.first, it->first.second, {}});
+  report_.refusals[it->second].sites.push_back(Describe(site));
+}
+
+Pass Pass::OnEachGraph(std::string name,
+                       std::function<Result(Graph&, PassContext&)> run) {
+  return {std::move(name), [run = std::move(run)](PassContext& context) {
+            Result total = false;
+            ForEachGraph(context.module(), [&](Graph& graph) {
+              if (!total.ok()) return;
+              const Result result = run(graph, context);
+              if (!result.ok() || *result) total = result;
+            });
+            return total;
+          }};
+}
+
+Pass Pass::OnEachNode(std::string name,
+                      std::function<Result(Node&, PassContext&)> run) {
+  return {std::move(name),
+          [run = std::move(run)](PassContext& context) -> Result {
+            std::vector<uint32_t> ids;
+            ForEachNode(context.module(),
+                        [&](const Node& node) { ids.push_back(node.id()); });
+            bool changed = false;
+            for (const uint32_t id : ids) {
+              Node* node = context.module().FindNode(id);
+              if (!node) continue;
+              GRAPHIR_ASSIGN_OR_RETURN(const bool result, run(*node, context));
+              changed |= result;
+            }
+            return changed;
+          }};
+}
+
+}  // namespace graphir

@@ -1,0 +1,100 @@
+#include "graphir/pass/report.h"
+
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "lib/support/quote.h"
+#include "lib/text/table.h"
+
+namespace graphir {
+namespace {
+
+std::string NearMissLines(const std::vector<PassReport>& passes) {
+  std::string text;
+  for (const PassReport& pass : passes) {
+    for (const NearMiss& miss : pass.near_misses) {
+      absl::StrAppend(&text, "near miss: ", miss.rule, ": ", miss.ToString());
+      if (!miss.node.empty())
+        absl::StrAppend(&text, " (node ", Quote(miss.node), ")");
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+std::string PassTable(const std::vector<PassReport>& passes) {
+  if (passes.empty()) return "";
+  std::vector<TableRow> rows = {{"pass", "ms", "nodes"}};
+  for (const PassReport& pass : passes) {
+    rows.push_back(
+        {pass.name, absl::StrFormat("%.1f", pass.seconds * 1e3),
+         absl::StrFormat("%+d", pass.nodes_after - pass.nodes_before),
+         absl::StrJoin(pass.counters, ", ", absl::PairFormatter(" "))});
+  }
+  return FormatTable(rows, 2);
+}
+
+std::string RefusalLines(const std::vector<PassReport>& passes) {
+  std::string text;
+  for (const PassReport& pass : passes) {
+    for (const Refusal& refusal : pass.refusals) {
+      absl::StrAppend(&text, "note: ", refusal.ToString(), "\n");
+    }
+  }
+  return text;
+}
+
+std::string ChangeTable(const ModuleStats& before, const ModuleStats& after) {
+  std::map<std::string, std::pair<int64_t, int64_t>> operators;
+  for (const auto& [name, count] : before.operators)
+    operators[name].first = count;
+  for (const auto& [name, count] : after.operators)
+    operators[name].second = count;
+
+  std::vector<TableRow> rows = {{"", "before", "after"}};
+  const auto add = [&](const std::string& name, int64_t from, int64_t to) {
+    rows.push_back({name, absl::StrCat(from), absl::StrCat(to)});
+  };
+  if (before.opset != after.opset) add("opset", before.opset, after.opset);
+  add("nodes", before.nodes, after.nodes);
+  for (const auto& [name, counts] : operators) {
+    if (counts.first != counts.second)
+      add("  " + name, counts.first, counts.second);
+  }
+  if (before.functions + after.functions > 0) {
+    add("functions", before.functions, after.functions);
+  }
+  add("initializers", before.initializers, after.initializers);
+  rows.push_back({"weights", FormatBytes(before.weight_bytes),
+                  FormatBytes(after.weight_bytes)});
+  return FormatTable(rows, 2);
+}
+
+}  // namespace
+
+std::string NearMiss::ToString() const {
+  return absl::StrCat(at, ": expected ", expected, ", found ", found);
+}
+
+std::string Refusal::ToString() const {
+  const bool one = sites.size() == 1;
+  std::string_view rest = reason;
+  std::string_view verb;
+  if (!one && absl::ConsumePrefix(&rest, "needs ")) verb = "need ";
+  return absl::StrCat(sites.size(), " ", subject, one ? " site " : " sites ",
+                      verb, rest);
+}
+
+std::string Report::ToText() const {
+  std::vector<std::string> parts = {NearMissLines(passes), PassTable(passes),
+                                    RefusalLines(passes),
+                                    ChangeTable(before, after)};
+  std::erase(parts, "");
+  return absl::StrJoin(parts, "\n");
+}
+
+}  // namespace graphir

@@ -1,0 +1,61 @@
+#include "graphir/pass/report.h"
+#include "nlohmann/json.hpp"
+
+namespace graphir {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Keys may be added within a version, but none changes its meaning.
+constexpr int kReportVersion = 1;
+
+Json StatsJson(const ModuleStats& stats) {
+  return {{"opset", stats.opset},
+          {"nodes", stats.nodes},
+          {"initializers", stats.initializers},
+          {"weight_bytes", stats.weight_bytes},
+          {"functions", stats.functions},
+          {"operators", stats.operators}};
+}
+
+Json PassJson(const PassReport& pass) {
+  Json refusals = Json::array();
+  for (const Refusal& refusal : pass.refusals) {
+    refusals.push_back({{"subject", refusal.subject},
+                        {"reason", refusal.reason},
+                        {"message", refusal.ToString()},
+                        {"sites", refusal.sites}});
+  }
+  Json misses = Json::array();
+  for (const NearMiss& miss : pass.near_misses) {
+    misses.push_back({{"rule", miss.rule},
+                      {"at", miss.at},
+                      {"node", miss.node},
+                      {"expected", miss.expected},
+                      {"found", miss.found}});
+  }
+  return {{"name", pass.name},
+          {"changed", pass.changed},
+          {"seconds", pass.seconds},
+          {"nodes_before", pass.nodes_before},
+          {"nodes_after", pass.nodes_after},
+          {"counters", pass.counters},
+          {"refusals", std::move(refusals)},
+          {"near_misses", std::move(misses)}};
+}
+
+}  // namespace
+
+std::string Report::ToJson() const {
+  Json json = {{"version", kReportVersion},
+               {"target", target},
+               {"before", StatsJson(before)},
+               {"after", StatsJson(after)},
+               {"passes", Json::array()}};
+  for (const PassReport& pass : passes)
+    json["passes"].push_back(PassJson(pass));
+  // A node's name need not be UTF-8, but JSON must be.
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace graphir

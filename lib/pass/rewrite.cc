@@ -1,0 +1,221 @@
+#include "graphir/pass/rewrite.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/registry.h"
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+absl::Status CheckAllowed(const Node& node, const Target& target) {
+  const Module& module = node.graph().module();
+  const OpRegistry& registry = OpRegistry::Of(module);
+  const Op op = node.op();
+  if (module.FindFunction(op)) {
+    if (!registry.Find(op)) return absl::OkStatus();
+    return Invalid("needs ", op.ToString(),
+                   ", whose name a local function has taken");
+  }
+  if (!op.domain().empty()) {
+    if (target.domains.Find(op.domain())) return absl::OkStatus();
+    return Invalid("needs ", op.ToString(), ", but target ", target.name,
+                   " does not allow that domain");
+  }
+  const OpInfo* info = registry.Find(op);
+  if (!info)
+    return Invalid("needs ", op.ToString(), ", which is not an ONNX operator");
+  if (node.graph().opset() < info->since_version) {
+    return Invalid("needs opset ", info->since_version, ": pass --opset ",
+                   info->since_version);
+  }
+  if (!registry.schemas()) return absl::OkStatus();
+  return Within(registry.schemas()->Validate(node), "needs a ", op.ToString(),
+                " that the model's opset does not allow");
+}
+
+void ImportDomain(const Node& node, const Target& target) {
+  const std::string& domain = node.op().domain();
+  const std::optional<int64_t> version = target.domains.Find(domain);
+  if (!version) return;
+  Opsets& opsets = node.graph().module().opsets();
+  if (!opsets.Find(domain)) opsets.Set(domain, *version);
+}
+
+// Lets a new value, and its node, stand where the old ones stood.
+void Inherit(Value& fresh, const Value& old) {
+  fresh.set_name(old.name());
+  fresh.set_notes(old.notes());
+  fresh.set_declared_type(old.declared_type());
+  if (Node* node = fresh.producer()) {
+    fresh.set_type(RefineType(fresh.type(), old.type()));
+    if (!node->name().empty() || !node->notes().empty()) return;
+    // Format fields may name the old node's inputs.
+    const Notes& notes = old.producer()->notes();
+    node->set_notes({.doc = notes.doc, .metadata = notes.metadata});
+    node->set_name(old.producer()->name());
+  }
+}
+
+}  // namespace
+
+Rewrite::Rewrite(PassContext& context, Node& site, std::string rule,
+                 std::string subject)
+    : context_(context),
+      site_(site),
+      rule_(std::move(rule)),
+      subject_(subject.empty() ? rule_ : std::move(subject)),
+      scratch_(site.graph().CreateDetached()) {}
+
+Value* Rewrite::Constant(Tensor data) {
+  return &scratch_->AddConstant(std::move(data));
+}
+
+Value* Rewrite::Emit(Op op, std::vector<Value*> inputs, Attributes attributes) {
+  return Emit({op, std::move(inputs), std::move(attributes)}).front();
+}
+
+std::vector<Value*> Rewrite::Emit(NodeSpec spec) {
+  const size_t num_outputs = spec.num_outputs;
+  if (!refusal_) {
+    const auto& lowerings = context_.target().lowerings;
+    const auto lowering = lowerings.find(spec.op);
+    const auto earlier = scratch_->reversed_nodes();
+    const Node* last = earlier.empty() ? nullptr : &*earlier.begin();
+    const Builder builder(*scratch_);
+    auto results = lowering == lowerings.end()
+                       ? EmitAsIs(builder, std::move(spec))
+                       : lowering->second(builder, std::move(spec));
+    if (!results.ok()) Refuse(std::string(results.status().message()));
+    for (Node& node :
+         last ? ListRange<Node>(last->next()) : scratch_->nodes()) {
+      InferTypes(node);
+      RefuseIfUnacceptable(node);
+    }
+    if (!refusal_) {
+      GRAPHIR_CHECK(results->size() == num_outputs);
+      return *std::move(results);
+    }
+  }
+  std::vector<Value*> placeholders(num_outputs, &scratch_->AddInput(""));
+  return placeholders;
+}
+
+void Rewrite::RefuseIfUnacceptable(const Node& node) {
+  const Target& target = context_.target();
+  absl::Status status = CheckAllowed(node, target);
+  if (status.ok() && target.accepts) status = target.accepts(node);
+  if (!status.ok()) Refuse(std::string(status.message()));
+}
+
+void Rewrite::Replace(Value* old, Value* with) {
+  if (!old) return;  // An omitted output has no uses.
+  GRAPHIR_CHECK(with && old->producer() && &old->graph() == &site_.graph());
+  replacements_.emplace_back(old, with);
+}
+
+void Rewrite::Refuse(std::string reason) {
+  if (!refusal_) refusal_ = std::move(reason);
+}
+
+bool Rewrite::Commit() {
+  GRAPHIR_CHECK(scratch_);
+  CheckReplacements();
+  Node* position = refusal_ || replacements_.empty() ? nullptr : MakeRoom();
+  if (position) {
+    Apply(*position);
+    context_.Count(rule_);
+  } else if (refusal_) {
+    context_.NoteRefusal(subject_, *refusal_, site_);
+  }
+  scratch_.reset();
+  return position != nullptr;
+}
+
+void Rewrite::CheckReplacements() {
+  for (const auto& [old, with] : replacements_) {
+    if (old->is_pinned()) {
+      Refuse("must stay, as the model's annotations name the result");
+    } else if (!AreCompatible(old->type(), with->type())) {
+      Refuse(absl::StrCat("would change type from ", old->type().ToString(),
+                          " to ", with->type().ToString()));
+    }
+  }
+}
+
+// The new nodes go before the first node that is replaced. Whatever they need
+// that comes later is moved up. Returns that first node, or null on a refusal.
+Node* Rewrite::MakeRoom() {
+  const auto earlier = [](const Node* a, const Node* b) {
+    return a->IsBefore(*b);
+  };
+  absl::flat_hash_set<const Node*> replaced;
+  Node* first = replacements_.front().first->producer();
+  for (const auto& [old, with] : replacements_) {
+    replaced.insert(old->producer());
+    first = std::min(first, old->producer(), earlier);
+  }
+
+  absl::flat_hash_set<const Node*> seen;
+  std::vector<Node*> late;
+  const auto need = [&](const Value& value) {
+    Node* producer = value.producer();
+    if (producer && &producer->graph() == &first->graph() &&
+        !producer->IsBefore(*first) && seen.insert(producer).second) {
+      late.push_back(producer);
+    }
+  };
+  for (const Node& node : scratch_->nodes()) ForEachOperand(node, need);
+  for (const auto& [old, with] : replacements_) need(*with);
+  for (size_t i = 0; i < late.size();
+       ++i) {  // NOLINT(modernize-loop-convert): it grows.
+    if (replaced.contains(late[i])) {
+      Refuse("would have a replacement that depends on what it replaces");
+      return nullptr;
+    }
+    if (context_.effects().EffectOf(*late[i]) != Effect::kNone) {
+      Refuse("would reorder an operator that has effects");
+      return nullptr;
+    }
+    ForEachOperand(*late[i], need);
+  }
+  std::ranges::sort(late, earlier);
+  for (Node* node : late) node->MoveBefore(*first);
+  return first;
+}
+
+void Rewrite::Apply(Node& position) {
+  std::vector<uint32_t> old_nodes;
+  for (const auto& [old, with] : replacements_) {
+    if (&with->graph() == scratch_.get() && with->name().empty())
+      Inherit(*with, *old);
+    old->ReplaceAllUsesWith(*with);
+    old_nodes.push_back(old->producer()->id());
+  }
+  // Not all that was emitted need have been used.
+  for (Node& node : scratch_->reversed_nodes()) {
+    if (context_.effects().IsRemovable(node)) {
+      node.Erase();
+    } else {
+      ImportDomain(node, context_.target());
+    }
+  }
+  for (Value& constant : scratch_->constants()) {
+    if (constant.is_dead()) scratch_->EraseConstant(constant);
+  }
+  position.graph().Splice(*scratch_, &position);
+  old_nodes.erase(std::unique(old_nodes.begin(), old_nodes.end()),
+                  old_nodes.end());
+  for (const uint32_t id : old_nodes) {
+    if (Node* node = context_.module().FindNode(id)) {
+      context_.effects().EraseIfRemovable(*node);
+    }
+  }
+}
+
+}  // namespace graphir

@@ -1,0 +1,149 @@
+#include "graphir/pass/target.h"
+
+#include <utility>
+
+#include "graphir/ops/registry.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+using Emitted = absl::StatusOr<std::vector<Value*>>;
+
+constexpr std::string_view kRuntimeDomain = "com.microsoft";
+
+int64_t FirstOpset(Op op) {
+  return OpRegistry::Builtin().Find(op)->since_version;
+}
+
+bool OpsetHas(const Builder& builder, Op op) {
+  return builder.graph().opset() >= FirstOpset(op);
+}
+
+// Before opset 13 the sizes were an attribute, and before 18 equal parts needed
+// no count.
+Emitted LowerSplit(const Builder& builder, NodeSpec spec) {
+  const std::optional<int64_t> opset = builder.graph().opset();
+  if (opset < 18) spec.attributes.Erase("num_outputs");
+  if (opset < 13 && spec.inputs.size() == 2 && spec.inputs[1]) {
+    const std::optional<Tensor> sizes = ViewConstant(*spec.inputs[1]);
+    if (!sizes || sizes->element_type() != ElementType::kI64) {
+      return Invalid("needs opset 13: pass --opset 13");
+    }
+    spec.attributes.Set("split", sizes->ToInts());
+    spec.inputs.pop_back();
+  }
+  return EmitAsIs(builder, std::move(spec));
+}
+
+// For an operator that ONNX Runtime has at any opset.
+Emitted LowerOrNameRuntime(const Builder& builder, NodeSpec spec) {
+  if (OpsetHas(builder, spec.op)) return EmitAsIs(builder, std::move(spec));
+  const int64_t opset = FirstOpset(spec.op);
+  return Invalid("needs opset ", opset, ": pass --opset ", opset,
+                 " or --target onnxruntime");
+}
+
+Emitted LowerGeluForRuntime(const Builder& builder, NodeSpec spec) {
+  if (OpsetHas(builder, spec.op)) return EmitAsIs(builder, std::move(spec));
+  const auto form = spec.attributes.GetOr<std::string>("approximate", "none");
+  if (spec.inputs.size() != 1 || (form != "none" && form != "tanh")) {
+    return Invalid("cannot be written: its Gelu is malformed");
+  }
+  return EmitAsIs(builder,
+                  {Op(kRuntimeDomain, form == "tanh" ? "FastGelu" : "Gelu"),
+                   std::move(spec.inputs)});
+}
+
+// Even where the opset has Swish: ONNX Runtime's kernel is for QuickGelu.
+Emitted LowerSwishForRuntime(const Builder& builder, NodeSpec spec) {
+  // The two operators' defaults differ.
+  if (!spec.attributes.Find("alpha")) spec.attributes.Set("alpha", 1.0);
+  spec.op = Op(kRuntimeDomain, "QuickGelu");
+  return EmitAsIs(builder, std::move(spec));
+}
+
+bool IsActivation(const Node& node) {
+  return node.input(0) &&
+         (node.op() == ops::kGelu || (node.op().domain() == kRuntimeDomain &&
+                                      node.op().name().ends_with("Gelu")));
+}
+
+absl::Status RuntimeAccepts(const Node& node) {
+  if (!IsActivation(node)) return absl::OkStatus();
+  const Type& type = node.input(0)->type();
+  if (type.element_type() == ElementType::kF64) {
+    return Invalid("needs a float64 kernel, which ONNX Runtime lacks");
+  }
+  if (node.op().name() == "FastGelu" && type.rank() == 0) {
+    return Invalid(
+        "needs opset 20, as FastGelu refuses a scalar: pass --opset 20");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WebGpuAccepts(const Node& node) {
+  if (IsActivation(node) &&
+      node.input(0)->type().element_type() == ElementType::kBF16) {
+    return Invalid("needs bfloat16, which WebGPU lacks");
+  }
+  if (node.op().domain() == kRuntimeDomain && !IsActivation(node)) {
+    return Invalid("needs ", node.op().ToString(),
+                   ", which is not known to run on WebGPU");
+  }
+  return RuntimeAccepts(node);
+}
+
+}  // namespace
+
+Emitted EmitAsIs(const Builder& builder, NodeSpec spec) {
+  const auto outputs = builder.Create(std::move(spec)).outputs();
+  return std::vector<Value*>(outputs.begin(), outputs.end());
+}
+
+Target OnnxTarget(const TargetOptions& options) {
+  return {.name = "onnx",
+          .opset = options.opset,
+          .lowerings = {{ops::kGelu, LowerOrNameRuntime},
+                        {ops::kSplit, LowerSplit},
+                        {ops::kSwish, LowerOrNameRuntime}},
+          .default_passes = "fuse-gelu,dce"};
+}
+
+Target OnnxRuntimeTarget(const TargetOptions& options) {
+  Target target = OnnxTarget(options);
+  target.name = "onnxruntime";
+  target.domains.Set(kRuntimeDomain, 1);
+  target.lowerings[ops::kGelu] = LowerGeluForRuntime;
+  target.lowerings[ops::kSwish] = LowerSwishForRuntime;
+  target.accepts = RuntimeAccepts;
+  return target;
+}
+
+Target WebGpuTarget(const TargetOptions& options) {
+  Target target = OnnxRuntimeTarget(options);
+  target.name = "webgpu";
+  target.accepts = WebGpuAccepts;
+  // A shader has 8 storage buffers, and the operator's other side takes one.
+  target.default_passes += ",split-concat{limit=7}";
+  return target;
+}
+
+std::vector<Target> BuiltinTargets(const TargetOptions& options) {
+  return {OnnxTarget(options), OnnxRuntimeTarget(options),
+          WebGpuTarget(options)};
+}
+
+absl::StatusOr<Target> FindBuiltinTarget(std::string_view name,
+                                         const TargetOptions& options) {
+  std::vector<std::string> names;
+  for (Target& target : BuiltinTargets(options)) {
+    if (target.name == name) return std::move(target);
+    names.push_back(target.name);
+  }
+  return UnknownName("target", name, names);
+}
+
+}  // namespace graphir

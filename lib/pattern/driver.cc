@@ -1,0 +1,179 @@
+// Applies rules from a worklist until the module comes to rest.
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "graphir/ir/walk.h"
+#include "graphir/pattern/rule.h"
+#include "graphir/support/status.h"
+#include "lib/pattern/matcher.h"
+#include "lib/pattern/replacer.h"
+#include "lib/pattern/rule_index.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace pattern::internal {
+namespace {
+
+// Rules that converge stay far below these.
+constexpr int64_t kRewritesPerNode = 16;
+constexpr int64_t kSpareRewrites = 1024;
+constexpr int kMaxSweeps = 64;
+
+// Walks the module once, and calls back at each match.
+class Sweeper {
+ public:
+  // Returns whether it changed the graph.
+  using OnMatch =
+      absl::FunctionRef<absl::StatusOr<bool>(uint32_t rule, const Matcher&)>;
+
+  Sweeper(std::span<const Rule> rules, const Module& module, bool explain)
+      : module_(module), explain_(explain), index_(rules, module, explain) {
+    for (const Rule& rule : rules) matchers_.emplace_back(rule.definition());
+  }
+
+  // Nodes are visited in the order they run, and new nodes at once. So a
+  // rewrite that enables another further on needs no second sweep.
+  absl::Status Sweep(OnMatch on_match) {
+    index_.ForgetLeads();
+    misses_.clear();
+    std::vector<uint32_t> worklist;
+    ForEachNode(module_,
+                [&](const Node& node) { worklist.push_back(node.id()); });
+    std::ranges::reverse(worklist);
+    while (!worklist.empty()) {
+      Node* node = module_.FindNode(worklist.back());
+      worklist.pop_back();
+      if (!node) continue;
+      const uint32_t first_new = module_.node_id_limit();
+      GRAPHIR_RETURN_IF_ERROR(Visit(*node, on_match));
+      for (uint32_t id = module_.node_id_limit(); id > first_new; --id) {
+        worklist.push_back(id - 1);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Of the last sweep: the closest for each anchor, in the order of the nodes.
+  std::vector<RankedMiss> TakeMisses() {
+    std::vector<RankedMiss> misses;
+    std::set<std::pair<std::string, std::string>> seen;
+    for (auto& [key, ranked] : misses_) {
+      if (seen.emplace(ranked.miss.rule, ranked.miss.ToString()).second) {
+        misses.push_back(std::move(ranked));
+      }
+    }
+    return misses;
+  }
+
+ private:
+  absl::Status Visit(Node& node, OnMatch on_match) {
+    Leads unspent;
+    for (const Lead& lead : index_.LeadsAt(node)) {
+      Matcher& matcher = matchers_[lead.rule];
+      const bool can_end = index_.CanEndAt(lead, node) && !node.is_dead();
+      if (!can_end || !matcher.MatchAt(node)) {
+        if (can_end && explain_) NoteMiss(lead, matcher.ExplainAt(node));
+        unspent.push_back(lead);
+        continue;
+      }
+      // The lead ends here even if the site is refused, so that a longer
+      // product does not count as another site.
+      for (const Node* matched : matcher.result().nodes()) {
+        misses_.erase({matched->id(), lead.rule});
+      }
+      GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
+                               on_match(lead.rule, matcher));
+      if (changed) return absl::OkStatus();
+    }
+    index_.HandOn(node, std::move(unspent));
+    return absl::OkStatus();
+  }
+
+  void NoteMiss(const Lead& lead, std::optional<RankedMiss> miss) {
+    if (!miss) return;
+    const auto [it, added] =
+        misses_.try_emplace({lead.anchor, lead.rule}, *miss);
+    if (it->second.closeness < miss->closeness) it->second = *std::move(miss);
+  }
+
+  const Module& module_;
+  const bool explain_;
+  RuleIndex index_;
+  std::vector<Matcher> matchers_;
+  std::map<std::pair<uint32_t, uint32_t>, RankedMiss>
+      misses_;  // By anchor and rule.
+};
+
+Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
+  for (const Rule& rule : rules) GRAPHIR_RETURN_IF_ERROR(rule.Validate());
+  const int64_t most_rewrites =
+      kSpareRewrites +
+      kRewritesPerNode * static_cast<int64_t>(context.module().num_nodes());
+  int64_t rewrites = 0;
+  int sweeps = 0;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>>
+      refused;  // Rules and roots.
+
+  const auto apply = [&](uint32_t rule,
+                         const Matcher& matcher) -> absl::StatusOr<bool> {
+    const uint32_t root = matcher.result().roots().front()->id();
+    if (refused.contains({rule, root})) return false;
+    if (!Replacer(rules[rule].definition(), matcher, context).Run()) {
+      refused.emplace(rule, root);
+      return false;
+    }
+    if (++rewrites > most_rewrites || sweeps > kMaxSweeps) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "rule ", rules[rule].name(), " still applies after ", rewrites,
+          " rewrites; does it, or another rule, bring back what it replaces?"));
+    }
+    return true;
+  };
+
+  // A further sweep finds what a rewrite enabled behind it, such as a guard on
+  // the number of uses.
+  Sweeper sweeper(rules, context.module(), context.explain());
+  for (int64_t before = -1; before != rewrites; ++sweeps) {
+    before = rewrites;
+    GRAPHIR_RETURN_IF_ERROR(sweeper.Sweep(apply));
+  }
+  for (RankedMiss& ranked : sweeper.TakeMisses())
+    context.NoteNearMiss(std::move(ranked.miss));
+  return rewrites > 0;
+}
+
+}  // namespace
+}  // namespace pattern::internal
+
+Pass ApplyRules(std::vector<Rule> rules, std::string name) {
+  return {std::move(name), [rules = std::move(rules)](PassContext& context) {
+            return pattern::internal::RunRules(rules, context);
+          }};
+}
+
+Explanation Explain(const Rule& rule, const Module& module) {
+  using pattern::internal::Matcher;
+  using pattern::internal::RankedMiss;
+  GRAPHIR_CHECK(rule.Validate().ok());
+  Explanation explanation;
+  pattern::internal::Sweeper sweeper({&rule, 1}, module, true);
+  sweeper
+      .Sweep([&](uint32_t, const Matcher& matcher) {
+        explanation.matches.push_back(
+            Describe(*matcher.result().roots().front()->producer()));
+        return false;
+      })
+      .IgnoreError();
+  std::vector<RankedMiss> misses = sweeper.TakeMisses();
+  std::ranges::stable_sort(misses, std::greater(), &RankedMiss::closeness);
+  for (RankedMiss& ranked : misses)
+    explanation.near_misses.push_back(std::move(ranked.miss));
+  return explanation;
+}
+
+}  // namespace graphir

@@ -1,0 +1,96 @@
+// The tree behind a Pattern, and the normal form of its arithmetic.
+
+#ifndef GRAPHIR_LIB_PATTERN_EXPR_H_
+#define GRAPHIR_LIB_PATTERN_EXPR_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graphir/pattern/pattern.h"
+
+namespace graphir::pattern::internal {
+
+// How many operands one sum or product of the graph is flattened into.
+inline constexpr size_t kMaxOperands = 8;
+// The largest power that counts as a repeated product.
+inline constexpr int kMaxPower = 4;
+
+struct Sum;
+
+// Either an atom, which is any pattern that is not arithmetic, or a sum.
+struct Factor {
+  const Expr* atom = nullptr;
+  std::shared_ptr<const Sum> sum;
+  bool inverse = false;
+};
+
+// coefficient * scalar * factors, with the most telling factors first. A
+// constant has no factors.
+struct Product {
+  double coefficient = 1;
+  std::optional<Factor> scalar;
+  std::vector<Factor> factors;
+};
+
+// The other terms are measured against the first, whose coefficient is 1: a
+// common scalar has moved to the enclosing product.
+struct Sum {
+  std::vector<Product> terms;
+};
+
+struct AttributePattern {
+  std::string name;
+  std::variant<Attribute, Captured> value;
+};
+
+struct Expr {
+  enum class Kind : uint8_t {
+    kNumber,
+    kTensor,
+    kScalar,
+    kValue,  // An Input, or with an operand a pattern under As or Where.
+    kVariadic,
+    kOmitted,
+    kCall,
+    kResult,  // Output `index` of the operand, a call.
+    kOneOf,
+    kOptional,  // Its operands are the call and that call's first input.
+  };
+
+  Kind kind;
+  std::vector<Pattern> operands = {};
+  std::string name = {};
+  Guard guard = {};
+  double number = 0;
+  std::optional<Tensor> tensor = {};
+  size_t index = 0;
+
+  std::optional<Op> op = {};
+  std::vector<AttributePattern> attributes = {};
+  bool any_other_attributes = false;
+  size_t num_outputs = 1;
+  // Of an arithmetic call: one for each choice among the alternatives in it.
+  // They point into the operands.
+  std::vector<Product> forms = {};
+
+  // The first misuse within it.
+  std::string error = {};
+};
+
+// Whether sums and products are made of `op`.
+bool IsArithmetic(Op op);
+
+// Sets `call.forms`, or `call.error` if there would be too many.
+void Normalize(Expr& call);
+
+// Visits `expr` and all that is within it.
+void ForEachExpr(const Expr& expr,
+                 const std::function<void(const Expr&)>& visit);
+
+}  // namespace graphir::pattern::internal
+
+#endif  // GRAPHIR_LIB_PATTERN_EXPR_H_

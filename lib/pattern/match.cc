@@ -1,0 +1,32 @@
+#include "graphir/pattern/match.h"
+
+#include <algorithm>
+
+namespace graphir {
+
+const MatchResult::Bound* MatchResult::Find(std::string_view name) const {
+  const auto it = std::ranges::find(bindings_, name, &Binding::name);
+  return it == bindings_.end() ? nullptr : &it->bound;
+}
+
+Value* MatchResult::value(std::string_view name) const {
+  const auto* value = std::get_if<Value*>(Find(name));
+  return value ? *value : nullptr;
+}
+
+std::span<Value* const> MatchResult::values(std::string_view name) const {
+  const auto* values = std::get_if<std::span<Value* const>>(Find(name));
+  return values ? *values : std::span<Value* const>();
+}
+
+std::optional<double> MatchResult::scalar(std::string_view name) const {
+  const auto* number = std::get_if<double>(Find(name));
+  return number ? std::optional(*number) : std::nullopt;
+}
+
+const Attribute* MatchResult::attribute(std::string_view name) const {
+  const auto* attribute = std::get_if<std::optional<Attribute>>(Find(name));
+  return attribute && *attribute ? &**attribute : nullptr;
+}
+
+}  // namespace graphir

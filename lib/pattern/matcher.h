@@ -1,0 +1,176 @@
+// Matches one rule at one node, by backtracking.
+//
+// Every Match function takes a continuation, `next`, that matches all the rest.
+// It returns true once the whole rule has matched, and leaves its bindings in
+// place; otherwise it undoes them. matcher.cc has the structure of patterns,
+// and matcher_algebra.cc has sums and products.
+
+#ifndef GRAPHIR_LIB_PATTERN_MATCHER_H_
+#define GRAPHIR_LIB_PATTERN_MATCHER_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/report.h"
+#include "graphir/pattern/match.h"
+#include "lib/pattern/expr.h"
+#include "lib/pattern/rule_definition.h"
+
+namespace graphir::pattern::internal {
+
+// An operand of the graph's outermost sum or product that the pattern did not
+// need, and the operator that puts it back.
+struct Leftover {
+  Op op;
+  Value* value;
+};
+
+struct RankedMiss {
+  // Greater is closer.
+  std::tuple<bool, int, int, int, size_t> closeness;
+  NearMiss miss;
+};
+
+class Matcher {
+ public:
+  explicit Matcher(const RuleDefinition& rule);
+
+  // After a success, result() and leftovers() hold until the next call.
+  bool MatchAt(Node& root);
+  const MatchResult& result() const { return result_; }
+  std::span<const Leftover> leftovers() const { return leftovers_; }
+
+  // Why the rule does not match at `root`, if it comes close. This searches on
+  // past a wrong constant, guard or attribute: if all else then fits, that one
+  // fault is the explanation.
+  std::optional<RankedMiss> ExplainAt(Node& root);
+
+ private:
+  // A number made of the graph's constants.
+  struct Scale {
+    double value = 1;
+    double relative_error = 0;
+
+    Scale Times(const Scale& other, bool divide = false) const {
+      return {divide ? value / other.value : value * other.value,
+              relative_error + other.relative_error};
+    }
+    bool Equals(double expected) const;
+  };
+
+  // One operand of a flattened sum or product.
+  struct Leaf {
+    Value* value;
+    bool inverse = false;  // In a product.
+    Scale weight = {};     // In a product, only a sign.
+    std::optional<ScalarView> scalar = {};
+  };
+
+  // One way to flatten a value: each leaf could have been opened, but was not.
+  struct Cut {
+    Value* whole;
+    bool is_sum;
+    bool allows_leftovers;
+    absl::InlinedVector<Leaf, kMaxOperands> leaves = {};
+    size_t num_opened = 0;
+    size_t constant_rank = 0;  // Of exponents and weights, which are no leaves.
+  };
+
+  using Next = absl::FunctionRef<bool()>;
+  using NextScaled = absl::FunctionRef<bool(Scale)>;
+  using LeafSet = uint32_t;
+  struct Fault {
+    std::string expected, found;
+  };
+  using Wording = absl::FunctionRef<Fault()>;
+
+  // matcher.cc. `at` is the value that a fault is reported at.
+  bool Search(Node& root);
+  bool MatchOtherRoots(size_t index);
+  std::vector<Node*> NodesAbove() const;
+  bool Finish(size_t condition);
+  bool CheckCastsKeepPrecision(Next next);
+  bool Match(const Expr& expr, Value* value, const Value& at, Next next,
+             bool is_root = false);
+  bool MatchConstant(const Expr& expr, Value& value, const Value& at,
+                     Next next);
+  bool MatchValue(const Expr& expr, Value& value, const Value& at, Next next);
+  bool MatchCall(const Expr& call, size_t output, Value& value, Next next);
+  bool MatchAttributes(const Expr& call, const Value& value, size_t index,
+                       Next next);
+  bool MatchInputs(const Expr& call, std::span<Value* const> inputs,
+                   const Value& at, size_t index, Next next);
+  bool MatchVariadic(const Expr& expr, std::span<Value* const> values,
+                     const Value& at, Next next);
+  bool BindScalar(const Expr& expr, Scale found, const Value& at, Next next);
+  bool Bind(std::string_view name, MatchResult::Bound bound, Next next);
+  bool PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
+                 int depth = 0);
+  Node* LocalProducer(const Value& value) const;
+
+  // matcher_algebra.cc. `next` gets the number that the graph's value is of the
+  // pattern's, with the pattern's coefficient and Scalar left out.
+  bool MatchForm(const Product& form, Value& value, bool is_root, Next next);
+  bool MatchProduct(const Product& product, Value& value, bool is_root,
+                    NextScaled next);
+  bool MatchFactors(const Product& product, const Cut& cut, size_t index,
+                    LeafSet unused, Scale scale, NextScaled next);
+  bool FoldConstants(const Cut& cut, LeafSet unused, Scale scale,
+                     NextScaled next);
+  bool MatchSum(const Sum& sum, Value& value, bool is_root, NextScaled next);
+  bool MatchTerms(const Sum& sum, const Cut& cut, size_t index, LeafSet unused,
+                  LeafSet folded, Scale unit, NextScaled next);
+  bool Settle(const Product& product, Scale found, const Value& at, Next next);
+  bool CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over, Next next);
+  bool ForEachCut(const Cut& cut, size_t index, size_t room,
+                  absl::FunctionRef<bool(const Cut&)> next);
+  static std::optional<Cut> Open(const Cut& cut, size_t index,
+                                 const Node& node);
+
+  // A fault that ends this branch, and one that an explanation searches past.
+  bool Fail(const Value& at, Wording wording);
+  bool Require(bool holds, const Value& at, Wording wording, Next next);
+  void Record(bool complete, const Value& at, Wording wording);
+  // Counts one more piece of the pattern as found.
+  bool Advance(Next next);
+
+  // Holds `item` on `trail` while the rest is matched.
+  template <typename Trail>
+  static bool With(Trail& trail, Trail::value_type item, Next next) {
+    trail.push_back(std::move(item));
+    if (next()) return true;
+    trail.pop_back();
+    return false;
+  }
+
+  const RuleDefinition& rule_;
+  int size_ = 0;  // In the pieces that Advance counts.
+  size_t num_root_outputs_ = 1;
+  Node* root_ = nullptr;
+  int64_t steps_left_ = 0;
+
+  MatchResult result_;
+  std::vector<Leftover> leftovers_;
+  std::vector<std::pair<const Expr*, Node*>> shared_calls_;
+  std::vector<const Node*> casts_;
+
+  bool explaining_ = false;
+  int progress_ = 0;
+  std::vector<std::pair<const Value*, Wording>> faults_;
+  std::optional<RankedMiss> closest_;
+};
+
+// For explanations: the operator that computes `value`, or what else it is.
+std::string DescribeSource(const Value& value);
+
+}  // namespace graphir::pattern::internal
+
+#endif  // GRAPHIR_LIB_PATTERN_MATCHER_H_

@@ -1,0 +1,317 @@
+// Matches float sums and products whatever their order and grouping.
+//
+// The graph is not reassociated. Where a name such as `x` ends is not known in
+// advance, since `x` may itself be a product; so each way to cut the graph's
+// tree is tried, and the leaves of a cut are dealt to the pattern's operands.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ops/standard.h"
+#include "lib/pattern/matcher.h"
+
+namespace graphir::pattern::internal {
+namespace {
+
+// Exporters write real numbers with as few as five digits.
+constexpr double kLeastTolerance = 1e-4;
+// Neg and Reciprocal are opened without adding a leaf.
+constexpr size_t kMaxOpened = kMaxOperands + 2;
+
+bool IsSum(Op op) { return op == ops::kAdd || op == ops::kSub; }
+
+bool ComputesSum(const Value& value) {
+  return value.producer() && IsSum(value.producer()->op());
+}
+
+uint32_t Bit(size_t index) { return uint32_t{1} << index; }
+
+}  // namespace
+
+bool Matcher::Scale::Equals(double expected) const {
+  // Every float type holds these exactly, so no rounding explains a difference.
+  int exponent = 0;
+  if (expected == 0 || std::abs(std::frexp(expected, &exponent)) == 0.5 ||
+      std::isinf(expected)) {
+    return value == expected;
+  }
+  return std::abs(value - expected) <=
+         std::max(kLeastTolerance, relative_error) * std::abs(expected);
+}
+
+bool Matcher::MatchForm(const Product& form, Value& value, bool is_root,
+                        Next next) {
+  return MatchProduct(form, value, is_root, [&](Scale found) {
+    return Settle(form, found, value, next);
+  });
+}
+
+// Holds the graph's coefficient against the pattern's, or binds its Scalar.
+bool Matcher::Settle(const Product& product, Scale found, const Value& at,
+                     Next next) {
+  if (product.scalar) {
+    const Scale scalar = Scale().Times(found.Times({product.coefficient}, true),
+                                       product.scalar->inverse);
+    return std::isfinite(scalar.value) &&
+           BindScalar(*product.scalar->atom, scalar, at, next);
+  }
+  const bool is_constant = product.factors.empty();
+  return Require(
+      found.Equals(product.coefficient), at,
+      [&] {
+        return Fault{absl::StrCat(is_constant ? "the constant " : "scale ",
+                                  product.coefficient),
+                     absl::StrCat(found.value)};
+      },
+      [&] {
+        return is_constant || product.coefficient != 1 ? Advance(next) : next();
+      });
+}
+
+bool Matcher::MatchProduct(const Product& product, Value& value, bool is_root,
+                           NextScaled next) {
+  // With one plain factor, every product of the graph would have leftovers.
+  const bool leftovers =
+      is_root && (product.factors.size() > 1 ||
+                  (product.factors.size() == 1 && product.factors[0].sum &&
+                   product.coefficient != 1));
+  Cut whole{.whole = &value, .is_sum = false, .allows_leftovers = leftovers};
+  whole.leaves.push_back({.value = &value, .scalar = ViewScalar(value)});
+  if (is_root && product.factors.size() == 1 && product.factors[0].sum &&
+      !product.factors[0].inverse &&
+      MatchSum(*product.factors[0].sum, value, true, next)) {
+    return true;
+  }
+  return ForEachCut(whole, 0, leftovers ? kMaxOperands : product.factors.size(),
+                    [&](const Cut& cut) {
+                      return cut.leaves.size() >= product.factors.size() &&
+                             MatchFactors(product, cut, 0,
+                                          Bit(cut.leaves.size()) - 1, {}, next);
+                    }) ||
+         Fail(value, [&] {
+           const size_t count = product.factors.size();
+           return Fault{count == 0
+                            ? "a constant with one element"
+                            : absl::StrCat("a product of ", count,
+                                           count == 1 ? " factor" : " factors"),
+                        DescribeSource(value)};
+         });
+}
+
+bool Matcher::MatchFactors(const Product& product, const Cut& cut, size_t index,
+                           LeafSet unused, Scale scale, NextScaled next) {
+  if (index == product.factors.size())
+    return FoldConstants(cut, unused, scale, next);
+  const Factor& factor = product.factors[index];
+  // Constants come last, as they most likely belong to the coefficient.
+  for (const bool constants : {false, true}) {
+    const Value* tried = nullptr;
+    for (size_t i = 0; i < cut.leaves.size(); ++i) {
+      const Leaf& leaf = cut.leaves[i];
+      if (!(unused & Bit(i)) || leaf.scalar.has_value() != constants ||
+          leaf.inverse != factor.inverse ||
+          std::exchange(tried, leaf.value) == leaf.value) {
+        continue;
+      }
+      const auto rest = [&](Scale found) {
+        return MatchFactors(product, cut, index + 1, unused & ~Bit(i),
+                            scale.Times(found, factor.inverse), next);
+      };
+      if (factor.sum ? MatchSum(*factor.sum, *leaf.value, false, rest)
+                     : Match(*factor.atom, leaf.value, *cut.whole,
+                             [&] { return rest({}); })) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+// Folds the unused constants into the coefficient. Where leftovers are allowed
+// it goes on to fewer of them, so that `3 * gelu(x)` can keep its 3.
+bool Matcher::FoldConstants(const Cut& cut, LeafSet unused, Scale scale,
+                            NextScaled next) {
+  LeafSet constants = 0;
+  for (size_t i = 0; i < cut.leaves.size(); ++i) {
+    if (cut.leaves[i].scalar) constants |= Bit(i) & unused;
+  }
+  if (!cut.allows_leftovers && constants != unused) return false;
+  for (LeafSet folded = constants;; folded = (folded - 1) & constants) {
+    Scale total = scale;
+    for (size_t i = 0; i < cut.leaves.size(); ++i) {
+      const Leaf& leaf = cut.leaves[i];
+      total = total.Times(leaf.weight);
+      if (leaf.scalar && folded & Bit(i)) {
+        total = total.Times({leaf.scalar->number, leaf.scalar->relative_error},
+                            leaf.inverse);
+      }
+    }
+    if (CloseCut(cut, folded, unused & ~folded, [&] { return next(total); }))
+      return true;
+    if (folded == 0 || !cut.allows_leftovers) return false;
+  }
+}
+
+bool Matcher::MatchSum(const Sum& sum, Value& value, bool is_root,
+                       NextScaled next) {
+  Cut whole{.whole = &value, .is_sum = true, .allows_leftovers = is_root};
+  whole.leaves.push_back({.value = &value, .scalar = ViewScalar(value)});
+  return ForEachCut(whole, 0, is_root ? kMaxOperands : sum.terms.size(),
+                    [&](const Cut& cut) {
+                      return cut.leaves.size() >= sum.terms.size() &&
+                             MatchTerms(sum, cut, 0, Bit(cut.leaves.size()) - 1,
+                                        0, {}, next);
+                    }) ||
+         Fail(value, [&] {
+           return Fault{absl::StrCat("a sum of ", sum.terms.size(), " terms"),
+                        DescribeSource(value)};
+         });
+}
+
+// `unit` is the scale of the first term, which the others are measured in.
+bool Matcher::MatchTerms(const Sum& sum, const Cut& cut, size_t index,
+                         LeafSet unused, LeafSet folded, Scale unit,
+                         NextScaled next) {
+  if (index == sum.terms.size())
+    return CloseCut(cut, folded, unused, [&] { return next(unit); });
+  const Product& term = sum.terms[index];
+  const bool is_constant = term.factors.empty();
+  const bool sets_unit = index == 0 && !term.scalar && term.coefficient != 0;
+  for (size_t i = 0; i < cut.leaves.size(); ++i) {
+    if (!(unused & Bit(i))) continue;
+    const Leaf& leaf = cut.leaves[i];
+    const auto rest = [&](Scale new_unit) {
+      return MatchTerms(sum, cut, index + 1, unused & ~Bit(i),
+                        folded | (is_constant ? Bit(i) : 0), new_unit, next);
+    };
+    const auto settle = [&](Scale found) {
+      found = found.Times(leaf.weight);
+      if (sets_unit) return rest(found);
+      return Settle(term, found.Times(unit, true), *cut.whole,
+                    [&] { return rest(unit); });
+    };
+    if (!is_constant) {
+      if (MatchProduct(term, *leaf.value, false, settle)) return true;
+    } else if (!leaf.scalar) {
+      Fail(*cut.whole, [&] {
+        return Fault{"a constant with one element",
+                     DescribeSource(*leaf.value)};
+      });
+    } else if (settle({leaf.scalar->number, leaf.scalar->relative_error})) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Records the leftovers, and checks that no constant which vanishes with the
+// match was what gave the result its rank.
+bool Matcher::CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over,
+                       Next next) {
+  if (left_over != 0) {
+    const size_t first = std::countr_zero(left_over);
+    const Leaf& leaf = cut.leaves[first];
+    if (cut.is_sum && std::abs(leaf.weight.value) != 1) return false;
+    const Op op = cut.is_sum ? (leaf.weight.value < 0 ? ops::kSub : ops::kAdd)
+                             : (leaf.inverse ? ops::kDiv : ops::kMul);
+    return With(leftovers_, {op, leaf.value}, [&] {
+      return CloseCut(cut, folded, left_over & ~Bit(first), next);
+    });
+  }
+  size_t constant_rank = cut.constant_rank;
+  size_t kept_rank = 0;
+  for (size_t i = 0; i < cut.leaves.size(); ++i) {
+    const Leaf& leaf = cut.leaves[i];
+    size_t& rank = folded & Bit(i) ? constant_rank : kept_rank;
+    rank = std::max(rank, leaf.scalar ? leaf.scalar->rank
+                                      : leaf.value->type().dims().size());
+  }
+  return Require(
+      constant_rank <= kept_rank, *cut.whole,
+      [&] {
+        return Fault{"constants that do not raise the rank",
+                     absl::StrCat("one of rank ", constant_rank)};
+      },
+      next);
+}
+
+// Keeps or opens each leaf from `index` on, keeping first. `room` is how many
+// more leaves may be kept, not counting a product's constants.
+bool Matcher::ForEachCut(const Cut& cut, size_t index, size_t room,
+                         absl::FunctionRef<bool(const Cut&)> next) {
+  if (--steps_left_ < 0) return false;
+  if (index == cut.leaves.size()) return next(cut);
+  const Leaf& leaf = cut.leaves[index];
+  if (leaf.scalar && !cut.is_sum) return ForEachCut(cut, index + 1, room, next);
+  if (room == 0) return false;
+  if (ForEachCut(cut, index + 1, room - 1, next)) return true;
+  if (leaf.scalar || cut.num_opened == kMaxOpened) return false;
+  return PeelCasts(*leaf.value, [&](Value& value) {
+    Node* node = LocalProducer(value);
+    const std::optional<Cut> opened =
+        node ? Open(cut, index, *node) : std::nullopt;
+    return opened && With(result_.nodes_, node, [&] {
+             return ForEachCut(*opened, index, room, next);
+           });
+  });
+}
+
+// The cut with the operands of `node` in the place of leaf `index`.
+std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
+                                          const Node& node) {
+  const std::optional<ArithmeticView> view = ViewArithmetic(node);
+  if (!view || (IsSum(view->op) && !cut.is_sum)) return std::nullopt;
+  const Op op = view->op;
+  const Leaf& old = cut.leaves[index];
+  Leaf a{view->lhs, old.inverse, old.weight, ViewScalar(*view->lhs)};
+  // A product's sign is counted once, a sum's for each term.
+  Leaf b{view->rhs, old.inverse, cut.is_sum ? old.weight : Scale(),
+         view->rhs ? ViewScalar(*view->rhs) : std::nullopt};
+  size_t copies_of_b = 0;
+  size_t constant_rank = cut.constant_rank;
+
+  if (op == ops::kNeg) {
+    a.weight.value = -a.weight.value;
+  } else if (IsSum(op)) {
+    if (op == ops::kSub) b.weight.value = -b.weight.value;
+    copies_of_b = 1;
+  } else if (cut.is_sum) {
+    // A scaled sum within a sum gives its terms, each with that weight.
+    if (op == ops::kMul && a.scalar) std::swap(a, b);
+    if ((op != ops::kMul && op != ops::kDiv) || !b.scalar ||
+        !ComputesSum(*a.value)) {
+      return std::nullopt;
+    }
+    a.weight = a.weight.Times({b.scalar->number, b.scalar->relative_error},
+                              op == ops::kDiv);
+    constant_rank = std::max(constant_rank, b.scalar->rank);
+  } else if (op == ops::kPow) {
+    const double exponent = b.scalar ? b.scalar->number : 0;
+    if (!b.scalar || exponent == 0 || exponent != std::trunc(exponent) ||
+        std::abs(exponent) > kMaxPower) {
+      return std::nullopt;
+    }
+    constant_rank = std::max(constant_rank, b.scalar->rank);
+    a.inverse ^= exponent < 0;
+    b = {a.value, a.inverse, Scale(), a.scalar};
+    copies_of_b = static_cast<size_t>(std::abs(exponent)) - 1;
+  } else if (op == ops::kReciprocal) {
+    a.inverse = !a.inverse;
+  } else {
+    b.inverse ^= op == ops::kDiv;
+    copies_of_b = 1;
+  }
+
+  if (cut.leaves.size() + copies_of_b > kMaxOperands) return std::nullopt;
+  Cut opened = cut;
+  ++opened.num_opened;
+  opened.constant_rank = constant_rank;
+  opened.leaves[index] = a;
+  opened.leaves.insert(opened.leaves.begin() + index + 1, copies_of_b, b);
+  return opened;
+}
+
+}  // namespace graphir::pattern::internal

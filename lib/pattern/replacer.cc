@@ -1,0 +1,180 @@
+#include "lib/pattern/replacer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ops/standard.h"
+
+namespace graphir::pattern::internal {
+namespace {
+
+using Kind = Expr::Kind;
+
+ElementType ElementOf(const Value* value) {
+  return value ? value->type().element_type() : ElementType::kUnknown;
+}
+
+bool IsNumber(const Expr& expr) {
+  return expr.kind == Kind::kNumber || expr.kind == Kind::kScalar;
+}
+
+}  // namespace
+
+Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
+                   PassContext& context)
+    : rule_(rule),
+      match_(matcher.result()),
+      leftovers_(matcher.leftovers().begin(), matcher.leftovers().end()),
+      rewrite_(context, *match_.roots().front()->producer(), rule.name,
+               rule.subject) {}
+
+bool Replacer::Run() {
+  if (rule_.through_casts) WidenInputs();
+  const std::span<Value* const> roots = match_.roots();
+  std::vector<Value*> results;
+  if (rule_.replace) results = rule_.replace(match_, rewrite_);
+  for (const Pattern& replacement : rule_.replacements) {
+    results.push_back(
+        Build(replacement.expr(), ElementOf(roots[results.size()])));
+  }
+  if (results.size() != roots.size() ||
+      std::ranges::count(results, nullptr) > 0) {
+    rewrite_.Refuse("got no replacement from the rule");
+    return rewrite_.Commit();
+  }
+  for (const auto& [op, value] : leftovers_) {
+    results.front() = rewrite_.Emit(op, {results.front(), value});
+  }
+  for (size_t i = 0; i < roots.size(); ++i) {
+    rewrite_.Replace(roots[i], rule_.through_casts
+                                   ? CastTo(results[i], ElementOf(roots[i]))
+                                   : results[i]);
+  }
+  return rewrite_.Commit();
+}
+
+void Replacer::WidenInputs() {
+  std::vector<Value**> inputs;
+  for (auto& binding : match_.bindings_) {
+    if (auto* value = std::get_if<Value*>(&binding.bound))
+      inputs.push_back(value);
+  }
+  for (Leftover& leftover : leftovers_) inputs.push_back(&leftover.value);
+
+  ElementType widest = ElementOf(match_.roots().front());
+  for (Value* const* input : inputs) {
+    const ElementType element = ElementOf(*input);
+    if (!graphir::IsFloat(element) || HoldsEvery(widest, element)) continue;
+    const bool unrelated =
+        graphir::IsFloat(widest) && !HoldsEvery(element, widest);
+    widest = unrelated ? ElementType::kF32 : element;
+  }
+  for (Value** input : inputs) *input = CastTo(*input, widest);
+}
+
+// Only between floats: anything else was not reached through a Cast.
+Value* Replacer::CastTo(Value* value, ElementType element) {
+  if (ElementOf(value) == element || !graphir::IsFloat(ElementOf(value)) ||
+      !graphir::IsFloat(element)) {
+    return value;
+  }
+  return rewrite_.Emit(ops::kCast, {value}, {{"to", element}});
+}
+
+Value* Replacer::Build(const Expr& expr, ElementType like) {
+  if (expr.tensor) return rewrite_.Constant(*expr.tensor);
+  switch (expr.kind) {
+    case Kind::kNumber:
+      return BuildNumber(expr.number, like);
+    case Kind::kScalar: {
+      const std::optional<double> number = match_.scalar(expr.name);
+      return number ? BuildNumber(*number, like) : nullptr;
+    }
+    case Kind::kValue:
+      return expr.name.empty() ? Build(expr.operands.front().expr(), like)
+                               : match_.value(expr.name);
+    case Kind::kCall:
+      return BuildCall(expr, like).front();
+    case Kind::kResult:
+      return BuildCall(expr.operands.front().expr(), like)[expr.index];
+    case Kind::kOptional:
+      return Build(
+          expr.operands[IsBound(expr.operands.front().expr()) ? 0 : 1].expr(),
+          like);
+    default:
+      return nullptr;
+  }
+}
+
+Value* Replacer::BuildNumber(double number, ElementType element) {
+  const bool fits =
+      graphir::IsFloat(element)
+          ? std::isfinite(RoundTo(element, number)) == std::isfinite(number)
+          : IsInteger(element) &&
+                Tensor::Scalar(element, number).DoubleAt(0) == number;
+  if (!fits) {
+    rewrite_.Refuse(absl::StrCat("needs the constant ", number, " in type ",
+                                 ToString(element), ", which cannot hold it"));
+  }
+  return rewrite_.Constant(
+      Tensor::Scalar(fits ? element : ElementType::kF32, number));
+}
+
+const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
+                                               ElementType like) {
+  if (const auto it = built_.find(&call); it != built_.end()) return it->second;
+  std::vector<Value*> inputs;
+  std::vector<std::pair<size_t, const Expr*>> numbers;
+  for (const Pattern& operand : call.operands) {
+    const Expr& expr = operand.expr();
+    if (expr.kind == Kind::kVariadic) {
+      const std::span<Value* const> values = match_.values(expr.name);
+      inputs.insert(inputs.end(), values.begin(), values.end());
+    } else {
+      if (IsNumber(expr)) numbers.emplace_back(inputs.size(), &expr);
+      inputs.push_back(IsNumber(expr) ? nullptr : Build(expr, like));
+    }
+  }
+  const auto fellow = std::ranges::find_if(inputs, [](const Value* input) {
+    return graphir::IsFloat(ElementOf(input)) || IsInteger(ElementOf(input));
+  });
+  if (fellow != inputs.end()) like = ElementOf(*fellow);
+  for (const auto& [index, expr] : numbers) inputs[index] = Build(*expr, like);
+  if (!call.forms.empty() && std::ranges::count(inputs, nullptr) > 0) {
+    rewrite_.Refuse("left a name of the replacement unbound");
+  }
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  std::vector<Value*> results =
+      rewrite_.Emit({call.op.value(), std::move(inputs), BuildAttributes(call),
+                     call.num_outputs});
+  return built_[&call] = std::move(results);
+}
+
+Attributes Replacer::BuildAttributes(const Expr& call) const {
+  Attributes attributes;
+  for (const auto& [name, value] : call.attributes) {
+    const auto* captured = std::get_if<Captured>(&value);
+    if (!captured) {
+      attributes.Set(name, std::get<Attribute>(value));
+    } else if (const Attribute* bound = match_.attribute(captured->name)) {
+      attributes.Set(name, *bound);
+    } else if (const std::optional<double> number =
+                   match_.scalar(captured->name)) {
+      attributes.Set(name, *number);
+    }
+  }
+  return attributes;
+}
+
+// An Optional within it needs only its own first input.
+bool Replacer::IsBound(const Expr& expr) const {
+  if (!expr.name.empty()) return match_.Has(expr.name);
+  if (expr.kind == Kind::kOptional) return IsBound(expr.operands.back().expr());
+  return std::ranges::all_of(expr.operands, [&](const Pattern& operand) {
+    return IsBound(operand.expr());
+  });
+}
+
+}  // namespace graphir::pattern::internal

@@ -1,0 +1,42 @@
+// Builds a rule's replacement for one match, and commits it.
+
+#ifndef GRAPHIR_LIB_PATTERN_REPLACER_H_
+#define GRAPHIR_LIB_PATTERN_REPLACER_H_
+
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "graphir/pass/rewrite.h"
+#include "lib/pattern/matcher.h"
+
+namespace graphir::pattern::internal {
+
+class Replacer {
+ public:
+  Replacer(const RuleDefinition& rule, const Matcher& matcher,
+           PassContext& context);
+
+  // Returns whether the graph was changed.
+  bool Run();
+
+ private:
+  void WidenInputs();
+  Value* CastTo(Value* value, ElementType element);
+  // `like` is the element type that a bare number takes. Null if omitted.
+  Value* Build(const Expr& expr, ElementType like);
+  Value* BuildNumber(double number, ElementType element);
+  const std::vector<Value*>& BuildCall(const Expr& call, ElementType like);
+  Attributes BuildAttributes(const Expr& call) const;
+  bool IsBound(const Expr& expr) const;
+
+  const RuleDefinition& rule_;
+  MatchResult match_;
+  std::vector<Leftover> leftovers_;
+  Rewrite rewrite_;
+  absl::flat_hash_map<const Expr*, std::vector<Value*>> built_;
+};
+
+}  // namespace graphir::pattern::internal
+
+#endif  // GRAPHIR_LIB_PATTERN_REPLACER_H_

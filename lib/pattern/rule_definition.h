@@ -1,0 +1,27 @@
+// What a Rule holds.
+
+#ifndef GRAPHIR_LIB_PATTERN_RULE_DEFINITION_H_
+#define GRAPHIR_LIB_PATTERN_RULE_DEFINITION_H_
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graphir/pattern/rule.h"
+
+namespace graphir::pattern::internal {
+
+struct RuleDefinition {
+  std::string name;
+  std::string subject = {};
+  std::vector<Pattern> patterns = {};
+  std::vector<std::pair<std::string, Rule::Predicate>> conditions = {};
+  bool through_casts = false;
+  // One or the other.
+  std::vector<Pattern> replacements = {};
+  Rule::Replacement replace = {};
+};
+
+}  // namespace graphir::pattern::internal
+
+#endif  // GRAPHIR_LIB_PATTERN_RULE_DEFINITION_H_

@@ -1,0 +1,128 @@
+#include "lib/pattern/rule_index.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/standard.h"
+#include "lib/pattern/expr.h"
+#include "lib/pattern/rule_definition.h"
+
+namespace graphir::pattern::internal {
+namespace {
+
+using Kind = Expr::Kind;
+using OpCounts = absl::flat_hash_map<Op, int64_t>;
+using OpSet = absl::flat_hash_set<Op>;
+
+// Operators of which every match has one, and how many such nodes there are.
+struct Anchors {
+  OpSet ops;
+  int64_t count = 0;
+};
+
+// Nothing for plain arithmetic, whose operators a graph may spell otherwise.
+std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
+  std::optional<Anchors> best;
+  if (expr.kind == Kind::kOneOf || expr.kind == Kind::kOptional) {
+    best.emplace();
+    for (const Pattern& choice : expr.operands) {
+      const std::optional<Anchors> part = RarestIn(choice.expr(), counts);
+      if (!part) return std::nullopt;
+      best->ops.insert(part->ops.begin(), part->ops.end());
+      best->count += part->count;
+    }
+    return best;
+  }
+  if (expr.op && expr.forms.empty()) {
+    const auto it = counts.find(*expr.op);
+    best = {{*expr.op}, it == counts.end() ? 0 : it->second};
+  }
+  for (const Pattern& operand : expr.operands) {
+    std::optional<Anchors> part = RarestIn(operand.expr(), counts);
+    if (part && (!best || part->count < best->count)) best = std::move(part);
+  }
+  return best;
+}
+
+void AddOps(const Expr& expr, OpSet& set) {
+  if (expr.op) set.insert(*expr.op);
+  if (!expr.forms.empty()) {
+    set.insert({ops::kAdd, ops::kSub, ops::kMul, ops::kDiv, ops::kPow,
+                ops::kNeg, ops::kReciprocal});
+  }
+}
+
+void AddRootOps(const Expr& expr, OpSet& set) {
+  if (expr.op) return AddOps(expr, set);
+  for (const Pattern& operand : expr.operands) AddRootOps(operand.expr(), set);
+}
+
+// The most nodes that can lie on a path down from the root, casts aside.
+int HeightOf(const Expr& expr) {
+  int height = 0;
+  for (const Pattern& operand : expr.operands) {
+    height = std::max(height, HeightOf(operand.expr()));
+  }
+  if (!expr.forms.empty()) return height + static_cast<int>(kMaxOperands);
+  return expr.op ? height + 1 : height;
+}
+
+bool IsCast(Op op) { return op == ops::kCast || op == ops::kCastLike; }
+
+}  // namespace
+
+RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
+                     bool explain) {
+  OpCounts counts;
+  ForEachNode(module, [&](const Node& node) { ++counts[node.op()]; });
+  for (const Rule& rule : rules) {
+    const Expr& root = rule.definition().patterns.front().expr();
+    Shape shape{.height = HeightOf(root)};
+    AddRootOps(root, shape.root_ops);
+    std::optional<Anchors> rarest = RarestIn(root, counts);
+    OpSet anchors = rarest ? std::move(rarest->ops) : shape.root_ops;
+    ForEachExpr(root, [&](const Expr& expr) {
+      AddOps(expr, shape.all_ops);
+      if (explain && expr.op && expr.forms.empty()) anchors.insert(*expr.op);
+    });
+    if (rule.definition().through_casts)
+      shape.all_ops.insert({ops::kCast, ops::kCastLike});
+    for (const Op op : anchors) rules_by_anchor_[op].push_back(shapes_.size());
+    shapes_.push_back(std::move(shape));
+  }
+}
+
+Leads RuleIndex::LeadsAt(const Node& node) const {
+  Leads leads;
+  if (const auto it = rules_by_anchor_.find(node.op());
+      it != rules_by_anchor_.end()) {
+    for (const uint32_t rule : it->second)
+      leads.push_back({rule, node.id(), shapes_[rule].height});
+  }
+  for (const Value* input : node.inputs()) {
+    const Node* producer = input ? input->producer() : nullptr;
+    const auto offer =
+        producer ? offered_.find(producer->id()) : offered_.end();
+    if (offer == offered_.end()) continue;
+    for (Lead lead : offer->second) {
+      lead.reach -= IsCast(node.op()) ? 0 : 1;
+      if (lead.reach <= 0 || !shapes_[lead.rule].all_ops.contains(node.op()))
+        continue;
+      auto* place = std::ranges::lower_bound(leads, lead.rule, {}, &Lead::rule);
+      if (place == leads.end() || place->rule != lead.rule) {
+        leads.insert(place, lead);
+      } else if (place->reach < lead.reach) {
+        *place = lead;
+      }
+    }
+  }
+  return leads;
+}
+
+void RuleIndex::HandOn(const Node& node, Leads leads) {
+  if (!leads.empty()) offered_.insert_or_assign(node.id(), std::move(leads));
+}
+
+}  // namespace graphir::pattern::internal

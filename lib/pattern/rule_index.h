@@ -1,0 +1,60 @@
+// Says which rules are worth trying at which nodes.
+//
+// Each rule is anchored at the operator of its pattern that is rarest in the
+// module: GELU at Erf, not at Mul. An anchor starts a lead, which is handed on
+// from node to user for as far as the pattern could reach. A rule is tried only
+// where one of its leads arrives, so a sweep costs the nodes plus the leads.
+
+#ifndef GRAPHIR_LIB_PATTERN_RULE_INDEX_H_
+#define GRAPHIR_LIB_PATTERN_RULE_INDEX_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
+#include "graphir/pattern/rule.h"
+
+namespace graphir::pattern::internal {
+
+struct Lead {
+  uint32_t rule;
+  uint32_t anchor;  // The id of the node where it began.
+  int reach;        // How many more nodes it may be handed on to.
+};
+
+// At most one for each rule, in the rules' order.
+using Leads = absl::InlinedVector<Lead, 2>;
+
+class RuleIndex {
+ public:
+  // With `explain` every operator of a pattern is an anchor, since the rarest
+  // may be the very one that is missing.
+  RuleIndex(std::span<const Rule> rules, const Module& module, bool explain);
+
+  // Those that start at `node` or come from its inputs.
+  Leads LeadsAt(const Node& node) const;
+  bool CanEndAt(const Lead& lead, const Node& node) const {
+    return shapes_[lead.rule].root_ops.contains(node.op());
+  }
+  // Offers `leads` to the users of `node`.
+  void HandOn(const Node& node, Leads leads);
+  void ForgetLeads() { offered_.clear(); }
+
+ private:
+  struct Shape {
+    absl::flat_hash_set<Op> root_ops;
+    absl::flat_hash_set<Op> all_ops;
+    int height = 0;
+  };
+
+  std::vector<Shape> shapes_;
+  absl::flat_hash_map<Op, std::vector<uint32_t>> rules_by_anchor_;
+  absl::flat_hash_map<uint32_t, Leads> offered_;  // By node id.
+};
+
+}  // namespace graphir::pattern::internal
+
+#endif  // GRAPHIR_LIB_PATTERN_RULE_INDEX_H_
