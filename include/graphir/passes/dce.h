@@ -1,0 +1,17 @@
+// dce: removes what no output needs.
+
+#ifndef GRAPHIR_PASSES_DCE_H_
+#define GRAPHIR_PASSES_DCE_H_
+
+#include "graphir/pass/pass.h"
+
+namespace graphir {
+
+// Removes dead nodes and constants in every graph, unused optional outputs,
+// unused results of If and scan outputs of Loop, and uncalled functions. Inputs
+// stay, and so do random and unknown operators.
+Pass EliminateDeadCode();
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASSES_DCE_H_

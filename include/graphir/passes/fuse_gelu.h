@@ -1,0 +1,20 @@
+// fuse-gelu: GELU's erf, tanh and sigmoid formulas become one operator each.
+
+#ifndef GRAPHIR_PASSES_FUSE_GELU_H_
+#define GRAPHIR_PASSES_FUSE_GELU_H_
+
+#include <vector>
+
+#include "graphir/pass/pass.h"
+#include "graphir/pattern/rule.h"
+
+namespace graphir {
+
+// gelu.erf, gelu.tanh and gelu.sigmoid, for f32, f16 and bf16.
+std::vector<Rule> GeluRules();
+
+Pass FuseGelu();
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASSES_FUSE_GELU_H_

@@ -1,0 +1,39 @@
+// The subcommands of `graphir`, apart from the parsing of their arguments.
+
+#ifndef GRAPHIR_TOOLS_COMMANDS_H_
+#define GRAPHIR_TOOLS_COMMANDS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace graphir::tool {
+
+struct OptArguments {
+  std::string input;
+  std::string output;
+  std::string passes = "default";
+  std::string target = "onnx";
+  int64_t opset = 0;
+  std::string report;
+  bool explain = false;
+  bool verify_each = false;
+  bool quiet = false;
+};
+
+struct PrintArguments {
+  std::string input;
+  std::string format = "text";
+  std::optional<bool> weights;
+  bool types = false;
+};
+
+absl::Status Opt(const OptArguments& arguments);
+absl::Status Print(const PrintArguments& arguments);
+void ListPasses();
+
+}  // namespace graphir::tool
+
+#endif  // GRAPHIR_TOOLS_COMMANDS_H_

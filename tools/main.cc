@@ -1,0 +1,124 @@
+// The `graphir` command: parses arguments and maps errors to exit statuses.
+
+#include <csignal>
+#include <exception>
+#include <iostream>
+#include <new>
+
+#include "CLI/CLI.hpp"
+#include "graphir/ops/opset.h"
+#include "tools/commands.h"
+
+namespace graphir::tool {
+namespace {
+
+constexpr int kExitRefused = 2;
+
+CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
+  CLI::App* opt =
+      app.add_subcommand("opt", "Optimise a model and write it back.");
+  opt->add_option("input", arguments.input, "The model: ONNX or .gir text.")
+      ->required()
+      ->type_name("FILE");
+  opt->add_option("-o,--output", arguments.output,
+                  "Where to write it: .onnx or .gir. May be the input.")
+      ->required()
+      ->type_name("FILE");
+  opt->add_option("--passes", arguments.passes,
+                  "Names from `graphir passes`, separated by commas, with "
+                  "options in braces. "
+                  "`default` is the target's list, and `none` is nothing.")
+      ->type_name("LIST")
+      ->capture_default_str();
+  opt->add_option("--target", arguments.target,
+                  "What will run the result: onnx, onnxruntime or webgpu.")
+      ->type_name("NAME")
+      ->capture_default_str();
+  opt->add_option("--opset", arguments.opset,
+                  "Raise the opset to at least this.")
+      ->check(CLI::Range(int64_t{1}, kNewestOpset));
+  opt->add_flag("--explain", arguments.explain,
+                "Say why each near miss was not rewritten.");
+  opt->add_option("--report", arguments.report,
+                  "Also write the summary as JSON.")
+      ->type_name("FILE");
+  opt->add_flag("--verify-each", arguments.verify_each,
+                "Check the graph's structure after each pass.");
+  opt->add_flag("-q,--quiet", arguments.quiet, "Print no summary.");
+  opt->footer(
+      "Examples:\n"
+      "  graphir opt model.onnx -o fast.onnx --opset 20\n"
+      "  graphir opt model.onnx -o web.onnx --target webgpu\n"
+      "  graphir opt model.onnx -o out.onnx --passes "
+      "'split-concat{limit=4},dce'");
+  return opt;
+}
+
+CLI::App* AddPrint(CLI::App& app, PrintArguments& arguments) {
+  CLI::App* print = app.add_subcommand("print", "Show a model.");
+  print->add_option("model", arguments.input, "ONNX or .gir text.")
+      ->required()
+      ->type_name("FILE");
+  print
+      ->add_option("--format", arguments.format,
+                   "The .gir text, counts, or a drawing for Graphviz.")
+      ->check(CLI::IsMember({"text", "summary", "dot"}))
+      ->capture_default_str();
+  print->add_flag(
+      "--weights,!--no-weights", arguments.weights,
+      "Print large tensors, or not. By default, not on a terminal.");
+  print->add_flag("--types", arguments.types,
+                  "Add inferred types as comments.");
+  return print;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Loads, rewrites and saves machine-learning models.", "graphir");
+  app.set_version_flag("--version", "graphir " GRAPHIR_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit status: 0 done; 2 refused, with the cause on standard error.");
+  OptArguments opt_arguments;
+  PrintArguments print_arguments;
+  const CLI::App* opt = AddOpt(app, opt_arguments);
+  const CLI::App* print = AddPrint(app, print_arguments);
+  const CLI::App* passes =
+      app.add_subcommand("passes", "List the passes and their options.");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitRefused;
+  }
+
+  absl::Status status;
+  if (opt->parsed()) {
+    status = Opt(opt_arguments);
+  } else if (print->parsed()) {
+    status = Print(print_arguments);
+  } else if (passes->parsed()) {
+    ListPasses();
+  } else {
+    std::cerr << app.help();
+    return kExitRefused;
+  }
+  if (status.ok()) return 0;
+  std::cerr << "graphir: " << status.message() << "\n";
+  return kExitRefused;
+}
+
+}  // namespace
+}  // namespace graphir::tool
+
+int main(int argc, char** argv) {
+  std::ios::sync_with_stdio(false);
+  // A limit on file sizes then fails the write, which cleans up after itself.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return graphir::tool::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "graphir: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "graphir: " << error.what() << "\n";
+  }
+  return graphir::tool::kExitRefused;
+}
