@@ -85,18 +85,20 @@ bool Matcher::MatchProduct(const Product& product, Value& value, bool is_root,
       MatchSum(*product.factors[0].sum, value, true, next)) {
     return true;
   }
-  return ForEachCut(whole, 0, leftovers ? kMaxOperands : product.factors.size(),
-                    [&](const Cut& cut) {
-                      return cut.leaves.size() >= product.factors.size() &&
-                             MatchFactors(product, cut, 0,
-                                          Bit(cut.leaves.size()) - 1, {}, next);
-                    }) ||
-         Fail(value, [&] {
-           const size_t count = product.factors.size();
+  const size_t count = product.factors.size();
+  if (ForEachCut(whole, 0, leftovers ? kMaxOperands : count,
+                 [&](const Cut& cut) {
+                   return cut.leaves.size() >= count &&
+                          MatchFactors(product, cut, 0,
+                                       Bit(cut.leaves.size()) - 1, {}, next);
+                 })) {
+    return true;
+  }
+  // A lone factor has given its own reason.
+  return count != 1 && Fail(value, [&] {
            return Fault{count == 0
                             ? "a constant with one element"
-                            : absl::StrCat("a product of ", count,
-                                           count == 1 ? " factor" : " factors"),
+                            : absl::StrCat("a product of ", count, " factors"),
                         DescribeSource(value)};
          });
 }
