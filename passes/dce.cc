@@ -118,9 +118,10 @@ class DeadCodeEliminator {
 }  // namespace
 
 Pass EliminateDeadCode() {
-  return {"dce", [](PassContext& context) {
-            return DeadCodeEliminator(context).Run();
-          }};
+  const auto run = [](PassContext& context) {
+    return DeadCodeEliminator(context).Run();
+  };
+  return Pass("dce", run).KeepingTypes();
 }
 
 }  // namespace graphir

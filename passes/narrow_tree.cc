@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <queue>
 #include <tuple>
+#include <utility>
 
 namespace graphir {
 namespace {
@@ -88,17 +90,61 @@ class Planner {
   NarrowTree tree_;
 };
 
-}  // namespace
-
-NarrowTree PlanNarrowTree(std::span<const double> weights, size_t limit) {
-  // A group of k shortens the row by k - 1. The one that is not full goes
-  // first.
+// A group of k shortens the row by k - 1. The one that is not full goes first.
+NarrowTree PlanByWeight(std::span<const double> weights, size_t limit) {
   const size_t to_remove = weights.size() - 1;
   Planner planner(weights);
   if (const size_t rest = to_remove % (limit - 1))
     planner.JoinLightest(rest + 1, 1);
   planner.JoinLightest(limit, to_remove / (limit - 1));
   return planner.TakeTree();
+}
+
+// Shortens the row to a power of `limit`, again and again.
+NarrowTree PlanByLevel(size_t count, size_t limit) {
+  NarrowTree tree;
+  std::vector<size_t> row(count);
+  std::iota(row.begin(), row.end(), 0);
+  while (row.size() > 1) {
+    size_t goal = 1;
+    while (goal * limit < row.size()) goal *= limit;
+    std::vector<size_t> shorter;
+    auto item = row.begin();
+    for (size_t excess = row.size() - goal; excess > 0;) {
+      const size_t width = (excess - 1) % (limit - 1) + 2;
+      const auto end = item + static_cast<ptrdiff_t>(width);
+      shorter.push_back(count + tree.size());
+      tree.emplace_back(item, end);
+      item = end;
+      excess -= width - 1;
+    }
+    shorter.insert(shorter.end(), item, row.end());
+    row = std::move(shorter);
+  }
+  return tree;
+}
+
+double WeightCopied(const NarrowTree& tree, std::span<const double> parts) {
+  std::vector<double> weights(parts.begin(), parts.end());
+  double copied = 0;
+  for (const std::vector<size_t>& group : tree) {
+    double weight = 0;
+    for (const size_t item : group) weight += weights[item];
+    copied += weights.emplace_back(weight);
+  }
+  return copied;
+}
+
+}  // namespace
+
+NarrowTree PlanNarrowTree(std::span<const double> weights, size_t limit) {
+  // Joining the lightest can strand parts between heavy groups, which costs the
+  // most where all weigh the same; and there, levels are optimal.
+  const NarrowTree by_weight = PlanByWeight(weights, limit);
+  const NarrowTree by_level = PlanByLevel(weights.size(), limit);
+  return WeightCopied(by_level, weights) < WeightCopied(by_weight, weights)
+             ? by_level
+             : by_weight;
 }
 
 }  // namespace graphir

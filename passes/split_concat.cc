@@ -149,7 +149,7 @@ void NarrowSplit(Rewrite& rewrite, const SplitView& split, size_t limit) {
   for (size_t i = 0; i < count; ++i) rewrite.Replace(node.output(i), items[i]);
 }
 
-bool Narrow(Node& node, PassContext& context, size_t limit) {
+Pass::Result Narrow(Node& node, PassContext& context, size_t limit) {
   const bool is_concat =
       Applies(node, ops::kConcat) && node.inputs().size() > limit;
   const bool is_split =
@@ -176,12 +176,11 @@ absl::Status SplitConcatOptions::Validate() const {
 }
 
 Pass SplitConcat(const SplitConcatOptions& options) {
-  return Pass::OnEachNode(
-      "split-concat",
-      [options](Node& node, PassContext& context) -> Pass::Result {
-        GRAPHIR_RETURN_IF_ERROR(options.Validate());
-        return Narrow(node, context, options.limit);
-      });
+  const auto run = [options](Node& node, PassContext& context) -> Pass::Result {
+    GRAPHIR_RETURN_IF_ERROR(options.Validate());
+    return Narrow(node, context, options.limit);
+  };
+  return Pass::OnEachNode("split-concat", run).KeepingTypes();
 }
 
 }  // namespace graphir

@@ -250,6 +250,13 @@ Type RefineType(const Type& a, const Type& b) {
   });
 }
 
+bool HaveSameShape(const Type& a, const Type& b) {
+  return a.rank() && b.rank() &&
+         std::ranges::equal(a.dims(), b.dims(), [](Dim x, Dim y) {
+           return x == y && (x.is_static() || x.is_symbol());
+         });
+}
+
 bool AreCompatible(const Type& a, const Type& b) {
   if (!a.is_known() || !b.is_known()) return true;
   if (a.kind() != b.kind() || a.key_type() != b.key_type()) return false;

@@ -42,6 +42,10 @@ bool IsSelfContained(const Node& node) {
          });
 }
 
+bool HasElementType(const Value* input) {
+  return !input || input->type().element_type() != ElementType::kUnknown;
+}
+
 template <typename Proto>
 void EncodeInto(Proto& proto, absl::FunctionRef<void(Encoder&)> encode) {
   WireWriter out;
@@ -140,6 +144,20 @@ class NodeContext final : public onnx::InferenceContext {
   mutable std::deque<onnx::TensorProto> data_;
 };
 
+// Before opset 22 libonnx counts a last window that starts in the padding, and
+// runtimes do not.
+bool MiscountsWindows(const Node& node) {
+  return node.attributes().GetOr<int64_t>("ceil_mode", 0) != 0 &&
+         node.graph().opset() < 22;
+}
+
+Type WithoutSpatialSizes(const Type& type) {
+  if (type.dims().size() <= 2) return type;
+  std::vector<Dim> dims(type.dims().size());
+  std::copy_n(type.dims().begin(), 2, dims.begin());
+  return Type::Tensor(type.element_type(), std::move(dims));
+}
+
 class LibOnnxSchemas final : public OpSchemas {
  public:
   void InferTypes(TypeContext& context) const override {
@@ -162,7 +180,8 @@ class LibOnnxSchemas final : public OpSchemas {
         type = type.is_tensor() ? Type::UnrankedTensor(type.element_type())
                                 : Type();
       }
-      context.set_result(i, std::move(type));
+      context.set_result(i, MiscountsWindows(node) ? WithoutSpatialSizes(type)
+                                                   : std::move(type));
     }
   }
 
@@ -172,6 +191,11 @@ class LibOnnxSchemas final : public OpSchemas {
     NodeContext context(node);
     try {
       schema->Verify(context.proto());
+      // Given less than the element types, many rules throw on a valid node.
+      if (std::ranges::all_of(node.inputs(), HasElementType)) {
+        NodeContext shapes(node);
+        schema->GetTypeAndShapeInferenceFunction()(shapes);
+      }
       schema->CheckInputOutputType(context);
     } catch (const std::exception& error) {
       return Invalid(error.what());

@@ -119,6 +119,16 @@ OpTable BuiltinOps() {
       "MatMul Max Mean Min Mod Mul PRelu Range Sub Sum",
       [](OpInfo& info) { info.inputs_share_element_type = true; });
 
+  const auto changed_meaning = [&](std::string_view names, int64_t opset) {
+    table.Edit(names,
+               [&](OpInfo& info) { info.meaning_since_version = opset; });
+  };
+  changed_meaning("Resize", 11);
+  changed_meaning("Hardmax LogSoftmax Softmax", 13);
+  changed_meaning("RoiAlign", 16);
+  changed_meaning("DFT GridSample", 20);
+  changed_meaning("GroupNormalization", 21);
+
   // Not BatchNormalization's, whose number selects training mode, nor
   // Attention's present key and value, which must go with the past ones.
   const auto droppable = [&](std::string_view names,

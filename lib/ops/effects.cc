@@ -54,22 +54,26 @@ Effect EffectAnalysis::EffectOf(const Node& node) const {
   return effect;
 }
 
-size_t EffectAnalysis::EraseIfRemovable(Node& node) const {
-  const Module& module = node.graph().module();
-  size_t erased = 0;
-  std::vector<uint32_t> candidates = {node.id()};
+void EffectAnalysis::EraseDead(const Module& module,
+                               std::vector<uint32_t> ids) const {
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  std::vector<uint32_t> candidates = ids;
   std::vector<Value*> operands;
   while (!candidates.empty()) {
     Node* candidate = module.FindNode(candidates.back());
     candidates.pop_back();
-    if (!candidate || !IsRemovable(*candidate)) continue;
+    if (!candidate || !candidate->is_dead()) continue;
+    if (!std::ranges::binary_search(ids, candidate->id()) &&
+        !IsRemovable(*candidate))
+      continue;
     operands.clear();
     ForEachOperand(*candidate, [&](Value& v) { operands.push_back(&v); });
     std::ranges::sort(operands, {}, &Value::id);
     operands.erase(std::unique(operands.begin(), operands.end()),
                    operands.end());
     candidate->Erase();
-    ++erased;
+
     for (Value* operand : operands) {
       if (!operand->is_dead()) continue;
       if (operand->producer()) {
@@ -79,7 +83,6 @@ size_t EffectAnalysis::EraseIfRemovable(Node& node) const {
       }
     }
   }
-  return erased;
 }
 
 }  // namespace graphir

@@ -24,26 +24,25 @@ constexpr int64_t kVisitsPerNode = 16;
 constexpr int64_t kSpareVisits = 100'000;
 constexpr int kMostCallDepth = 32;
 
-Type WithoutSizes(const Type& type) {
+Type WithoutShape(const Type& type) {
   switch (type.kind()) {
     case Type::Kind::kTensor:
-      return type.rank() ? Type::Tensor(type.element_type(),
-                                        std::vector<Dim>(type.dims().size()))
-                         : type;
+      return Type::UnrankedTensor(type.element_type());
     case Type::Kind::kSequence:
-      return Type::Sequence(WithoutSizes(type.item()));
+      return Type::Sequence(WithoutShape(type.item()));
     case Type::Kind::kOptional:
-      return Type::Optional(WithoutSizes(type.item()));
+      return Type::Optional(WithoutShape(type.item()));
     default:
       return {};
   }
 }
 
+// Runtimes refuse a wrong element type, so that is never stale. They let a
+// wrong shape pass.
 Type WithHint(Type type, const Type& hint) {
-  const bool complete =
-      type.rank() && type.element_type() != ElementType::kUnknown;
-  if (complete || !hint.is_known()) return type;
-  return RefineType(type, WithoutSizes(hint));
+  if (type.element_type() != ElementType::kUnknown || !hint.is_known())
+    return type;
+  return RefineType(type, WithoutShape(hint));
 }
 
 // `item` stacked along a new axis of unknown size.

@@ -8,6 +8,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
 #include "lib/ops/upgrades.h"
 #include "lib/support/errors.h"
@@ -62,8 +64,9 @@ class OpsetRaiser {
                                  }};
     for (const Upgrade* upgrade : it->second) {
       if (upgrade->opset <= from || upgrade->opset > opset_) continue;
-      const absl::Status status =
-          node.input(0) ? upgrade->apply(context) : Invalid("it has no input");
+      const absl::Status status = node.input(0) || node.op() == ops::kScan
+                                      ? upgrade->apply(context)
+                                      : Invalid("it has no input");
       if (!status.ok()) {
         return Within(status, Describe(node), " cannot pass opset ",
                       upgrade->opset);
@@ -88,6 +91,23 @@ class OpsetRaiser {
   absl::flat_hash_map<Op, std::vector<const Upgrade*>> upgrades_;
   absl::flat_hash_map<Op, std::vector<const Node*>> calls_;
 };
+
+// The file may hold sizes that an older opset's inference got wrong, and that
+// the new one's checker would refuse.
+void CorrectDeclaredTypes(Graph& graph) {
+  const auto correct = [](auto& holder, const Type& inferred) {
+    if (!AreCompatible(holder.declared_type(), inferred)) {
+      holder.set_declared_type(RefineType(inferred, holder.declared_type()));
+    }
+  };
+  for (const Node& node : graph.nodes()) {
+    for (Value* output : node.outputs()) {
+      if (output) correct(*output, output->type());
+    }
+  }
+  for (GraphOutput& output : graph.outputs())
+    correct(output, output.value().type());
+}
 
 }  // namespace
 
@@ -122,6 +142,8 @@ absl::Status RaiseOpset(Module& module, int64_t opset) {
   if (version && *version < IrVersionFor(opset)) {
     module.attributes().Set("ir_version", IrVersionFor(opset));
   }
+  InferTypes(module);
+  ForEachGraph(module, CorrectDeclaredTypes);
   return absl::OkStatus();
 }
 

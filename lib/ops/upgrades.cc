@@ -157,9 +157,11 @@ Status PadsToInputs(Context c) {
   return FloatToInput(c, "value", 2);
 }
 
+// Opset 10 changed its type, and 12 its contents outside training.
 Status CheckMaskUnused(Context c) {
   if (!c.node.output(1)) return OkStatus();
-  if (!c.node.output(1)->is_dead()) return Invalid("its mask changes type");
+  if (!c.node.output(1)->is_dead())
+    return Invalid("its mask is used, and changes");
   c.node.EraseOutput(1);
   return OkStatus();
 }
@@ -280,6 +282,7 @@ constexpr Upgrade kUpgrades[] = {
        c.node.set_op(Op("ScatterElements"));
        return OkStatus();
      }},
+    {12, "Dropout", CheckMaskUnused},
     {12, "Dropout", RatioToInput},
     {13, "Erf", CheckNotInteger},
     {13, "Hardmax LogSoftmax Softmax", FlattenAxes},

@@ -45,7 +45,8 @@ absl::StatusOr<Report> Pipeline::Run(Module& module) const {
   Report report{.target = options_.target.name, .before = CollectStats(module)};
   std::vector<Pass> passes = passes_;
   if (options_.target.opset > 0) {
-    passes.insert(passes.begin(), Pass("raise-opset", RaiseToTarget));
+    passes.insert(passes.begin(),
+                  Pass("raise-opset", RaiseToTarget).KeepingTypes());
   }
   if (!passes.empty()) InferTypes(module);
   for (const Pass& pass : passes) {
@@ -77,6 +78,7 @@ absl::Status Pipeline::RunPass(const Pass& pass, Module& module,
     GRAPHIR_RETURN_IF_ERROR(
         Within(Verify(module), "pass ", pass.name(), " broke the module"));
   }
+  if (*changed && !pass.keeps_types()) InferTypes(module);
   for (const AfterHook& hook : after_hooks_) {
     GRAPHIR_RETURN_IF_ERROR(hook(report, module));
   }

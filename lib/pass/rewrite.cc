@@ -30,10 +30,10 @@ absl::Status CheckAllowed(const Node& node, const Target& target) {
   const OpInfo* info = registry.Find(op);
   if (!info)
     return Invalid("needs ", op.ToString(), ", which is not an ONNX operator");
-  if (node.graph().opset() < info->since_version) {
-    return Invalid("needs opset ", info->since_version, ": pass --opset ",
-                   info->since_version);
-  }
+  const int64_t since =
+      std::max(info->since_version, info->meaning_since_version);
+  if (node.graph().opset() < since)
+    return Invalid("needs opset ", since, ": pass --opset ", since);
   if (!registry.schemas()) return absl::OkStatus();
   return Within(registry.schemas()->Validate(node), "needs a ", op.ToString(),
                 " that the model's opset does not allow");
@@ -47,6 +47,15 @@ void ImportDomain(const Node& node, const Target& target) {
   if (!opsets.Find(domain)) opsets.Set(domain, *version);
 }
 
+// A symbol may be any size, so no fixed size can stand for it.
+bool CanReplace(const Type& old, const Type& with) {
+  if (!AreCompatible(old, with)) return false;
+  return !old.rank() || !with.rank() ||
+         std::ranges::equal(old.dims(), with.dims(), [](Dim a, Dim b) {
+           return !a.is_symbol() || !b.is_static();
+         });
+}
+
 // Lets a new value, and its node, stand where the old ones stood.
 void Inherit(Value& fresh, const Value& old) {
   fresh.set_name(old.name());
@@ -54,7 +63,8 @@ void Inherit(Value& fresh, const Value& old) {
   fresh.set_declared_type(old.declared_type());
   if (Node* node = fresh.producer()) {
     fresh.set_type(RefineType(fresh.type(), old.type()));
-    if (!node->name().empty() || !node->notes().empty()) return;
+    if (!old.producer() || !node->name().empty() || !node->notes().empty())
+      return;
     // Format fields may name the old node's inputs.
     const Notes& notes = old.producer()->notes();
     node->set_notes({.doc = notes.doc, .metadata = notes.metadata});
@@ -115,15 +125,20 @@ void Rewrite::RefuseIfUnacceptable(const Node& node) {
 
 void Rewrite::Replace(Value* old, Value* with) {
   if (!old) return;  // An omitted output has no uses.
-  GRAPHIR_CHECK(with && old->producer() && &old->graph() == &site_.graph());
+  if (!with || &old->graph() != &site_.graph()) {
+    return Refuse("needs a replacement for a value of its own graph");
+  }
   replacements_.emplace_back(old, with);
+  if (old->producer()) Cover(*old->producer());
 }
+
+void Rewrite::Cover(const Node& node) { covered_.push_back(node.id()); }
 
 void Rewrite::Refuse(std::string reason) {
   if (!refusal_) refusal_ = std::move(reason);
 }
 
-bool Rewrite::Commit() {
+absl::StatusOr<bool> Rewrite::Commit() {
   GRAPHIR_CHECK(scratch_);
   CheckReplacements();
   Node* position = refusal_ || replacements_.empty() ? nullptr : MakeRoom();
@@ -141,7 +156,7 @@ void Rewrite::CheckReplacements() {
   for (const auto& [old, with] : replacements_) {
     if (old->is_pinned()) {
       Refuse("must stay, as the model's annotations name the result");
-    } else if (!AreCompatible(old->type(), with->type())) {
+    } else if (!CanReplace(old->type(), with->type())) {
       Refuse(absl::StrCat("would change type from ", old->type().ToString(),
                           " to ", with->type().ToString()));
     }
@@ -154,16 +169,20 @@ Node* Rewrite::MakeRoom() {
   const auto earlier = [](const Node* a, const Node* b) {
     return a->IsBefore(*b);
   };
-  absl::flat_hash_set<const Node*> replaced;
-  Node* first = replacements_.front().first->producer();
+  Node* const top = &*site_.graph().nodes().begin();
+  absl::flat_hash_set<const Value*> replaced;
+  Node* first = nullptr;
   for (const auto& [old, with] : replacements_) {
-    replaced.insert(old->producer());
-    first = std::min(first, old->producer(), earlier);
+    replaced.insert(old);
+    Node* from = old->producer() ? old->producer() : top;
+    first = first ? std::min(first, from, earlier) : from;
   }
 
   absl::flat_hash_set<const Node*> seen;
   std::vector<Node*> late;
   const auto need = [&](const Value& value) {
+    if (replaced.contains(&value))
+      Refuse("would have a replacement that depends on what it replaces");
     Node* producer = value.producer();
     if (producer && &producer->graph() == &first->graph() &&
         !producer->IsBefore(*first) && seen.insert(producer).second) {
@@ -174,28 +193,30 @@ Node* Rewrite::MakeRoom() {
   for (const auto& [old, with] : replacements_) need(*with);
   for (size_t i = 0; i < late.size();
        ++i) {  // NOLINT(modernize-loop-convert): it grows.
-    if (replaced.contains(late[i])) {
-      Refuse("would have a replacement that depends on what it replaces");
-      return nullptr;
-    }
     if (context_.effects().EffectOf(*late[i]) != Effect::kNone) {
       Refuse("would reorder an operator that has effects");
-      return nullptr;
     }
+    if (refusal_) break;
     ForEachOperand(*late[i], need);
   }
+  if (refusal_) return nullptr;
   std::ranges::sort(late, earlier);
+  if (!late.empty() && late.front() == first) {
+    Refuse(
+        "would have a replacement that depends on the node that it replaces");
+    return nullptr;
+  }
   for (Node* node : late) node->MoveBefore(*first);
   return first;
 }
 
 void Rewrite::Apply(Node& position) {
-  std::vector<uint32_t> old_nodes;
+  std::vector<Value*> old_constants;
   for (const auto& [old, with] : replacements_) {
     if (&with->graph() == scratch_.get() && with->name().empty())
       Inherit(*with, *old);
     old->ReplaceAllUsesWith(*with);
-    old_nodes.push_back(old->producer()->id());
+    if (old->kind() == Value::Kind::kConstant) old_constants.push_back(old);
   }
   // Not all that was emitted need have been used.
   for (Node& node : scratch_->reversed_nodes()) {
@@ -209,13 +230,12 @@ void Rewrite::Apply(Node& position) {
     if (constant.is_dead()) scratch_->EraseConstant(constant);
   }
   position.graph().Splice(*scratch_, &position);
-  old_nodes.erase(std::unique(old_nodes.begin(), old_nodes.end()),
-                  old_nodes.end());
-  for (const uint32_t id : old_nodes) {
-    if (Node* node = context_.module().FindNode(id)) {
-      context_.effects().EraseIfRemovable(*node);
-    }
-  }
+  std::ranges::sort(old_constants, {}, &Value::id);
+  old_constants.erase(std::unique(old_constants.begin(), old_constants.end()),
+                      old_constants.end());
+  for (Value* constant : old_constants)
+    constant->graph().EraseConstant(*constant);
+  context_.effects().EraseDead(context_.module(), std::move(covered_));
 }
 
 }  // namespace graphir

@@ -33,12 +33,22 @@ class Sweeper {
 
   Sweeper(std::span<const Rule> rules, const Module& module, bool explain)
       : module_(module), explain_(explain), index_(rules, module, explain) {
-    for (const Rule& rule : rules) matchers_.emplace_back(rule.definition());
+    for (const Rule& rule : rules) {
+      const RuleDefinition& definition = RuleDefinition::Of(rule);
+      matchers_.emplace_back(definition);
+      bool optional = false;
+      ForEachExpr(definition.patterns.front().expr(), [&](const Expr& expr) {
+        optional |= expr.kind == Expr::Kind::kOptional;
+      });
+      has_optional_.push_back(optional);
+    }
   }
 
   // Nodes are visited in the order they run, and new nodes at once. So a
   // rewrite that enables another further on needs no second sweep.
-  absl::Status Sweep(OnMatch on_match) {
+  // Returns whether another sweep could find more.
+  absl::StatusOr<bool> Sweep(OnMatch on_match) {
+    again_ = false;
     index_.ForgetLeads();
     misses_.clear();
     std::vector<uint32_t> worklist;
@@ -55,7 +65,7 @@ class Sweeper {
         worklist.push_back(id - 1);
       }
     }
-    return absl::OkStatus();
+    return again_;
   }
 
   // Of the last sweep: the closest for each anchor, in the order of the nodes.
@@ -75,8 +85,11 @@ class Sweeper {
     Leads unspent;
     for (const Lead& lead : index_.LeadsAt(node)) {
       Matcher& matcher = matchers_[lead.rule];
-      const bool can_end = index_.CanEndAt(lead, node) && !node.is_dead();
-      if (!can_end || !matcher.MatchAt(node)) {
+      const bool can_end = index_.CanEndAt(lead, node) && !node.is_dead() &&
+                           !MatchesLonger(lead, node);
+      const bool matches = can_end && matcher.MatchAt(node);
+      GRAPHIR_RETURN_IF_ERROR(matcher.misuse());
+      if (!matches) {
         if (can_end && explain_) NoteMiss(lead, matcher.ExplainAt(node));
         unspent.push_back(lead);
         continue;
@@ -86,12 +99,31 @@ class Sweeper {
       for (const Node* matched : matcher.result().nodes()) {
         misses_.erase({matched->id(), lead.rule});
       }
+      const std::pair site(node.id(), lead.rule);
+      if (declined_.contains(site)) continue;
       GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
                                on_match(lead.rule, matcher));
+      // A shorter match may have waited for one that is now declined.
+      again_ |= changed || has_optional_[lead.rule];
       if (changed) return absl::OkStatus();
+      declined_.insert(site);
     }
     index_.HandOn(node, std::move(unspent));
     return absl::OkStatus();
+  }
+
+  // Whether the only user of `node` is an Optional part of the same match.
+  bool MatchesLonger(const Lead& lead, Node& node) {
+    const Value* value = node.output(0);
+    if (!has_optional_[lead.rule] || !value || !value->has_one_use())
+      return false;
+    Node* user = value->uses().begin()->user();
+    Matcher& matcher = matchers_[lead.rule];
+    return user && &user->graph() == &node.graph() && !user->is_dead() &&
+           index_.CanEndAt(lead, *user) &&
+           !declined_.contains({user->id(), lead.rule}) &&
+           matcher.MatchAt(*user) && matcher.leftovers().empty() &&
+           std::ranges::count(matcher.result().nodes(), &node) > 0;
   }
 
   void NoteMiss(const Lead& lead, std::optional<RankedMiss> miss) {
@@ -105,6 +137,10 @@ class Sweeper {
   const bool explain_;
   RuleIndex index_;
   std::vector<Matcher> matchers_;
+  std::vector<bool> has_optional_;
+  bool again_ = false;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>>
+      declined_;  // Nodes and rules.
   std::map<std::pair<uint32_t, uint32_t>, RankedMiss>
       misses_;  // By anchor and rule.
 };
@@ -116,17 +152,12 @@ Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
       kRewritesPerNode * static_cast<int64_t>(context.module().num_nodes());
   int64_t rewrites = 0;
   int sweeps = 0;
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>>
-      refused;  // Rules and roots.
 
   const auto apply = [&](uint32_t rule,
                          const Matcher& matcher) -> absl::StatusOr<bool> {
-    const uint32_t root = matcher.result().roots().front()->id();
-    if (refused.contains({rule, root})) return false;
-    if (!Replacer(rules[rule].definition(), matcher, context).Run()) {
-      refused.emplace(rule, root);
-      return false;
-    }
+    const Pass::Result changed =
+        Replacer(RuleDefinition::Of(rules[rule]), matcher, context).Run();
+    if (!changed.ok() || !*changed) return changed;
     if (++rewrites > most_rewrites || sweeps > kMaxSweeps) {
       return absl::ResourceExhaustedError(absl::StrCat(
           "rule ", rules[rule].name(), " still applies after ", rewrites,
@@ -138,9 +169,8 @@ Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
   // A further sweep finds what a rewrite enabled behind it, such as a guard on
   // the number of uses.
   Sweeper sweeper(rules, context.module(), context.explain());
-  for (int64_t before = -1; before != rewrites; ++sweeps) {
-    before = rewrites;
-    GRAPHIR_RETURN_IF_ERROR(sweeper.Sweep(apply));
+  for (bool again = true; again; ++sweeps) {
+    GRAPHIR_ASSIGN_OR_RETURN(again, sweeper.Sweep(apply));
   }
   for (RankedMiss& ranked : sweeper.TakeMisses())
     context.NoteNearMiss(std::move(ranked.miss));
@@ -151,24 +181,24 @@ Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
 }  // namespace pattern::internal
 
 Pass ApplyRules(std::vector<Rule> rules, std::string name) {
-  return {std::move(name), [rules = std::move(rules)](PassContext& context) {
-            return pattern::internal::RunRules(rules, context);
-          }};
+  auto run = [rules = std::move(rules)](PassContext& context) {
+    return pattern::internal::RunRules(rules, context);
+  };
+  return Pass(std::move(name), std::move(run)).KeepingTypes();
 }
 
 Explanation Explain(const Rule& rule, const Module& module) {
   using pattern::internal::Matcher;
   using pattern::internal::RankedMiss;
-  GRAPHIR_CHECK(rule.Validate().ok());
-  Explanation explanation;
+  Explanation explanation{rule.Validate()};
+  if (!explanation.status.ok()) return explanation;
   pattern::internal::Sweeper sweeper({&rule, 1}, module, true);
-  sweeper
-      .Sweep([&](uint32_t, const Matcher& matcher) {
-        explanation.matches.push_back(
-            Describe(*matcher.result().roots().front()->producer()));
-        return false;
-      })
-      .IgnoreError();
+  const auto note = [&](uint32_t, const Matcher& matcher) {
+    explanation.matches.push_back(
+        Describe(*matcher.result().roots().front()->producer()));
+    return false;
+  };
+  explanation.status = sweeper.Sweep(note).status();
   std::vector<RankedMiss> misses = sweeper.TakeMisses();
   std::ranges::stable_sort(misses, std::greater(), &RankedMiss::closeness);
   for (RankedMiss& ranked : misses)

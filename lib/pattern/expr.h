@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -18,6 +19,27 @@ namespace graphir::pattern::internal {
 inline constexpr size_t kMaxOperands = 8;
 // The largest power that counts as a repeated product.
 inline constexpr int kMaxPower = 4;
+
+// A Pattern, seen from inside.
+class Tree {
+ public:
+  Tree(const Pattern& pattern)
+      : expr_(pattern.expr_) {}  // NOLINT(google-explicit-constructor)
+  static Pattern Wrap(std::shared_ptr<const Expr> expr) {
+    return Pattern(std::move(expr));
+  }
+
+  const Expr& expr() const { return *expr_; }
+
+ private:
+  std::shared_ptr<const Expr> expr_;
+};
+
+// Which operand a OneOf or an Optional takes.
+struct Choice {
+  const Expr* among;
+  size_t index;
+};
 
 struct Sum;
 
@@ -34,6 +56,7 @@ struct Product {
   double coefficient = 1;
   std::optional<Factor> scalar;
   std::vector<Factor> factors;
+  std::vector<Choice> choices;  // That led to this form, within its sums too.
 };
 
 // The other terms are measured against the first, whose coefficient is 1: a
@@ -62,7 +85,7 @@ struct Expr {
   };
 
   Kind kind;
-  std::vector<Pattern> operands = {};
+  std::vector<Tree> operands = {};
   std::string name = {};
   Guard guard = {};
   double number = 0;

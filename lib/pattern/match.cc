@@ -2,11 +2,17 @@
 
 #include <algorithm>
 
+#include "lib/support/errors.h"
+
 namespace graphir {
 
 const MatchResult::Bound* MatchResult::Find(std::string_view name) const {
   const auto it = std::ranges::find(bindings_, name, &Binding::name);
-  return it == bindings_.end() ? nullptr : &it->bound;
+  if (it != bindings_.end()) return &it->bound;
+  if (std::ranges::find(names_, name) == names_.end()) {
+    misuse_.Update(UnknownName("name", name, names_));
+  }
+  return nullptr;
 }
 
 Value* MatchResult::value(std::string_view name) const {

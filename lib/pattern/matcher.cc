@@ -28,7 +28,7 @@ int SizeOf(const Expr& expr) {
              : (expr.op && expr.forms.empty()) || expr.kind == Kind::kNumber
                  ? 1
                  : 0;
-  for (const Pattern& operand : expr.operands) {
+  for (const Tree& operand : expr.operands) {
     const int part = SizeOf(operand.expr());
     size = is_choice ? std::min(size, part) : size + part;
   }
@@ -39,7 +39,7 @@ bool IsMixedPrecision(ElementType type) {
   return graphir::IsFloat(type) && type != ElementType::kF64;
 }
 
-bool IsScalarPattern(const Pattern& pattern) {
+bool IsScalarPattern(const Tree& pattern) {
   return pattern.expr().kind == Kind::kNumber ||
          pattern.expr().kind == Kind::kScalar;
 }
@@ -70,10 +70,22 @@ std::string DescribeSource(const Value& value) {
 }
 
 Matcher::Matcher(const RuleDefinition& rule) : rule_(rule) {
-  for (const Pattern& pattern : rule.patterns) size_ += SizeOf(pattern.expr());
+  result_.names_ = rule.names;
+  for (const Tree& pattern : rule.patterns) size_ += SizeOf(pattern.expr());
   ForEachExpr(rule.patterns.front().expr(), [&](const Expr& expr) {
     num_root_outputs_ = std::max(num_root_outputs_, expr.num_outputs);
   });
+}
+
+Node* Matcher::NodeOf(const Expr& call) const {
+  const auto it =
+      std::ranges::find(calls_, &call, &std::pair<const Expr*, Node*>::first);
+  return it == calls_.end() ? nullptr : it->second;
+}
+
+std::optional<size_t> Matcher::ChoiceAt(const Expr& among) const {
+  const auto it = std::ranges::find(choices_, &among, &Choice::among);
+  return it == choices_.end() ? std::nullopt : std::optional(it->index);
 }
 
 bool Matcher::MatchAt(Node& root) {
@@ -96,7 +108,8 @@ bool Matcher::Search(Node& root) {
   result_.nodes_.clear();
   result_.bindings_.clear();
   leftovers_.clear();
-  shared_calls_.clear();
+  calls_.clear();
+  choices_.clear();
   casts_.clear();
   for (size_t i = 0; i < num_root_outputs_; ++i) {
     Value* value = root.output(i);
@@ -205,9 +218,15 @@ bool Matcher::Match(const Expr& expr, Value* value, const Value& at, Next next,
                     bool is_root) {
   if (--steps_left_ < 0) return false;
   if (expr.kind == Kind::kOneOf || expr.kind == Kind::kOptional) {
-    return std::ranges::any_of(expr.operands, [&](const Pattern& choice) {
-      return Match(choice.expr(), value, at, next, is_root);
-    });
+    for (size_t i = 0; i < expr.operands.size(); ++i) {
+      const Choice choice{&expr, i};
+      if (Choose({&choice, 1}, [&] {
+            return Match(expr.operands[i].expr(), value, at, next, is_root);
+          })) {
+        return true;
+      }
+    }
+    return false;
   }
   if (!value || expr.kind == Kind::kOmitted) {
     if (!value && expr.kind == Kind::kOmitted) return next();
@@ -228,7 +247,8 @@ bool Matcher::Match(const Expr& expr, Value* value, const Value& at, Next next,
       if (!expr.forms.empty() &&
           graphir::IsFloat(value->type().element_type())) {
         return std::ranges::any_of(expr.forms, [&](const Product& form) {
-          return MatchForm(form, *value, is_root, next);
+          return Choose(form.choices,
+                        [&] { return MatchForm(form, *value, is_root, next); });
         });
       }
       return PeelCasts(*value,
@@ -281,10 +301,11 @@ bool Matcher::MatchValue(const Expr& expr, Value& value, const Value& at,
                      : Match(expr.operands.front().expr(), &value, at, next);
         });
   };
-  const Value* bound = result_.value(expr.name);
+  const Value* bound = expr.name.empty() ? nullptr : result_.value(expr.name);
   if (!bound) return Bind(expr.name, &value, match_within);
   if (bound != &value) {
-    return Fail(at, [&] {
+    // A constant is tried only for want of a better operand.
+    return !(explaining_ && ViewScalar(value)) && Fail(at, [&] {
       return Fault{Describe(*bound) + " again", Describe(value)};
     });
   }
@@ -312,12 +333,26 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
                    absl::StrCat("output ", value.index(), " of ", num_outputs)};
     });
   }
-  for (const auto& [expr, earlier] : shared_calls_) {
-    if (expr != &call) continue;
-    if (earlier == node) return next();
+  const OpInfo* info = FindOpInfo(*node);
+  if (info &&
+      node->graph().opset(call.op->domain()) < info->meaning_since_version &&
+      info->meaning_since_version > 1) {
     return Fail(value, [&] {
-      return Fault{"an output of " + Describe(*earlier), Describe(*node)};
+      return Fault{absl::StrCat(call.op->ToString(), " of opset ",
+                                info->meaning_since_version, " or later"),
+                   "an older one"};
     });
+  }
+  if (const Node* earlier = NodeOf(call)) {
+    if (earlier == node) return next();
+    // A second node will do if matching the same pattern makes it equal.
+    const bool is_pure =
+        info && info->effect == Effect::kNone && call.op != ops::kDropout;
+    if (!is_pure || call.any_other_attributes || call.num_outputs > 1) {
+      return Fail(value, [&] {
+        return Fault{"an output of " + Describe(*earlier), Describe(*node)};
+      });
+    }
   }
 
   const auto match_inputs = [&] {
@@ -334,8 +369,7 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
           [&] { return MatchAttributes(call, value, 0, match_inputs); });
     });
   };
-  return call.num_outputs == 1 ? match_node()
-                               : With(shared_calls_, {&call, node}, match_node);
+  return With(calls_, {&call, node}, match_node);
 }
 
 bool Matcher::MatchAttributes(const Expr& call, const Value& value,
@@ -395,7 +429,7 @@ bool Matcher::MatchInputs(const Expr& call, std::span<Value* const> inputs,
                    absl::StrCat(index + inputs.size())};
     });
   }
-  const Pattern& operand = call.operands[index];
+  const Tree& operand = call.operands[index];
   const size_t after = call.operands.size() - index - 1;
   const bool variadic = operand.expr().kind == Kind::kVariadic;
   const size_t count = variadic ? std::max(inputs.size(), after) - after
@@ -452,6 +486,14 @@ bool Matcher::BindScalar(const Expr& expr, Scale found, const Value& at,
         return Fault{absl::StrCat(*bound, " again"), absl::StrCat(found.value)};
       },
       next);
+}
+
+bool Matcher::Choose(std::span<const Choice> choices, Next next) {
+  if (choices.empty()) return next();
+  const Choice choice = choices.front();
+  return ChoiceAt(*choice.among).value_or(choice.index) == choice.index &&
+         With(choices_, choice,
+              [&] { return Choose(choices.subspan(1), next); });
 }
 
 bool Matcher::Bind(std::string_view name, MatchResult::Bound bound, Next next) {

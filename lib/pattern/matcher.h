@@ -47,6 +47,12 @@ class Matcher {
   bool MatchAt(Node& root);
   const MatchResult& result() const { return result_; }
   std::span<const Leftover> leftovers() const { return leftovers_; }
+  std::span<const Node* const> casts() const { return casts_; }
+  // The node that a Call matched, or null; the operand that a choice took.
+  Node* NodeOf(const Expr& call) const;
+  std::optional<size_t> ChoiceAt(const Expr& among) const;
+  // An error once a condition has asked for a name that the rule lacks.
+  const absl::Status& misuse() const { return result_.misuse_; }
 
   // Why the rule does not match at `root`, if it comes close. This searches on
   // past a wrong constant, guard or attribute: if all else then fits, that one
@@ -79,6 +85,7 @@ class Matcher {
     Value* whole;
     bool is_sum;
     bool allows_leftovers;
+    bool opens_first = false;  // So that a Scalar takes all that it can.
     absl::InlinedVector<Leaf, kMaxOperands> leaves = {};
     size_t num_opened = 0;
     size_t constant_rank = 0;  // Of exponents and weights, which are no leaves.
@@ -111,6 +118,7 @@ class Matcher {
   bool MatchVariadic(const Expr& expr, std::span<Value* const> values,
                      const Value& at, Next next);
   bool BindScalar(const Expr& expr, Scale found, const Value& at, Next next);
+  bool Choose(std::span<const Choice> choices, Next next);
   bool Bind(std::string_view name, MatchResult::Bound bound, Next next);
   bool PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
                  int depth = 0);
@@ -159,7 +167,8 @@ class Matcher {
 
   MatchResult result_;
   std::vector<Leftover> leftovers_;
-  std::vector<std::pair<const Expr*, Node*>> shared_calls_;
+  std::vector<std::pair<const Expr*, Node*>> calls_;
+  std::vector<Choice> choices_;
   std::vector<const Node*> casts_;
 
   bool explaining_ = false;

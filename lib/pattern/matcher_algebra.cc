@@ -38,8 +38,13 @@ bool Matcher::Scale::Equals(double expected) const {
       std::isinf(expected)) {
     return value == expected;
   }
+  const auto is_whole = [](double number) {
+    return number == std::round(number);
+  };
+  const double least =
+      is_whole(expected) || is_whole(1 / expected) ? 0 : kLeastTolerance;
   return std::abs(value - expected) <=
-         std::max(kLeastTolerance, relative_error) * std::abs(expected);
+         std::max(least, relative_error) * std::abs(expected);
 }
 
 bool Matcher::MatchForm(const Product& form, Value& value, bool is_root,
@@ -78,7 +83,10 @@ bool Matcher::MatchProduct(const Product& product, Value& value, bool is_root,
       is_root && (product.factors.size() > 1 ||
                   (product.factors.size() == 1 && product.factors[0].sum &&
                    product.coefficient != 1));
-  Cut whole{.whole = &value, .is_sum = false, .allows_leftovers = leftovers};
+  Cut whole{.whole = &value,
+            .is_sum = false,
+            .allows_leftovers = leftovers,
+            .opens_first = product.scalar.has_value()};
   whole.leaves.push_back({.value = &value, .scalar = ViewScalar(value)});
   if (is_root && product.factors.size() == 1 && product.factors[0].sum &&
       !product.factors[0].inverse &&
@@ -240,7 +248,7 @@ bool Matcher::CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over,
       next);
 }
 
-// Keeps or opens each leaf from `index` on, keeping first. `room` is how many
+// Keeps or opens each leaf from `index` on. `room` is how many
 // more leaves may be kept, not counting a product's constants.
 bool Matcher::ForEachCut(const Cut& cut, size_t index, size_t room,
                          absl::FunctionRef<bool(const Cut&)> next) {
@@ -249,16 +257,18 @@ bool Matcher::ForEachCut(const Cut& cut, size_t index, size_t room,
   const Leaf& leaf = cut.leaves[index];
   if (leaf.scalar && !cut.is_sum) return ForEachCut(cut, index + 1, room, next);
   if (room == 0) return false;
-  if (ForEachCut(cut, index + 1, room - 1, next)) return true;
-  if (leaf.scalar || cut.num_opened == kMaxOpened) return false;
-  return PeelCasts(*leaf.value, [&](Value& value) {
+  const auto keep = [&] { return ForEachCut(cut, index + 1, room - 1, next); };
+  const auto open = [&](Value& value) {
     Node* node = LocalProducer(value);
     const std::optional<Cut> opened =
         node ? Open(cut, index, *node) : std::nullopt;
     return opened && With(result_.nodes_, node, [&] {
              return ForEachCut(*opened, index, room, next);
            });
-  });
+  };
+  if (leaf.scalar || cut.num_opened == kMaxOpened) return keep();
+  return cut.opens_first ? PeelCasts(*leaf.value, open) || keep()
+                         : keep() || PeelCasts(*leaf.value, open);
 }
 
 // The cut with the operands of `node` in the place of leaf `index`.
@@ -281,10 +291,12 @@ std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
     if (op == ops::kSub) b.weight.value = -b.weight.value;
     copies_of_b = 1;
   } else if (cut.is_sum) {
-    // A scaled sum within a sum gives its terms, each with that weight.
+    // A scaled sum within a sum gives its terms, each with that weight. A scale
+    // on
+    // the whole is for the enclosing product.
     if (op == ops::kMul && a.scalar) std::swap(a, b);
     if ((op != ops::kMul && op != ops::kDiv) || !b.scalar ||
-        !ComputesSum(*a.value)) {
+        !ComputesSum(*a.value) || cut.num_opened == 0) {
       return std::nullopt;
     }
     a.weight = a.weight.Times({b.scalar->number, b.scalar->relative_error},

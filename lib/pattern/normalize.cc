@@ -29,9 +29,11 @@ Forms FormsOf(const Expr& expr) {
     return {{.factors = {{&expr}}}};
   }
   Forms forms;
-  for (const Pattern& alternative : expr.operands) {
-    for (Product& form : FormsOf(alternative.expr()))
+  for (size_t i = 0; i < expr.operands.size(); ++i) {
+    for (Product& form : FormsOf(expr.operands[i].expr())) {
+      form.choices.push_back({&expr, i});
       forms.push_back(std::move(form));
+    }
   }
   return forms;
 }
@@ -120,7 +122,7 @@ void Normalize(Expr& call) {
   if (!call.op || !IsArithmetic(*call.op)) return;
   const Op op = *call.op;
   const bool unary = op == ops::kNeg || op == ops::kReciprocal;
-  const auto is_value = [](const Pattern& operand) {
+  const auto is_value = [](const Tree& operand) {
     return operand.expr().kind != Kind::kVariadic &&
            operand.expr().kind != Kind::kOmitted;
   };
@@ -138,6 +140,9 @@ void Normalize(Expr& call) {
     for (const Product& b : FormsOf(call.operands.back().expr())) {
       std::optional<Product> form = Combine(op, a, b);
       if (!form) return;
+      form->choices = a.choices;
+      form->choices.insert(form->choices.end(), b.choices.begin(),
+                           b.choices.end());
       forms.push_back(*std::move(form));
     }
   }

@@ -12,28 +12,31 @@ namespace graphir::pattern {
 namespace {
 
 using internal::Expr;
+using internal::Tree;
 using Kind = Expr::Kind;
 
 Pattern Make(Expr expr) {
-  int variadics = 0;
-  for (const Pattern& operand : expr.operands) {
+  for (const Tree& operand : expr.operands) {
     const Kind kind = operand.expr().kind;
     if (expr.error.empty()) expr.error = operand.expr().error;
-    variadics += kind == Kind::kVariadic ? 1 : 0;
-    if ((kind == Kind::kVariadic || kind == Kind::kOmitted) &&
-        expr.kind != Kind::kCall && expr.kind != Kind::kOneOf) {
+    const bool may_be_omitted =
+        expr.kind == Kind::kCall || expr.kind == Kind::kOneOf;
+    if ((kind == Kind::kVariadic && expr.kind != Kind::kCall) ||
+        (kind == Kind::kOmitted && !may_be_omitted)) {
       expr.error = "Variadic and Omitted must be inputs of a Call";
     }
   }
-  if (variadics > (expr.kind == Kind::kCall ? 1 : 0)) {
-    expr.error = "a Variadic must be an input of a Call, and its only one";
-  }
+  const bool is_capture = expr.kind == Kind::kScalar ||
+                          expr.kind == Kind::kVariadic ||
+                          (expr.kind == Kind::kValue && expr.operands.empty());
+  if (is_capture && expr.name.empty())
+    expr.error = "Input, Scalar and Variadic need a name";
   if (expr.kind == Kind::kCall) Normalize(expr);
-  return Pattern(std::make_shared<const Expr>(std::move(expr)));
+  return Tree::Wrap(std::make_shared<const Expr>(std::move(expr)));
 }
 
 Expr CopyOfCall(const Pattern& call, std::string_view method) {
-  Expr expr = call.expr();
+  Expr expr = Tree(call).expr();
   if (expr.kind != Kind::kCall && expr.error.empty()) {
     expr.error = absl::StrCat(method, " needs a Call");
   }
@@ -54,8 +57,7 @@ Pattern AddAttribute(const Pattern& call,
 void internal::ForEachExpr(const Expr& expr,
                            const std::function<void(const Expr&)>& visit) {
   visit(expr);
-  for (const Pattern& operand : expr.operands)
-    ForEachExpr(operand.expr(), visit);
+  for (const Tree& operand : expr.operands) ForEachExpr(operand.expr(), visit);
 }
 
 Guard IsFloat() {
@@ -158,19 +160,22 @@ Pattern Variadic(std::string name, Guard guard) {
 
 Pattern Omitted() { return Make({.kind = Kind::kOmitted}); }
 
-Pattern Call(Op op, std::vector<Pattern> inputs) {
-  return Make({.kind = Kind::kCall, .operands = std::move(inputs), .op = op});
+Pattern Call(Op op, const std::vector<Pattern>& inputs) {
+  return Make({.kind = Kind::kCall,
+               .operands = {inputs.begin(), inputs.end()},
+               .op = op});
 }
 
-Pattern OneOf(std::vector<Pattern> alternatives) {
+Pattern OneOf(const std::vector<Pattern>& alternatives) {
   const char* error = alternatives.empty() ? "OneOf needs an alternative" : "";
   return Make({.kind = Kind::kOneOf,
-               .operands = std::move(alternatives),
+               .operands = {alternatives.begin(), alternatives.end()},
                .error = error});
 }
 
 Pattern Optional(const Pattern& call) {
-  const Expr& expr = call.expr();
+  const Tree tree(call);
+  const Expr& expr = tree.expr();
   if (expr.kind != Kind::kCall || expr.operands.empty()) {
     return Make(
         {.kind = Kind::kOneOf, .error = "Optional needs a Call with an input"});

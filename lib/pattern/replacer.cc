@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
+#include "graphir/support/status.h"
 
 namespace graphir::pattern::internal {
 namespace {
@@ -16,8 +17,22 @@ ElementType ElementOf(const Value* value) {
   return value ? value->type().element_type() : ElementType::kUnknown;
 }
 
+// Whether it is made of numbers alone, and so has no type of its own.
 bool IsNumber(const Expr& expr) {
-  return expr.kind == Kind::kNumber || expr.kind == Kind::kScalar;
+  const auto is_number = [](const Tree& operand) {
+    return IsNumber(operand.expr());
+  };
+  return expr.kind == Kind::kNumber || expr.kind == Kind::kScalar ||
+         (expr.op && !expr.operands.empty() &&
+          std::ranges::all_of(expr.operands, is_number));
+}
+
+bool IsOneOperator(const Tree& replacement) {
+  const Expr& expr = replacement.expr();
+  return expr.op && expr.forms.empty() &&
+         std::ranges::none_of(expr.operands, [](const Tree& operand) {
+           return operand.expr().op.has_value();
+         });
 }
 
 }  // namespace
@@ -25,20 +40,23 @@ bool IsNumber(const Expr& expr) {
 Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
                    PassContext& context)
     : rule_(rule),
+      matcher_(matcher),
       match_(matcher.result()),
       leftovers_(matcher.leftovers().begin(), matcher.leftovers().end()),
       rewrite_(context, *match_.roots().front()->producer(), rule.name,
                rule.subject) {}
 
-bool Replacer::Run() {
+absl::StatusOr<bool> Replacer::Run() {
   if (rule_.through_casts) WidenInputs();
   const std::span<Value* const> roots = match_.roots();
   std::vector<Value*> results;
   if (rule_.replace) results = rule_.replace(match_, rewrite_);
-  for (const Pattern& replacement : rule_.replacements) {
+  for (const Tree& replacement : rule_.replacements) {
     results.push_back(
         Build(replacement.expr(), ElementOf(roots[results.size()])));
   }
+  GRAPHIR_RETURN_IF_ERROR(match_.misuse_);
+  for (const Node* node : match_.nodes()) rewrite_.Cover(*node);
   if (results.size() != roots.size() ||
       std::ranges::count(results, nullptr) > 0) {
     rewrite_.Refuse("got no replacement from the rule");
@@ -63,15 +81,23 @@ void Replacer::WidenInputs() {
   }
   for (Leftover& leftover : leftovers_) inputs.push_back(&leftover.value);
 
-  ElementType widest = ElementOf(match_.roots().front());
-  for (Value* const* input : inputs) {
-    const ElementType element = ElementOf(*input);
-    if (!graphir::IsFloat(element) || HoldsEvery(widest, element)) continue;
+  widest_ = ElementOf(match_.roots().front());
+  const auto hold = [&](const Value* value) {
+    const ElementType element = ElementOf(value);
+    if (!graphir::IsFloat(element) || HoldsEvery(widest_, element)) return;
     const bool unrelated =
-        graphir::IsFloat(widest) && !HoldsEvery(element, widest);
-    widest = unrelated ? ElementType::kF32 : element;
+        graphir::IsFloat(widest_) && !HoldsEvery(element, widest_);
+    widest_ = unrelated ? ElementType::kF32 : element;
+  };
+  for (Value* const* input : inputs) hold(*input);
+  if (rule_.replace ||
+      !std::ranges::all_of(rule_.replacements, IsOneOperator)) {
+    for (const Node* cast : matcher_.casts()) {
+      hold(cast->input(0));
+      hold(cast->output(0));
+    }
   }
-  for (Value** input : inputs) *input = CastTo(*input, widest);
+  for (Value** input : inputs) *input = CastTo(*input, widest_);
 }
 
 // Only between floats: anything else was not reached through a Cast.
@@ -99,21 +125,29 @@ Value* Replacer::Build(const Expr& expr, ElementType like) {
       return BuildCall(expr, like).front();
     case Kind::kResult:
       return BuildCall(expr.operands.front().expr(), like)[expr.index];
-    case Kind::kOptional:
+    case Kind::kOneOf:
+    case Kind::kOptional: {
+      const size_t by_names =
+          IsBound(expr.operands.front().expr()) ? 0 : expr.operands.size() - 1;
       return Build(
-          expr.operands[IsBound(expr.operands.front().expr()) ? 0 : 1].expr(),
+          expr.operands[matcher_.ChoiceAt(expr).value_or(by_names)].expr(),
           like);
+    }
     default:
       return nullptr;
   }
 }
 
 Value* Replacer::BuildNumber(double number, ElementType element) {
+  const auto holds = [&](double stored, double tolerance) {
+    return stored == number ||
+           std::abs(stored - number) <= tolerance * std::abs(number);
+  };
   const bool fits =
       graphir::IsFloat(element)
-          ? std::isfinite(RoundTo(element, number)) == std::isfinite(number)
+          ? holds(RoundTo(element, number), Epsilon(element))
           : IsInteger(element) &&
-                Tensor::Scalar(element, number).DoubleAt(0) == number;
+                holds(Tensor::Scalar(element, number).DoubleAt(0), 0);
   if (!fits) {
     rewrite_.Refuse(absl::StrCat("needs the constant ", number, " in type ",
                                  ToString(element), ", which cannot hold it"));
@@ -125,9 +159,17 @@ Value* Replacer::BuildNumber(double number, ElementType element) {
 const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
                                                ElementType like) {
   if (const auto it = built_.find(&call); it != built_.end()) return it->second;
+  if (const Node* matched = matcher_.NodeOf(call)) {
+    std::vector<Value*>& outputs = built_[&call];
+    for (Value* output : matched->outputs())
+      outputs.push_back(CastTo(output, widest_));
+    return outputs;
+  }
+  if (call.any_other_attributes)
+    rewrite_.Refuse("needs a node of an alternative that did not match");
   std::vector<Value*> inputs;
   std::vector<std::pair<size_t, const Expr*>> numbers;
-  for (const Pattern& operand : call.operands) {
+  for (const Tree& operand : call.operands) {
     const Expr& expr = operand.expr();
     if (expr.kind == Kind::kVariadic) {
       const std::span<Value* const> values = match_.values(expr.name);
@@ -152,7 +194,7 @@ const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
   return built_[&call] = std::move(results);
 }
 
-Attributes Replacer::BuildAttributes(const Expr& call) const {
+Attributes Replacer::BuildAttributes(const Expr& call) {
   Attributes attributes;
   for (const auto& [name, value] : call.attributes) {
     const auto* captured = std::get_if<Captured>(&value);
@@ -163,6 +205,10 @@ Attributes Replacer::BuildAttributes(const Expr& call) const {
     } else if (const std::optional<double> number =
                    match_.scalar(captured->name)) {
       attributes.Set(name, *number);
+    } else if (match_.Has(captured->name) &&
+               !OpRegistry::Of(rewrite_.site().graph().module()).schemas()) {
+      rewrite_.Refuse(absl::StrCat("needs the default of '", captured->name,
+                                   "', and the module has no schemas"));
     }
   }
   return attributes;
@@ -172,7 +218,7 @@ Attributes Replacer::BuildAttributes(const Expr& call) const {
 bool Replacer::IsBound(const Expr& expr) const {
   if (!expr.name.empty()) return match_.Has(expr.name);
   if (expr.kind == Kind::kOptional) return IsBound(expr.operands.back().expr());
-  return std::ranges::all_of(expr.operands, [&](const Pattern& operand) {
+  return std::ranges::all_of(expr.operands, [&](const Tree& operand) {
     return IsBound(operand.expr());
   });
 }

@@ -18,7 +18,7 @@ class Replacer {
            PassContext& context);
 
   // Returns whether the graph was changed.
-  bool Run();
+  absl::StatusOr<bool> Run();
 
  private:
   void WidenInputs();
@@ -27,11 +27,13 @@ class Replacer {
   Value* Build(const Expr& expr, ElementType like);
   Value* BuildNumber(double number, ElementType element);
   const std::vector<Value*>& BuildCall(const Expr& call, ElementType like);
-  Attributes BuildAttributes(const Expr& call) const;
+  Attributes BuildAttributes(const Expr& call);
   bool IsBound(const Expr& expr) const;
 
   const RuleDefinition& rule_;
+  const Matcher& matcher_;
   MatchResult match_;
+  ElementType widest_ = ElementType::kUnknown;  // If matched through Casts.
   std::vector<Leftover> leftovers_;
   Rewrite rewrite_;
   absl::flat_hash_map<const Expr*, std::vector<Value*>> built_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -16,6 +17,7 @@ namespace {
 using pattern::Pattern;
 using pattern::internal::Expr;
 using pattern::internal::RuleDefinition;
+using pattern::internal::Tree;
 using Kind = Expr::Kind;
 
 // What each name stands for: "a value", "a scalar" and so on.
@@ -24,7 +26,7 @@ constexpr std::string_view kScalar = "a scalar";
 constexpr std::string_view kAttribute = "an attribute";
 
 void ForEachName(
-    const Pattern& pattern,
+    const Tree& pattern,
     const std::function<void(const std::string&, std::string_view)>& visit) {
   ForEachExpr(pattern.expr(), [&](const Expr& expr) {
     if (!expr.name.empty()) {
@@ -42,17 +44,24 @@ void ForEachName(
 }
 
 bool HasOperator(const Expr& expr) {
-  return expr.op ||
-         std::ranges::any_of(expr.operands, [](const Pattern& operand) {
+  return expr.op || std::ranges::any_of(expr.operands, [](const Tree& operand) {
            return HasOperator(operand.expr());
          });
 }
 
-absl::Status ValidatePattern(const Pattern& pattern, Names& names) {
+absl::Status ValidatePattern(const Tree& pattern, Names& names) {
   if (!pattern.expr().error.empty()) return Invalid(pattern.expr().error);
   if (!HasOperator(pattern.expr()))
     return Invalid("a pattern needs an operator");
   absl::Status status;
+  ForEachExpr(pattern.expr(), [&](const Expr& expr) {
+    const auto kind_of = [](const Tree& operand) {
+      return operand.expr().kind;
+    };
+    if (std::ranges::count(expr.operands, Kind::kVariadic, kind_of) > 1) {
+      status.Update(Invalid("a Call can match only one Variadic"));
+    }
+  });
   ForEachName(pattern, [&](const std::string& name, std::string_view role) {
     const std::string_view first = names.emplace(name, role).first->second;
     if (first != role)
@@ -61,28 +70,47 @@ absl::Status ValidatePattern(const Pattern& pattern, Names& names) {
   return status;
 }
 
-// A named pattern stands for the value that it matched, whatever is within it.
-absl::Status ValidateBuildable(const Expr& expr) {
-  if (expr.kind == Kind::kValue && !expr.name.empty()) return absl::OkStatus();
-  if (expr.kind == Kind::kOneOf)
-    return Invalid("a replacement cannot have OneOf");
-  if (expr.kind == Kind::kValue && expr.operands.empty()) {
-    return Invalid("an Input of a replacement needs a name");
+bool HasName(const Tree& pattern) {
+  bool named = false;
+  ForEachName(pattern,
+              [&](const std::string&, std::string_view) { named = true; });
+  return named;
+}
+
+// A named pattern, and a Call of the match, stand for what they matched.
+absl::Status ValidateBuildable(const Expr& expr,
+                               const std::set<const Expr*>& matched) {
+  const bool is_matched = matched.contains(&expr);
+  if ((expr.kind == Kind::kValue && !expr.name.empty()) ||
+      (is_matched && expr.op && expr.forms.empty())) {
+    return absl::OkStatus();
   }
-  for (const Pattern& operand : expr.operands) {
-    GRAPHIR_RETURN_IF_ERROR(ValidateBuildable(operand.expr()));
+  if (expr.any_other_attributes)
+    return Invalid("a new node cannot have WithAnyOtherAttributes");
+  if (!is_matched && expr.kind == Kind::kOneOf)
+    return Invalid("a replacement can have only a OneOf of the match");
+  if (!is_matched && expr.kind == Kind::kOptional) {
+    const std::vector<Tree>& inputs = expr.operands.front().expr().operands;
+    if (std::none_of(inputs.begin() + 1, inputs.end(), HasName)) {
+      return Invalid(
+          "no name says whether to build an Optional; use the very Pattern of "
+          "the match");
+    }
+  }
+  for (const Tree& operand : expr.operands) {
+    GRAPHIR_RETURN_IF_ERROR(ValidateBuildable(operand.expr(), matched));
   }
   return absl::OkStatus();
 }
 
-absl::Status ValidateReplacement(const Pattern& replacement,
-                                 const Names& names) {
+absl::Status ValidateReplacement(const Tree& replacement, const Names& names,
+                                 const std::set<const Expr*>& matched) {
   const Expr& expr = replacement.expr();
   if (!expr.error.empty()) return Invalid(expr.error);
   if (expr.kind == Kind::kVariadic || expr.kind == Kind::kOmitted) {
     return Invalid("a replacement must be one value");
   }
-  absl::Status status = ValidateBuildable(expr);
+  absl::Status status = ValidateBuildable(expr, matched);
   ForEachName(replacement, [&](const std::string& name, std::string_view role) {
     const auto it = names.find(name);
     if (it == names.end()) {
@@ -103,11 +131,14 @@ absl::Status ValidateDefinition(const RuleDefinition& rule) {
     return Invalid("it needs one replacement for each pattern");
   }
   Names names;
-  for (const Pattern& pattern : rule.patterns) {
+  std::set<const Expr*> matched;
+  for (const Tree& pattern : rule.patterns) {
     GRAPHIR_RETURN_IF_ERROR(ValidatePattern(pattern, names));
+    ForEachExpr(pattern.expr(),
+                [&](const Expr& expr) { matched.insert(&expr); });
   }
-  for (const Pattern& replacement : rule.replacements) {
-    GRAPHIR_RETURN_IF_ERROR(ValidateReplacement(replacement, names));
+  for (const Tree& replacement : rule.replacements) {
+    GRAPHIR_RETURN_IF_ERROR(ValidateReplacement(replacement, names, matched));
   }
   return absl::OkStatus();
 }
@@ -127,13 +158,18 @@ Rule Rule::Edited(Edit edit) const {
   return rule;
 }
 
-Rule Rule::Match(Pattern pattern) const {
-  return MatchAll({std::move(pattern)});
-}
+Rule Rule::Match(const Pattern& pattern) const { return MatchAll({pattern}); }
 
-Rule Rule::MatchAll(std::vector<Pattern> patterns) const {
-  return Edited(
-      [&](RuleDefinition& rule) { rule.patterns = std::move(patterns); });
+Rule Rule::MatchAll(const std::vector<Pattern>& patterns) const {
+  return Edited([&](RuleDefinition& rule) {
+    rule.patterns.assign(patterns.begin(), patterns.end());
+    rule.names.clear();
+    for (const Tree& pattern : rule.patterns) {
+      ForEachName(pattern, [&](const std::string& name, std::string_view) {
+        rule.names.push_back(name);
+      });
+    }
+  });
 }
 
 Rule Rule::Where(std::string description, Predicate predicate) const {
@@ -146,13 +182,13 @@ Rule Rule::ThroughCasts() const {
   return Edited([](RuleDefinition& rule) { rule.through_casts = true; });
 }
 
-Rule Rule::Replace(Pattern replacement) const {
-  return ReplaceAll({std::move(replacement)});
+Rule Rule::Replace(const Pattern& replacement) const {
+  return ReplaceAll({replacement});
 }
 
-Rule Rule::ReplaceAll(std::vector<Pattern> replacements) const {
+Rule Rule::ReplaceAll(const std::vector<Pattern>& replacements) const {
   return Edited([&](RuleDefinition& rule) {
-    rule.replacements = std::move(replacements);
+    rule.replacements.assign(replacements.begin(), replacements.end());
     rule.replace = nullptr;
   });
 }

@@ -8,17 +8,23 @@
 #include <vector>
 
 #include "graphir/pattern/rule.h"
+#include "lib/pattern/expr.h"
 
 namespace graphir::pattern::internal {
 
 struct RuleDefinition {
+  static const RuleDefinition& Of(const Rule& rule) {
+    return *rule.definition_;
+  }
+
   std::string name;
   std::string subject = {};
-  std::vector<Pattern> patterns = {};
+  std::vector<Tree> patterns = {};
+  std::vector<std::string> names = {};  // That the patterns bind.
   std::vector<std::pair<std::string, Rule::Predicate>> conditions = {};
   bool through_casts = false;
   // One or the other.
-  std::vector<Pattern> replacements = {};
+  std::vector<Tree> replacements = {};
   Rule::Replacement replace = {};
 };
 

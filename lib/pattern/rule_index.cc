@@ -27,7 +27,7 @@ std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
   std::optional<Anchors> best;
   if (expr.kind == Kind::kOneOf || expr.kind == Kind::kOptional) {
     best.emplace();
-    for (const Pattern& choice : expr.operands) {
+    for (const Tree& choice : expr.operands) {
       const std::optional<Anchors> part = RarestIn(choice.expr(), counts);
       if (!part) return std::nullopt;
       best->ops.insert(part->ops.begin(), part->ops.end());
@@ -39,7 +39,7 @@ std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
     const auto it = counts.find(*expr.op);
     best = {{*expr.op}, it == counts.end() ? 0 : it->second};
   }
-  for (const Pattern& operand : expr.operands) {
+  for (const Tree& operand : expr.operands) {
     std::optional<Anchors> part = RarestIn(operand.expr(), counts);
     if (part && (!best || part->count < best->count)) best = std::move(part);
   }
@@ -56,13 +56,13 @@ void AddOps(const Expr& expr, OpSet& set) {
 
 void AddRootOps(const Expr& expr, OpSet& set) {
   if (expr.op) return AddOps(expr, set);
-  for (const Pattern& operand : expr.operands) AddRootOps(operand.expr(), set);
+  for (const Tree& operand : expr.operands) AddRootOps(operand.expr(), set);
 }
 
 // The most nodes that can lie on a path down from the root, casts aside.
 int HeightOf(const Expr& expr) {
   int height = 0;
-  for (const Pattern& operand : expr.operands) {
+  for (const Tree& operand : expr.operands) {
     height = std::max(height, HeightOf(operand.expr()));
   }
   if (!expr.forms.empty()) return height + static_cast<int>(kMaxOperands);
@@ -78,7 +78,7 @@ RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
   OpCounts counts;
   ForEachNode(module, [&](const Node& node) { ++counts[node.op()]; });
   for (const Rule& rule : rules) {
-    const Expr& root = rule.definition().patterns.front().expr();
+    const Expr& root = RuleDefinition::Of(rule).patterns.front().expr();
     Shape shape{.height = HeightOf(root)};
     AddRootOps(root, shape.root_ops);
     std::optional<Anchors> rarest = RarestIn(root, counts);
@@ -87,7 +87,7 @@ RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
       AddOps(expr, shape.all_ops);
       if (explain && expr.op && expr.forms.empty()) anchors.insert(*expr.op);
     });
-    if (rule.definition().through_casts)
+    if (RuleDefinition::Of(rule).through_casts)
       shape.all_ops.insert({ops::kCast, ops::kCastLike});
     for (const Op op : anchors) rules_by_anchor_[op].push_back(shapes_.size());
     shapes_.push_back(std::move(shape));

@@ -90,9 +90,9 @@ class Printer : LiteralPrinter {
     const size_t outer_names = in_reach_.size();
     if (!graph.name().empty()) {
       // Here a function's header could go on with a keyword.
-      Write(graph.function() && !graph.parent()
-                ? Quote(graph.name())
-                : QuoteUnlessWord(graph.name()));
+      const bool is_body =
+          graph.function() && &graph.function()->body() == &graph;
+      Write(is_body ? Quote(graph.name()) : QuoteUnlessWord(graph.name()));
     }
     Write("(");
     Join(graph.inputs(), [&](const Value* input) {

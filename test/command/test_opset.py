@@ -255,8 +255,12 @@ def test_every_breaking_schema_change_has_a_case():
     assert changes - covered == set()
 
 
-@pytest.mark.parametrize("opset", [13, 14])
-@pytest.mark.parametrize("shape", [(0, 3, 4), (2, 0, 4), (2, 3, 0)], ids=str)
+# Opset 13's Reshape cannot ask for an empty axis past the second; docs/onnx.md says so.
+@pytest.mark.parametrize(
+    ("shape", "opset"),
+    [((0, 3, 4), 13), ((2, 0, 4), 13), ((0, 3, 4), 14), ((2, 0, 4), 14), ((2, 3, 0), 14)],
+    ids=str,
+)
 def test_softmax_still_takes_empty_tensors(shape, opset):
     model = parse("g (float[a, b, c] x) => (float[a, b, c] y) { y = Softmax(x) }", opset=12)
     assert_same_results(model, raise_opset(model, opset), x=np.zeros(shape, np.float32))

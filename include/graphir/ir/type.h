@@ -82,6 +82,7 @@ class Type {
   // Of a dense or sparse tensor; kUnknown, nothing and empty for other kinds.
   ElementType element_type() const;
   std::optional<size_t> rank() const;
+  // Empty for a scalar, and also where the rank is unknown.
   std::span<const Dim> dims() const;
 
   // What a sequence, optional or map holds; unknown for other kinds.
@@ -102,6 +103,7 @@ class Type {
   // As the text form spells it.
   std::string ToString() const;
 
+  // Compares spellings: f32[?] equals f32[?]. See HaveSameShape.
   friend bool operator==(const Type& a, const Type& b);
 
  private:
@@ -118,6 +120,8 @@ Type CommonType(const Type& a, const Type& b);
 Type RefineType(const Type& a, const Type& b);
 // Whether one value could have both types.
 bool AreCompatible(const Type& a, const Type& b);
+// Whether two tensors have the same sizes in every run.
+bool HaveSameShape(const Type& a, const Type& b);
 
 }  // namespace graphir
 

@@ -24,9 +24,9 @@ class EffectAnalysis {
     return node.is_dead() && EffectOf(node) == Effect::kNone;
   }
 
-  // Erases `node` if it is removable, then the nodes and constants that only it
-  // needed, and so on. Returns how many nodes went.
-  size_t EraseIfRemovable(Node& node) const;
+  // Erases those of the nodes with these ids that are or become dead, whatever
+  // their effects, and the removable nodes and constants that only they needed.
+  void EraseDead(const Module& module, std::vector<uint32_t> ids) const;
 
  private:
   Effect EffectOf(const Graph& graph) const;

@@ -1,8 +1,8 @@
 // Works out Value::type from the types of a module's inputs and constants.
 //
 // Inference never fails: what it cannot establish stays unknown. Where an
-// operator's rule gives no element type or no rank, the declared type supplies
-// them. Declared sizes are never trusted, except on the module's inputs.
+// operator's rule gives no element type, the declared type supplies it.
+// Declared shapes are never trusted, except on the module's inputs.
 
 #ifndef GRAPHIR_OPS_INFERENCE_H_
 #define GRAPHIR_OPS_INFERENCE_H_

@@ -19,7 +19,8 @@ int64_t IrVersionFor(int64_t opset);
 
 // Raises the opset of the module and of its functions to at least `opset`,
 // respelling each node whose operator changed on the way so that it computes
-// what it did. Weights are not read. Types must have been inferred.
+// what it did. Weights are not read. Types must have been inferred, and
+// are again afterwards; a declared type that contradicts them is corrected.
 //
 // Fails, naming the node, where the new opset cannot say the same. The module
 // is then half converted, and only fit to be destroyed.

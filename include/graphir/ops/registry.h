@@ -58,6 +58,9 @@ struct OpInfo {
   TypeRule infer_types = {};
   // The first version of its domain that has it.
   int64_t since_version = 1;
+  // Before this version, a node that looks the same computes something else, as
+  // Softmax does before 13. There it is neither matched nor emitted.
+  int64_t meaning_since_version = 1;
   // All inputs have one element type, as Add's do.
   bool inputs_share_element_type = false;
   // Outputs that may be omitted with no change to the others.

@@ -1,14 +1,12 @@
 // A named step that may change a module.
 //
-//   Pass RemoveIdentities() {
-//     return Pass::OnEachNode("identities", [](Node& node, PassContext&
-//     context) {
-//       if (!Applies(node, ops::kIdentity)) return false;
-//       Rewrite rewrite(context, node, "identity");
-//       rewrite.Replace(node.output(0), node.input(0));
-//       return rewrite.Commit();
-//     });
+//   Pass::Result RemoveIdentity(Node& node, PassContext& context) {
+//     if (!Applies(node, ops::kIdentity)) return false;
+//     Rewrite rewrite(context, node, "identity");
+//     rewrite.Replace(node.output(0), node.input(0));
+//     return rewrite.Commit();
 //   }
+//   pipeline.Add(Pass::OnEachNode("identities", RemoveIdentity));
 
 #ifndef GRAPHIR_PASS_PASS_H_
 #define GRAPHIR_PASS_PASS_H_
@@ -80,13 +78,24 @@ class Pass {
   static Pass OnEachNode(std::string name,
                          std::function<Result(Node&, PassContext&)> run);
 
+  // Promises that every type is still right after it, as it is when all changes
+  // are erasures or go through Rewrite. That spares the pipeline inferring
+  // anew.
+  [[nodiscard]] Pass KeepingTypes() const {
+    Pass pass = *this;
+    pass.keeps_types_ = true;
+    return pass;
+  }
+
   const std::string& name() const { return name_; }
+  bool keeps_types() const { return keeps_types_; }
   // For a pass that is made of others.
   Result Run(PassContext& context) const { return run_(context); }
 
  private:
   std::string name_;
   std::function<Result(PassContext&)> run_;
+  bool keeps_types_ = false;
 };
 
 }  // namespace graphir

@@ -31,6 +31,7 @@ class Rewrite {
   Rewrite(PassContext& context, Node& site, std::string rule,
           std::string subject = "");
 
+  // Valid until Commit.
   Node& site() const { return site_; }
 
   // These never return null, and what they return has an inferred type. After a
@@ -41,9 +42,13 @@ class Rewrite {
   Value* Emit(Op op, std::vector<Value*> inputs, Attributes attributes = {});
   std::vector<Value*> Emit(NodeSpec spec);
 
-  // At the commit, `with` takes over all uses of `old`, which must be computed
-  // in the site's graph. If `with` is new it takes the name and notes too.
+  // At the commit, `with` takes over all uses of `old`, which must belong to
+  // the site's graph. If `with` is new it takes the name and notes too. The
+  // node that computed `old` is covered.
   void Replace(Value* old, Value* with);
+  // Says that the replacement does all that `node` did: if it is left dead it
+  // is erased, even if its operator is unknown or random.
+  void Cover(const Node& node);
 
   // Leaves the site as it is. `reason` follows "1 <subject> site". The first
   // reason stands.
@@ -51,9 +56,12 @@ class Rewrite {
 
   // Returns whether the change was made; if not, the reason is reported. It is
   // refused if a replacement has another type than what it replaces, or depends
-  // on that. Nodes and constants that are left dead are erased, the site among
-  // them; values that are still used survive. Call it once.
-  bool Commit();
+  // on that. Call it once.
+  //
+  // What is left dead is erased, usually with the site; values that are still
+  // used survive. Later nodes that the replacement needs move up. So do not
+  // commit within a loop over Graph::nodes: use Pass::OnEachNode, or keep ids.
+  absl::StatusOr<bool> Commit();
 
  private:
   void RefuseIfUnacceptable(const Node& node);
@@ -67,6 +75,7 @@ class Rewrite {
   std::string subject_;
   std::unique_ptr<Graph> scratch_;
   std::vector<std::pair<Value*, Value*>> replacements_;
+  std::vector<uint32_t> covered_;
   std::optional<std::string> refusal_;
 };
 

@@ -1,7 +1,8 @@
 // What the runtime that will run the model accepts.
 //
-// Passes ask for operations as the newest standard ONNX spells them, and the
-// target writes what its runtime has for each, or refuses. A host starts from a
+// Passes ask for standard ONNX operators, in their newest meaning. A lowering
+// writes what the runtime has for one, or refuses; without a lowering the node
+// must be valid as it stands at the model's opset. A host starts from a
 // built-in target and changes what differs:
 //
 //   Target target = OnnxTarget();

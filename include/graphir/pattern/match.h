@@ -5,10 +5,12 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "graphir/ir/node.h"
 
 namespace graphir {
@@ -19,7 +21,8 @@ class Replacer;
 }  // namespace pattern::internal
 
 // It is lent to a rule's callbacks, and lasts for that call. A name is unbound
-// if it stands in an alternative or an Optional that was not taken.
+// if it stands in an alternative or an Optional that was not taken. Asking for
+// one that the rule does not have fails the pass.
 class MatchResult {
  public:
   // The values that will be replaced, one for each pattern.
@@ -53,6 +56,8 @@ class MatchResult {
   std::vector<Value*> roots_;
   std::vector<Node*> nodes_;
   std::vector<Binding> bindings_;
+  std::span<const std::string> names_;  // All that the rule has.
+  mutable absl::Status misuse_;
 };
 
 }  // namespace graphir

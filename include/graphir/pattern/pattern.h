@@ -25,7 +25,8 @@ namespace graphir::pattern {
 
 namespace internal {
 struct Expr;
-}
+class Tree;
+}  // namespace internal
 
 // A condition on a value.
 struct Guard {
@@ -50,12 +51,16 @@ struct Captured {
 
 // An immutable, shared tree; copies are cheap and safe to use from several
 // threads. Misuse, such as With on an Input, is reported by Rule::Validate.
+//
+// A Pattern that a rule uses twice means the same both times: a OneOf takes the
+// same alternative, and in the replacement a Call is the node that it matched.
 class Pattern {
  public:
   // A constant with one element, which must not raise the result's rank. 0 and
-  // powers of two (0.5, 1, 2) match exactly; other floats within 1e-4 relative,
-  // or one unit in the last place for each constant of the graph that was
-  // folded. In a replacement it has the element type of its fellow operands.
+  // powers of two (0.5, 1, 2) match exactly. Other numbers match within one
+  // unit in the last place for each constant of the graph that was folded, and
+  // at least 1e-4 relative unless whole or the reciprocal of a whole number. In
+  // a replacement it has the element type of its fellow operands.
   Pattern(double number);  // NOLINT(google-explicit-constructor)
   // A constant with exactly this type and these bits, such as a list of axes.
   Pattern(Tensor data);  // NOLINT(google-explicit-constructor)
@@ -72,11 +77,11 @@ class Pattern {
   // The outputs of one node that has exactly `count`.
   std::vector<Pattern> Results(size_t count) const;
 
+ private:
+  friend class internal::Tree;
   explicit Pattern(std::shared_ptr<const internal::Expr> expr)
       : expr_(std::move(expr)) {}
-  const internal::Expr& expr() const { return *expr_; }
 
- private:
   std::shared_ptr<const internal::Expr> expr_;
 };
 
@@ -85,17 +90,19 @@ Pattern Input(std::string name, Guard guard = {});
 // Any constant with one element. In a product it takes the whole coefficient,
 // so `Scalar("a") * x` matches `x / 4` with 0.25, and a bare `x` with 1.
 Pattern Scalar(std::string name);
-// Any number of a Call's inputs, each of which passes `guard`. One for a Call.
+// Any number of a Call's inputs, each of which passes `guard`. A Call can match
+// one, and build from several.
 Pattern Variadic(std::string name, Guard guard = {});
 // An optional input of a Call that is left out. Trailing ones need no mention.
 Pattern Omitted();
 
 // The only output of a node.
-Pattern Call(Op op, std::vector<Pattern> inputs);
+Pattern Call(Op op, const std::vector<Pattern>& inputs);
 // The first alternative that lets the whole rule match.
-Pattern OneOf(std::vector<Pattern> alternatives);
-// A Call, or else just its first input: `Optional(y + bias)`. A replacement
-// builds the Call if all of the names in it were bound.
+Pattern OneOf(const std::vector<Pattern>& alternatives);
+// A Call, or else just its first input: `Optional(y + bias)`. The longer match
+// wins. A replacement builds the Call if the names in its other inputs are
+// bound.
 Pattern Optional(const Pattern& call);
 
 Pattern operator+(const Pattern& a, const Pattern& b);

@@ -42,21 +42,23 @@ class [[nodiscard]] Rule {
 
   // If the pattern is a sum or a product, the graph's may have further
   // operands, as in `gelu(x) * gate`. They are applied to the replacement.
-  Rule Match(pattern::Pattern pattern) const;
+  Rule Match(const pattern::Pattern& pattern) const;
   // Finds several values at once. Each pattern must share a name or a node with
   // one before it.
-  Rule MatchAll(std::vector<pattern::Pattern> patterns) const;
+  Rule MatchAll(const std::vector<pattern::Pattern>& patterns) const;
 
   // A condition on the whole match. `description` follows "expected".
   Rule Where(std::string description, Predicate predicate) const;
 
   // Lets Casts among f16, bf16 and f32 stand anywhere within the match, unless
   // one is narrower than all of its inputs and its result. The replacement
-  // computes in a type that holds all of those, and is cast to the result's.
+  // computes in the widest type of the match, and is cast to the result's. One
+  // fused operator, which has an inner precision of its own, takes the widest
+  // of the inputs and the result.
   Rule ThroughCasts() const;
 
-  Rule Replace(pattern::Pattern replacement) const;
-  Rule ReplaceAll(std::vector<pattern::Pattern> replacements) const;
+  Rule Replace(const pattern::Pattern& replacement) const;
+  Rule ReplaceAll(const std::vector<pattern::Pattern>& replacements) const;
   Rule ReplaceWith(Replacement replacement) const;
 
   // What a report calls the rule's sites, as in "36 GELU sites need opset 20".
@@ -68,11 +70,8 @@ class [[nodiscard]] Rule {
   // which the pattern does not bind.
   absl::Status Validate() const;
 
-  const pattern::internal::RuleDefinition& definition() const {
-    return *definition_;
-  }
-
  private:
+  friend struct pattern::internal::RuleDefinition;
   template <typename Edit>
   Rule Edited(Edit edit) const;
 
@@ -85,6 +84,8 @@ class [[nodiscard]] Rule {
 Pass ApplyRules(std::vector<Rule> rules, std::string name = "apply-rules");
 
 struct Explanation {
+  // An error if the rule is at fault.
+  absl::Status status;
   // The nodes where the rule matches, as Describe gives them.
   std::vector<std::string> matches;
   // The closest first.
@@ -96,7 +97,7 @@ struct Explanation {
   }
 };
 
-// Tries a valid rule without changing anything. Types must have been inferred.
+// Tries a rule without changing anything. Types must have been inferred.
 Explanation Explain(const Rule& rule, const Module& module);
 
 }  // namespace graphir
