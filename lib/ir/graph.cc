@@ -15,9 +15,9 @@ constexpr uint64_t kOrderStride = uint64_t{1} << 31;
 
 Graph::~Graph() {
   outputs_.clear();
-  for (const Node& node : reversed_nodes()) delete &node;
-  for (const Value& constant : constants()) delete &constant;
-  for (const Value* input : inputs_) delete input;
+  for (Node& node : reversed_nodes()) node.Destroy();
+  for (Value& constant : constants()) constant.Destroy();
+  for (Value* input : inputs_) input->Destroy();
 }
 
 Module& Graph::module() const { return *core_->module; }
@@ -31,7 +31,7 @@ std::optional<int64_t> Graph::opset(std::string_view domain) const {
 
 Value& Graph::AddInput(std::string name, Type type) {
   Value& input = *inputs_.emplace_back(
-      new Value(Value::Kind::kInput, *this, nullptr, inputs_.size()));
+      Value::Create(Value::Kind::kInput, *this, nullptr, inputs_.size()));
   input.set_name(std::move(name));
   input.set_declared_type(type);
   input.set_type(std::move(type));
@@ -39,7 +39,7 @@ Value& Graph::AddInput(std::string name, Type type) {
 }
 
 Value& Graph::AddEmptyConstant(std::string name) {
-  auto* constant = new Value(Value::Kind::kConstant, *this, nullptr, 0);
+  auto* constant = Value::Create(Value::Kind::kConstant, *this, nullptr, 0);
   constant->set_name(std::move(name));
   constants_.Insert(*constant, nullptr);
   return *constant;
@@ -61,11 +61,12 @@ void Graph::EraseConstant(Value& constant) {
   GRAPHIR_CHECK(constant.kind() == Value::Kind::kConstant &&
                 constant.graph_ == this && constant.is_dead());
   constants_.Remove(constant);
-  delete &constant;
+  constant.Destroy();
 }
 
 Node& Graph::AddNode(NodeSpec spec, Node* before) {
-  auto* node = new Node(*this, std::move(spec));
+  auto* node =
+      new (core_->arena.allocate(sizeof(Node))) Node(*this, std::move(spec));
   Insert(*node, before);
   return *node;
 }

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "lib/ir/arena.h"
+
 namespace graphir {
 
 class Module;
@@ -15,6 +17,7 @@ class Node;
 namespace internal {
 
 struct ModuleCore {
+  Arena arena;
   Module* module = nullptr;
   std::vector<Node*> nodes_by_id;  // Null once erased.
   size_t num_nodes = 0;

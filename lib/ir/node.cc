@@ -13,11 +13,14 @@ namespace graphir {
 Node::Node(Graph& graph, NodeSpec spec)
     : op_(spec.op),
       graph_(&graph),
+      inputs_(&graph.core_->arena),
+      outputs_(&graph.core_->arena),
+      uses_(&graph.core_->arena),
       attributes_(std::move(spec.attributes)),
       id_(graph.core_->nodes_by_id.size()) {
   graph.core_->nodes_by_id.push_back(this);
   ++graph.core_->num_nodes;
-  SetInputs(std::move(spec.inputs));
+  SetInputs(spec.inputs);
   outputs_.reserve(spec.num_outputs);
   for (size_t i = 0; i < spec.num_outputs; ++i) AddOutput();
 }
@@ -25,9 +28,17 @@ Node::Node(Graph& graph, NodeSpec spec)
 Node::~Node() {
   regions_.clear();
   uses_.clear();
-  for (const Value* output : outputs_) delete output;
+  for (Value* output : outputs_) {
+    if (output) output->Destroy();
+  }
   graph_->core_->nodes_by_id[id_] = nullptr;
   --graph_->core_->num_nodes;
+}
+
+void Node::Destroy() {
+  internal::Arena& arena = graph_->core_->arena;
+  this->~Node();
+  arena.deallocate(this, sizeof(Node));
 }
 
 void Node::SetInput(size_t index, Value* value) {
@@ -38,8 +49,8 @@ void Node::SetInput(size_t index, Value* value) {
   uses_[index].Set(value);
 }
 
-void Node::SetInputs(std::vector<Value*> values) {
-  inputs_ = std::move(values);
+void Node::SetInputs(const std::vector<Value*>& values) {
+  inputs_.assign(values.begin(), values.end());
   uses_.clear();
   uses_.reserve(inputs_.size());
   for (Value* value : inputs_) uses_.push_back(Use(this, uses_.size(), value));
@@ -47,13 +58,14 @@ void Node::SetInputs(std::vector<Value*> values) {
 
 Value& Node::AddOutput() {
   return *outputs_.emplace_back(
-      new Value(Value::Kind::kResult, *graph_, this, outputs_.size()));
+      Value::Create(Value::Kind::kResult, *graph_, this, outputs_.size()));
 }
 
 void Node::OmitOutput(size_t index) {
   GRAPHIR_CHECK(index < outputs_.size());
   GRAPHIR_CHECK(!outputs_[index] || outputs_[index]->is_dead());
-  delete std::exchange(outputs_[index], nullptr);
+  if (Value* output = std::exchange(outputs_[index], nullptr))
+    output->Destroy();
 }
 
 void Node::EraseOutput(size_t index) {
@@ -101,7 +113,7 @@ bool Node::is_dead() const {
 void Node::Erase() {
   GRAPHIR_CHECK(is_dead());
   graph_->nodes_.Remove(*this);
-  delete this;
+  Destroy();
 }
 
 std::string Describe(const Node& node) {

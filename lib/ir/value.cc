@@ -50,6 +50,17 @@ void Use::Link(Value* value) {
   if (next_) next_->link_ = &next_;
 }
 
+Value* Value::Create(Kind kind, Graph& graph, Node* producer, size_t index) {
+  return new (graph.core_->arena.allocate(sizeof(Value)))
+      Value(kind, graph, producer, index);
+}
+
+void Value::Destroy() {
+  internal::Arena& arena = graph().core_->arena;
+  this->~Value();
+  arena.deallocate(this, sizeof(Value));
+}
+
 Value::Value(Kind kind, Graph& graph, Node* producer, size_t index)
     : producer_(producer),
       graph_(&graph),

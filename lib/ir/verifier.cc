@@ -68,6 +68,10 @@ class Verifier {
         return Within(status, "output ", Quote(output.name()));
       }
     }
+    if (depth == 0 && graph.module().functions().empty() &&
+        graph.module().entry_graphs().size() == 1) {
+      return absl::OkStatus();  // No other graph is left to check.
+    }
     SetInReach(graph.inputs(), false);
     for (const Value& constant : graph.constants()) {
       in_reach_[constant.id()] = nullptr;

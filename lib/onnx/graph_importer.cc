@@ -141,18 +141,20 @@ absl::Status GraphImporter::ImportInputs(const Messages& inputs,
   return absl::OkStatus();
 }
 
-// All outputs are defined before any input is looked up, since a file need not
-// list its nodes in order.
+// A file need not list its nodes in order. So a node that has attributes, which
+// may hold regions, or an input that this graph has not defined yet, is
+// connected only when all outputs are.
 absl::Status GraphImporter::ImportNodes(const Messages& nodes,
                                         const Messages& value_infos) {
+  std::vector<std::pair<Node*, std::string_view>> waiting;
   for (const std::string_view message : nodes) {
-    GRAPHIR_RETURN_IF_ERROR(CreateNode(message));
+    GRAPHIR_ASSIGN_OR_RETURN(const bool waits, CreateNode(message));
+    if (waits) waiting.emplace_back(&*graph_.reversed_nodes().begin(), message);
   }
-  auto message = nodes.begin();
-  for (Node& node : graph_.nodes()) {
-    connecting_ = &node;
-    if (absl::Status status = ConnectNode(node, *message++); !status.ok()) {
-      return Within(status, Describe(node));
+  for (const auto& [node, message] : waiting) {
+    connecting_ = node;
+    if (absl::Status status = ConnectNode(*node, message); !status.ok()) {
+      return Within(status, Describe(*node));
     }
   }
   connecting_ = nullptr;
@@ -167,9 +169,11 @@ absl::Status GraphImporter::ImportNodes(const Messages& nodes,
   return unsorted_ ? SortNodes(graph_) : absl::OkStatus();
 }
 
-absl::Status GraphImporter::CreateNode(std::string_view message) {
+absl::StatusOr<bool> GraphImporter::CreateNode(std::string_view message) {
   std::string_view name, type, domain, overload;
+  std::vector<Value*> inputs;
   absl::InlinedVector<std::string_view, 4> outputs;
+  bool waits = false;
   Notes notes;
   for (WireReader in = decoder_.Read(message); in.Next();) {
     switch (in.field()) {
@@ -188,16 +192,24 @@ absl::Status GraphImporter::CreateNode(std::string_view message) {
       case NodeProto::kOverloadFieldNumber:
         overload = in.Bytes();
         break;
-      case NodeProto::kInputFieldNumber:
+      case NodeProto::kInputFieldNumber: {
+        const auto it = values_.find(in.Bytes());
+        waits |= it == values_.end();
+        if (!waits) inputs.push_back(it->second);
+        break;
+      }
       case NodeProto::kAttributeFieldNumber:
+        waits = true;
         break;
       default:
+        waits |= in.field() == NodeProto::kDeviceConfigurationsFieldNumber;
         decoder_.DecodeNote<NodeProto>(in, notes);
     }
   }
   if (type.empty()) return Invalid("node ", Quote(name), " has no operator");
-  Node& node = graph_.AddNode(
-      {.op = InternOp(domain, type, overload), .num_outputs = outputs.size()});
+  Node& node = graph_.AddNode({.op = InternOp(domain, type, overload),
+                               .inputs = std::move(inputs),
+                               .num_outputs = outputs.size()});
   node.set_name(std::string(name));
   node.set_notes(std::move(notes));
   if (node.op().domain().empty() && !graph_.opset()) {
@@ -212,7 +224,7 @@ absl::Status GraphImporter::CreateNode(std::string_view message) {
       GRAPHIR_RETURN_IF_ERROR(Define(outputs[i], *node.output(i)));
     }
   }
-  return absl::OkStatus();
+  return waits;
 }
 
 absl::Status GraphImporter::ConnectNode(Node& node, std::string_view message) {

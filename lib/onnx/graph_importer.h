@@ -33,7 +33,8 @@ class GraphImporter {
   absl::Status ImportInputs(const Messages& inputs, const Messages& dense,
                             const Messages& sparse);
   absl::Status ImportNodes(const Messages& nodes, const Messages& value_infos);
-  absl::Status CreateNode(std::string_view message);
+  // Returns whether the node still has to be connected.
+  absl::StatusOr<bool> CreateNode(std::string_view message);
   absl::Status ConnectNode(Node& node, std::string_view message);
   absl::Status AddOutput(ValueInfo info);
   absl::Status Define(std::string_view name, Value& value);

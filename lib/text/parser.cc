@@ -227,7 +227,7 @@ class Parser {
         input = ParseUse();
       }
     });
-    node.SetInputs(std::move(inputs));
+    node.SetInputs(inputs);
     const ElementType element = ElementTypeForNumbers(node);
     for (const auto& [index, token] : numbers) {
       if (element == ElementType::kUnknown) {

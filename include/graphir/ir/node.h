@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
 #include <span>
 #include <string>
 #include <string_view>
@@ -66,7 +67,7 @@ class Node : public Annotated {
 
   // O(1). An index past the end adds omitted inputs up to it.
   void SetInput(size_t index, Value* value);
-  void SetInputs(std::vector<Value*> values);
+  void SetInputs(const std::vector<Value*>& values);
 
   Value& AddOutput();
   // Both destroy the output, which must be dead. Omitting leaves its slot
@@ -111,14 +112,15 @@ class Node : public Annotated {
 
   Node(Graph& graph, NodeSpec spec);
   ~Node();
+  void Destroy();
 
   Op op_;
   Graph* graph_;
   Node* previous_ = nullptr;
   Node* next_ = nullptr;
-  std::vector<Value*> inputs_;
-  std::vector<Value*> outputs_;
-  std::vector<Use> uses_;  // One for each input.
+  std::pmr::vector<Value*> inputs_;
+  std::pmr::vector<Value*> outputs_;
+  std::pmr::vector<Use> uses_;  // One for each input.
   Attributes attributes_;
   std::vector<std::unique_ptr<Graph>> regions_;
   uint64_t order_ = 0;

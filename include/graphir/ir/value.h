@@ -125,6 +125,8 @@ class Value : public Annotated {
   friend class ListRange<Value>;
   friend struct internal::List<Value>;
 
+  static Value* Create(Kind kind, Graph& graph, Node* producer, size_t index);
+  void Destroy();
   Value(Kind kind, Graph& graph, Node* producer, size_t index);
   ~Value();
   Value* next() const { return next_; }
