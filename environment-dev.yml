@@ -5,6 +5,7 @@ channels:
 dependencies:
   - benchmark
   - catch2 =3
+  - clang =22  # For the headers that clang-tidy needs.
   - clang-format =22
   - clang-tools =22
   - pip

@@ -1,5 +1,6 @@
 #include "graphir/passes/split_concat.h"
 
+#include <algorithm>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -114,11 +115,9 @@ class RunSizes {
 void NarrowSplit(Rewrite& rewrite, const SplitView& split, size_t limit) {
   const Node& node = rewrite.site();
   const size_t count = node.outputs().size();
-  const NarrowTree tree = PlanNarrowTree(
-      split.sizes
-          ? std::vector<double>(split.sizes->begin(), split.sizes->end())
-          : std::vector<double>(count, 1),
-      limit);
+  std::vector<double> weights(count, 1);
+  if (split.sizes) std::ranges::copy(*split.sizes, weights.begin());
+  const NarrowTree tree = PlanNarrowTree(weights, limit);
   // The first and the last part within each item.
   Ints firsts(count);
   std::iota(firsts.begin(), firsts.end(), 0);

@@ -9,7 +9,7 @@ GRAPHIR_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 GRAPHIR_ENV=$GRAPHIR_ROOT/.deps/env
 
 _graphir_specs() {
-  sed -n '/^dependencies:/,/^[a-z]/s/^ *- //p' "$@" | tr -d ' '
+  sed -n '/^dependencies:/,/^[a-z]/s/^ *- \([^#]*\).*/\1/p' "$@" | tr -d ' '
 }
 
 _graphir_install_with_rattler() {

@@ -23,8 +23,8 @@ inline constexpr int kMaxPower = 4;
 // A Pattern, seen from inside.
 class Tree {
  public:
-  Tree(const Pattern& pattern)
-      : expr_(pattern.expr_) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Tree(const Pattern& pattern) : expr_(pattern.expr_) {}
   static Pattern Wrap(std::shared_ptr<const Expr> expr) {
     return Pattern(std::move(expr));
   }

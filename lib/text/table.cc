@@ -34,7 +34,10 @@ std::string FormatBytes(int64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   auto size = static_cast<double>(bytes) / 1024;
   const char* unit = "KMGTPE";
-  for (; size >= 1024; size /= 1024) ++unit;
+  while (size >= 1024) {
+    size /= 1024;
+    ++unit;
+  }
   return absl::StrFormat("%.1f %ciB", size, *unit);
 }
 
