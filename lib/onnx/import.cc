@@ -191,8 +191,7 @@ absl::StatusOr<Module> ImportOnnx(const Buffer& bytes,
   module.set_op_registry(OnnxOpRegistry());
   SideFiles side_files(options.path);
   Decoder decoder(bytes, side_files);
-  const absl::Status status =
-      ModelImporter(decoder, module).Import(bytes.bytes());
+  absl::Status status = ModelImporter(decoder, module).Import(bytes.bytes());
   if (!status.ok() || decoder.damaged()) {
     if (const auto foreign = DescribeForeignFile(bytes.bytes())) {
       return Invalid(*foreign);

@@ -52,7 +52,7 @@ absl::StatusOr<Buffer> SideFiles::Open(std::string_view location) {
   if (paths_.empty()) {
     return Invalid("the model came from memory, so its folder is not known");
   }
-  const absl::Status outside = Invalid("it lies outside the model's folder");
+  absl::Status outside = Invalid("it lies outside the model's folder");
   const fs::path relative = fs::path(location).lexically_normal();
   if (location.empty() || location.find('\0') != std::string_view::npos) {
     return Invalid("that is not a file's name");

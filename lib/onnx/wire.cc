@@ -30,7 +30,7 @@ uint64_t WireReader::TakeVarint(std::string_view& bytes) {
 
 bool WireReader::Next() {
   if (rest_.empty() || damaged_) return false;
-  const char* start = rest_.data();
+  const std::string_view start = rest_;
   const uint64_t tag = TakeVarint(rest_);
   type_ = tag & 7;
   field_ = static_cast<int>(tag >> 3);
@@ -55,7 +55,7 @@ bool WireReader::Next() {
   if (damaged_) return false;
   payload_ = rest_.substr(0, size);
   rest_.remove_prefix(size);
-  whole_ = {start, rest_.data()};
+  whole_ = start.substr(0, start.size() - rest_.size());
   return true;
 }
 

@@ -106,12 +106,13 @@ class Inferrer {
       InferNodes(*graph);
     }
     // Callers go first, so each body ends with types that hold for every call.
-    const auto order = CalleesFirst(module_);
+    auto order = CalleesFirst(module_);
     if (!order.ok()) return;
-    for (auto it = order->rbegin(); it != order->rend(); ++it) {
-      const Types arguments = common_arguments_[*it];
-      InferGraph((*it)->body(), arguments);
-      for (const auto& graph : (*it)->graphs().subspan(1)) {
+    std::ranges::reverse(*order);
+    for (const Function* function : *order) {
+      const Types arguments = common_arguments_[function];
+      InferGraph(function->body(), arguments);
+      for (const auto& graph : function->graphs().subspan(1)) {
         InferGraph(*graph, {});
       }
     }

@@ -191,8 +191,8 @@ Node* Rewrite::MakeRoom() {
   };
   for (const Node& node : scratch_->nodes()) ForEachOperand(node, need);
   for (const auto& [old, with] : replacements_) need(*with);
-  for (size_t i = 0; i < late.size();
-       ++i) {  // NOLINT(modernize-loop-convert): it grows.
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+  for (size_t i = 0; i < late.size(); ++i) {
     if (context_.effects().EffectOf(*late[i]) != Effect::kNone) {
       Refuse("would reorder an operator that has effects");
     }

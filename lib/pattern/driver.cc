@@ -155,7 +155,7 @@ Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
 
   const auto apply = [&](uint32_t rule,
                          const Matcher& matcher) -> absl::StatusOr<bool> {
-    const Pass::Result changed =
+    Pass::Result changed =
         Replacer(RuleDefinition::Of(rules[rule]), matcher, context).Run();
     if (!changed.ok() || !*changed) return changed;
     if (++rewrites > most_rewrites || sweeps > kMaxSweeps) {

@@ -167,8 +167,8 @@ std::vector<Node*> Matcher::NodesAbove() const {
   std::ranges::for_each(result_.nodes_, add);
   for (const auto& binding : result_.bindings_)
     add_users(result_.value(binding.name));
-  for (size_t i = 0; i < nodes.size();
-       ++i) {  // NOLINT(modernize-loop-convert): it grows.
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+  for (size_t i = 0; i < nodes.size(); ++i) {
     std::ranges::for_each(nodes[i]->outputs(), add_users);
   }
   return nodes;

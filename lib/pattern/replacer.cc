@@ -158,6 +158,8 @@ Value* Replacer::BuildNumber(double number, ElementType element) {
 
 const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
                                                ElementType like) {
+  GRAPHIR_CHECK(call.op.has_value());
+  const Op op = *call.op;
   if (const auto it = built_.find(&call); it != built_.end()) return it->second;
   if (const Node* matched = matcher_.NodeOf(call)) {
     std::vector<Value*>& outputs = built_[&call];
@@ -188,9 +190,8 @@ const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
     rewrite_.Refuse("left a name of the replacement unbound");
   }
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
-  std::vector<Value*> results =
-      rewrite_.Emit({call.op.value(), std::move(inputs), BuildAttributes(call),
-                     call.num_outputs});
+  std::vector<Value*> results = rewrite_.Emit(
+      {op, std::move(inputs), BuildAttributes(call), call.num_outputs});
   return built_[&call] = std::move(results);
 }
 

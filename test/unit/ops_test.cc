@@ -145,7 +145,8 @@ TEST_CASE("only what cannot change is a constant") {
   CHECK(ViewConstant(ValueNamed(module, "copy")) ==
         *ValueNamed(module, "two").initializer());
   CHECK_FALSE(ViewScalar(ValueNamed(module, "huge")));
-  const ScalarView half = ViewScalar(ValueNamed(module, "half")).value();
+  const ScalarView half =
+      ViewScalar(ValueNamed(module, "half")).value_or(ScalarView());
   CHECK(half.number == 1.4140625);
   CHECK(half.rank == 1);
   CHECK(half.relative_error == 0x1p-10);
