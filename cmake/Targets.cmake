@@ -25,7 +25,10 @@ function(_graphir_configure target)
 
   if(GRAPHIR_SANITIZERS)
     target_compile_options(${target} PRIVATE -fsanitize=${GRAPHIR_SANITIZERS}
-      -fno-sanitize-recover=all -fno-omit-frame-pointer)
+      -fno-sanitize-recover=all -fno-omit-frame-pointer
+      # With these, GCC cannot compile Abseil's constexpr tests of function
+      # pointers. AddressSanitizer still catches a null that is followed.
+      -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
     target_link_options(${target} PUBLIC -fsanitize=${GRAPHIR_SANITIZERS})
     # Keeps Abseil's hash tables laid out as in its uninstrumented library.
     target_compile_definitions(${target}
