@@ -1,0 +1,342 @@
+// Operators that read or write elements at computed positions.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "lib/eval/cpu/kernels.h"
+#include "lib/eval/cpu/layout.h"
+
+namespace graphir::cpu {
+namespace {
+
+// Parts of a tensor, each of `length` adjacent elements, that together make a
+// tensor of `dims`. A gather reads them, and a scatter writes them.
+struct Parts {
+  Ints dims;
+  int64_t length;
+  Ints offsets = {};
+};
+
+int64_t Position(int64_t index, int64_t size) {
+  Require(index >= -size && index < size, "index ", index,
+          " is out of range for size ", size);
+  return index < 0 ? index + size : index;
+}
+
+Block CopyOf(const Tensor& x) {
+  Block copy(x.element_type(), x.dims());
+  std::ranges::copy(x.bytes(), copy.bytes());
+  return copy;
+}
+
+Tensor Gathered(const Tensor& x, const Parts& parts) {
+  const size_t width = ElementBytes(x);
+  const size_t size = parts.length * width;
+  const Block y(x.element_type(), parts.dims);
+  const char* from = x.bytes().data();
+  char* to = y.bytes();
+  for (const int64_t offset : parts.offsets)
+    to = std::copy_n(from + offset * width, size, to);
+  return y.Finish();
+}
+
+// Whole slices of an axis, at `positions`, which are in range and of `shape`.
+Parts Slices(const Ints& dims, size_t axis, const Ints& positions,
+             const Ints& shape) {
+  Parts parts{dims, Product(dims, axis + 1)};
+  parts.dims.insert(parts.dims.erase(parts.dims.begin() + axis), shape.begin(),
+                    shape.end());
+  if (Product(parts.dims) == 0) return parts;
+  const int64_t rows = Product(dims, 0, axis);
+  parts.offsets.reserve(rows * positions.size());
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const int64_t position : positions)
+      parts.offsets.push_back((row * dims[axis] + position) * parts.length);
+  }
+  return parts;
+}
+
+// Single elements, where an index replaces one of its own coordinates.
+Parts Elements(const Args& args) {
+  const Ints& dims = args[0].dims();
+  const Tensor& indices = args[1];
+  const size_t axis = Axis(args.Int("axis", 0), dims.size());
+  Require(indices.rank() == dims.size(), "its indices have rank ",
+          indices.rank(), ", not ", dims.size());
+  for (size_t i = 0; i < dims.size(); ++i) {
+    Require(i == axis || indices.dims()[i] <= dims[i],
+            "its indices are longer than its data along axis ", i);
+  }
+  Parts parts{indices.dims(), 1, IntsOf(indices)};
+  Ints strides = StridesOf(dims);
+  const int64_t stride = std::exchange(strides[axis], 0);
+  ForEachRun(parts.dims, {strides}, [&](const Run& run) {
+    for (int64_t i = 0; i < run.count; ++i) {
+      int64_t& offset = parts.offsets[run.first + i];
+      offset = run.offsets[0] + i * run.steps[0] +
+               Position(offset, dims[axis]) * stride;
+    }
+  });
+  return parts;
+}
+
+// The last axis of `indices` holds coordinates for the axes after the batch.
+Parts AtCoordinates(const Ints& dims, const Tensor& indices,
+                    int64_t batch_rank) {
+  const Ints& shape = indices.dims();
+  Require(
+      batch_rank >= 0 && batch_rank < std::ssize(shape) &&
+          batch_rank + shape.back() <= std::ssize(dims) &&
+          std::equal(dims.begin(), dims.begin() + batch_rank, shape.begin()),
+      "indices of ", indices.type().ToString(), " do not fit its data with ",
+      batch_rank, " batch axes");
+  const size_t end = batch_rank + shape.back();
+  Parts parts{Ints(shape.begin(), shape.end() - 1), Product(dims, end)};
+  const int64_t count = Product(parts.dims);
+  const int64_t per_batch = Product(parts.dims, batch_rank);
+  parts.dims.insert(parts.dims.end(), dims.begin() + end, dims.end());
+  const Ints coordinates = IntsOf(indices);
+  auto next = coordinates.begin();
+  parts.offsets.reserve(count);
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t part = i / per_batch;
+    for (size_t axis = batch_rank; axis < end; ++axis)
+      part = part * dims[axis] + Position(*next++, dims[axis]);
+    parts.offsets.push_back(part * parts.length);
+  }
+  return parts;
+}
+
+void Gather(Args& args) {
+  const Tensor& x = args[0];
+  const size_t axis = Axis(args.Int("axis", 0), x.rank());
+  Ints positions = IntsOf(args[1]);
+  for (int64_t& index : positions) index = Position(index, x.dims()[axis]);
+  args.Return(Gathered(x, Slices(x.dims(), axis, positions, args[1].dims())));
+}
+
+void GatherElements(Args& args) {
+  args.Return(Gathered(args[0], Elements(args)));
+}
+
+void GatherND(Args& args) {
+  args.Return(Gathered(args[0], AtCoordinates(args[0].dims(), args[1],
+                                              args.Int("batch_dims", 0))));
+}
+
+template <typename T>
+auto Reducer(const std::string& name) -> T (*)(T, T) {
+  if (name == "add")
+    return [](T a, T b) -> T { return static_cast<Wrapping<T>>(a) + b; };
+  if (name == "mul")
+    return [](T a, T b) -> T { return static_cast<Wrapping<T>>(a) * b; };
+  if (name == "max")
+    return [](T a, T b) { return a < b || std::isnan(b) ? b : a; };
+  if (name == "min")
+    return [](T a, T b) { return a > b || std::isnan(b) ? b : a; };
+  Unsupported("reduction '", name, "'");
+}
+
+void Scatter(const Args& args, const Parts& parts) {
+  const Tensor& x = args[0];
+  const Tensor& updates = args[2];
+  RequireSameType(x, updates);
+  Require(updates.dims() == parts.dims, "updates of ",
+          updates.type().ToString(), " do not fit its indices");
+  const std::string reduction = args.String("reduction", "none");
+  if (reduction == "none") {
+    const size_t width = ElementBytes(x);
+    const size_t size = parts.length * width;
+    const Block y = CopyOf(x);
+    const char* from = updates.bytes().data();
+    for (const int64_t offset : parts.offsets) {
+      std::copy_n(from, size, y.bytes() + offset * width);
+      from += size;
+    }
+    return args.Return(y.Finish());
+  }
+  WithNumber(x, [&]<typename T>(T) {
+    const auto reduce = Reducer<T>(reduction);
+    const Input<T> values(updates);
+    const Output<T> y(x.dims());
+    std::copy_n(Input<T>(x).data(), y.size(), y.data());
+    const T* next = values.data();
+    for (const int64_t offset : parts.offsets) {
+      for (int64_t i = offset; i < offset + parts.length; ++i)
+        y[i] = reduce(y[i], *next++);
+    }
+    args.Return(y.Finish(x.element_type()));
+  });
+}
+
+// The position in [0, size) whose element appears at `position`.
+int64_t PaddingSource(std::string_view mode, int64_t position, int64_t size) {
+  if (mode == "edge" || size == 1)
+    return std::clamp<int64_t>(position, 0, size - 1);
+  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
+  const int64_t phase = (position % period + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+// A negative amount crops, and what it crops is no source of padding.
+Tensor PaddedAxis(const Tensor& x, size_t axis, int64_t before, int64_t after,
+                  std::string_view mode, const Tensor& fill) {
+  const int64_t size = x.dims()[axis] + before + after;
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = x.dims()[axis] - first + std::min<int64_t>(after, 0);
+  if (mode == "constant") {
+    const auto margin = [&](int64_t count) {
+      Ints dims = x.dims();
+      dims[axis] = std::max<int64_t>(count, 0);
+      return Broadcast(fill, dims);
+    };
+    if (kept <= 0) return margin(size);
+    return Concatenated(
+        {margin(before), Sliced(x, axis, first, kept), margin(after)}, axis);
+  }
+  Require(kept > 0, "axis ", axis, " has no elements to pad with");
+  Ints positions(size);
+  for (int64_t i = 0; i < size; ++i)
+    positions[i] = first + PaddingSource(mode, i - before - first, kept);
+  return Gathered(x, Slices(x.dims(), axis, positions, {size}));
+}
+
+Tensor PaddingValue(const Args& args) {
+  const Tensor& x = args[0];
+  if (args.opset() < 11)
+    return Convert(Tensor::Scalar(ElementType::kF32, args.Float("value", 0)),
+                   x.element_type());
+  if (const Tensor* value = args.Optional(2)) {
+    RequireSameType(x, *value);
+    return Reshaped(*value, {});
+  }
+  const Block zero(x.element_type(), {});
+  std::memset(zero.bytes(), 0, ElementBytes(x));
+  return zero.Finish();
+}
+
+void Pad(Args& args) {
+  Tensor x = args[0];
+  const std::string mode = args.String("mode", "constant");
+  if (mode != "constant" && mode != "edge" && mode != "reflect" &&
+      mode != "wrap")
+    Unsupported("mode '", mode, "'");
+  const Tensor fill = PaddingValue(args);
+  const Ints pads = args.List("pads", 1).value_or(Ints());
+  Ints axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (args.Optional(3)) axes = IntsOf(args[3]);
+  Require(pads.size() == 2 * axes.size(), "expected ", 2 * axes.size(),
+          " pads, found ", pads.size());
+  // Keeps sums of pads and sizes from overflowing.
+  constexpr int64_t kLargestPad = int64_t{1} << 60;
+  for (const int64_t pad : pads)
+    Require(pad > -kLargestPad && pad < kLargestPad, "pad ", pad,
+            " is too large");
+  Ints dims = x.dims();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    axes[i] = Axis(axes[i], x.rank());
+    Require(std::count(axes.begin(), axes.begin() + i, axes[i]) == 0, "axis ",
+            axes[i], " is repeated");
+    dims[axes[i]] += pads[i] + pads[axes.size() + i];
+  }
+  if (Product(dims) == 0) return args.Return(Broadcast(fill, dims));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t after = pads[axes.size() + i];
+    if (pads[i] != 0 || after != 0)
+      x = PaddedAxis(x, axes[i], pads[i], after, mode, fill);
+  }
+  args.Return(x);
+}
+
+void Trilu(Args& args) {
+  const Tensor& x = args[0];
+  const bool upper = args.Flag("upper", true);
+  Require(x.rank() >= 2, "expected matrices, found ", x.type().ToString());
+  const int64_t rows = x.dims()[x.rank() - 2];
+  const int64_t columns = x.dims().back();
+  const int64_t diagonal =
+      std::clamp(args.Optional(1) ? IntOf(args[1]) : 0, -rows, columns);
+  const size_t width = ElementBytes(x);
+  const Block y = CopyOf(x);
+  for (int64_t row = 0; row * columns < y.size(); ++row) {
+    const int64_t cut = std::clamp<int64_t>(
+        row % rows + diagonal + (upper ? 0 : 1), 0, columns);
+    std::memset(y.bytes() + (row * columns + (upper ? 0 : cut)) * width, 0,
+                (upper ? cut : columns - cut) * width);
+  }
+  args.Return(y.Finish());
+}
+
+void OneHot(Args& args) {
+  const Input<double> indices(args[0]);
+  const double depth = std::trunc(NumberOf(args[1]));
+  const Tensor& values = args[2];
+  Require(depth >= 0 && depth < 0x1p53, "depth ", depth, " is out of range");
+  Require(values.num_elements() == 2, "expected two values, found ",
+          values.num_elements());
+  Ints dims = args[0].dims();
+  const size_t axis = Axis(args.Int("axis", -1), dims.size() + 1);
+  const int64_t inner = Product(dims, axis);
+  dims.insert(dims.begin() + axis, static_cast<int64_t>(depth));
+  Parts parts{dims, 1, Ints(Product(dims))};
+  const bool counts_from_end = args.opset() >= 11;
+  for (int64_t i = 0; i < indices.size(); ++i) {
+    double index = std::trunc(indices[i]);
+    if (index < 0 && counts_from_end) index += depth;
+    if (index >= 0 && index < depth) {
+      parts.offsets[(i / inner * dims[axis] + static_cast<int64_t>(index)) *
+                        inner +
+                    i % inner] = 1;
+    }
+  }
+  args.Return(Gathered(values, parts));
+}
+
+void ReverseSequence(Args& args) {
+  const Ints& dims = args[0].dims();
+  const Ints lengths = IntsOf(args[1]);
+  const size_t batch_axis = Axis(args.Int("batch_axis", 1), dims.size());
+  const size_t time_axis = Axis(args.Int("time_axis", 0), dims.size());
+  Require(batch_axis + time_axis == 1,
+          "its batch and time axes must be 0 and 1, in either order");
+  Require(std::ssize(lengths) == dims[batch_axis], "expected ",
+          dims[batch_axis], " lengths, found ", lengths.size());
+  for (const int64_t length : lengths) {
+    Require(length >= 0 && length <= dims[time_axis], "length ", length,
+            " is out of range for size ", dims[time_axis]);
+  }
+  if (args[0].num_elements() == 0) return args.Return(args[0]);
+  const Ints strides = StridesOf(dims);
+  Parts parts{dims, strides[1]};
+  ForEachIndex({dims[0], dims[1]}, [&](const Ints& index) {
+    const int64_t batch = index[batch_axis];
+    const int64_t time = index[time_axis];
+    const int64_t source =
+        time < lengths[batch] ? lengths[batch] - 1 - time : time;
+    parts.offsets.push_back(batch * strides[batch_axis] +
+                            source * strides[time_axis]);
+  });
+  args.Return(Gathered(args[0], parts));
+}
+
+}  // namespace
+
+void AddIndexingKernels(KernelTable& table) {
+  Register(table, "Scatter ScatterElements",
+           [](Args& args) { Scatter(args, Elements(args)); });
+  Register(table, "ScatterND", [](Args& args) {
+    Scatter(args, AtCoordinates(args[0].dims(), args[1], 0));
+  });
+  Register(table, "Gather", Gather);
+  Register(table, "GatherElements", GatherElements);
+  Register(table, "GatherND", GatherND);
+  Register(table, "OneHot", OneHot);
+  Register(table, "Pad", Pad);
+  Register(table, "ReverseSequence", ReverseSequence);
+  Register(table, "Trilu", Trilu);
+}
+
+}  // namespace graphir::cpu
