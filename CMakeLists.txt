@@ -11,18 +11,24 @@ include(cmake/Targets.cmake)
 
 find_package(absl CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+find_package(BLAS REQUIRED)
+find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
 graphir_library(core
-  DIRECTORIES lib/support lib/ir lib/ops lib/text lib/pass lib/pattern
+  DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/text
+              lib/pass lib/pattern
   PUBLIC absl::status absl::statusor
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::node_hash_set
-          absl::str_format absl::strings nlohmann_json::nlohmann_json)
+          absl::str_format absl::strings nlohmann_json::nlohmann_json
+          BLAS::BLAS)
+target_include_directories(graphir_core SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
 
 graphir_library(passes DIRECTORIES passes PUBLIC graphir::core)
 
 if(GRAPHIR_ONNX)
   find_package(ONNX 1.22 CONFIG REQUIRED)
   find_package(CLI11 2.4 CONFIG REQUIRED)
+  find_package(libzip CONFIG REQUIRED)
 
   # ONNX::onnx does not bring protobuf with it.
   set(GRAPHIR_LIBONNX ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
@@ -34,7 +40,8 @@ if(GRAPHIR_ONNX)
 
   graphir_library(graphir
     DIRECTORIES lib/io
-    PUBLIC graphir::core graphir::passes graphir::onnx)
+    PUBLIC graphir::core graphir::passes graphir::onnx
+    PRIVATE libzip::zip)
 
   graphir_executable(graphir_command
     DIRECTORIES tools

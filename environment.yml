@@ -10,5 +10,7 @@ dependencies:
   - libabseil
   - libonnx =1.22
   - libprotobuf
+  - libzip
   - ninja
   - nlohmann_json
+  - openblas

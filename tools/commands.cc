@@ -7,8 +7,15 @@
 #include <system_error>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "graphir/eval/compare.h"
+#include "graphir/eval/evaluator.h"
+#include "graphir/eval/inputs.h"
 #include "graphir/io/model_file.h"
+#include "graphir/io/npz.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/support/status.h"
@@ -20,6 +27,40 @@ namespace graphir::tool {
 namespace {
 
 namespace fs = std::filesystem;
+
+absl::Status InFile(const absl::Status& status, const std::string& path) {
+  return status.ok() ? status
+                     : absl::Status(status.code(),
+                                    absl::StrCat(path, ": ", status.message()));
+}
+
+absl::StatusOr<std::vector<NamedData>> TrialsFor(
+    const Module& module, const VerifyArguments& arguments) {
+  if (!arguments.inputs.empty()) {
+    GRAPHIR_ASSIGN_OR_RETURN(const NamedData given, LoadNpz(arguments.inputs));
+    return std::vector<NamedData>{given};
+  }
+  InputOptions options;
+  for (const std::string& text : arguments.input_shapes) {
+    const size_t equals = text.rfind('=');
+    bool valid = equals != std::string::npos;
+    std::vector<int64_t>& sizes = options.shapes[text.substr(0, equals)];
+    if (valid && equals + 1 < text.size()) {
+      for (const std::string_view size :
+           absl::StrSplit(std::string_view(text).substr(equals + 1), 'x')) {
+        valid &=
+            absl::SimpleAtoi(size, &sizes.emplace_back()) && sizes.back() >= 0;
+      }
+    }
+    if (!valid)
+      return absl::InvalidArgumentError(
+          absl::StrCat("--input-shape ", text, ": write it as NAME=2x3"));
+  }
+  absl::StatusOr<std::vector<NamedData>> trials =
+      GenerateInputs(module, options);
+  GRAPHIR_RETURN_IF_ERROR(InFile(trials.status(), arguments.first));
+  return trials;
+}
 
 absl::Status CheckReportSpares(const OptArguments& arguments,
                                const Module& module) {
@@ -57,10 +98,7 @@ absl::Status Opt(const OptArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(Module module,
                            LoadModel(arguments.input, {.infer_types = false}));
   const absl::StatusOr<Report> report = pipeline.Run(module);
-  if (!report.ok()) {
-    return {report.status().code(),
-            absl::StrCat(arguments.input, ": ", report.status().message())};
-  }
+  GRAPHIR_RETURN_IF_ERROR(InFile(report.status(), arguments.input));
   // The report goes first, so that any failure leaves the output as it was.
   if (!arguments.report.empty()) {
     GRAPHIR_RETURN_IF_ERROR(CheckReportSpares(arguments, module));
@@ -86,6 +124,41 @@ absl::Status Print(const PrintArguments& arguments) {
   if (!std::cout.flush())
     return absl::UnavailableError("cannot write to standard output");
   return absl::OkStatus();
+}
+
+absl::Status Run(const RunArguments& arguments) {
+  if (!absl::EndsWithIgnoreCase(arguments.output, ".npz")) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot write ", arguments.output, ": the name must end in .npz"));
+  }
+  GRAPHIR_ASSIGN_OR_RETURN(const Module module,
+                           LoadModel(arguments.model, {.infer_types = false}));
+  GRAPHIR_ASSIGN_OR_RETURN(
+      const NamedData inputs,
+      arguments.inputs.empty() ? NamedData() : LoadNpz(arguments.inputs));
+  const absl::StatusOr<NamedData> outputs = Evaluate(module, inputs);
+  GRAPHIR_RETURN_IF_ERROR(InFile(outputs.status(), arguments.model));
+  return SaveNpz(*outputs, arguments.output);
+}
+
+absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Module first, LoadModel(arguments.first));
+  GRAPHIR_ASSIGN_OR_RETURN(const Module second, LoadModel(arguments.second));
+  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<NamedData> trials,
+                           TrialsFor(first, arguments));
+  const absl::StatusOr<Comparison> comparison = Compare(first, second, trials);
+  if (!comparison.ok()) {
+    const bool may_help = arguments.inputs.empty() &&
+                          absl::IsInvalidArgument(comparison.status());
+    return absl::Status(
+        comparison.status().code(),
+        absl::StrCat(comparison.status().message(),
+                     may_help ? "\nThe inputs were made up; --input-shape or "
+                                "--inputs may help."
+                              : ""));
+  }
+  std::cout << comparison->ToText();
+  return comparison->equal();
 }
 
 void ListPasses() {

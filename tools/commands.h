@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace graphir::tool {
 
@@ -30,8 +31,24 @@ struct PrintArguments {
   bool types = false;
 };
 
+struct RunArguments {
+  std::string model;
+  std::string inputs;
+  std::string output;
+};
+
+struct VerifyArguments {
+  std::string first;
+  std::string second;
+  std::string inputs;
+  std::vector<std::string> input_shapes;
+};
+
 absl::Status Opt(const OptArguments& arguments);
 absl::Status Print(const PrintArguments& arguments);
+absl::Status Run(const RunArguments& arguments);
+// Returns whether the models agree.
+absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments);
 void ListPasses();
 
 }  // namespace graphir::tool

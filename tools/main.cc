@@ -12,6 +12,7 @@
 namespace graphir::tool {
 namespace {
 
+constexpr int kExitDifferent = 1;
 constexpr int kExitRefused = 2;
 
 CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
@@ -72,15 +73,59 @@ CLI::App* AddPrint(CLI::App& app, PrintArguments& arguments) {
   return print;
 }
 
+CLI::App* AddRun(CLI::App& app, RunArguments& arguments) {
+  CLI::App* run =
+      app.add_subcommand("run", "Run a model on the reference kernels.");
+  run->add_option("model", arguments.model, "ONNX or .gir text.")
+      ->required()
+      ->type_name("FILE");
+  run->add_option("--inputs", arguments.inputs,
+                  "NumPy arrays, keyed by the inputs' names.")
+      ->type_name("FILE.npz");
+  run->add_option("-o,--output", arguments.output,
+                  "Where to write the outputs.")
+      ->required()
+      ->type_name("FILE.npz");
+  return run;
+}
+
+CLI::App* AddVerify(CLI::App& app, VerifyArguments& arguments) {
+  CLI::App* verify =
+      app.add_subcommand("verify", "Test whether two models compute the same.");
+  verify->add_option("first", arguments.first, "The reference.")
+      ->required()
+      ->type_name("FILE");
+  verify
+      ->add_option("second", arguments.second, "The model to hold against it.")
+      ->required()
+      ->type_name("FILE");
+  CLI::Option* inputs = verify
+                            ->add_option("--inputs", arguments.inputs,
+                                         "Use these, and make none up.")
+                            ->type_name("FILE.npz");
+  verify
+      ->add_option("--input-shape", arguments.input_shapes,
+                   "The shape of a made-up input. May be repeated.")
+      ->type_name("NAME=2x3")
+      ->allow_extra_args(false)
+      ->excludes(inputs);
+  return verify;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Loads, rewrites and saves machine-learning models.", "graphir");
   app.set_version_flag("--version", "graphir " GRAPHIR_VERSION);
   app.require_subcommand(0, 1);
   app.footer(
-      "Exit status: 0 done; 2 refused, with the cause on standard error.");
+      "Exit status: 0 done; 1 the models differ; 2 refused, with the cause on "
+      "standard error.");
   OptArguments opt_arguments;
   PrintArguments print_arguments;
+  RunArguments run_arguments;
+  VerifyArguments verify_arguments;
   const CLI::App* opt = AddOpt(app, opt_arguments);
+  const CLI::App* verify = AddVerify(app, verify_arguments);
+  const CLI::App* run = AddRun(app, run_arguments);
   const CLI::App* print = AddPrint(app, print_arguments);
   const CLI::App* passes =
       app.add_subcommand("passes", "List the passes and their options.");
@@ -93,6 +138,12 @@ int Main(int argc, char** argv) {
   absl::Status status;
   if (opt->parsed()) {
     status = Opt(opt_arguments);
+  } else if (verify->parsed()) {
+    const absl::StatusOr<bool> agree = VerifyModels(verify_arguments);
+    if (agree.ok() && !*agree) return kExitDifferent;
+    status = agree.status();
+  } else if (run->parsed()) {
+    status = Run(run_arguments);
   } else if (print->parsed()) {
     status = Print(print_arguments);
   } else if (passes->parsed()) {

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
 #include <limits>
-#include <type_traits>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_join.h"
 #include "graphir/support/status.h"
-#include "lib/ir/half.h"
+#include "lib/ir/codec.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -23,68 +21,6 @@ using enum ElementType;
 
 // Leaves room to count bits of the widest element type.
 constexpr int64_t kMostElements = std::numeric_limits<int64_t>::max() / 256;
-
-template <typename Stored>
-struct Plain {
-  using Bits = Stored;
-  static Stored Decode(Stored bits) { return bits; }
-  template <typename Number>
-  static Stored Encode(Number number) {
-    if constexpr (std::is_integral_v<Stored> &&
-                  std::is_floating_point_v<Number>) {
-      using Limits = std::numeric_limits<Stored>;
-      if (std::isnan(number)) return 0;
-      if (number <= static_cast<Number>(Limits::min())) return Limits::min();
-      if (number >= static_cast<Number>(Limits::max())) return Limits::max();
-    }
-    return static_cast<Stored>(number);
-  }
-};
-
-struct Boolean {
-  using Bits = uint8_t;
-  static int Decode(uint8_t bits) { return bits != 0 ? 1 : 0; }
-  static uint8_t Encode(auto number) { return number != 0 ? 1 : 0; }
-};
-
-template <typename Format>
-struct Half : Format {
-  using Bits = uint16_t;
-};
-
-// Calls `visit` with the codec of a numeric type.
-template <typename Visitor>
-auto WithCodec(ElementType type, Visitor visit) {
-  switch (type) {
-    case kF32:
-      return visit(Plain<float>());
-    case kF64:
-      return visit(Plain<double>());
-    case kF16:
-      return visit(Half<F16Format>());
-    case kBF16:
-      return visit(Half<BF16Format>());
-    case kI8:
-      return visit(Plain<int8_t>());
-    case kI16:
-      return visit(Plain<int16_t>());
-    case kI32:
-      return visit(Plain<int32_t>());
-    case kI64:
-      return visit(Plain<int64_t>());
-    case kU8:
-      return visit(Plain<uint8_t>());
-    case kU16:
-      return visit(Plain<uint16_t>());
-    case kU32:
-      return visit(Plain<uint32_t>());
-    case kU64:
-      return visit(Plain<uint64_t>());
-    default:
-      GRAPHIR_CHECK(type == kBool);
-      return visit(Boolean());
-  }
-}
 
 template <typename Number>
 Tensor FromNumbers(ElementType element, std::vector<int64_t> dims,

@@ -77,6 +77,7 @@ class NodeContext final : public onnx::InferenceContext {
   }
 
   const onnx::NodeProto& proto() const { return proto_; }
+  const std::vector<onnx::TypeProto>& input_types() const { return inputs_; }
 
   const onnx::AttributeProto* getAttribute(
       const std::string& name) const override {
@@ -158,6 +159,32 @@ Type WithoutSpatialSizes(const Type& type) {
   return Type::Tensor(type.element_type(), std::move(dims));
 }
 
+bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
+                     onnx::FunctionProto& function) {
+  const auto opset =
+      static_cast<int>(node.graph().opset(node.op().domain()).value_or(0));
+  try {
+    if (schema.HasContextDependentFunction()) {
+      const NodeContext context(node);
+      const onnx::FunctionBodyBuildContextImpl given(context.proto(),
+                                                     context.input_types());
+      if (!schema.BuildContextDependentFunction(given, function, opset))
+        return false;
+    } else if (const onnx::FunctionProto* fixed = schema.GetFunction(opset)) {
+      function = *fixed;
+    } else {
+      return false;
+    }
+  } catch (const std::exception&) {
+    return false;
+  }
+  for (const auto& [name, attribute] : schema.attributes()) {
+    if (attribute.default_value.has_type())
+      *function.add_attribute_proto() = attribute.default_value;
+  }
+  return true;
+}
+
 class LibOnnxSchemas final : public OpSchemas {
  public:
   void InferTypes(TypeContext& context) const override {
@@ -217,6 +244,20 @@ class LibOnnxSchemas final : public OpSchemas {
                          });
     if (!attribute.ok()) return std::nullopt;
     return std::move(attribute->value);
+  }
+
+  std::optional<Module> Define(const Node& node) const override {
+    const onnx::OpSchema* schema = FindSchema(node);
+    if (!schema || !IsSelfContained(node)) return std::nullopt;
+    onnx::ModelProto model;
+    model.set_ir_version(onnx::IR_VERSION);
+    model.mutable_graph();
+    if (!BuildDefinition(*schema, node, *model.add_functions()))
+      return std::nullopt;
+    absl::StatusOr<Module> module =
+        ImportOnnx(Buffer(model.SerializeAsString()), {.infer_types = false});
+    if (!module.ok()) return std::nullopt;
+    return *std::move(module);
   }
 };
 

@@ -125,3 +125,16 @@ def assert_same_results(before, after, tolerance=0.0, **given):
         np.testing.assert_allclose(
             actual[name], value, rtol=tolerance, atol=tolerance, err_msg=name, strict=True
         )
+
+
+def evaluate(model, **feeds):
+    """The outputs of `graphir run`, in the model's order."""
+    np.savez("in.npz", **feeds)
+    graphir("run", save(model), "--inputs", "in.npz", "-o", "out.npz")
+    with np.load("out.npz") as outputs:
+        return [outputs[output.name] for output in model.graph.output]
+
+
+def refusal_of_run(model, **feeds):
+    np.savez("in.npz", **feeds)
+    return refusal("run", save(model), "--inputs", "in.npz", "-o", "out.npz")

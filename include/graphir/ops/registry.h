@@ -80,6 +80,9 @@ class OpSchemas {
   // What `node` means by leaving the attribute out, if there is a default.
   virtual std::optional<Attribute> DefaultAttribute(
       const Node& node, std::string_view name) const = 0;
+  // A module whose only function computes `node` from other operators, if the
+  // specification has such a definition. The node's input types must be known.
+  virtual std::optional<Module> Define(const Node& node) const = 0;
 };
 
 // Copyable. Modules share one, so it must not change once a module has it.

@@ -1,0 +1,55 @@
+// Tests whether two models compute the same. This is testing, not proof.
+//
+//   GRAPHIR_ASSIGN_OR_RETURN(auto trials, GenerateInputs(before));
+//   GRAPHIR_ASSIGN_OR_RETURN(Comparison result, Compare(before, after,
+//   trials)); if (!result.equal()) std::cerr << result.ToText();
+
+#ifndef GRAPHIR_EVAL_COMPARE_H_
+#define GRAPHIR_EVAL_COMPARE_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphir/eval/backend.h"
+#include "graphir/eval/datum.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+struct OutputComparison {
+  std::string name;
+  // The largest absolute difference of an element, over all trials.
+  double worst_error = 0;
+  // Empty if it agrees; otherwise where and how it does not.
+  std::string mismatch = {};
+};
+
+struct Comparison {
+  // Why the models cannot be compared at all, as when their inputs differ.
+  std::string interface_mismatch = {};
+  std::vector<OutputComparison> outputs = {};
+  // On a mismatch: the first value of the second model that differs from its
+  // namesake in the first, and how.
+  std::string first_divergence = {};
+
+  bool equal() const;
+  std::string ToText() const;
+};
+
+struct CompareOptions {
+  // Null stands for CpuKernels().
+  std::shared_ptr<const Backend> backend = {};
+};
+
+// Runs both models, all in float64, on each set of inputs; docs/evaluator.md
+// has the tolerance. Fails, and never calls them equal, if either cannot be
+// run, if either has a random operator, or if an output never holds a number.
+absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
+                                   const std::vector<NamedData>& trials,
+                                   const CompareOptions& options = {});
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_EVAL_COMPARE_H_

@@ -1,0 +1,41 @@
+// Runs a model.
+//
+//   GRAPHIR_ASSIGN_OR_RETURN(NamedData outputs, Evaluate(module, {{"x", x}}));
+
+#ifndef GRAPHIR_EVAL_EVALUATOR_H_
+#define GRAPHIR_EVAL_EVALUATOR_H_
+
+#include <functional>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "graphir/eval/backend.h"
+#include "graphir/eval/datum.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+struct EvalOptions {
+  // Null stands for CpuKernels().
+  std::shared_ptr<const Backend> backend = {};
+  // Computes every float in float64, so that Casts between floats do nothing.
+  // Otherwise each node's result is rounded to the model's own type.
+  bool all_float64 = false;
+  // If set, it sees each value that a node of the main graph computes.
+  std::function<void(const Value&, const Datum&)> observe = {};
+};
+
+// Runs the main graph of a module that passes Verify. `inputs` must fit the
+// declared types, and may leave out those with defaults. Each value is freed
+// after its last use.
+//
+// An operator without a kernel runs through the body that ONNX defines for it,
+// if the module has schemas. Any other, and an attribute or type that a kernel
+// does not cover, fails with Unimplemented and its name.
+absl::StatusOr<NamedData> Evaluate(const Module& module,
+                                   const NamedData& inputs,
+                                   const EvalOptions& options = {});
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_EVAL_EVALUATOR_H_

@@ -1,0 +1,36 @@
+// Makes up inputs that a model can run on.
+
+#ifndef GRAPHIR_EVAL_INPUTS_H_
+#define GRAPHIR_EVAL_INPUTS_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphir/eval/datum.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+struct InputOptions {
+  // By input. These also fix the symbols that they bind, in every input.
+  std::map<std::string, std::vector<int64_t>> shapes = {};
+  uint64_t seed = 0;
+  int trials = 2;
+};
+
+// One set for each trial, the same on every machine. Inputs with defaults are
+// left out. Types must have been inferred.
+//
+// Symbolic dimensions get small, distinct sizes above 1, other ones each trial.
+// Floats have both signs. Integers that reach a Gather stay within its table.
+// An input called "...mask..." is ones with some padding at the end of its
+// rows.
+absl::StatusOr<std::vector<NamedData>> GenerateInputs(
+    const Module& module, const InputOptions& options = {});
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_EVAL_INPUTS_H_

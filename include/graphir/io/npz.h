@@ -1,0 +1,24 @@
+// NumPy's `.npz` archives of named arrays.
+
+#ifndef GRAPHIR_IO_NPZ_H_
+#define GRAPHIR_IO_NPZ_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "graphir/eval/datum.h"
+
+namespace graphir {
+
+// Reads what `numpy.savez` and `savez_compressed` write, for arrays of floats,
+// complex numbers, integers and bools, in either order of bytes or axes. An
+// error names the file and the array.
+absl::StatusOr<NamedData> LoadNpz(const std::string& path);
+
+// Fails on what NumPy has no plain array for: sequences, strings, bfloat16. A
+// failure leaves what was at `path`. The same data gives the same bytes.
+absl::Status SaveNpz(const NamedData& arrays, const std::string& path);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_IO_NPZ_H_

@@ -1,0 +1,31 @@
+#include "lib/eval/cpu/kernels.h"
+
+#include "absl/base/no_destructor.h"
+
+namespace graphir {
+
+const KernelTable& CpuKernels() {
+  static const absl::NoDestructor<KernelTable> kTable([] {
+    KernelTable table;
+    cpu::AddBinaryKernels(table);
+    cpu::AddControlFlowKernels(table);
+    cpu::AddConvolutionKernels(table);
+    cpu::AddEinsumKernels(table);
+    cpu::AddIndexingKernels(table);
+    cpu::AddMatrixKernels(table);
+    cpu::AddNormalizationKernels(table);
+    cpu::AddPoolingKernels(table);
+    cpu::AddQuantizationKernels(table);
+    cpu::AddRecurrentKernels(table);
+    cpu::AddReductionKernels(table);
+    cpu::AddResizeKernels(table);
+    cpu::AddSelectionKernels(table);
+    cpu::AddSequenceKernels(table);
+    cpu::AddShapeKernels(table);
+    cpu::AddUnaryKernels(table);
+    return table;
+  }());
+  return *kTable;
+}
+
+}  // namespace graphir

@@ -1,0 +1,81 @@
+#include "graphir/eval/evaluator.h"
+
+#include <algorithm>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graphir/support/status.h"
+#include "lib/eval/interpreter.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+namespace {
+
+absl::Status CheckFits(const Datum& datum, const Type& declared) {
+  const bool optional = declared.kind() == Type::Kind::kOptional;
+  const Type& type = optional ? declared.item() : declared;
+  bool fits = optional || !declared.is_known();
+  std::string found = "an empty optional";
+  if (const Tensor* tensor = datum.tensor()) {
+    fits = AreCompatible(tensor->type(), type);
+    found = tensor->type().ToString();
+  } else if (datum.sequence()) {
+    fits = std::ranges::all_of(*datum.sequence(), [&](const Tensor& item) {
+      return AreCompatible(Type::Sequence(item.type()), type);
+    });
+    found = "another sequence";
+  }
+  return fits ? absl::OkStatus()
+              : Invalid("expected ", declared.ToString(), ", found ", found);
+}
+
+absl::StatusOr<Interpreter::Arguments> Bind(const Graph& graph,
+                                            const NamedData& inputs) {
+  Interpreter::Arguments arguments;
+  std::vector<std::string> names;
+  for (const Value* input : graph.inputs()) names.push_back(input->name());
+  for (const auto& [name, datum] : inputs) {
+    if (std::ranges::count(names, name) == 0)
+      return UnknownName("input", name, names);
+  }
+  for (const Value* input : graph.inputs()) {
+    std::optional<Datum>& argument = arguments.emplace_back();
+    if (const auto given = inputs.find(input->name()); given != inputs.end()) {
+      GRAPHIR_RETURN_IF_ERROR(
+          Within(CheckFits(given->second, input->declared_type()), "input ",
+                 Quote(input->name())));
+      argument = given->second;
+    } else if (input->declared_type().kind() == Type::Kind::kOptional) {
+      argument = Datum();
+    } else if (!input->initializer() && !input->sparse_initializer()) {
+      return Invalid("input ", Quote(input->name()), " is missing");
+    }
+  }
+  return arguments;
+}
+
+}  // namespace
+
+absl::StatusOr<NamedData> Evaluate(const Module& module,
+                                   const NamedData& inputs,
+                                   const EvalOptions& options) {
+  GRAPHIR_ASSIGN_OR_RETURN(Interpreter::Arguments arguments,
+                           Bind(module.main(), inputs));
+  try {
+    GRAPHIR_ASSIGN_OR_RETURN(
+        Interpreter::Data results,
+        Interpreter(options).RunMain(module, std::move(arguments)));
+    NamedData outputs;
+    auto result = results.begin();
+    for (const GraphOutput& output : module.main().outputs())
+      outputs[output.name()] = std::move(*result++);
+    return outputs;
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  }
+}
+
+}  // namespace graphir

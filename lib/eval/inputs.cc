@@ -1,0 +1,182 @@
+#include "graphir/eval/inputs.h"
+
+#include <algorithm>
+#include <optional>
+#include <random>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+namespace {
+
+using Ints = std::vector<int64_t>;
+using Symbols = std::map<std::string_view, int64_t>;
+
+// Wide enough for the tails of an activation, narrow enough not to saturate it.
+constexpr double kFloatReach = 3;
+// Other integers are mostly counts and lengths, where zero would test nothing.
+constexpr int64_t kLargestCount = 3;
+constexpr int64_t kMostElements = int64_t{1} << 28;
+
+bool KeepsElements(const Use& use) {
+  constexpr std::string_view kOps[] = {
+      "Cast",  "Expand", "Flatten", "Gather", "Identity",  "Reshape",
+      "Slice", "Split",  "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
+  const std::string& name = use.user()->op().name();
+  return name == "Concat" ||
+         (use.index() == 0 && std::ranges::count(kOps, name) > 0);
+}
+
+// The length of the shortest axis that the elements of `input` are indices
+// into.
+std::optional<int64_t> TableLength(const Value& input) {
+  std::optional<int64_t> shortest;
+  absl::flat_hash_set<const Value*> seen;
+  for (std::vector<const Value*> stack = {&input}; !stack.empty();) {
+    const Value* value = stack.back();
+    stack.pop_back();
+    if (!value || !seen.insert(value).second) continue;
+    for (const Use& use : value->uses()) {
+      const Node* user = use.user();
+      if (!user) continue;
+      if (KeepsElements(use))
+        stack.insert(stack.end(), user->outputs().begin(),
+                     user->outputs().end());
+      const std::string& name = user->op().name();
+      if ((name != "Gather" && name != "GatherElements") || use.index() != 1 ||
+          !user->input(0))
+        continue;
+      const std::span<const Dim> dims = user->input(0)->type().dims();
+      int64_t axis = user->attributes().GetOr<int64_t>("axis", 0).value_or(0);
+      if (axis < 0) axis += std::ssize(dims);
+      // Every symbol is bound to at least 2.
+      const bool known =
+          axis >= 0 && axis < std::ssize(dims) && dims[axis].size() > 0;
+      shortest =
+          std::min(shortest.value_or(INT64_MAX), known ? dims[axis].size() : 2);
+    }
+  }
+  return shortest;
+}
+
+absl::StatusOr<Symbols> SymbolsFixedBy(const Graph& graph,
+                                       const InputOptions& options) {
+  std::vector<std::string> names;
+  for (const Value* input : graph.inputs()) names.push_back(input->name());
+  Symbols symbols;
+  for (const auto& [name, sizes] : options.shapes) {
+    const auto index = std::ranges::find(names, name) - names.begin();
+    if (index == std::ssize(names)) return UnknownName("input", name, names);
+    const Type& declared = graph.inputs()[index]->type();
+    const Type given =
+        Type::Tensor(declared.element_type(), {sizes.begin(), sizes.end()});
+    if (!AreCompatible(declared, given)) {
+      return Invalid("input ", Quote(name), " is ", declared.ToString(),
+                     ", not ", given.ToString());
+    }
+    for (size_t axis = 0; axis < declared.dims().size(); ++axis) {
+      if (declared.dims()[axis].is_symbol())
+        symbols[declared.dims()[axis].symbol()] = sizes[axis];
+    }
+  }
+  return symbols;
+}
+
+class Trial {
+ public:
+  Trial(const InputOptions& options, Symbols symbols, int number)
+      : options_(options),
+        symbols_(std::move(symbols)),
+        number_(number),
+        random_(options.seed + number) {}
+
+  absl::StatusOr<Tensor> Generate(const Value& input) {
+    const ElementType element = input.type().element_type();
+    if (!input.type().is_tensor() || !(IsFloat(element) || IsInteger(element) ||
+                                       element == ElementType::kBool)) {
+      return Invalid("data of type ", input.type().ToString(),
+                     " cannot be made up");
+    }
+    GRAPHIR_ASSIGN_OR_RETURN(Ints dims, DimsOf(input));
+    GRAPHIR_ASSIGN_OR_RETURN(const int64_t count, CountElements(dims));
+    if (count > kMostElements)
+      return Invalid("it has more than ", kMostElements, " elements");
+    const bool is_mask =
+        !dims.empty() && absl::StrContainsIgnoreCase(input.name(), "mask");
+    const std::optional<int64_t> table =
+        IsInteger(element) ? TableLength(input) : std::nullopt;
+    std::vector<double> numbers(count);
+    for (int64_t i = 0; i < count; ++i) {
+      if (is_mask) {
+        // Rows take turns at having one padded position, and none.
+        const int64_t length = dims.back();
+        numbers[i] = length > 1 && i % length == length - 1 &&
+                             (i / length + number_) % 2 == 1
+                         ? 0
+                         : 1;
+      } else if (IsFloat(element)) {
+        numbers[i] =
+            kFloatReach * (static_cast<double>(random_() >> 11) * 0x1p-52 - 1);
+      } else if (element == ElementType::kBool) {
+        // A lone condition is true in one trial and false in the next.
+        numbers[i] = count == 1 ? 1 - number_ % 2 : random_() % 2;
+      } else {
+        numbers[i] = table ? random_() % *table : 1 + random_() % kLargestCount;
+      }
+    }
+    return Tensor::FromDoubles(element, std::move(dims), numbers);
+  }
+
+ private:
+  absl::StatusOr<Ints> DimsOf(const Value& input) {
+    if (auto given = options_.shapes.find(input.name());
+        given != options_.shapes.end())
+      return given->second;
+    if (!input.type().rank())
+      return Invalid("its rank is not known, so its shape must be given");
+    Ints dims;
+    for (const Dim& dim : input.type().dims()) {
+      // Dimensions without a name may have to agree, so they all get one size.
+      const int64_t fresh = 2 + number_ + std::ssize(symbols_);
+      dims.push_back(
+          dim.is_static()
+              ? dim.size()
+              : symbols_.try_emplace(dim.symbol(), fresh).first->second);
+    }
+    return dims;
+  }
+
+  const InputOptions& options_;
+  Symbols symbols_;
+  const int number_;
+  std::mt19937_64 random_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<NamedData>> GenerateInputs(
+    const Module& module, const InputOptions& options) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Symbols fixed,
+                           SymbolsFixedBy(module.main(), options));
+  std::vector<NamedData> trials;
+  for (int number = 0; number < options.trials; ++number) {
+    Trial trial(options, fixed, number);
+    NamedData& inputs = trials.emplace_back();
+    for (const Value* input : module.main().inputs()) {
+      if (input->initializer() || input->sparse_initializer()) continue;
+      absl::StatusOr<Tensor> data = trial.Generate(*input);
+      GRAPHIR_RETURN_IF_ERROR(
+          Within(data.status(), "input ", Quote(input->name())));
+      inputs[input->name()] = *std::move(data);
+    }
+  }
+  return trials;
+}
+
+}  // namespace graphir

@@ -1,0 +1,299 @@
+#include "lib/eval/interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/opset.h"
+#include "graphir/ops/registry.h"
+#include "graphir/support/status.h"
+#include "lib/eval/cpu/array.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+// Regions and calls together; each takes stack.
+constexpr int kMaxDepth = 128;
+constexpr int64_t kOldestOpset = 7;
+
+template <typename... Parts>
+absl::Status Unsupported(const Parts&... parts) {
+  return absl::UnimplementedError(absl::StrCat(parts...));
+}
+
+// A parameter that the caller left out takes its attribute with it.
+Attributes Resolve(const Attributes& attributes, const Attributes* parameters) {
+  Attributes resolved;
+  for (const auto& [name, value, doc] : attributes) {
+    const auto* parameter = value.get_if<ParameterRef>();
+    const Attribute* given = !parameter   ? &value
+                             : parameters ? parameters->Find(parameter->name)
+                                          : nullptr;
+    if (given) resolved.Set(name, *given);
+  }
+  return resolved;
+}
+
+Type TypeOf(const Datum& datum) {
+  if (datum.tensor()) return datum.tensor()->type();
+  if (!datum.sequence() || datum.sequence()->empty()) return {};
+  return Type::Sequence(
+      Type::UnrankedTensor(datum.sequence()->front().element_type()));
+}
+
+absl::Status CheckOpset(const Node& node) {
+  if (!node.op().domain().empty()) return absl::OkStatus();
+  const int64_t opset = node.graph().opset().value_or(0);
+  if (opset < kOldestOpset || opset > kNewestOpset) {
+    return Unsupported("opset ", opset,
+                       " is not supported; the evaluator knows ", kOldestOpset,
+                       " to ", kNewestOpset);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+class Interpreter::Invocation final : public KernelContext {
+ public:
+  Invocation(Interpreter& interpreter, const Node& node, const Frame& frame,
+             const Arguments& inputs, const Attributes& attributes)
+      : interpreter_(interpreter),
+        node_(node),
+        frame_(frame),
+        inputs_(inputs),
+        attributes_(attributes),
+        read_inputs_(inputs.size()),
+        outputs_(node.outputs().size()) {}
+
+  const Node& node() const override { return node_; }
+
+  const Datum* input(size_t index) override {
+    if (index >= inputs_.size()) return nullptr;
+    read_inputs_[index] = true;
+    const std::optional<Datum>& input = inputs_[index];
+    return input ? &*input : nullptr;
+  }
+
+  const Attribute* attribute(std::string_view name) override {
+    const Attribute* found = attributes_.Find(name);
+    if (found) read_attributes_.push_back(found);
+    return found;
+  }
+
+  void set_output(size_t index, Datum datum) override {
+    if (index < outputs_.size()) outputs_[index] = std::move(datum);
+  }
+
+  ElementType ResultType(ElementType element) const override {
+    return interpreter_.options_.all_float64 && IsFloat(element)
+               ? ElementType::kF64
+               : element;
+  }
+
+  absl::StatusOr<Data> RunRegion(const Graph& region, Data arguments) override {
+    if (region.parent() != &node_)
+      return Unsupported("a graph that a caller supplies is not supported");
+    if (arguments.size() != region.inputs().size()) {
+      return Invalid("its region takes ", region.inputs().size(),
+                     " inputs, but gets ", arguments.size());
+    }
+    return interpreter_.RunGraph(region, {arguments.begin(), arguments.end()},
+                                 {&frame_, frame_.parameters});
+  }
+
+  absl::StatusOr<Data> Run(const Kernel& kernel) {
+    GRAPHIR_RETURN_IF_ERROR(kernel(*this));
+    for (const NamedAttribute& attribute : attributes_) {
+      if (std::ranges::count(read_attributes_, &attribute.value) == 0) {
+        return Unsupported("attribute '", attribute.name, "' is not supported");
+      }
+    }
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i] && !read_inputs_[i])
+        return Unsupported("input ", i, " is not supported");
+    }
+    Data results;
+    for (std::optional<Datum>& output : outputs_) {
+      if (!output && node_.output(results.size())) {
+        return Unsupported("output ", results.size(), " is not supported");
+      }
+      results.push_back(std::move(output).value_or(Datum()));
+    }
+    return results;
+  }
+
+ private:
+  Interpreter& interpreter_;
+  const Node& node_;
+  const Frame& frame_;
+  const Arguments& inputs_;
+  const Attributes& attributes_;
+  std::vector<bool> read_inputs_;
+  std::vector<const Attribute*> read_attributes_;
+  Arguments outputs_;
+};
+
+Interpreter::Interpreter(const EvalOptions& options, int depth)
+    : options_(options),
+      backend_(options.backend ? *options.backend : CpuKernels()),
+      depth_(depth) {}
+
+absl::StatusOr<Interpreter::Data> Interpreter::RunMain(const Module& module,
+                                                       Arguments arguments) {
+  for (std::optional<Datum>& argument : arguments) {
+    if (argument) argument = Widened(*std::move(argument));
+  }
+  return RunGraph(module.main(), std::move(arguments), {nullptr, nullptr});
+}
+
+absl::StatusOr<Interpreter::Data> Interpreter::RunGraph(const Graph& graph,
+                                                        Arguments arguments,
+                                                        Frame frame) {
+  if (depth_ == kMaxDepth) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("regions and calls nest more than ", kMaxDepth, " deep"));
+  }
+  ++depth_;
+  const absl::Cleanup leave = [&] { --depth_; };
+  arguments.resize(graph.inputs().size());
+  for (const Value* input : graph.inputs()) {
+    std::optional<Datum>& argument = arguments[input->index()];
+    if (argument || graph.function()) frame.values[input] = std::move(argument);
+  }
+  auto last_uses = LifetimesOf(graph).begin();
+  for (const Node& node : graph.nodes()) {
+    if (absl::Status status = RunNode(node, frame); !status.ok())
+      return Within(status, Describe(node));
+    for (const Value* value : *last_uses++) frame.values.erase(value);
+  }
+  Data results;
+  for (const GraphOutput& output : graph.outputs()) {
+    GRAPHIR_ASSIGN_OR_RETURN(std::optional<Datum> result,
+                             Fetch(&output.value(), frame));
+    results.push_back(std::move(result).value_or(Datum()));
+  }
+  return results;
+}
+
+absl::Status Interpreter::RunNode(const Node& node, Frame& frame) {
+  Arguments inputs;
+  for (const Value* input : node.inputs()) {
+    GRAPHIR_ASSIGN_OR_RETURN(inputs.emplace_back(), Fetch(input, frame));
+  }
+  const Attributes attributes = Resolve(node.attributes(), frame.parameters);
+  absl::StatusOr<Data> results;
+  if (const Function* callee = node.graph().module().FindFunction(node.op())) {
+    results = Call(*callee, std::move(inputs), attributes);
+  } else {
+    GRAPHIR_RETURN_IF_ERROR(CheckOpset(node));
+    const Kernel* kernel = backend_.Find(node.op());
+    results =
+        kernel ? Invocation(*this, node, frame, inputs, attributes).Run(*kernel)
+               : RunDefinition(node, std::move(inputs), attributes);
+  }
+  GRAPHIR_RETURN_IF_ERROR(results.status());
+  for (const Value* output : node.outputs()) {
+    if (!output) continue;
+    if (output->index() >= results->size())
+      return Invalid("it has more outputs than its function");
+    Datum result = Widened(std::move((*results)[output->index()]));
+    if (options_.observe && depth_ == 1) options_.observe(*output, result);
+    frame.values[output] = std::move(result);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Interpreter::Data> Interpreter::Call(const Function& function,
+                                                    Arguments arguments,
+                                                    Attributes attributes) {
+  if (arguments.size() > function.body().inputs().size())
+    return Invalid("it has more inputs than its function");
+  for (const NamedAttribute& fallback : function.defaults()) {
+    if (!attributes.Find(fallback.name))
+      attributes.Set(fallback.name, fallback.value);
+  }
+  return RunGraph(function.body(), std::move(arguments),
+                  {nullptr, &attributes});
+}
+
+// A definition may depend on the types of the inputs, so it is asked for with a
+// copy of the node that has the actual ones.
+absl::StatusOr<Interpreter::Data> Interpreter::RunDefinition(
+    const Node& node, Arguments arguments, const Attributes& attributes) {
+  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
+  const absl::Status unknown =
+      Unsupported("operator ", node.op().ToString(), " is not supported");
+  if (!schemas || !node.regions().empty()) return unknown;
+  Module probe;
+  probe.opsets().Set(node.op().domain(),
+                     node.graph().opset(node.op().domain()).value_or(1));
+  NodeSpec spec{node.op(), {}, attributes, node.outputs().size()};
+  for (const std::optional<Datum>& argument : arguments) {
+    spec.inputs.push_back(
+        argument ? &probe.main().AddInput("", TypeOf(*argument)) : nullptr);
+  }
+  Node& copy = probe.main().AddNode(std::move(spec));
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    if (!node.output(i)) copy.OmitOutput(i);
+  }
+  GRAPHIR_RETURN_IF_ERROR(schemas->Validate(copy));
+  const std::optional<Module> definition = schemas->Define(copy);
+  if (!definition) return unknown;
+  return Interpreter(options_, depth_)
+      .Call(*definition->functions().front(), std::move(arguments), attributes);
+}
+
+absl::StatusOr<std::optional<Datum>> Interpreter::Fetch(
+    const Value* value, const Frame& frame) const {
+  if (!value) return std::optional<Datum>();
+  for (const Frame* scope = &frame; scope; scope = scope->outer) {
+    if (auto it = scope->values.find(value); it != scope->values.end())
+      return it->second;
+  }
+  if (value->initializer())
+    return std::optional(Widened(*value->initializer()));
+  if (value->sparse_initializer())
+    return Unsupported("sparse initializer ", Describe(*value),
+                       " is not supported");
+  return Invalid(Describe(*value), " has no value");
+}
+
+const Interpreter::Lifetimes& Interpreter::LifetimesOf(const Graph& graph) {
+  const auto [it, added] = lifetimes_.try_emplace(&graph, graph.num_nodes());
+  if (!added) return it->second;
+  absl::flat_hash_set<const Value*> needed_later;
+  for (const GraphOutput& output : graph.outputs())
+    needed_later.insert(&output.value());
+  auto last_uses = it->second.rbegin();
+  for (const Node& node : graph.reversed_nodes()) {
+    const auto use = [&](const Value& value) {
+      if (needed_later.insert(&value).second) last_uses->push_back(&value);
+    };
+    for (const Value* output : node.outputs()) {
+      if (output) use(*output);
+    }
+    ForEachOperand(node, use);
+    ++last_uses;
+  }
+  return it->second;
+}
+
+Datum Interpreter::Widened(Datum datum) const {
+  if (!options_.all_float64) return datum;
+  const auto widen = [](const Tensor& tensor) {
+    return IsFloat(tensor.element_type())
+               ? cpu::Convert(tensor, ElementType::kF64)
+               : tensor;
+  };
+  if (datum.tensor()) return widen(*datum.tensor());
+  if (!datum.sequence()) return datum;
+  Datum::Sequence items;
+  for (const Tensor& item : *datum.sequence()) items.push_back(widen(item));
+  return items;
+}
+
+}  // namespace graphir

@@ -1,0 +1,58 @@
+// Walks graphs and calls kernels. It does not use the views: a mistake that it
+// shared with the passes would cancel out.
+
+#ifndef GRAPHIR_LIB_EVAL_INTERPRETER_H_
+#define GRAPHIR_LIB_EVAL_INTERPRETER_H_
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "graphir/eval/evaluator.h"
+
+namespace graphir {
+
+class Interpreter {
+ public:
+  using Data = std::vector<Datum>;
+  // Nothing stands for an omitted input.
+  using Arguments = std::vector<std::optional<Datum>>;
+
+  explicit Interpreter(const EvalOptions& options, int depth = 0);
+
+  absl::StatusOr<Data> RunMain(const Module& module, Arguments arguments);
+
+ private:
+  class Invocation;
+
+  // One run of one graph.
+  struct Frame {
+    const Frame* outer;
+    const Attributes* parameters;  // Of the enclosing function, if any.
+    absl::flat_hash_map<const Value*, std::optional<Datum>> values = {};
+  };
+  // For each node of a graph in order, the values that it is the last to need.
+  using Lifetimes = std::vector<std::vector<const Value*>>;
+
+  absl::StatusOr<Data> RunGraph(const Graph& graph, Arguments arguments,
+                                Frame frame);
+  absl::Status RunNode(const Node& node, Frame& frame);
+  absl::StatusOr<Data> Call(const Function& function, Arguments arguments,
+                            Attributes attributes);
+  absl::StatusOr<Data> RunDefinition(const Node& node, Arguments arguments,
+                                     const Attributes& attributes);
+  absl::StatusOr<std::optional<Datum>> Fetch(const Value* value,
+                                             const Frame& frame) const;
+  const Lifetimes& LifetimesOf(const Graph& graph);
+  Datum Widened(Datum datum) const;
+
+  const EvalOptions& options_;
+  const Backend& backend_;
+  int depth_;
+  absl::node_hash_map<const Graph*, Lifetimes> lifetimes_;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_EVAL_INTERPRETER_H_
