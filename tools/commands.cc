@@ -90,7 +90,11 @@ absl::Status Opt(const OptArguments& arguments) {
       FindBuiltinTarget(arguments.target, {.opset = arguments.opset}));
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Pass> passes,
                            BuiltinPasses().Parse(arguments.passes, target));
+  const Check check = arguments.check == "off"     ? Check::kOff
+                      : arguments.check == "model" ? Check::kModel
+                                                   : Check::kRewrites;
   Pipeline pipeline({.target = target,
+                     .check = check,
                      .explain = arguments.explain,
                      .verify_each = arguments.verify_each});
   pipeline.Add(passes);

@@ -18,6 +18,7 @@ struct OptArguments {
   std::string passes = "default";
   std::string target = "onnx";
   int64_t opset = 0;
+  std::string check = "rewrites";
   std::string report;
   bool explain = false;
   bool verify_each = false;

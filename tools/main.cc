@@ -38,6 +38,11 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   opt->add_option("--opset", arguments.opset,
                   "Raise the opset to at least this.")
       ->check(CLI::Range(int64_t{1}, kNewestOpset));
+  opt->add_option(
+         "--check", arguments.check,
+         "What to test on random inputs: each rewrite, or the whole model too.")
+      ->check(CLI::IsMember({"off", "rewrites", "model"}))
+      ->capture_default_str();
   opt->add_flag("--explain", arguments.explain,
                 "Say why each near miss was not rewritten.");
   opt->add_option("--report", arguments.report,
@@ -154,7 +159,7 @@ int Main(int argc, char** argv) {
   }
   if (status.ok()) return 0;
   std::cerr << "graphir: " << status.message() << "\n";
-  return kExitRefused;
+  return absl::IsDataLoss(status) ? kExitDifferent : kExitRefused;
 }
 
 }  // namespace

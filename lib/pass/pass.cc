@@ -8,11 +8,12 @@
 namespace graphir {
 
 PassContext::PassContext(Module& module, const Target& target, bool explain,
-                         PassReport& report)
+                         internal::RewriteChecker* checker, PassReport& report)
     : module_(module),
       target_(target),
       effects_(module),
       explain_(explain),
+      checker_(checker),
       report_(report) {}
 
 void PassContext::Count(std::string_view counter, int64_t amount) {

@@ -48,6 +48,24 @@ std::string RefusalLines(const std::vector<PassReport>& passes) {
   return text;
 }
 
+std::string CheckLines(const std::vector<PassReport>& passes) {
+  int64_t passed = 0;
+  int64_t failed = 0;
+  int64_t unchecked = 0;
+  std::string reasons;
+  for (const PassReport& pass : passes) {
+    passed += pass.checks.passed;
+    failed += pass.checks.failed;
+    unchecked += pass.checks.num_unchecked();
+    for (const auto& [reason, count] : pass.checks.unchecked) {
+      absl::StrAppend(&reasons, "  ", count, " unchecked: ", reason, "\n");
+    }
+  }
+  if (passed + failed + unchecked == 0) return "";
+  return absl::StrCat("checks: ", passed, " passed, ", failed, " failed, ",
+                      unchecked, " unchecked\n", reasons);
+}
+
 std::string ChangeTable(const ModuleStats& before, const ModuleStats& after) {
   std::map<std::string, std::pair<int64_t, int64_t>> operators;
   for (const auto& [name, count] : before.operators)
@@ -89,9 +107,15 @@ std::string Refusal::ToString() const {
                       verb, rest);
 }
 
+int64_t CheckCounts::num_unchecked() const {
+  int64_t total = 0;
+  for (const auto& [reason, count] : unchecked) total += count;
+  return total;
+}
+
 std::string Report::ToText() const {
   std::vector<std::string> parts = {NearMissLines(passes), PassTable(passes),
-                                    RefusalLines(passes),
+                                    RefusalLines(passes) + CheckLines(passes),
                                     ChangeTable(before, after)};
   std::erase(parts, "");
   return absl::StrJoin(parts, "\n");

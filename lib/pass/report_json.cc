@@ -40,6 +40,11 @@ Json PassJson(const PassReport& pass) {
           {"nodes_before", pass.nodes_before},
           {"nodes_after", pass.nodes_after},
           {"counters", pass.counters},
+          {"checks",
+           {{"passed", pass.checks.passed},
+            {"failed", pass.checks.failed},
+            {"unchecked", pass.checks.num_unchecked()},
+            {"unchecked_by_reason", pass.checks.unchecked}}},
           {"refusals", std::move(refusals)},
           {"near_misses", std::move(misses)}};
 }

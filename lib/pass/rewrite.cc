@@ -8,6 +8,7 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/registry.h"
 #include "graphir/support/status.h"
+#include "lib/pass/rewrite_checker.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -141,7 +142,9 @@ void Rewrite::Refuse(std::string reason) {
 absl::StatusOr<bool> Rewrite::Commit() {
   GRAPHIR_CHECK(scratch_);
   CheckReplacements();
-  Node* position = refusal_ || replacements_.empty() ? nullptr : MakeRoom();
+  Node* position = refusal_ || replacements_.empty() ? nullptr : FindPosition();
+  if (position) CheckNumerically();
+  if (refusal_) position = nullptr;
   if (position) {
     Apply(*position);
     context_.Count(rule_);
@@ -163,9 +166,26 @@ void Rewrite::CheckReplacements() {
   }
 }
 
+void Rewrite::CheckNumerically() {
+  if (!context_.checker_) return;
+  const auto [outcome, reason] = context_.checker_->Check(
+      {site_.graph(), covered_, *scratch_, replacements_});
+  CheckCounts& counts = context_.report_.checks;
+  if (outcome == internal::Verdict::Outcome::kPassed) {
+    ++counts.passed;
+  } else if (outcome == internal::Verdict::Outcome::kUnchecked) {
+    ++counts.unchecked[absl::StrCat(rule_, ": ", reason)];
+  } else {
+    ++counts.failed;
+    Refuse(absl::StrCat("failed the numeric check of rule ", rule_, " at ",
+                        Describe(site_), ": ", reason));
+  }
+}
+
 // The new nodes go before the first node that is replaced. Whatever they need
-// that comes later is moved up. Returns that first node, or null on a refusal.
-Node* Rewrite::MakeRoom() {
+// that comes later is listed, to be moved up. Returns that first node, or null
+// on a refusal.
+Node* Rewrite::FindPosition() {
   const auto earlier = [](const Node* a, const Node* b) {
     return a->IsBefore(*b);
   };
@@ -206,11 +226,12 @@ Node* Rewrite::MakeRoom() {
         "would have a replacement that depends on the node that it replaces");
     return nullptr;
   }
-  for (Node* node : late) node->MoveBefore(*first);
+  late_ = std::move(late);
   return first;
 }
 
 void Rewrite::Apply(Node& position) {
+  for (Node* node : late_) node->MoveBefore(position);
   std::vector<Value*> old_constants;
   for (const auto& [old, with] : replacements_) {
     if (&with->graph() == scratch_.get() && with->name().empty())

@@ -89,22 +89,22 @@ TEST_CASE("a common scalar moves in and out of a sum") {
 }
 
 TEST_CASE("a name may stand for a whole product") {
-  CheckPass(
+  CheckMechanics(
       ToTanh(x * Erf(2 * x)),
       WithBody("%p = Mul(%a, 3) %s = Mul(%p, 2) %e = Erf(%s) %y = Mul(%e, %p)"),
       WithBody("%p = Mul(%a, 3) %y = Tanh(%p)"));
 }
 
 TEST_CASE("leftover operands are applied to the replacement") {
-  CheckPass(ToTanh(0.5 * x * Erf(x)),
-            WithBody("%e = Erf(%x) %p = Mul(%x, 3) %q = Div(%p, %a) %r = "
-                     "Mul(%q, 0.5) %y = Mul(%r, %e)"),
-            WithBody("%0 = Tanh(%x) %1 = Mul(%0, 3) %y = Div(%1, %a)"));
-  CheckPass(
+  CheckMechanics(ToTanh(0.5 * x * Erf(x)),
+                 WithBody("%e = Erf(%x) %p = Mul(%x, 3) %q = Div(%p, %a) %r = "
+                          "Mul(%q, 0.5) %y = Mul(%r, %e)"),
+                 WithBody("%0 = Tanh(%x) %1 = Mul(%0, 3) %y = Div(%1, %a)"));
+  CheckMechanics(
       ToTanh(Erf(x) + Sqrt(x)),
       WithBody("%e = Erf(%x) %r = Sqrt(%x) %p = Sub(%e, %a) %y = Add(%p, %r)"),
       WithBody("%0 = Tanh(%x) %y = Sub(%0, %a)"));
-  CheckUnchanged(
+  CheckNoRewrite(
       ToTanh(Erf(x) + Sqrt(x)),
       WithBody("%e = Erf(%x) %r = Sqrt(%x) %p = Add(%e, %a) %d = Mul(%p, 2) "
                "%q = Mul(%r, 2) %y = Add(%d, %q)"));
@@ -157,17 +157,17 @@ TEST_CASE("a Scalar takes the whole coefficient") {
                       .Match(x * Sigmoid(Scalar("k") * x))
                       .Replace(Swish(x).With("alpha", Captured{"k"}))});
   const PipelineOptions options{.target = OnnxRuntimeTarget()};
-  CheckPass(
+  CheckMechanics(
       pass,
       WithBody(
           "%p = Div(%x, 4) %q = Mul(%p, 3) %s = Sigmoid(%q) %y = Mul(%x, %s)"),
       WithBody("%y = com.microsoft.QuickGelu(%x) {alpha = 0.75}")
           .insert(0, "opset 20 "),
       options);
-  CheckPass(pass, WithBody("%s = Sigmoid(%x) %y = Mul(%x, %s)"),
-            WithBody("%y = com.microsoft.QuickGelu(%x) {alpha = 1.0}")
-                .insert(0, "opset 20 "),
-            options);
+  CheckMechanics(pass, WithBody("%s = Sigmoid(%x) %y = Mul(%x, %s)"),
+                 WithBody("%y = com.microsoft.QuickGelu(%x) {alpha = 1.0}")
+                     .insert(0, "opset 20 "),
+                 options);
 }
 
 TEST_CASE("a match at the end of a long chain opens only a few nodes") {

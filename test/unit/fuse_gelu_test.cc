@@ -54,6 +54,13 @@ TEST_CASE("fuse-gelu fuses each form in each type") {
             Model("%y = Swish(%x) {alpha = 1.702}", type));
 }
 
+TEST_CASE("fuse-gelu passes its numeric check in each type") {
+  const std::string type =
+      GENERATE("f32[n, 8]", "f16[]", "bf16[*]", "f16[64, 4096, 4096]");
+  Module module = ParseOrFail(Model(GENERATE(kErf, kTanh, kQuick), type));
+  CHECK(RunPass(FuseGelu(), module).checks.passed == 1);
+}
+
 TEST_CASE("fuse-gelu fuses formulas that were multiplied out") {
   CheckPass(FuseGelu(), Model(R"(
       %square = Mul(%x, %x) %p = Mul(%square, 0.035677408) %q = Add(%p, 0.7978846)

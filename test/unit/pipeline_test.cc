@@ -200,7 +200,7 @@ TEST_CASE(
         rewrite.Replace(&ValueNamed(m, "y"),
                         rewrite.Emit(ops::kTanh, {&ValueNamed(m, "second")}));
       }),
-      module);
+      module, {.check = Check::kOff});
   CHECK(ToText(module) == ToText(ParseOrFail(R"(graph g(%x: f32[2]) {
     %first = Abs(%x)
     %second = Sin(%first)
@@ -232,7 +232,7 @@ TEST_CASE("a refused rewrite leaves no trace, and gives its reason") {
       {ops::kErf, "use", {}, "depends on what it replaces"},
       {ops::kErf, "noise", {}, "would reorder an operator that has effects"},
   }));
-  const PassReport report = CheckUnchanged(
+  const PassReport report = CheckNoRewrite(
       RewriteY([&](Rewrite& rewrite, const Module& m) {
         rewrite.Replace(
             &ValueNamed(m, "y"),

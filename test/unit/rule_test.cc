@@ -30,18 +30,19 @@ std::string Miss(const Rule& rule, std::string_view body) {
 
 TEST_CASE("attributes are matched with their defaults") {
   const Rule rule = Rule("r").Match(Unary("Elu", x)).Replace(Tanh(x));
-  CheckPass(ApplyRules({rule}), WithBody("%y = Elu(%x) {alpha = 1.0}"),
-            WithBody("%y = Tanh(%x)"));
+  CheckMechanics(ApplyRules({rule}), WithBody("%y = Elu(%x) {alpha = 1.0}"),
+                 WithBody("%y = Tanh(%x)"));
   CHECK(Miss(rule, "%y = Elu(%x) {alpha = 2.0}") ==
         "%y: expected the default for alpha, found 2.0");
 
   const Rule stated = rule.Match(Unary("Elu", x).With("alpha", 2.0));
-  CheckPass(ApplyRules({stated}), WithBody("%y = Elu(%x) {alpha = 2.0}"),
-            WithBody("%y = Tanh(%x)"));
+  CheckMechanics(ApplyRules({stated}), WithBody("%y = Elu(%x) {alpha = 2.0}"),
+                 WithBody("%y = Tanh(%x)"));
   CHECK(Miss(stated, "%y = Elu(%x)") == "%y: expected alpha = 2.0, found 1.0");
 
-  CheckPass(ApplyRules({rule.Match(Unary("Elu", x).WithAnyOtherAttributes())}),
-            WithBody("%y = Elu(%x) {alpha = 2.0}"), WithBody("%y = Tanh(%x)"));
+  CheckMechanics(
+      ApplyRules({rule.Match(Unary("Elu", x).WithAnyOtherAttributes())}),
+      WithBody("%y = Elu(%x) {alpha = 2.0}"), WithBody("%y = Tanh(%x)"));
 }
 
 TEST_CASE("a captured attribute carries over, and must agree with itself") {
@@ -52,8 +53,8 @@ TEST_CASE("a captured attribute carries over, and must agree with itself") {
       Rule("r")
           .Match(Unary("Log", softmax(x)))
           .Replace(Unary("LogSoftmax", x).With("axis", Captured{"axis"}));
-  CheckPass(ApplyRules({log}), WithBody("%s = Softmax(%x) %y = Log(%s)"),
-            WithBody("%y = LogSoftmax(%x) {axis = -1}"));
+  CheckMechanics(ApplyRules({log}), WithBody("%s = Softmax(%x) %y = Log(%s)"),
+                 WithBody("%y = LogSoftmax(%x) {axis = -1}"));
   CHECK(Miss(Rule("r").Match(softmax(softmax(x))).Replace(x),
              "%s = Softmax(%x) {axis = 0} %y = Softmax(%s) {axis = 1}") ==
         "%s: expected axis = 1, found 0");
@@ -65,19 +66,20 @@ TEST_CASE("an optional node binds its names only if it is there") {
       {Rule("r")
            .Match(Unary("Relu", Optional(Call(Op("MatMul"), {x, w}) + bias)))
            .Replace(Unary("Relu", Call(Op("Gemm"), {x, w, bias})))});
-  CheckPass(pass,
-            WithBody("%m = MatMul(%x, %w) %s = Add(%b, %m) %y = Relu(%s)"),
-            WithBody("%0 = Gemm(%x, %w, %b) %y = Relu(%0)"));
-  CheckPass(pass, WithBody("%m = MatMul(%x, %w) %y = Relu(%m)"),
-            WithBody("%0 = Gemm(%x, %w) %y = Relu(%0)"));
+  CheckMechanics(pass,
+                 WithBody("%m = MatMul(%x, %w) %s = Add(%b, %m) %y = Relu(%s)"),
+                 WithBody("%0 = Gemm(%x, %w, %b) %y = Relu(%0)"));
+  CheckMechanics(pass, WithBody("%m = MatMul(%x, %w) %y = Relu(%m)"),
+                 WithBody("%0 = Gemm(%x, %w) %y = Relu(%0)"));
 
   const Pass rebuild = ApplyRules({Rule("r")
                                        .Match(Erf(Optional(Sqrt(x) + bias)))
                                        .Replace(Optional(Tanh(x) + bias))});
-  CheckPass(rebuild, WithBody("%r = Sqrt(%x) %y = Erf(%r)"),
-            WithBody("%y = Tanh(%x)"));
-  CheckPass(rebuild, WithBody("%r = Sqrt(%x) %s = Add(%r, %b) %y = Erf(%s)"),
-            WithBody("%0 = Tanh(%x) %y = Add(%0, %b)"));
+  CheckMechanics(rebuild, WithBody("%r = Sqrt(%x) %y = Erf(%r)"),
+                 WithBody("%y = Tanh(%x)"));
+  CheckMechanics(rebuild,
+                 WithBody("%r = Sqrt(%x) %s = Add(%r, %b) %y = Erf(%s)"),
+                 WithBody("%0 = Tanh(%x) %y = Add(%0, %b)"));
 }
 
 TEST_CASE("an omitted input is not a missing one") {
@@ -85,14 +87,15 @@ TEST_CASE("an omitted input is not a missing one") {
       ApplyRules({Rule("r")
                       .Match(Call(Op("Clip"), {x, Omitted(), Scalar("top")}))
                       .Replace(Call(Op("Min"), {x, Scalar("top")}))});
-  CheckPass(pass, WithBody("%y = Clip(%x, _, 6)"), WithBody("%y = Min(%x, 6)"));
-  CheckUnchanged(pass, WithBody("%y = Clip(%x, 6)"));
-  CheckUnchanged(pass, WithBody("%y = Clip(%x, 0, 6)"));
+  CheckMechanics(pass, WithBody("%y = Clip(%x, _, 6)"),
+                 WithBody("%y = Min(%x, 6)"));
+  CheckNoRewrite(pass, WithBody("%y = Clip(%x, 6)"));
+  CheckNoRewrite(pass, WithBody("%y = Clip(%x, 0, 6)"));
 }
 
 TEST_CASE("variadic inputs are bound as lists") {
   const Op sum("Sum");
-  CheckPass(
+  CheckMechanics(
       ApplyRules(
           {Rule("r")
                .Match(Call(sum,
@@ -113,10 +116,10 @@ TEST_CASE("the results of one node must come from one node") {
   const Pass pass = ApplyRules(
       {Rule("r").Match(Call(ops::kConcat, halves).With("axis", 0)).Replace(x)});
   const std::string split = "%p, %q = Split(%x) {num_outputs = 2} ";
-  CheckPass(pass, WithBody(split + "%y = Concat(%p, %q) {axis = 0}"),
-            "opset 20 " + WithBody("", "%x as y"));
-  CheckUnchanged(pass, WithBody(split + "%y = Concat(%q, %p) {axis = 0}"));
-  CheckUnchanged(pass, WithBody(split + "%r, %s = Split(%w) {num_outputs = 2} "
+  CheckMechanics(pass, WithBody(split + "%y = Concat(%p, %q) {axis = 0}"),
+                 "opset 20 " + WithBody("", "%x as y"));
+  CheckNoRewrite(pass, WithBody(split + "%y = Concat(%q, %p) {axis = 0}"));
+  CheckNoRewrite(pass, WithBody(split + "%r, %s = Split(%w) {num_outputs = 2} "
                                         "%y = Concat(%p, %s) {axis = 0}"));
 }
 
@@ -134,7 +137,7 @@ TEST_CASE(
                    .With("axis", 1)
                    .With("num_outputs", 2)
                    .Results(2))});
-  CheckPass(
+  CheckMechanics(
       pass,
       WithBody(
           "%p = MatMul(%x, %w) %y = Relu(%p) %v = Neg(%w) %q = MatMul(%x, %v)",
@@ -143,28 +146,28 @@ TEST_CASE(
                "%p, %q = Split(%1) {axis = 1, num_outputs = 2} %y = Relu(%p)",
                "%y, %q"));
   const PassReport report =
-      CheckUnchanged(pass, WithBody("%p = MatMul(%x, %w) %y = MatMul(%x, %p)"));
+      CheckNoRewrite(pass, WithBody("%p = MatMul(%x, %w) %y = MatMul(%x, %p)"));
   CHECK_THAT(report.refusals.at(0).reason,
              ContainsSubstring("depends on what it replaces"));
 }
 
 TEST_CASE("a pattern that is used twice means the same both times") {
   const Pattern elu = Unary("Elu", x).WithAnyOtherAttributes();
-  CheckPass(ApplyRules({Rule("r").Match(Erf(elu)).Replace(Tanh(elu))}),
-            WithBody("%e = Elu(%x) {alpha = 2.0} %y = Erf(%e)"),
-            WithBody("%e = Elu(%x) {alpha = 2.0} %y = Tanh(%e)"));
-  CheckUnchanged(
+  CheckMechanics(ApplyRules({Rule("r").Match(Erf(elu)).Replace(Tanh(elu))}),
+                 WithBody("%e = Elu(%x) {alpha = 2.0} %y = Erf(%e)"),
+                 WithBody("%e = Elu(%x) {alpha = 2.0} %y = Tanh(%e)"));
+  CheckNoRewrite(
       ApplyRules({Rule("r").Match(Call(Op("Max"), {elu, elu})).Replace(elu)}),
       WithBody("%e = Elu(%x) {alpha = 2.0} %f = Elu(%x) %y = Max(%e, %f)"));
 
   const Pattern maybe = Optional(Unary("Relu", x));
   const Rule rule =
       Rule("r").Match(Unary("Abs", -maybe)).Replace(Unary("Abs", maybe));
-  CheckPass(ApplyRules({rule}), WithBody("%n = Neg(%x) %y = Abs(%n)"),
-            WithBody("%y = Abs(%x)"));
+  CheckMechanics(ApplyRules({rule}), WithBody("%n = Neg(%x) %y = Abs(%n)"),
+                 WithBody("%y = Abs(%x)"));
   CHECK_THAT(ErrorOf(rule.Replace(Optional(Unary("Relu", x))).Validate()),
              ContainsSubstring("no name says"));
-  CheckUnchanged(
+  CheckNoRewrite(
       ApplyRules(
           {Rule("r").Match(Sqrt(maybe * maybe)).Replace(Unary("Abs", maybe))}),
       WithBody("%r = Relu(%x) %p = Mul(%r, %x) %y = Sqrt(%p)"));
@@ -176,11 +179,11 @@ TEST_CASE("an Optional at the root takes the longer match, if it can") {
       ApplyRules({Rule("r")
                       .Match(Optional(Call(Op("MatMul"), {x, w}) + bias))
                       .Replace(Call(Op("Gemm"), {x, w, bias}))});
-  CheckPass(pass, WithBody("%m = MatMul(%x, %w) %y = Add(%m, %b)"),
-            WithBody("%y = Gemm(%x, %w, %b)"));
+  CheckMechanics(pass, WithBody("%m = MatMul(%x, %w) %y = Add(%m, %b)"),
+                 WithBody("%y = Gemm(%x, %w, %b)"));
   const std::string high = "%y = Add(%m, f32[1, 1, 1] {1})";
-  CheckPass(pass, WithBody("%m = MatMul(%x, %w)" + high),
-            WithBody("%m = Gemm(%x, %w)" + high));
+  CheckMechanics(pass, WithBody("%m = MatMul(%x, %w)" + high),
+                 WithBody("%m = Gemm(%x, %w)" + high));
 }
 
 TEST_CASE(
@@ -189,10 +192,10 @@ TEST_CASE(
     return "opset 12 " + WithBody(body);
   };
   const Pattern softmax = Unary("Softmax", x).With("axis", 0);
-  CheckUnchanged(ApplyRules({Rule("r").Match(softmax).Replace(x)}),
+  CheckNoRewrite(ApplyRules({Rule("r").Match(softmax).Replace(x)}),
                  old("%y = Softmax(%x) {axis = 0}"));
   const PassReport report =
-      CheckUnchanged(ApplyRules({Rule("r").Match(Erf(x)).Replace(softmax)}),
+      CheckNoRewrite(ApplyRules({Rule("r").Match(Erf(x)).Replace(softmax)}),
                      old("%y = Erf(%x)"));
   CHECK(report.refusals.at(0).reason == "needs opset 13: pass --opset 13");
 }
@@ -202,7 +205,7 @@ TEST_CASE("a replacement must fit the shapes") {
     const std::string text = absl::StrCat(
         "graph g(%x: f32[1, 8], %w: f32[n, 8], %t: f32[2, 3, 1]) {", body,
         " return %y }");
-    return CheckUnchanged(ApplyRules({rule}), text).refusals.at(0).reason;
+    return CheckNoRewrite(ApplyRules({rule}), text).refusals.at(0).reason;
   };
   CHECK(refusal(Rule("r").Match(x + w - w).Replace(x),
                 "%s = Add(%x, %w) %y = Sub(%s, %w)") ==
@@ -218,15 +221,16 @@ TEST_CASE("a replacement keeps the precision of what it replaces") {
   const auto half = [](std::string_view body) {
     return absl::StrCat("graph g(%x: f16[4]) {", body, " return %y }");
   };
-  CheckPass(ApplyRules({Rule("r")
-                            .Match(Tanh(Sqrt(x * x + 1e-12)))
-                            .ThroughCasts()
-                            .Replace(Unary("Abs", x) + 1e-12)}),
-            half("%f = Cast(%x) {to = 1} %s = Mul(%f, %f) %e = Add(%s, 1e-12) "
-                 "%r = Sqrt(%e) %h = Cast(%r) {to = 10} %y = Tanh(%h)"),
-            half("%f = Cast(%x) {to = 1} %1 = Abs(%f) %2 = Add(%1, 1e-12) %y = "
-                 "Cast(%2) {to = 10}"));
-  const PassReport report = CheckUnchanged(
+  CheckMechanics(
+      ApplyRules({Rule("r")
+                      .Match(Tanh(Sqrt(x * x + 1e-12)))
+                      .ThroughCasts()
+                      .Replace(Unary("Abs", x) + 1e-12)}),
+      half("%f = Cast(%x) {to = 1} %s = Mul(%f, %f) %e = Add(%s, 1e-12) "
+           "%r = Sqrt(%e) %h = Cast(%r) {to = 10} %y = Tanh(%h)"),
+      half("%f = Cast(%x) {to = 1} %1 = Abs(%f) %2 = Add(%1, 1e-12) %y = "
+           "Cast(%2) {to = 10}"));
+  const PassReport report = CheckNoRewrite(
       ApplyRules({Rule("r")
                       .Match(Erf(Scalar("k") * x))
                       .Replace(Tanh(Scalar("k") * x))}),
@@ -236,7 +240,7 @@ TEST_CASE("a replacement keeps the precision of what it replaces") {
 }
 
 TEST_CASE("a rule replaces unknown operators too") {
-  CheckPass(
+  CheckMechanics(
       ApplyRules(
           {Rule("r")
                .Match(Call(Op("acme", "B"), {Call(Op("acme", "A"), {x})}))
@@ -264,8 +268,10 @@ TEST_CASE("a misspelt name in a callback fails the pass") {
             return std::vector{rewrite.Emit(
                 Op("Clip"), {match.value("x"), match.value("lwo")})};
           });
-  CHECK_THAT(ErrorOf(Pipeline().Add(ApplyRules({rule})).Run(module)),
-             ContainsSubstring("unknown name 'lwo'"));
+  CHECK_THAT(
+      ErrorOf(
+          Pipeline({.check = Check::kOff}).Add(ApplyRules({rule})).Run(module)),
+      ContainsSubstring("unknown name 'lwo'"));
   CHECK(ValueNamed(module, "y").producer()->op() == Op("Max"));
 }
 
@@ -279,8 +285,9 @@ TEST_CASE("a condition and a callback see the match") {
           .ReplaceWith([](const MatchResult& match, Rewrite& rewrite) {
             return std::vector{rewrite.Emit(ops::kErf, {match.value("sum")})};
           });
-  CheckPass(ApplyRules({rule}), WithBody("%s = Add(0.5, %x) %y = Sqrt(%s)"),
-            WithBody("%s = Add(0.5, %x) %y = Erf(%s)"));
+  CheckMechanics(ApplyRules({rule}),
+                 WithBody("%s = Add(0.5, %x) %y = Sqrt(%s)"),
+                 WithBody("%s = Add(0.5, %x) %y = Erf(%s)"));
   CHECK(Miss(rule, "%s = Add(2, %x) %y = Sqrt(%s)") ==
         "%y: expected a small epsilon, found otherwise");
 }
@@ -307,18 +314,18 @@ TEST_CASE("a rewrite enables others before and behind it") {
       Rule("single").Match(Erf(Input("x", HasOneUse()))).Replace(Tanh(x));
   const Rule drop =
       Rule("drop").Match(Call(Op("Max"), {x, Input("other")})).Replace(x);
-  const PassReport report =
-      CheckPass(ApplyRules({twice, lower, single, drop}),
-                WithBody("%e = Erf(%w) %p = Exp(%e) %q = Exp(%p) %r = Abs(%q) "
-                         "%y = Max(%r, %w)"),
-                WithBody("%e = Tanh(%w) %r = Abs(%e)", "%r as y"));
+  const PassReport report = CheckMechanics(
+      ApplyRules({twice, lower, single, drop}),
+      WithBody("%e = Erf(%w) %p = Exp(%e) %q = Exp(%p) %r = Abs(%q) "
+               "%y = Max(%r, %w)"),
+      WithBody("%e = Tanh(%w) %r = Abs(%e)", "%r as y"));
   CHECK(report.counters ==
         std::map<std::string, int64_t>{
             {"drop", 1}, {"lower", 2}, {"single", 1}, {"twice", 2}});
 }
 
 TEST_CASE("a match does not reach out of its graph") {
-  CheckUnchanged(ApplyRules({Rule("r").Match(Erf(Sqrt(x))).Replace(Tanh(x))}),
+  CheckNoRewrite(ApplyRules({Rule("r").Match(Erf(Sqrt(x))).Replace(Tanh(x))}),
                  R"(
     graph g(%x: f32[2], %n: i64[]) {
       %r = Sqrt(%x)
@@ -331,7 +338,7 @@ TEST_CASE("rules that undo each other end in a message") {
   Module module = ParseOrFail(WithBody("%y = Erf(%x)"));
   const Pass pass = ApplyRules({Rule("there").Match(Erf(x)).Replace(Tanh(x)),
                                 Rule("back").Match(Tanh(x)).Replace(Erf(x))});
-  CHECK_THAT(ErrorOf(Pipeline().Add(pass).Run(module)),
+  CHECK_THAT(ErrorOf(Pipeline({.check = Check::kOff}).Add(pass).Run(module)),
              ContainsSubstring("still applies after"));
 }
 

@@ -48,6 +48,18 @@ PassReport CheckPass(const Pass& pass, std::string_view before,
 PassReport CheckUnchanged(const Pass& pass, std::string_view text,
                           const PipelineOptions& options = {});
 
+// The same with the numeric check off, for tests of the matcher and the driver,
+// whose rules need not be true.
+inline PassReport CheckMechanics(const Pass& pass, std::string_view before,
+                                 std::string_view after,
+                                 PipelineOptions options = {}) {
+  options.check = Check::kOff;
+  return CheckPass(pass, before, after, options);
+}
+inline PassReport CheckNoRewrite(const Pass& pass, std::string_view text) {
+  return CheckMechanics(pass, text, text);
+}
+
 // A new folder that goes when this does.
 class TemporaryFolder {
  public:

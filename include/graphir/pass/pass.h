@@ -26,6 +26,10 @@
 
 namespace graphir {
 
+namespace internal {
+class RewriteChecker;
+}
+
 // What a pipeline lends to a pass for one run.
 class PassContext {
  public:
@@ -48,13 +52,15 @@ class PassContext {
 
  private:
   friend class Pipeline;
+  friend class Rewrite;
   PassContext(Module& module, const Target& target, bool explain,
-              PassReport& report);
+              internal::RewriteChecker* checker, PassReport& report);
 
   Module& module_;
   const Target& target_;
   const EffectAnalysis effects_;
   const bool explain_;
+  internal::RewriteChecker* const checker_;  // Null if checking is off.
   PassReport& report_;
   std::map<std::pair<std::string, std::string>, size_t> refusal_indices_;
 };

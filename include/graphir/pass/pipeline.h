@@ -8,19 +8,35 @@
 #ifndef GRAPHIR_PASS_PIPELINE_H_
 #define GRAPHIR_PASS_PIPELINE_H_
 
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "graphir/eval/backend.h"
 #include "graphir/pass/pass.h"
 #include "graphir/pass/report.h"
 #include "graphir/pass/target.h"
 
 namespace graphir {
 
+// What is run on random inputs. This is testing, not proof.
+enum class Check : uint8_t {
+  kOff,
+  // Both sides of each Rewrite, before it is made.
+  kRewrites,
+  // Also the whole model, after each pass that changed it. A difference ends
+  // the pipeline with DataLoss; a model that cannot be run, with another error.
+  kModel,
+};
+
 struct PipelineOptions {
   Target target = OnnxTarget();
+  Check check = Check::kRewrites;
+  // What runs the checks. Null stands for CpuKernels().
+  std::shared_ptr<const Backend> backend = {};
   // Collects near misses in the report.
   bool explain = false;
   // Runs the verifier first and after each pass, and names the pass that broke
@@ -54,6 +70,7 @@ class Pipeline {
 
  private:
   absl::Status RunPass(const Pass& pass, Module& module,
+                       internal::RewriteChecker& checker,
                        PassReport& report) const;
 
   PipelineOptions options_;

@@ -34,6 +34,17 @@ struct Refusal {
   std::string ToString() const;
 };
 
+// The outcomes of testing rewrites numerically. One that failed was not made,
+// and is among the refusals too.
+struct CheckCounts {
+  int64_t passed = 0;
+  int64_t failed = 0;
+  // By "<rule>: <reason>".
+  std::map<std::string, int64_t> unchecked = {};
+
+  int64_t num_unchecked() const;
+};
+
 struct PassReport {
   std::string name;
   bool changed = false;
@@ -45,6 +56,7 @@ struct PassReport {
   std::vector<Refusal> refusals = {};
   // Empty unless PipelineOptions::explain.
   std::vector<NearMiss> near_misses = {};
+  CheckCounts checks = {};
 };
 
 struct Report {
@@ -53,8 +65,8 @@ struct Report {
   ModuleStats after = {};
   std::vector<PassReport> passes = {};
 
-  // For people: near misses, a line for each pass, refusals, and last a table
-  // of what changed.
+  // For people: near misses, a line for each pass, refusals, checks, and last a
+  // table of what changed.
   std::string ToText() const;
   // All of it, in the format that docs/command.md describes.
   std::string ToJson() const;

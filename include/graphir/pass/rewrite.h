@@ -46,8 +46,9 @@ class Rewrite {
   // the site's graph. If `with` is new it takes the name and notes too. The
   // node that computed `old` is covered.
   void Replace(Value* old, Value* with);
-  // Says that the replacement does all that `node` did: if it is left dead it
-  // is erased, even if its operator is unknown or random.
+  // Says that the replacement does all that `node` did. The numeric check runs
+  // the covered nodes, so cover each that the rewrite relies on. If left dead
+  // it is erased, even if its operator is unknown or random.
   void Cover(const Node& node);
 
   // Leaves the site as it is. `reason` follows "1 <subject> site". The first
@@ -55,8 +56,8 @@ class Rewrite {
   void Refuse(std::string reason);
 
   // Returns whether the change was made; if not, the reason is reported. It is
-  // refused if a replacement has another type than what it replaces, or depends
-  // on that. Call it once.
+  // refused if a replacement has another type than what it replaces, depends on
+  // that, or computes something else on random inputs. Call it once.
   //
   // What is left dead is erased, usually with the site; values that are still
   // used survive. Later nodes that the replacement needs move up. So do not
@@ -66,7 +67,8 @@ class Rewrite {
  private:
   void RefuseIfUnacceptable(const Node& node);
   void CheckReplacements();
-  Node* MakeRoom();
+  void CheckNumerically();
+  Node* FindPosition();
   void Apply(Node& position);
 
   PassContext& context_;
@@ -76,6 +78,7 @@ class Rewrite {
   std::unique_ptr<Graph> scratch_;
   std::vector<std::pair<Value*, Value*>> replacements_;
   std::vector<uint32_t> covered_;
+  std::vector<Node*> late_;
   std::optional<std::string> refusal_;
 };
 

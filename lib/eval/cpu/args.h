@@ -1,10 +1,7 @@
 // How a CPU kernel reads its node, and reports that it cannot go on.
 //
-//   void Flatten(Args& args) {
-//     const Tensor& x = args[0];
-//     const size_t axis = Axis(args.Int("axis", 1), x.rank() + 1);
-//     args.Return(Reshaped(x, {Product(x.dims(), 0, axis), Product(x.dims(),
-//     axis)}));
+//   void Transpose(Args& args) {
+//     args.Return(Transposed(args[0], args.Get<Ints>("perm")));
 //   }
 //
 // Kernels check much, as any node may be malformed. To keep them short, a

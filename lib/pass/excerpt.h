@@ -1,0 +1,74 @@
+// Both sides of one rewrite, cut out of their graph as a module that can be
+// run.
+
+#ifndef GRAPHIR_LIB_PASS_EXCERPT_H_
+#define GRAPHIR_LIB_PASS_EXCERPT_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+struct PendingRewrite {
+  const Graph& graph;
+  std::span<const uint32_t> covered;
+  const Graph& replacement;
+  std::span<const std::pair<Value*, Value*>> values;  // Old and new.
+};
+
+class Excerpt {
+ public:
+  enum class Detail : uint8_t {
+    // Only the covered nodes. Float weights become inputs, and large sizes
+    // symbols. That is a stronger claim, and one that many sites share.
+    kGeneral,
+    // True sizes and weights, and the nodes that connect the inputs to each
+    // other.
+    kExact,
+  };
+
+  Excerpt(const PendingRewrite& rewrite, Detail detail);
+
+  // Equal for excerpts that compute the same. Nothing if it would be long.
+  std::optional<std::string> Key() const;
+
+  // The old nodes, then the new. Its outputs are "old0", "new0", "old1" and so
+  // on. Fails if a node cannot be taken out of its graph, or is too large to
+  // run.
+  absl::StatusOr<Module> Build() const;
+  // How many values of that module the old nodes compute.
+  size_t num_old_values() const { return num_old_values_; }
+
+ private:
+  struct Leaf {
+    const Value* value;
+    std::optional<Tensor> data;
+  };
+
+  void Collect(std::vector<const Node*> old_nodes);
+  void AddLeaf(const Value& value);
+  std::vector<const Node*> WithConnections() const;
+  int64_t NumInputElements() const;
+  Type InputType(const Type& type, bool shrink) const;
+
+  const PendingRewrite& rewrite_;
+  const Detail detail_;
+  std::vector<const Node*> nodes_;
+  size_t num_old_nodes_ = 0;
+  size_t num_old_values_ = 0;
+  std::vector<Leaf> leaves_;
+  absl::flat_hash_map<const Value*, size_t>
+      numbers_;  // In order of appearance.
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_PASS_EXCERPT_H_

@@ -1,0 +1,162 @@
+#include "lib/pass/rewrite_checker.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "graphir/eval/inputs.h"
+#include "graphir/ops/effects.h"
+#include "graphir/ops/inference.h"
+#include "lib/eval/difference.h"
+
+namespace graphir::internal {
+namespace {
+
+using Outcome = Verdict::Outcome;
+
+// Both sides run in float64, but attributes and folded weights are float32, and
+// their roundings of 6e-8 add up over long sums.
+constexpr double kTolerance = 1e-5;
+// As far as a pattern lets a float32 constant be from the number it stands for.
+constexpr double kLeastConstantError = 1e-4;
+constexpr int kMostNudgedConstants = 16;
+// Tiny tensors get more trials, until each output has had this many elements.
+constexpr int64_t kWantedElements = 128;
+constexpr int kLeastTrials = 2;
+constexpr int kMostRounds = 16;
+
+Verdict Unchecked(const absl::Status& status) {
+  return {Outcome::kUnchecked, std::string(status.message())};
+}
+
+std::string Name(std::string_view side, size_t index) {
+  return absl::StrCat(side, index);
+}
+
+// Whole numbers and powers of two are taken to be meant as they stand.
+bool MayBeRounded(const Tensor& data) {
+  if (!IsFloat(data.element_type()) || data.num_elements() != 1) return false;
+  const double number = data.DoubleAt(0);
+  int exponent = 0;
+  return std::isfinite(number) && number != std::round(number) &&
+         std::abs(std::frexp(number, &exponent)) != 0.5;
+}
+
+// How far the rounding of the constants could move the two sides apart, for
+// each element of each pair of outputs. It is measured by nudging one constant
+// at a time. One tolerance for all could not both allow for float16 constants
+// and tell the erf GELU from the tanh one.
+std::vector<std::vector<double>> SlackOf(const Module& module,
+                                         const NamedData& inputs,
+                                         const NamedData& results,
+                                         const EvalOptions& options) {
+  std::vector<std::vector<double>> slack(results.size() / 2);
+  int nudged = 0;
+  for (Value& constant : module.main().constants()) {
+    const Tensor data = *constant.initializer();
+    if (!MayBeRounded(data) || ++nudged > kMostNudgedConstants) continue;
+    const double off =
+        data.DoubleAt(0) *
+        (1 + std::max(kLeastConstantError, Epsilon(data.element_type())));
+    constant.set_initializer(
+        Tensor::FromDoubles(ElementType::kF64, data.dims(), {&off, 1}));
+    const absl::StatusOr<NamedData> moved = Evaluate(module, inputs, options);
+    constant.set_initializer(data);
+    for (size_t i = 0; moved.ok() && i < slack.size(); ++i) {
+      const Tensor* sides[] = {results.at(Name("old", i)).tensor(),
+                               results.at(Name("new", i)).tensor(),
+                               moved->at(Name("old", i)).tensor(),
+                               moved->at(Name("new", i)).tensor()};
+      const auto fits = [&](const Tensor* side) {
+        return side && side->is_numeric() && side->dims() == sides[0]->dims();
+      };
+      if (!std::ranges::all_of(sides, fits)) continue;
+      slack[i].resize(sides[0]->num_elements());
+      for (int64_t j = 0; j < sides[0]->num_elements(); ++j) {
+        const double shift = sides[2]->DoubleAt(j) - sides[0]->DoubleAt(j) -
+                             (sides[3]->DoubleAt(j) - sides[1]->DoubleAt(j));
+        if (std::isfinite(shift)) slack[i][j] += std::abs(shift);
+      }
+    }
+  }
+  return slack;
+}
+
+}  // namespace
+
+// A rewrite may be right only for these weights or sizes, or because its inputs
+// depend on each other. So the general excerpt can pass it, but not fail it.
+Verdict RewriteChecker::Check(const PendingRewrite& rewrite) {
+  Verdict general = Judge(Excerpt(rewrite, Excerpt::Detail::kGeneral));
+  if (general.outcome == Outcome::kPassed) return general;
+  Verdict exact = Judge(Excerpt(rewrite, Excerpt::Detail::kExact));
+  // Unless nothing speaks against it.
+  return exact.outcome == Outcome::kUnchecked &&
+                 general.outcome == Outcome::kFailed
+             ? general
+             : exact;
+}
+
+Verdict RewriteChecker::Judge(const Excerpt& excerpt) {
+  std::optional<std::string> key = excerpt.Key();
+  if (!key) return Run(excerpt);
+  if (const auto known = verdicts_.find(*key); known != verdicts_.end())
+    return known->second;
+  return verdicts_.emplace(*std::move(key), Run(excerpt)).first->second;
+}
+
+Verdict RewriteChecker::Run(const Excerpt& excerpt) const {
+  absl::StatusOr<Module> module = excerpt.Build();
+  if (!module.ok()) return Unchecked(module.status());
+  const EffectAnalysis effects(*module);
+  for (const Node& node : module->main().nodes()) {
+    if (effects.EffectOf(node) == Effect::kRandom)
+      return {Outcome::kUnchecked, "it is random"};
+  }
+  InferTypes(*module);
+  size_t num_computed = 0;
+  const EvalOptions options{
+      .backend = backend_,
+      .all_float64 = true,
+      .observe = [&](const Value&, const Datum&) { ++num_computed; }};
+  Difference total;
+  int64_t num_elements = 0;
+  for (int round = 0; round < kMostRounds && num_elements < kWantedElements;
+       ++round) {
+    const auto trials = GenerateInputs(
+        *module, {.seed = static_cast<uint64_t>(round) * kLeastTrials,
+                  .trials = kLeastTrials});
+    if (!trials.ok()) return Unchecked(trials.status());
+    for (const NamedData& inputs : *trials) {
+      num_computed = 0;
+      const absl::StatusOr<NamedData> results =
+          Evaluate(*module, inputs, options);
+      if (!results.ok()) {
+        if (num_computed < excerpt.num_old_values() ||
+            !absl::IsInvalidArgument(results.status())) {
+          return Unchecked(results.status());
+        }
+        return {Outcome::kFailed, absl::StrCat("the replacement cannot run: ",
+                                               results.status().message())};
+      }
+      const std::vector<std::vector<double>> slack =
+          SlackOf(*module, inputs, *results, options);
+      for (size_t i = 0; i < slack.size(); ++i) {
+        total.Merge(Differ(results->at(Name("old", i)),
+                           results->at(Name("new", i)), kTolerance, slack[i]));
+      }
+      const Tensor* first = results->at("old0").tensor();
+      num_elements += first ? first->num_elements() : 1;
+    }
+  }
+  if (!total.mismatch.empty()) {
+    return {Outcome::kFailed, absl::StrFormat("worst difference %.2g; %s",
+                                              total.worst, total.mismatch)};
+  }
+  if (!total.has_number)
+    return {Outcome::kUnchecked, "its results are empty or all NaN"};
+  return {Outcome::kPassed};
+}
+
+}  // namespace graphir::internal

@@ -1,0 +1,42 @@
+// Tests a rewrite on random inputs before it is made.
+
+#ifndef GRAPHIR_LIB_PASS_REWRITE_CHECKER_H_
+#define GRAPHIR_LIB_PASS_REWRITE_CHECKER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "graphir/eval/evaluator.h"
+#include "lib/pass/excerpt.h"
+
+namespace graphir::internal {
+
+struct Verdict {
+  enum class Outcome : uint8_t { kPassed, kFailed, kUnchecked };
+
+  Outcome outcome;
+  std::string reason = {};
+};
+
+// One for a run of a pipeline. It remembers verdicts by the structure of both
+// sides, so an identical site costs a look-up.
+class RewriteChecker {
+ public:
+  explicit RewriteChecker(std::shared_ptr<const Backend> backend)
+      : backend_(std::move(backend)) {}
+
+  Verdict Check(const PendingRewrite& rewrite);
+
+ private:
+  Verdict Judge(const Excerpt& excerpt);
+  Verdict Run(const Excerpt& excerpt) const;
+
+  std::shared_ptr<const Backend> backend_;
+  absl::flat_hash_map<std::string, Verdict> verdicts_;
+};
+
+}  // namespace graphir::internal
+
+#endif  // GRAPHIR_LIB_PASS_REWRITE_CHECKER_H_
