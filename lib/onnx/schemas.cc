@@ -9,6 +9,7 @@
 #include "absl/base/no_destructor.h"
 #include "graphir/onnx/import.h"
 #include "graphir/ops/registry.h"
+#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/encoder.h"
@@ -159,6 +160,15 @@ Type WithoutSpatialSizes(const Type& type) {
   return Type::Tensor(type.element_type(), std::move(dims));
 }
 
+// libonnx gives Reshape no rank unless it knows the shape's contents.
+Type RankedByShape(const Type& type, const Type& shape) {
+  if (shape.rank() != 1 || !shape.dims()[0].is_static() ||
+      shape.dims()[0].size() > kMostShapeElements)
+    return type;
+  return Type::Tensor(type.element_type(),
+                      std::vector<Dim>(shape.dims()[0].size()));
+}
+
 bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
                      onnx::FunctionProto& function) {
   const auto opset =
@@ -177,6 +187,11 @@ bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
     }
   } catch (const std::exception&) {
     return false;
+  }
+  // A body may leave the outputs that the node omits undefined.
+  for (int i = 0; i < function.output_size() && function.input_size() > 0;
+       ++i) {
+    if (!node.output(i)) function.set_output(i, function.input(0));
   }
   for (const auto& [name, attribute] : schema.attributes()) {
     if (attribute.default_value.has_type())
@@ -207,6 +222,8 @@ class LibOnnxSchemas final : public OpSchemas {
         type = type.is_tensor() ? Type::UnrankedTensor(type.element_type())
                                 : Type();
       }
+      if (!type.rank() && node.op() == ops::kReshape)
+        type = RankedByShape(type, context.input(1));
       context.set_result(i, MiscountsWindows(node) ? WithoutSpatialSizes(type)
                                                    : std::move(type));
     }

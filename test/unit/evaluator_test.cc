@@ -47,6 +47,10 @@ TEST_CASE("kernels give the specified values at the edges") {
        "i32[2, 1] {5, 11}"},
       {R"(%y = Einsum(i32[2, 2] {1, 2, 3, 4}) {equation = "ii"})", "i32[] {5}"},
       {"%y = Softmax(f32[2] {1000, 1000})", "f32[2] {0.5, 0.5}"},
+      // Its second query is masked whole.
+      {"%y = Attention(f32[1, 1, 2, 1] {0, 0}, f32[1, 1, 2, 1] {1, 1}, f32[1, "
+       "1, 2, 1] {2, 4}, bool[2, 2] {true, true, false, false})",
+       "f32[1, 1, 2, 1] {3.0, 0.0}"},
       // Through the body that ONNX defines.
       {"%y = LayerNormalization(f32[2] {1, 3}, f32[2] {2, 2}) {epsilon = 0.0}",
        "f32[2] {-2.0, 2.0}"},

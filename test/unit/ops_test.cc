@@ -50,6 +50,7 @@ TEST_CASE("types follow from the inputs") {
       // These are libonnx's.
       {"Transpose(%a) {perm = [1, 2, 0]}", "f32[3, 1, n]"},
       {"Reshape(%b, i64[2] {2, -1})", "f32[2, 2]"},
+      {"Reshape(%a, %s)", "f32[?, ?]"},
       {"ArgMax(%a) {keepdims = 0}", "i64[3, 1]"},
       {"SequenceConstruct(%b)", "sequence(f32[4])"},
       // Malformed.
@@ -58,12 +59,10 @@ TEST_CASE("types follow from the inputs") {
       {"Concat(%a, %b) {axis = 2}", "f32[*]"},
   }));
   CAPTURE(node);
-  CHECK(
-      TypeOf(
-          ParseOrFail(absl::StrCat(
-              "graph g(%a: f32[n, 3, 1], %b: f32[4], %c: f32[m, 1, 4]) { %y = ",
-              node, " }")),
-          "y") == type);
+  CHECK(TypeOf(ParseOrFail(absl::StrCat("graph g(%a: f32[n, 3, 1], %s: i64[2], "
+                                        "%b: f32[4], %c: f32[m, 1, 4]) { %y = ",
+                                        node, " }")),
+               "y") == type);
 }
 
 TEST_CASE("a declared type supplies the element type, but no shape") {

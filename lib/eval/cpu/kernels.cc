@@ -7,6 +7,7 @@ namespace graphir {
 const KernelTable& CpuKernels() {
   static const absl::NoDestructor<KernelTable> kTable([] {
     KernelTable table;
+    cpu::AddAttentionKernels(table);
     cpu::AddBinaryKernels(table);
     cpu::AddControlFlowKernels(table);
     cpu::AddConvolutionKernels(table);

@@ -7,6 +7,7 @@
 
 namespace graphir::cpu {
 
+void AddAttentionKernels(KernelTable& table);
 void AddBinaryKernels(KernelTable& table);
 void AddControlFlowKernels(KernelTable& table);
 void AddConvolutionKernels(KernelTable& table);
