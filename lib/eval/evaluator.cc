@@ -37,8 +37,9 @@ absl::StatusOr<Interpreter::Arguments> Bind(const Graph& graph,
   Interpreter::Arguments arguments;
   std::vector<std::string> names;
   for (const Value* input : graph.inputs()) names.push_back(input->name());
+  std::ranges::sort(names);
   for (const auto& [name, datum] : inputs) {
-    if (std::ranges::count(names, name) == 0)
+    if (!std::ranges::binary_search(names, name))
       return UnknownName("input", name, names);
   }
   for (const Value* input : graph.inputs()) {

@@ -22,6 +22,8 @@ using Symbols = std::map<std::string_view, int64_t>;
 constexpr double kFloatReach = 3;
 // Other integers are mostly counts and lengths, where zero would test nothing.
 constexpr int64_t kLargestCount = 3;
+// Past this many symbols their sizes repeat, and so stay small.
+constexpr int64_t kDistinctSizes = 12;
 constexpr int64_t kMostElements = int64_t{1} << 28;
 
 bool KeepsElements(const Use& use) {
@@ -143,7 +145,7 @@ class Trial {
     Ints dims;
     for (const Dim& dim : input.type().dims()) {
       // Dimensions without a name may have to agree, so they all get one size.
-      const int64_t fresh = 2 + number_ + std::ssize(symbols_);
+      const int64_t fresh = 2 + number_ + std::ssize(symbols_) % kDistinctSizes;
       dims.push_back(
           dim.is_static()
               ? dim.size()

@@ -225,7 +225,7 @@ absl::StatusOr<Interpreter::Data> Interpreter::Call(const Function& function,
 absl::StatusOr<Interpreter::Data> Interpreter::RunDefinition(
     const Node& node, Arguments arguments, const Attributes& attributes) {
   const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
-  const absl::Status unknown =
+  absl::Status unknown =
       Unsupported("operator ", node.op().ToString(), " is not supported");
   if (!schemas || !node.regions().empty()) return unknown;
   Module probe;

@@ -156,12 +156,13 @@ std::optional<std::string> Excerpt::Key() const {
   return key;
 }
 
-int64_t Excerpt::NumInputElements() const {
+int64_t Excerpt::NumInputElements(bool shrink) const {
   double total = 0;
   for (const Leaf& leaf : leaves_) {
     double count = 1;
-    for (const Dim& dim : leaf.value->type().dims())
-      count *= dim.is_static() ? dim.size() : 4;
+    const Type type = InputType(leaf.value->type(), shrink && !leaf.data);
+    for (const Dim& dim : type.dims())
+      count *= dim.is_static() ? dim.size() : kLargestKeptSize;
     total += count;
   }
   return static_cast<int64_t>(std::min(total, 1e18));
@@ -185,8 +186,8 @@ Type Excerpt::InputType(const Type& type, bool shrink) const {
 
 absl::StatusOr<Module> Excerpt::Build() const {
   const bool shrink =
-      detail_ == Detail::kGeneral && NumInputElements() > kShrinkAbove;
-  if (!shrink && NumInputElements() > kMostElements)
+      detail_ == Detail::kGeneral && NumInputElements(false) > kShrinkAbove;
+  if (NumInputElements(shrink) > kMostElements)
     return Invalid("its inputs are too large");
   Module module;
   module.set_op_registry(rewrite_.graph.module().op_registry());

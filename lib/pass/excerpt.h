@@ -56,7 +56,7 @@ class Excerpt {
   void Collect(std::vector<const Node*> old_nodes);
   void AddLeaf(const Value& value);
   std::vector<const Node*> WithConnections() const;
-  int64_t NumInputElements() const;
+  int64_t NumInputElements(bool shrink) const;
   Type InputType(const Type& type, bool shrink) const;
 
   const PendingRewrite& rewrite_;

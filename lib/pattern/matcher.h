@@ -2,8 +2,8 @@
 //
 // Every Match function takes a continuation, `next`, that matches all the rest.
 // It returns true once the whole rule has matched, and leaves its bindings in
-// place; otherwise it undoes them. matcher.cc has the structure of patterns,
-// and matcher_algebra.cc has sums and products.
+// place; otherwise it undoes them. matcher.cc runs the search and keeps the
+// closest miss.
 
 #ifndef GRAPHIR_LIB_PATTERN_MATCHER_H_
 #define GRAPHIR_LIB_PATTERN_MATCHER_H_
@@ -99,12 +99,13 @@ class Matcher {
   };
   using Wording = absl::FunctionRef<Fault()>;
 
-  // matcher.cc. `at` is the value that a fault is reported at.
   bool Search(Node& root);
   bool MatchOtherRoots(size_t index);
   std::vector<Node*> NodesAbove() const;
   bool Finish(size_t condition);
   bool CheckCastsKeepPrecision(Next next);
+
+  // matcher_structure.cc. `at` is the value that a fault is reported at.
   bool Match(const Expr& expr, Value* value, const Value& at, Next next,
              bool is_root = false);
   bool MatchConstant(const Expr& expr, Value& value, const Value& at,

@@ -23,8 +23,10 @@ Tensor ConvertVia(const Tensor& from, ElementType element) {
     WithCodec(from.element_type(), [&]<typename Codec>(Codec) {
       const auto* bits =
           reinterpret_cast<const Codec::Bits*>(from.bytes().data()) + first;
-      for (int64_t i = 0; i < count; ++i)
+      for (int64_t i = 0; i < count; ++i) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): i8 is a number.
         piece[i] = static_cast<Via>(Codec::Decode(bits[i]));
+      }
     });
     WithCodec(element, [&]<typename Codec>(Codec) {
       auto* bits = reinterpret_cast<Codec::Bits*>(to.bytes()) + first;

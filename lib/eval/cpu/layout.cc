@@ -70,8 +70,10 @@ void ForEachIndex(const Ints& dims,
   Ints index(dims.size());
   for (int64_t left = Product(dims); left > 0; --left) {
     visit(index);
-    for (size_t axis = dims.size(); axis-- > 0 && ++index[axis] == dims[axis];)
+    for (size_t axis = dims.size(); axis-- > 0;) {
+      if (++index[axis] < dims[axis]) break;
       index[axis] = 0;
+    }
   }
 }
 
