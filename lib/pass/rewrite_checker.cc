@@ -87,12 +87,13 @@ std::vector<std::vector<double>> SlackOf(const Module& module,
 }  // namespace
 
 // A rewrite may be right only for these weights or sizes, or because its inputs
-// depend on each other. So the general excerpt can pass it, but not fail it.
+// depend on each other. So a failure of the general excerpt stands only if the
+// exact one fails too, or cannot be run.
 Verdict RewriteChecker::Check(const PendingRewrite& rewrite) {
   Verdict general = Judge(Excerpt(rewrite, Excerpt::Detail::kGeneral));
   if (general.outcome == Outcome::kPassed) return general;
   Verdict exact = Judge(Excerpt(rewrite, Excerpt::Detail::kExact));
-  // Unless nothing speaks against it.
+
   return exact.outcome == Outcome::kUnchecked &&
                  general.outcome == Outcome::kFailed
              ? general

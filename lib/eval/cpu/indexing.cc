@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "lib/eval/cpu/arithmetic.h"
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
 
@@ -128,14 +129,10 @@ void GatherND(Args& args) {
 
 template <typename T>
 auto Reducer(const std::string& name) -> T (*)(T, T) {
-  if (name == "add")
-    return [](T a, T b) -> T { return static_cast<Wrapping<T>>(a) + b; };
-  if (name == "mul")
-    return [](T a, T b) -> T { return static_cast<Wrapping<T>>(a) * b; };
-  if (name == "max")
-    return [](T a, T b) { return a < b || std::isnan(b) ? b : a; };
-  if (name == "min")
-    return [](T a, T b) { return a > b || std::isnan(b) ? b : a; };
+  if (name == "add") return kAdd;
+  if (name == "mul") return kMultiply;
+  if (name == "max") return kMax;
+  if (name == "min") return kMin;
   Unsupported("reduction '", name, "'");
 }
 
