@@ -6,8 +6,10 @@ dependencies:
   - ccache
   - cli11 >=2.4
   - cmake >=3.25
+  - flatbuffers
   - gxx =14
   - libabseil
+  - libhwy
   - libonnx =1.22
   - libprotobuf
   - libzip
