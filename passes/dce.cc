@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
@@ -21,6 +22,10 @@ class DeadCodeEliminator {
   bool Run() {
     Module& module = context_.module();
     for (const auto& graph : module.entry_graphs()) Sweep(*graph);
+    for (const auto& function : module.functions()) {
+      if (function->body().notes().FindFormatField(circle::kPinnedKey))
+        Keep(*function);
+    }
     // Sweeping a function may find more that are called.
     while (!unswept_.empty()) {
       const Function* function = unswept_.back();
@@ -43,6 +48,10 @@ class DeadCodeEliminator {
   }
 
  private:
+  void Keep(const Function& function) {
+    if (called_.insert(&function).second) unswept_.push_back(&function);
+  }
+
   // Backwards, so that each node's users have been dealt with before it is.
   void Sweep(Graph& graph) {
     for (Node& node : graph.reversed_nodes()) {
@@ -54,8 +63,7 @@ class DeadCodeEliminator {
       DropOptionalOutputs(node);
       DropRegionResults(node);
       for (const auto& region : node.regions()) Sweep(*region);
-      const Function* callee = graph.module().FindFunction(node.op());
-      if (callee && called_.insert(callee).second) unswept_.push_back(callee);
+      ForEachCallee(node, [&](const Function& callee) { Keep(callee); });
     }
     for (Value& constant : graph.constants()) {
       if (!constant.is_dead()) continue;

@@ -105,6 +105,18 @@ class Interpreter::Invocation final : public KernelContext {
                                  {&frame_, frame_.parameters});
   }
 
+  absl::StatusOr<Data> RunFunction(FunctionRef function,
+                                   Data arguments) override {
+    const Function* callee = node_.graph().module().FindFunction(function.op);
+    if (!callee) return Invalid(function.op.ToString(), " is not defined");
+    if (arguments.size() != callee->body().inputs().size()) {
+      return Invalid(function.op.ToString(), " takes ",
+                     callee->body().inputs().size(), " inputs, but gets ",
+                     arguments.size());
+    }
+    return interpreter_.Call(*callee, {arguments.begin(), arguments.end()}, {});
+  }
+
   absl::StatusOr<Data> Run(const Kernel& kernel) {
     GRAPHIR_RETURN_IF_ERROR(kernel(*this));
     for (const NamedAttribute& attribute : attributes_) {
@@ -137,10 +149,9 @@ class Interpreter::Invocation final : public KernelContext {
   Arguments outputs_;
 };
 
-Interpreter::Interpreter(const EvalOptions& options, int depth)
+Interpreter::Interpreter(const EvalOptions& options)
     : options_(options),
-      backend_(options.backend ? *options.backend : CpuKernels()),
-      depth_(depth) {}
+      backend_(options.backend ? *options.backend : CpuKernels()) {}
 
 absl::StatusOr<Interpreter::Data> Interpreter::RunMain(const Module& module,
                                                        Arguments arguments) {
@@ -157,6 +168,7 @@ absl::StatusOr<Interpreter::Data> Interpreter::RunGraph(const Graph& graph,
     return absl::ResourceExhaustedError(
         absl::StrCat("regions and calls nest more than ", kMaxDepth, " deep"));
   }
+  if (depth_ > 0) GRAPHIR_RETURN_IF_ERROR(CountStep());
   ++depth_;
   const absl::Cleanup leave = [&] { --depth_; };
   arguments.resize(graph.inputs().size());
@@ -179,7 +191,15 @@ absl::StatusOr<Interpreter::Data> Interpreter::RunGraph(const Graph& graph,
   return results;
 }
 
+absl::Status Interpreter::CountStep() {
+  if (options_.max_steps <= 0 || ++steps_ <= options_.max_steps)
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "the run takes more than the limit of ", options_.max_steps, " steps"));
+}
+
 absl::Status Interpreter::RunNode(const Node& node, Frame& frame) {
+  GRAPHIR_RETURN_IF_ERROR(CountStep());
   Arguments inputs;
   for (const Value* input : node.inputs()) {
     GRAPHIR_ASSIGN_OR_RETURN(inputs.emplace_back(), Fetch(input, frame));
@@ -243,8 +263,13 @@ absl::StatusOr<Interpreter::Data> Interpreter::RunDefinition(
   GRAPHIR_RETURN_IF_ERROR(schemas->Validate(copy));
   const std::optional<Module> definition = schemas->Define(copy);
   if (!definition) return unknown;
-  return Interpreter(options_, depth_)
-      .Call(*definition->functions().front(), std::move(arguments), attributes);
+  // The lifetimes that it notes must go with the definition.
+  Interpreter inner(options_);
+  inner.depth_ = depth_;
+  inner.steps_ = steps_;
+  const absl::Cleanup count = [&] { steps_ = inner.steps_; };
+  return inner.Call(*definition->functions().front(), std::move(arguments),
+                    attributes);
 }
 
 absl::StatusOr<std::optional<Datum>> Interpreter::Fetch(

@@ -19,7 +19,7 @@ class Interpreter {
   // Nothing stands for an omitted input.
   using Arguments = std::vector<std::optional<Datum>>;
 
-  explicit Interpreter(const EvalOptions& options, int depth = 0);
+  explicit Interpreter(const EvalOptions& options);
 
   absl::StatusOr<Data> RunMain(const Module& module, Arguments arguments);
 
@@ -37,6 +37,7 @@ class Interpreter {
 
   absl::StatusOr<Data> RunGraph(const Graph& graph, Arguments arguments,
                                 Frame frame);
+  absl::Status CountStep();
   absl::Status RunNode(const Node& node, Frame& frame);
   absl::StatusOr<Data> Call(const Function& function, Arguments arguments,
                             Attributes attributes);
@@ -49,7 +50,8 @@ class Interpreter {
 
   const EvalOptions& options_;
   const Backend& backend_;
-  int depth_;
+  int depth_ = 0;
+  int64_t steps_ = 0;
   absl::node_hash_map<const Graph*, Lifetimes> lifetimes_;
 };
 

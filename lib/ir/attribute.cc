@@ -7,9 +7,10 @@ namespace graphir {
 
 std::string_view ToString(AttributeKind kind) {
   constexpr std::string_view kNames[] = {
-      "int",     "float",          "string", "tensor", "sparse_tensor",
-      "type",    "graph",          "ints",   "floats", "strings",
-      "tensors", "sparse_tensors", "types",  "graphs", "parameter"};
+      "int",       "float",          "string", "tensor", "sparse_tensor",
+      "type",      "graph",          "ints",   "floats", "strings",
+      "tensors",   "sparse_tensors", "types",  "graphs", "function",
+      "functions", "parameter"};
   static_assert(std::size(kNames) == std::variant_size_v<Attribute::Variant>);
   return kNames[static_cast<size_t>(kind)];
 }
@@ -20,6 +21,12 @@ Attribute::Attribute(Attribute&&) noexcept = default;
 Attribute& Attribute::operator=(const Attribute&) = default;
 Attribute& Attribute::operator=(Attribute&&) noexcept = default;
 Attribute::~Attribute() = default;
+
+std::span<const FunctionRef> Attribute::functions() const {
+  if (const auto* one = get_if<FunctionRef>()) return {one, 1};
+  if (const auto* list = get_if<std::vector<FunctionRef>>()) return *list;
+  return {};
+}
 
 bool operator==(const Attribute& a, const Attribute& b) {
   return a.value_ == b.value_;

@@ -13,7 +13,8 @@
 namespace graphir {
 namespace {
 
-absl::Status VerifyAttributes(const Attributes& attributes,
+absl::Status VerifyAttributes(const Module& module,
+                              const Attributes& attributes,
                               std::span<const std::unique_ptr<Graph>> regions,
                               bool in_function) {
   if (attributes.empty() && regions.empty()) return absl::OkStatus();
@@ -24,6 +25,11 @@ absl::Status VerifyAttributes(const Attributes& attributes,
     if (value.kind() == AttributeKind::kParameter && !in_function) {
       return Invalid("attribute ", Quote(name),
                      " names a parameter, but is not in a function's body");
+    }
+    for (const FunctionRef& callee : value.functions()) {
+      if (module.FindFunction(callee.op)) continue;
+      return Invalid("attribute ", Quote(name), " refers to function ",
+                     callee.op.ToString(), ", which is not defined");
     }
     if (const auto* graph = value.get_if<Graph*>()) named.push_back(*graph);
     if (const auto* graphs = value.get_if<std::vector<Graph*>>()) {
@@ -85,8 +91,9 @@ class Verifier {
     for (const Value* input : node.inputs()) {
       if (input) GRAPHIR_RETURN_IF_ERROR(VerifyUse(*input));
     }
-    GRAPHIR_RETURN_IF_ERROR(VerifyAttributes(
-        node.attributes(), node.regions(), node.graph().function() != nullptr));
+    GRAPHIR_RETURN_IF_ERROR(
+        VerifyAttributes(node.graph().module(), node.attributes(),
+                         node.regions(), node.graph().function() != nullptr));
     for (const auto& region : node.regions()) {
       GRAPHIR_RETURN_IF_ERROR(VerifyGraph(*region, depth + 1));
     }
@@ -121,7 +128,7 @@ absl::Status Verify(const Module& module) {
   }
   for (const auto& function : module.functions()) {
     absl::Status status = VerifyAttributes(
-        function->defaults(), function->graphs().subspan(1), false);
+        module, function->defaults(), function->graphs().subspan(1), false);
     for (const auto& graph : function->graphs()) {
       if (status.ok()) status = verifier.VerifyGraph(*graph, 0);
     }

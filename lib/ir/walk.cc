@@ -116,6 +116,21 @@ void ForEachOperand(const Node& node,
   }
 }
 
+void ForEachCallee(const Node& node,
+                   const std::function<void(Function&)>& visit) {
+  const Module& module = node.graph().module();
+  if (module.functions().empty()) return;
+  const auto visit_if_defined = [&](Op op) {
+    if (Function* callee = module.FindFunction(op)) visit(*callee);
+  };
+  visit_if_defined(node.op());
+  for (const NamedAttribute& attribute : node.attributes()) {
+    for (const FunctionRef& callee : attribute.value.functions()) {
+      visit_if_defined(callee.op);
+    }
+  }
+}
+
 absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module) {
   std::vector<Function*> functions;
   for (const auto& function : module.functions()) {
@@ -126,7 +141,7 @@ absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module) {
       [&](const Function& caller, const auto& add) {
         for (const auto& graph : caller.graphs()) {
           ForEachNode(*graph, [&](const Node& node) {
-            if (Function* callee = module.FindFunction(node.op())) add(callee);
+            ForEachCallee(node, [&](Function& callee) { add(&callee); });
           });
         }
       },

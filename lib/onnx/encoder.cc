@@ -7,6 +7,7 @@
 #include "lib/onnx/type_proto.h"
 #include "lib/support/errors.h"
 #include "lib/support/overloaded.h"
+#include "lib/support/quote.h"
 
 namespace graphir {
 namespace {
@@ -94,6 +95,10 @@ void Encoder::EncodeAttribute(const NamedAttribute& attribute,
   if (kind == AttributeKind::kParameter) {
     return Fail(Invalid("parameter ", parameter->name, " has no kind"));
   }
+  if (kind == AttributeKind::kFunction || kind == AttributeKind::kFunctions) {
+    return Fail(Invalid("attribute ", Quote(attribute.name),
+                        " refers to a function, which ONNX cannot hold"));
+  }
   const AttributeCoding coding = kAttributeCodings[static_cast<size_t>(kind)];
   const int field = coding.field;
   const Overloaded write{
@@ -106,6 +111,7 @@ void Encoder::EncodeAttribute(const NamedAttribute& attribute,
       },
       [&](const Type& type) { WriteType(field, type); },
       [&](const Graph* g) { out_.Message(field, [&] { encode_graph(*g); }); },
+      [](const FunctionRef&) {},
       [&](const ParameterRef& ref) {
         out_.Bytes(AttributeProto::kRefAttrNameFieldNumber, ref.name);
       }};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/opset.h"
 #include "graphir/support/status.h"
 #include "lib/onnx/schema_facts.h"
@@ -259,6 +260,10 @@ class ModelEncoder : Encoder {
 
 absl::StatusOr<WireWriter> EncodeModel(const Module& module,
                                        SideFileLayout* layout) {
+  if (circle::IsCircle(module)) {
+    return absl::UnimplementedError(
+        "a Circle or TFLite model cannot be converted to ONNX");
+  }
   if (module.entry_graphs().size() > 1) {
     return Invalid("ONNX has one entry graph, but the module has ",
                    module.entry_graphs().size());

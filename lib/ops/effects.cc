@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 
@@ -41,13 +42,19 @@ Effect EffectAnalysis::EffectOf(const Graph& graph) const {
 }
 
 Effect EffectAnalysis::EffectOf(const Node& node) const {
+  if (circle::TouchesVariable(node)) return Effect::kUnknown;
   Effect effect = Effect::kUnknown;
   if (const OpInfo* info = FindOpInfo(node)) {
     const bool drops = node.op() == ops::kDropout && MayTrain(node);
     effect = drops ? Effect::kRandom : info->effect;
-  } else if (auto it = functions_.find(node.op()); it != functions_.end()) {
-    effect = it->second;
+  } else if (functions_.contains(node.op())) {
+    effect = Effect::kNone;
   }
+  ForEachCallee(node, [&](const Function& callee) {
+    const auto it = functions_.find(callee.op());
+    effect = std::max(effect,
+                      it == functions_.end() ? Effect::kUnknown : it->second);
+  });
   for (const auto& region : node.regions()) {
     effect = std::max(effect, EffectOf(*region));
   }

@@ -4,6 +4,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "lib/ops/builtin_ops.h"
+#include "lib/ops/circle_ops.h"
 
 namespace graphir {
 
@@ -23,6 +24,7 @@ const OpRegistry& OpRegistry::Builtin() {
     for (auto& [op, info] : BuiltinOps()) {
       registry.Register(op, std::move(info));
     }
+    circle::RegisterOps(registry);
     return registry;
   }());
   return *kRegistry;

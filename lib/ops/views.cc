@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "graphir/ir/module.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
+#include "lib/ops/circle_ops.h"
 
 namespace graphir {
 namespace {
@@ -18,6 +20,10 @@ constexpr int kMostFoldedNodes = 8;
 bool HasArity(const Node& node, size_t inputs) {
   return node.inputs().size() == inputs && node.outputs().size() == 1 &&
          node.output(0) && std::ranges::count(node.inputs(), nullptr) == 0;
+}
+
+bool Means(const Node& node, Op op) {
+  return StandardOp(node) == op && Applies(node, node.op());
 }
 
 std::optional<Tensor> ConstantNodeData(const Node& node) {
@@ -80,7 +86,7 @@ std::optional<ScalarView> FoldScalar(const Value& value, int& budget) {
     return std::nullopt;
   }
   const std::optional<ArithmeticView> arithmetic = ViewArithmetic(*node);
-  const bool is_root = Applies(*node, ops::kSqrt) && HasArity(*node, 1);
+  const bool is_root = Means(*node, ops::kSqrt) && HasArity(*node, 1);
   if (!arithmetic && !is_root && !ViewCast(*node)) return std::nullopt;
 
   const std::optional<ScalarView> a = FoldScalar(*node->input(0), budget);
@@ -90,7 +96,8 @@ std::optional<ScalarView> FoldScalar(const Value& value, int& budget) {
   if (!b) return std::nullopt;
   const ElementType element = type.element_type();
   return ScalarView{
-      RoundTo(element, Apply(node->op(), a->number, b->number)),
+      RoundTo(element, Apply(arithmetic ? arithmetic->op : StandardOp(*node),
+                             a->number, b->number)),
       std::max(a->rank, b->rank),
       std::max({a->relative_error, b->relative_error, Epsilon(element)})};
 }
@@ -110,7 +117,20 @@ bool Applies(const Node& node, Op op) {
   return node.op() == op && !node.graph().module().FindFunction(op);
 }
 
+Op StandardOp(const Node& node) {
+  if (node.op().domain().empty()) return node.op();
+  const std::optional<circle::Meaning> meaning = circle::MeaningOf(node);
+  return meaning ? meaning->op : node.op();
+}
+
+Attributes StandardAttributes(const Node& node) {
+  std::optional<circle::Meaning> meaning = circle::MeaningOf(node);
+  if (!meaning) return node.attributes();
+  return std::move(meaning->attributes);
+}
+
 std::optional<Tensor> ViewConstant(const Value& value) {
+  if (!circle::IsPlain(value)) return std::nullopt;
   const Value* source = &value;
   for (int i = 0; i <= kMostIdentities && !source->is_pinned(); ++i) {
     const Node* node = source->producer();
@@ -132,13 +152,17 @@ std::optional<ScalarView> ViewScalar(const Value& value) {
 }
 
 std::optional<ArithmeticView> ViewArithmetic(const Node& node) {
-  const Op op = node.op();
+  if (circle::IsSquare(node)) {
+    return ArithmeticView{ops::kMul, node.input(0), node.input(0)};
+  }
+  const Op op = StandardOp(node);
   const bool binary = op == ops::kMul || op == ops::kAdd || op == ops::kDiv ||
                       op == ops::kSub || op == ops::kPow;
   if (!binary && op != ops::kNeg && op != ops::kReciprocal) return std::nullopt;
   // Attributes, before opset 7, ask for another kind of broadcasting.
-  if (!HasArity(node, binary ? 2 : 1) || !node.attributes().empty() ||
-      !Applies(node, op)) {
+  if (!HasArity(node, binary ? 2 : 1) ||
+      (op == node.op() && !node.attributes().empty()) ||
+      !Applies(node, node.op())) {
     return std::nullopt;
   }
   return ArithmeticView{op, node.input(0), node.input(1)};
@@ -146,8 +170,9 @@ std::optional<ArithmeticView> ViewArithmetic(const Node& node) {
 
 std::optional<CastView> ViewCast(const Node& node) {
   ElementType to = ElementType::kUnknown;
-  if (Applies(node, ops::kCast) && HasArity(node, 1)) {
-    if (const auto* number = node.attributes().Get<int64_t>("to")) {
+  if (Means(node, ops::kCast) && HasArity(node, 1)) {
+    const Attributes attributes = StandardAttributes(node);
+    if (const auto* number = attributes.Get<int64_t>("to")) {
       to = ElementTypeFromNumber(*number).value_or(to);
     }
   } else if (Applies(node, ops::kCastLike) && HasArity(node, 2)) {
@@ -158,16 +183,18 @@ std::optional<CastView> ViewCast(const Node& node) {
 }
 
 std::optional<ConcatView> ViewConcat(const Node& node) {
-  if (!Applies(node, ops::kConcat) || node.inputs().empty() ||
+  if (!Means(node, ops::kConcat) || node.inputs().empty() ||
       !HasArity(node, node.inputs().size())) {
     return std::nullopt;
   }
-  const auto* axis = node.attributes().Get<int64_t>("axis");
+  const Attributes attributes = StandardAttributes(node);
+  const auto* axis = attributes.Get<int64_t>("axis");
   if (!axis) return std::nullopt;
   return ConcatView{node.inputs(), *axis};
 }
 
 std::optional<SplitView> ViewSplit(const Node& node) {
+  if (node.op().domain() == circle::kDomain) return circle::ViewSplit(node);
   const int64_t count = std::ssize(node.outputs());
   if (!Applies(node, ops::kSplit) || !node.input(0) || count == 0) {
     return std::nullopt;

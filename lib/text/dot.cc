@@ -86,6 +86,11 @@ class DotWriter {
     for (const Value* input : node.inputs()) {
       if (input) Connect(*input, id, label);
     }
+    for (const auto& [name, value, doc] : node.attributes()) {
+      if (value.functions().empty()) continue;
+      absl::StrAppend(&label, "\n", QuoteUnlessWord(name), " = ",
+                      Describe(value));
+    }
     absl::StrAppend(&nodes_, "  ", id, " [", Label(label), "]\n");
     for (const auto& [name, value, doc] : node.attributes()) {
       if (const auto* region = value.get_if<Graph*>()) {

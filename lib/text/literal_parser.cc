@@ -213,6 +213,7 @@ Attribute ParseSingle(Lexer& lexer, absl::FunctionRef<Graph*()> parse_graph) {
   if (lexer.peek().kind == Kind::kString) return lexer.ExpectString();
   if (lexer.Accept("type")) return ParseType(lexer, 0);
   if (lexer.Accept("graph")) return parse_graph();
+  if (lexer.Accept("function")) return FunctionRef{ParseOp(lexer)};
   if (lexer.At("sparse")) return ParseSparseTensor(lexer);
   if (!ElementTypeFromName(lexer.peek().text)) {
     lexer.FailExpected("an attribute's value");
@@ -246,7 +247,8 @@ Attribute ParseList(Lexer& lexer, absl::FunctionRef<Graph*()> parse_graph) {
              [&] { items.push_back(ParseSingle(lexer, parse_graph)); });
   for (const auto list_of :
        {ListOf<int64_t>, ListOf<float>, ListOf<std::string>, ListOf<Tensor>,
-        ListOf<SparseTensor>, ListOf<Type>, ListOf<Graph*>}) {
+        ListOf<SparseTensor>, ListOf<Type>, ListOf<Graph*>,
+        ListOf<FunctionRef>}) {
     std::optional<Attribute> list = list_of(items);
     if (list && (!stated || list->kind() == stated)) return *std::move(list);
   }
@@ -264,8 +266,9 @@ Attribute ParseAttribute(Lexer& lexer,
     lexer.Take();
     return ParameterRef{std::move(name), kind.value_or(AttributeKind::kInt)};
   }
+  const std::optional<AttributeKind> kind = KindFromName(lexer.peek().text);
   if (lexer.At("[") ||
-      KindFromName(lexer.peek().text) >= AttributeKind::kInts) {
+      (kind >= AttributeKind::kInts && kind != AttributeKind::kFunction)) {
     return ParseList(lexer, parse_graph);
   }
   return ParseSingle(lexer, parse_graph);

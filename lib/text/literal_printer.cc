@@ -114,6 +114,9 @@ void LiteralPrinter::PrintAttribute(const Attribute& attribute,
       [&](const SparseTensor& tensor) { PrintSparseTensor(tensor); },
       [&](const Type& type) { Write("type ", type.ToString()); },
       [&](const Graph* graph) { print_graph(*graph); },
+      [&](const FunctionRef& callee) {
+        Write("function ", callee.op.ToString());
+      },
       [&](const ParameterRef& parameter) {
         Write("@", QuoteUnlessWord(parameter.name), ": ",
               ToString(parameter.kind));

@@ -46,6 +46,9 @@ class KernelContext {
   // Runs one of the node's regions.
   virtual absl::StatusOr<std::vector<Datum>> RunRegion(
       const Graph& region, std::vector<Datum> arguments) = 0;
+  // Runs a function that one of the node's attributes refers to.
+  virtual absl::StatusOr<std::vector<Datum>> RunFunction(
+      FunctionRef function, std::vector<Datum> arguments) = 0;
 };
 
 // It returns Unimplemented for a case that it does not cover, and must not

@@ -5,6 +5,7 @@
 #ifndef GRAPHIR_EVAL_EVALUATOR_H_
 #define GRAPHIR_EVAL_EVALUATOR_H_
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 
@@ -23,6 +24,10 @@ struct EvalOptions {
   bool all_float64 = false;
   // If set, it sees each value that a node of the main graph computes.
   std::function<void(const Value&, const Datum&)> observe = {};
+  // If positive, a run of more steps fails with ResourceExhausted. A step is a
+  // node, or the start of a region or function, so that each trip of a loop
+  // counts.
+  int64_t max_steps = 0;
 };
 
 // Runs the main graph of a module that passes Verify. `inputs` must fit the

@@ -11,12 +11,14 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "graphir/ir/op.h"
 #include "graphir/ir/tensor.h"
 #include "graphir/ir/type.h"
 
@@ -40,6 +42,8 @@ enum class AttributeKind : uint8_t {
   kSparseTensors,
   kTypes,
   kGraphs,
+  kFunction,
+  kFunctions,
   kParameter,
 };
 
@@ -54,16 +58,23 @@ struct ParameterRef {
   friend bool operator==(const ParameterRef&, const ParameterRef&) = default;
 };
 
+// Names a function of the module, such as the body of a Circle WHILE. Unlike a
+// region, that captures nothing and may be shared.
+struct FunctionRef {
+  Op op;
+
+  friend bool operator==(const FunctionRef&, const FunctionRef&) = default;
+};
+
 class Attribute {
  public:
   // A Graph* borrows a region of the node that has the attribute; see
   // Node::AddRegion.
-  using Variant =
-      std::variant<int64_t, float, std::string, Tensor, SparseTensor, Type,
-                   Graph*, std::vector<int64_t>, std::vector<float>,
-                   std::vector<std::string>, std::vector<Tensor>,
-                   std::vector<SparseTensor>, std::vector<Type>,
-                   std::vector<Graph*>, ParameterRef>;
+  using Variant = std::variant<
+      int64_t, float, std::string, Tensor, SparseTensor, Type, Graph*,
+      std::vector<int64_t>, std::vector<float>, std::vector<std::string>,
+      std::vector<Tensor>, std::vector<SparseTensor>, std::vector<Type>,
+      std::vector<Graph*>, FunctionRef, std::vector<FunctionRef>, ParameterRef>;
 
   // NOLINTBEGIN(google-explicit-constructor)
   Attribute(std::integral auto number) : value_(static_cast<int64_t>(number)) {}
@@ -92,6 +103,8 @@ class Attribute {
     return std::get_if<T>(&value_);
   }
   const Variant& variant() const { return value_; }
+  // The one or several functions that it refers to; empty for other kinds.
+  std::span<const FunctionRef> functions() const;
 
   // Graphs are compared by address.
   friend bool operator==(const Attribute& a, const Attribute& b);

@@ -28,7 +28,12 @@ void ForEachNode(const Module& module, const std::function<void(Node&)>& visit);
 // regions capture. A value comes once for each use.
 void ForEachOperand(const Node& node, const std::function<void(Value&)>& visit);
 
-// The module's functions, each after those it calls. Fails on recursion.
+// Visits the function that `node` calls, and those that its attributes refer
+// to. Regions are not entered.
+void ForEachCallee(const Node& node,
+                   const std::function<void(Function&)>& visit);
+
+// The module's functions, each after its callees. Fails on recursion.
 absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module);
 
 // Moves each node of `graph` after the nodes that it needs, and otherwise keeps

@@ -4,9 +4,10 @@
 //     Use(split->axis, split->sizes);  // Attribute or input, it is the same.
 //   }
 //
-// A view declines what it cannot describe: a malformed node, an attribute that
-// names a function's parameter, or an operator whose name a local function has
-// taken. It lasts until the node changes.
+// Views read ONNX and Circle nodes alike. One declines what it cannot describe:
+// a malformed node, an attribute that names a function's parameter, an operator
+// whose name a local function has taken, a fused activation, or arithmetic on a
+// quantised tensor. It lasts until the node changes.
 
 #ifndef GRAPHIR_OPS_VIEWS_H_
 #define GRAPHIR_OPS_VIEWS_H_
@@ -24,9 +25,15 @@ namespace graphir {
 // Whether `node` applies `op` itself, and not a local function of that name.
 bool Applies(const Node& node, Op op);
 
+// The standard operator that computes what a Circle node does from the same
+// inputs, such as Tanh for circle.TANH. For any other node, its own operator.
+Op StandardOp(const Node& node);
+// The attributes that go with StandardOp(node).
+Attributes StandardAttributes(const Node& node);
+
 // The data of a constant or a Constant node, also through a few Identity nodes.
-// Declines an input's default, a pinned value and sparse data. Reads no
-// weights.
+// Declines an input's default, a pinned value, and sparse or quantised data.
+// Reads no weights.
 std::optional<Tensor> ViewConstant(const Value& value);
 
 // A constant with one numeric element.
@@ -42,7 +49,7 @@ struct ScalarView {
 std::optional<ScalarView> ViewScalar(const Value& value);
 
 // Elementwise arithmetic with NumPy's broadcasting: Add, Sub, Mul, Div, Pow,
-// and, with no `rhs`, Neg and Reciprocal.
+// and, with no `rhs`, Neg and Reciprocal. A square is a Mul.
 struct ArithmeticView {
   Op op;
   Value* lhs;
@@ -57,6 +64,7 @@ struct CastView {
 };
 std::optional<CastView> ViewCast(const Node& node);
 
+// Concat and Split may be quantised, if all parts are as the whole is.
 struct ConcatView {
   std::span<Value* const> inputs;
   int64_t axis;  // May count from the end.
@@ -68,9 +76,9 @@ struct SplitView {
   int64_t axis;  // May count from the end.
   // One for each output, if known ahead of a run.
   std::optional<std::vector<int64_t>> sizes;
-  // The input that holds the sizes. If this is null and `sizes` is unknown, the
-  // parts have the axis' size divided by their number, rounded up, and the last
-  // has what is left.
+  // The input that holds the sizes: int32 in Circle, where one may be -1. If
+  // this is null and `sizes` is unknown, the parts have the axis' size divided
+  // by their number, rounded up, and the last has what is left.
   Value* sizes_input;
 };
 std::optional<SplitView> ViewSplit(const Node& node);

@@ -1,0 +1,49 @@
+// How Circle and TFLite models look in the IR; docs/circle.md has the whole.
+//
+//   if (Applies(node, circle::kWhile)) {
+//     const auto* body = node.attributes().Get<FunctionRef>("body_subgraph");
+//   }
+
+#ifndef GRAPHIR_OPS_CIRCLE_H_
+#define GRAPHIR_OPS_CIRCLE_H_
+
+#include <string_view>
+
+#include "graphir/ir/module.h"
+
+namespace graphir::circle {
+
+// Builtin operators have their names in the schema, as in circle.ADD.
+inline constexpr std::string_view kDomain = "circle";
+// Custom operators have their codes as names, as in circle.custom.Erf.
+inline constexpr std::string_view kCustomDomain = "circle.custom";
+
+inline const Op kConcatenation(kDomain, "CONCATENATION");
+inline const Op kSplit(kDomain, "SPLIT");
+inline const Op kSplitV(kDomain, "SPLIT_V");
+inline const Op kWhile(kDomain, "WHILE");
+// No operator of a file, but a tensor that cannot be a constant: a variable
+// without data, or one whose "data" attribute is sparse or otherwise encoded.
+inline const Op kStored(kDomain, "stored");
+
+// The format field of a node that holds its operator's version, if not 1.
+inline constexpr std::string_view kVersionKey = "circle.version";
+// A function whose body has this format field is never dead, as the options of
+// a custom operator may hold its index.
+inline constexpr std::string_view kPinnedKey = "circle.pinned";
+
+// Whether it imports kDomain, as TFLite models do too.
+bool IsCircle(const Module& module);
+
+// Whether its type says all about `value`. If not, it is quantised, sparse, a
+// variable or the like, and its format fields say how.
+bool IsPlain(const Value& value);
+// Whether elements copied from `a` to `b` keep their meaning: both are plain,
+// or both have the same single scale and zero point.
+bool HaveSameEncoding(const Value& a, const Value& b);
+// Whether an input or output is a variable, which runs may change in place.
+bool TouchesVariable(const Node& node);
+
+}  // namespace graphir::circle
+
+#endif  // GRAPHIR_OPS_CIRCLE_H_
