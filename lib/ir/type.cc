@@ -1,30 +1,13 @@
 #include "graphir/ir/type.h"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/node_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "lib/support/quote.h"
 
 namespace graphir {
-
-Dim Dim::Symbol(std::string_view name) {
-  static std::mutex mutex;
-  static absl::NoDestructor<absl::node_hash_set<std::string>> table;
-  Dim dim;
-  if (name.empty()) return dim;
-  const std::scoped_lock lock(mutex);
-  dim.symbol_ = &*table->emplace(name).first;
-  return dim;
-}
-
-std::string Dim::ToString() const {
-  if (is_symbol()) return QuoteUnlessWord(symbol());
-  return has_size() ? absl::StrCat(size_) : "?";
-}
 
 struct Type::Storage {
   // What few types have, kept apart so that a tensor type stays small.
@@ -142,6 +125,25 @@ Type Type::WithElementType(ElementType element) const {
   return rank() ? Tensor(element, storage().dims) : UnrankedTensor(element);
 }
 
+Type Type::MapDims(const std::function<Dim(Dim)>& map) const {
+  if (!storage_) return *this;
+  Storage copy = *storage_;
+  std::ranges::transform(copy.dims, copy.dims.begin(), map);
+  copy.item = item().MapDims(map);
+  return copy.dims == storage_->dims && copy.item == item()
+             ? *this
+             : Type(std::move(copy));
+}
+
+Type Type::WithoutFormulas() const {
+  const auto is_formula = [](Dim d) {
+    return d.is_symbolic() && !d.is_symbol();
+  };
+  if (!item().is_known() && std::ranges::none_of(dims(), is_formula))
+    return *this;
+  return MapDims([&](Dim dim) { return is_formula(dim) ? Dim() : dim; });
+}
+
 namespace {
 
 void AppendDenotation(std::string& text, std::string_view denotation) {
@@ -180,6 +182,10 @@ std::string KindText(const Type& type) {
                           Quote(type.opaque_name()), ")");
   }
   return "?";
+}
+
+int Certainty(Dim dim) {
+  return dim.is_static() ? 3 : dim.is_symbol() ? 2 : dim.is_symbolic() ? 1 : 0;
 }
 
 // Merges two types of one kind part by part.
@@ -244,7 +250,7 @@ Type RefineType(const Type& a, const Type& b) {
     if (a.rank() != b.rank()) return a.WithElementType(element);
     std::vector<Dim> dims(a.dims().size());
     std::ranges::transform(a.dims(), b.dims(), dims.begin(), [](Dim x, Dim y) {
-      return x.is_static() || (x.is_symbol() && !y.is_static()) ? x : y;
+      return Certainty(x) >= Certainty(y) ? x : y;
     });
     return Type::Tensor(element, std::move(dims));
   });
@@ -253,7 +259,7 @@ Type RefineType(const Type& a, const Type& b) {
 bool HaveSameShape(const Type& a, const Type& b) {
   return a.rank() && b.rank() &&
          std::ranges::equal(a.dims(), b.dims(), [](Dim x, Dim y) {
-           return x == y && (x.is_static() || x.is_symbol());
+           return x == y && (x.is_static() || x.is_symbolic());
          });
 }
 

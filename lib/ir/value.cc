@@ -75,6 +75,12 @@ Value::~Value() {
 
 Graph& Value::graph() const { return producer_ ? producer_->graph() : *graph_; }
 
+void Value::set_elements(std::optional<std::vector<Dim>> elements) {
+  elements_ = elements
+                  ? std::make_unique<std::vector<Dim>>(*std::move(elements))
+                  : nullptr;
+}
+
 void Value::set_initializer(Tensor data) {
   GRAPHIR_CHECK(kind_ != Kind::kResult);
   if (kind_ == Kind::kConstant) type_ = data.type();

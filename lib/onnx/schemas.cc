@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/numbers.h"
 #include "graphir/onnx/import.h"
+#include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
-#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/encoder.h"
@@ -80,6 +81,19 @@ class NodeContext final : public onnx::InferenceContext {
   const onnx::NodeProto& proto() const { return proto_; }
   const std::vector<onnx::TypeProto>& input_types() const { return inputs_; }
 
+  Type OutputType(size_t index) const {
+    return TypeFromProto(outputs_[index])
+        .value_or(Type())
+        .MapDims([&](Dim dim) {
+          size_t which = 0;
+          if (!dim.is_symbol()) return dim;
+          return absl::SimpleAtoi(dim.symbol(), &which) &&
+                         which < symbolic_.size()
+                     ? symbolic_[which]
+                     : Dim();
+        });
+  }
+
   const onnx::AttributeProto* getAttribute(
       const std::string& name) const override {
     for (const auto& attribute : proto_.attribute()) {
@@ -96,8 +110,7 @@ class NodeContext final : public onnx::InferenceContext {
 
   const onnx::TensorProto* getInputData(size_t index) const override {
     const Value* input = node_.input(index);
-    const std::optional<Tensor> data =
-        input ? ViewConstant(*input) : std::nullopt;
+    const std::optional<Tensor> data = input ? ViewKnown(*input) : std::nullopt;
     if (!data || data->num_elements() > kMostShapeElements) return nullptr;
     EncodeInto(data_.emplace_back(),
                [&](Encoder& encoder) { encoder.EncodeTensor(*data); });
@@ -121,10 +134,17 @@ class NodeContext final : public onnx::InferenceContext {
   }
 
  private:
-  static void SetInputType(onnx::TypeProto& proto, const Type& type) {
+  // libonnx carries only names, so each symbolic size goes by its index.
+  void SetInputType(onnx::TypeProto& proto, const Type& type) {
     if (type.is_tensor() && type.element_type() == ElementType::kUnknown)
       return;
-    TypeToProto(type, proto);
+    TypeToProto(type.MapDims([&](Dim dim) {
+      if (!dim.is_symbolic()) return dim;
+      const auto index = std::ranges::find(symbolic_, dim) - symbolic_.begin();
+      if (index == std::ssize(symbolic_)) symbolic_.push_back(dim);
+      return Dim::Symbol(absl::StrCat(index));
+    }),
+                proto);
     if (!type.is_tensor()) return;
     for (int axis = 0; axis < std::ssize(type.dims()); ++axis) {
       const int64_t size = type.dims()[axis].size();
@@ -143,6 +163,7 @@ class NodeContext final : public onnx::InferenceContext {
   onnx::NodeProto proto_;
   std::vector<onnx::TypeProto> inputs_;
   std::vector<onnx::TypeProto> outputs_;
+  std::vector<Dim> symbolic_;
   mutable std::deque<onnx::TensorProto> data_;
 };
 
@@ -158,15 +179,6 @@ Type WithoutSpatialSizes(const Type& type) {
   std::vector<Dim> dims(type.dims().size());
   std::copy_n(type.dims().begin(), 2, dims.begin());
   return Type::Tensor(type.element_type(), std::move(dims));
-}
-
-// libonnx gives Reshape no rank unless it knows the shape's contents.
-Type RankedByShape(const Type& type, const Type& shape) {
-  if (shape.rank() != 1 || !shape.dims()[0].is_static() ||
-      shape.dims()[0].size() > kMostShapeElements)
-    return type;
-  return Type::Tensor(type.element_type(),
-                      std::vector<Dim>(shape.dims()[0].size()));
 }
 
 bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
@@ -216,14 +228,12 @@ class LibOnnxSchemas final : public OpSchemas {
       complete = false;
     }
     for (size_t i = 0; i < node.outputs().size(); ++i) {
-      Type type =
-          TypeFromProto(*onnx_context.getOutputType(i)).value_or(Type());
+      Type type = onnx_context.OutputType(i);
       if (!complete) {
         type = type.is_tensor() ? Type::UnrankedTensor(type.element_type())
                                 : Type();
       }
-      if (!type.rank() && node.op() == ops::kReshape)
-        type = RankedByShape(type, context.input(1));
+
       context.set_result(i, MiscountsWindows(node) ? WithoutSpatialSizes(type)
                                                    : std::move(type));
     }

@@ -143,6 +143,8 @@ OpTable BuiltinOps() {
   droppable("LSTM", {0, 1, 2});
 
   AddTypeRules(table);
+  AddLayoutTypeRules(table);
+  AddElementRules(table);
   return table;
 }
 

@@ -3,8 +3,10 @@
 #ifndef GRAPHIR_LIB_OPS_BUILTIN_OPS_H_
 #define GRAPHIR_LIB_OPS_BUILTIN_OPS_H_
 
+#include <span>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "graphir/ops/registry.h"
 
@@ -21,8 +23,12 @@ class OpTable : public std::unordered_map<Op, OpInfo> {
 
 OpTable BuiltinOps();
 
-// Defined in type_rules.cc.
+// Each is defined in the file of its name, and builds on those before it.
 void AddTypeRules(OpTable& table);
+void AddLayoutTypeRules(OpTable& table);
+void AddElementRules(OpTable& table);
+
+std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b);
 
 }  // namespace graphir
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/registry.h"
@@ -87,21 +88,62 @@ void ShareElementType(const Node& node) {
   }
 }
 
+// Gives each unknown size of a tensor an identity, so that what follows from
+// it can be seen to agree.
+void SetType(Value& value, Type type) {
+  if (!std::ranges::all_of(type.dims(), &Dim::is_never_negative)) {
+    size_t axis = 0;
+    type = type.MapDims([&](Dim dim) {
+      ++axis;
+      return dim.is_never_negative() ? dim
+                                     : Dim::Anonymous(value.id(), axis - 1);
+    });
+  }
+  value.set_type(std::move(type));
+}
+
+// A size that arises within a function is another in each call.
+void ForgetInnerSizes(Types& results, const Types& arguments) {
+  absl::flat_hash_set<Dim> given;
+  for (const Type& type : arguments) {
+    for (const Dim dim : type.dims())
+      dim.Substitute([&](Dim symbol) { return *given.insert(symbol).first; });
+  }
+  const auto if_given = [&](Dim symbol) {
+    return given.contains(symbol) ? symbol : Dim();
+  };
+  for (Type& type : results)
+    type = type.MapDims([&](Dim dim) { return dim.Substitute(if_given); });
+}
+
+int64_t CountNodes(const Node& node) {
+  int64_t count = 1;
+  for (const auto& region : node.regions())
+    ForEachNode(*region, [&](const Node&) { ++count; });
+  return count;
+}
+
 class Inferrer {
  public:
-  Inferrer(const Module& module, bool follow_calls)
-      : module_(module),
-        follow_calls_(follow_calls),
-        visits_left_(kSpareVisits + kVisitsPerNode * static_cast<int64_t>(
-                                                         module.num_nodes())) {}
+  Inferrer(const Module& module, bool follow_calls, int64_t visits)
+      : module_(module), follow_calls_(follow_calls), visits_left_(visits) {}
 
-  void InferModule() {
+  void InferModule(const InferenceOptions& options) {
     for (const auto& graph : module_.entry_graphs()) {
+      absl::flat_hash_set<Dim> seen;
       for (Value* input : graph->inputs()) {
         const Tensor* fallback = input->initializer();
-        input->set_type(input->declared_type().is_known() || !fallback
-                            ? input->declared_type()
-                            : Type::UnrankedTensor(fallback->element_type()));
+        Type type = input->declared_type().is_known() || !fallback
+                        ? input->declared_type()
+                        : Type::UnrankedTensor(fallback->element_type());
+        if (!options.trust_symbols) {
+          type = type.MapDims([&](Dim dim) {
+            const bool repeats = dim.is_symbolic() && !seen.insert(dim).second;
+            return repeats || (!type.is_tensor() && !dim.is_static()) ? Dim()
+                                                                      : dim;
+          });
+        }
+        SetType(*input, std::move(type));
       }
       InferNodes(*graph);
     }
@@ -110,8 +152,10 @@ class Inferrer {
     if (!order.ok()) return;
     std::ranges::reverse(*order);
     for (const Function* function : *order) {
-      const Types arguments = common_arguments_[function];
-      InferGraph(function->body(), arguments);
+      const auto called = common_arguments_.find(function);
+      InferGraph(function->body(), called == common_arguments_.end()
+                                       ? ArgumentsOfUncalled(*function)
+                                       : Types(called->second));
       for (const auto& graph : function->graphs().subspan(1)) {
         InferGraph(*graph, {});
       }
@@ -121,19 +165,22 @@ class Inferrer {
   void InferNode(Node& node) {
     --visits_left_;
     absl::InlinedVector<Type, 2> results(node.outputs().size());
+    TypeContext context(node, results);
     if (const Function* callee = module_.FindFunction(node.op())) {
       for (const auto& region : node.regions()) InferGraph(*region, {});
+      if (!follow_calls_) return;
       Assign(results, InferCall(node, *callee));
     } else if (!node.regions().empty()) {
       Assign(results, InferControlFlow(node));
     } else {
-      ApplyRule(node, results);
+      ApplyRule(context, results);
     }
     for (Value* output : node.outputs()) {
       if (!output) continue;
-      output->set_type(WithHint(std::move(results[output->index()]),
+      SetType(*output, WithHint(std::move(results[output->index()]),
                                 output->declared_type()));
     }
+    if (node.output(0)) node.output(0)->set_elements(context.result_elements());
   }
 
  private:
@@ -142,16 +189,23 @@ class Inferrer {
     std::ranges::move(types, results.begin());
   }
 
-  void ApplyRule(const Node& node, std::span<Type> results) const {
+  // Circle's files fix the shapes of a subgraph that an attribute names.
+  Types ArgumentsOfUncalled(const Function& function) const {
+    Types arguments;
+    if (!module_.opsets().Find("circle")) return arguments;
+    for (const Value* input : function.body().inputs())
+      arguments.push_back(input->declared_type());
+    return arguments;
+  }
+
+  void ApplyRule(TypeContext& context, std::span<Type> results) const {
     const OpRegistry& registry = OpRegistry::Of(module_);
-    const OpInfo* info = registry.Find(node.op());
-    if (info && info->inputs_share_element_type) ShareElementType(node);
-    TypeContext context(node, results);
-    if (info && info->infer_types) {
-      info->infer_types(context);
-    } else if (registry.schemas()) {
+    const OpInfo* info = registry.Find(context.node().op());
+    if (info && info->inputs_share_element_type)
+      ShareElementType(context.node());
+    if (info && info->infer_types) info->infer_types(context);
+    if (registry.schemas() && !results.empty() && !results[0].is_known())
       registry.schemas()->InferTypes(context);
-    }
   }
 
   Types InferNodes(const Graph& graph) {
@@ -167,14 +221,13 @@ class Inferrer {
   Types InferGraph(const Graph& graph, const Types& arguments) {
     for (Value* input : graph.inputs()) {
       const size_t i = input->index();
-      input->set_type(WithHint(i < arguments.size() ? arguments[i] : Type(),
+      SetType(*input, WithHint(i < arguments.size() ? arguments[i] : Type(),
                                input->declared_type()));
     }
     return InferNodes(graph);
   }
 
   Types InferCall(const Node& call, const Function& callee) {
-    if (!follow_calls_) return {};
     Types arguments = InputTypes(call);
     arguments.resize(callee.body().inputs().size());
     if (call_depth_ == 0) {
@@ -190,6 +243,7 @@ class Inferrer {
     ++call_depth_;
     Types results = InferGraph(callee.body(), arguments);
     --call_depth_;
+    ForgetInnerSizes(results, arguments);
     last_calls_[&callee] = {std::move(arguments), results};
     return results;
   }
@@ -290,10 +344,15 @@ class Inferrer {
 
 }  // namespace
 
-void InferTypes(Module& module) { Inferrer(module, true).InferModule(); }
+void InferTypes(Module& module, const InferenceOptions& options) {
+  const auto size = static_cast<int64_t>(module.num_nodes());
+  Inferrer(module, true, kSpareVisits + kVisitsPerNode * size)
+      .InferModule(options);
+}
 
 void InferTypes(Node& node) {
-  Inferrer(node.graph().module(), false).InferNode(node);
+  Inferrer(node.graph().module(), false, kVisitsPerNode * CountNodes(node))
+      .InferNode(node);
 }
 
 }  // namespace graphir

@@ -1,12 +1,26 @@
 #include "graphir/ops/registry.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "graphir/ops/layout_views.h"
 #include "lib/ops/builtin_ops.h"
 #include "lib/ops/circle_ops.h"
 
 namespace graphir {
+namespace {
+
+// Symbolic sizes are taken to fit 32 bits.
+Dim AsElementOf(ElementType type, Dim element) {
+  if (type == ElementType::kBool)
+    return element.has_size() ? Dim(element != 0 ? 1 : 0) : Dim();
+  const bool wraps = type == ElementType::kI32 && element.has_size() &&
+                     !std::in_range<int32_t>(element.size());
+  return wraps ? Dim() : element;
+}
+
+}  // namespace
 
 const Type& TypeContext::input(size_t index) const {
   static const absl::NoDestructor<Type> kUnknown;
@@ -16,6 +30,24 @@ const Type& TypeContext::input(size_t index) const {
 
 void TypeContext::set_result(size_t index, Type type) {
   if (index < results_.size()) results_[index] = std::move(type);
+}
+
+std::optional<std::vector<Dim>> TypeContext::elements(size_t index) const {
+  const Value* value = node_.input(index);
+  return value ? ViewDims(*value) : std::nullopt;
+}
+
+void TypeContext::set_elements(std::vector<Dim> elements) {
+  if (results_.empty()) return;
+  const std::optional<size_t> length = LengthOfShapeTensor(results_[0]);
+  if (!length) return;
+  if (elements.size() == 1) elements.resize(*length, Dim(elements[0]));
+  if (elements.size() != *length ||
+      std::ranges::none_of(elements, &Dim::is_known))
+    return;
+  for (Dim& element : elements)
+    element = AsElementOf(results_[0].element_type(), element);
+  elements_ = std::move(elements);
 }
 
 const OpRegistry& OpRegistry::Builtin() {

@@ -2,7 +2,6 @@
 // the schemas, and serve hosts that have none.
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <span>
 #include <vector>
@@ -22,21 +21,7 @@ ElementType SharedElementType(const TypeContext& c, size_t first = 0) {
   return kUnknown;
 }
 
-std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  std::vector<Dim> dims(a.begin(), a.end());
-  const std::span<Dim> shared = std::span(dims).last(b.size());
-  std::ranges::transform(shared, b, shared.begin(), [](Dim x, Dim y) {
-    if (x == y || y == 1) return x;
-    if (x == 1) return y;
-    // A size other than 1 decides: the other side is that size, or 1.
-    if (x.is_static() != y.is_static()) return x.is_static() ? x : y;
-    return Dim();
-  });
-  return dims;
-}
-
-Type Broadcast(const TypeContext& c, ElementType element) {
+Type BroadcastType(const TypeContext& c, ElementType element) {
   Type type = c.input(0);
   // Before opset 7, this attribute made the first input's shape the result's.
   if (c.node().attributes().Find("broadcast")) {
@@ -75,11 +60,11 @@ void InferConcat(TypeContext& c) {
   if (!concat) return;
   std::optional<std::vector<Dim>> dims;
   std::optional<size_t> axis;
-  int64_t total = 0;  // Negative once a size is unknown.
+  Dim total = 0;
   for (const Value* input : concat->inputs) {
     const Type& type = input->type();
     if (!type.rank()) {
-      total = -1;
+      total = Dim();
       continue;
     }
     if (!dims) {
@@ -89,13 +74,10 @@ void InferConcat(TypeContext& c) {
     if (!axis || type.rank() != dims->size()) return;
     std::ranges::transform(*dims, type.dims(), dims->begin(),
                            [](Dim x, Dim y) { return y.is_static() ? y : x; });
-    const int64_t size = type.dims()[*axis].size();
-    const bool known = total >= 0 && size >= 0 &&
-                       size <= std::numeric_limits<int64_t>::max() - total;
-    total = known ? total + size : -1;
+    total = total + type.dims()[*axis];
   }
   if (!dims || !axis) return;
-  (*dims)[*axis] = total >= 0 ? Dim(total) : Dim();
+  (*dims)[*axis] = total;
   c.set_result(0, Type::Tensor(element, *std::move(dims)));
 }
 
@@ -135,6 +117,14 @@ void InferCast(TypeContext& c) {
 
 }  // namespace
 
+std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  std::vector<Dim> dims(a.begin(), a.end());
+  const std::span<Dim> shared = std::span(dims).last(b.size());
+  std::ranges::transform(shared, b, shared.begin(), Broadcast);
+  return dims;
+}
+
 void AddTypeRules(OpTable& table) {
   table.SetTypeRule(
       "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh "
@@ -147,16 +137,16 @@ void AddTypeRules(OpTable& table) {
       "Add BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul "
       "Sub Sum",
       [](TypeContext& c) {
-        c.set_result(0, Broadcast(c, SharedElementType(c)));
+        c.set_result(0, BroadcastType(c, SharedElementType(c)));
       });
   table.SetTypeRule(
       "And Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Or Xor",
-      [](TypeContext& c) { c.set_result(0, Broadcast(c, kBool)); });
+      [](TypeContext& c) { c.set_result(0, BroadcastType(c, kBool)); });
   table.SetTypeRule("Pow", [](TypeContext& c) {
-    c.set_result(0, Broadcast(c, c.input(0).element_type()));
+    c.set_result(0, BroadcastType(c, c.input(0).element_type()));
   });
   table.SetTypeRule("Where", [](TypeContext& c) {
-    c.set_result(0, Broadcast(c, SharedElementType(c, 1)));
+    c.set_result(0, BroadcastType(c, SharedElementType(c, 1)));
   });
   table.SetTypeRule("Cast CastLike", InferCast);
   table.SetTypeRule("Concat", InferConcat);

@@ -40,12 +40,12 @@ TEST_CASE("the registry has each operator of libonnx, from the right opset") {
 TEST_CASE("types follow from the inputs") {
   const auto [node, type] = GENERATE(table<std::string, std::string>({
       {"Add(%a, %b)", "f32[n, 3, 4]"},
-      {"Add(%a, %c)", "f32[?, 3, 4]"},
+      {"Add(%a, %c)", "f32[broadcast(m, n), 3, 4]"},
       {"Less(%a, 0)", "bool[n, 3, 1]"},
       {"Cast(%a) {to = 10}", "f16[n, 3, 1]"},
       {"MatMul(%c, %b)", "f32[m, 1]"},
       {"Concat(%a, %a) {axis = -2}", "f32[n, 6, 1]"},
-      {"Concat(%a, %a) {axis = 0}", "f32[?, 3, 1]"},
+      {"Concat(%a, %a) {axis = 0}", "f32[2 * n, 3, 1]"},
       {"Constant() {value_ints = [1, 2]}", "i64[2]"},
       // These are libonnx's.
       {"Transpose(%a) {perm = [1, 2, 0]}", "f32[3, 1, n]"},

@@ -42,7 +42,9 @@ class GraphOutput : public Annotated {
 
   // If unknown, export writes the value's inferred type.
   const Type& declared_type() const { return declared_type_; }
-  void set_declared_type(Type type) { declared_type_ = std::move(type); }
+  void set_declared_type(const Type& type) {
+    declared_type_ = type.WithoutFormulas();
+  }
 
  private:
   friend class Graph;

@@ -8,7 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,40 +16,10 @@
 #include <string_view>
 #include <vector>
 
+#include "graphir/ir/dim.h"
 #include "graphir/ir/element_type.h"
 
 namespace graphir {
-
-// One dimension: a size, a symbol, or unknown.
-class Dim {
- public:
-  Dim() = default;
-  Dim(int64_t size) : size_(size) {}  // NOLINT(google-explicit-constructor)
-  // An empty name gives the unknown dimension.
-  static Dim Symbol(std::string_view name);
-
-  // Some exporters write -1 for an unknown size. It is kept, but not static.
-  bool is_static() const { return size_ >= 0; }
-  bool is_symbol() const { return symbol_ != nullptr; }
-  // Whether size() was given, even as a negative number.
-  bool has_size() const { return size_ != kNoSize; }
-
-  int64_t size() const { return size_; }
-  // Empty unless is_symbol(). Valid until the process ends.
-  std::string_view symbol() const {
-    return symbol_ ? *symbol_ : std::string_view();
-  }
-
-  std::string ToString() const;
-
-  // Compares spellings: two unknown dimensions are equal here.
-  friend bool operator==(const Dim&, const Dim&) = default;
-
- private:
-  static constexpr int64_t kNoSize = std::numeric_limits<int64_t>::min();
-  int64_t size_ = kNoSize;
-  const std::string* symbol_ = nullptr;
-};
 
 // An immutable, shared description; copies are cheap. Any part may be unknown:
 // the dimensions, the rank, the element type, or the kind itself.
@@ -99,6 +69,10 @@ class Type {
 
   // A tensor type with this one's dimensions.
   Type WithElementType(ElementType element) const;
+  // Puts `map(dim)` for each dimension, those of an item too.
+  Type MapDims(const std::function<Dim(Dim)>& map) const;
+  // As a file can hold it: each symbolic size but a named symbol is unknown.
+  Type WithoutFormulas() const;
 
   // As the text form spells it.
   std::string ToString() const;

@@ -13,6 +13,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "graphir/ir/list.h"
 #include "graphir/ir/notes.h"
@@ -85,11 +86,18 @@ class Value : public Annotated {
   const Type& type() const { return type_; }
   void set_type(Type type) { type_ = std::move(type); }
 
+  // What inference has established of a shape tensor's elements; else null. To
+  // read constants too, use ViewDims.
+  const std::vector<Dim>* elements() const { return elements_.get(); }
+  void set_elements(std::optional<std::vector<Dim>> elements);
+
   // What the file says, and will say again on export. It is binding for the
   // inputs of an entry graph. Elsewhere it is a hint, as real files hold stale
   // ones.
   const Type& declared_type() const { return declared_type_; }
-  void set_declared_type(Type type) { declared_type_ = std::move(type); }
+  void set_declared_type(const Type& type) {
+    declared_type_ = type.WithoutFormulas();
+  }
 
   // The data of a constant, or the default of an input, which a caller may
   // override; null otherwise. To ask "is this constant?", use ViewConstant.
@@ -141,6 +149,7 @@ class Value : public Annotated {
   bool pinned_ = false;
   std::string name_;
   Type declared_type_;
+  std::unique_ptr<const std::vector<Dim>> elements_;
   std::optional<Tensor> initializer_;
   std::unique_ptr<const SparseTensor> sparse_initializer_;
   Value* previous_ = nullptr;  // Among the graph's constants.

@@ -3,6 +3,10 @@
 // Inference never fails: what it cannot establish stays unknown. Where an
 // operator's rule gives no element type, the declared type supplies it.
 // Declared shapes are never trusted, except on the module's inputs.
+//
+// Sizes are symbolic: one that cannot be worked out gets an anonymous symbol.
+// The elements of shape tensors are followed too, so that a Reshape by
+// `Concat(Gather(Shape(x), 0), -1)` is understood.
 
 #ifndef GRAPHIR_OPS_INFERENCE_H_
 #define GRAPHIR_OPS_INFERENCE_H_
@@ -11,12 +15,20 @@
 
 namespace graphir {
 
+struct InferenceOptions {
+  // Whether two axes of the inputs that are declared with one symbol have one
+  // size, as ONNX specifies. Runtimes do not enforce it, and some models rely
+  // on that.
+  bool trust_symbols = true;
+};
+
 // Sets the type of every value, in regions and functions too. A function's
 // inputs get what all of its calls have in common. Linear in the module.
-void InferTypes(Module& module);
+void InferTypes(Module& module, const InferenceOptions& options = {});
 
 // Sets the types of one node's outputs, and within its regions, from the types
-// that its operands have now. The outputs of a function call stay unknown.
+// that its operands have now. The outputs of a function call keep the types
+// they have.
 void InferTypes(Node& node);
 
 }  // namespace graphir

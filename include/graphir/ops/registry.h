@@ -44,9 +44,19 @@ class TypeContext {
   // Ignored for an output that the node does not have.
   void set_result(size_t index, Type type);
 
+  // ViewDims of an input; nothing for an omitted one.
+  std::optional<std::vector<Dim>> elements(size_t index) const;
+  // The elements of the first output, or one that stands for all. Call it after
+  // set_result: it is ignored unless that output is a shape tensor.
+  void set_elements(std::vector<Dim> elements);
+  const std::optional<std::vector<Dim>>& result_elements() const {
+    return elements_;
+  }
+
  private:
   const Node& node_;
   std::span<Type> results_;
+  std::optional<std::vector<Dim>> elements_;
 };
 
 // It must leave unknown what it cannot establish, malformed nodes included.
@@ -54,7 +64,8 @@ using TypeRule = std::function<void(TypeContext&)>;
 
 struct OpInfo {
   Effect effect = Effect::kUnknown;
-  // If empty, the registry's schemas are asked.
+  // If it is empty or leaves the first output's type unknown, the registry's
+  // schemas are asked.
   TypeRule infer_types = {};
   // The first version of its domain that has it.
   int64_t since_version = 1;

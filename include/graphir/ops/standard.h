@@ -9,19 +9,26 @@
 namespace graphir::ops {
 
 inline const Op kAdd("Add");
+inline const Op kBatchNormalization("BatchNormalization");
 inline const Op kCast("Cast");
 inline const Op kCastLike("CastLike");
 inline const Op kConcat("Concat");
 inline const Op kConstant("Constant");
+inline const Op kConv("Conv");
+inline const Op kConvTranspose("ConvTranspose");
 inline const Op kCumSum("CumSum");
 inline const Op kDiv("Div");
 inline const Op kDropout("Dropout");
 inline const Op kErf("Erf");
+inline const Op kExpand("Expand");
+inline const Op kFlatten("Flatten");
 inline const Op kGather("Gather");
 inline const Op kGelu("Gelu");
+inline const Op kGemm("Gemm");
 inline const Op kIdentity("Identity");
 inline const Op kIf("If");
 inline const Op kLoop("Loop");
+inline const Op kMatMul("MatMul");
 inline const Op kMul("Mul");
 inline const Op kNeg("Neg");
 inline const Op kPow("Pow");
@@ -30,11 +37,16 @@ inline const Op kReshape("Reshape");
 inline const Op kScan("Scan");
 inline const Op kShape("Shape");
 inline const Op kSigmoid("Sigmoid");
+inline const Op kSlice("Slice");
 inline const Op kSplit("Split");
 inline const Op kSqrt("Sqrt");
+inline const Op kSqueeze("Squeeze");
 inline const Op kSub("Sub");
 inline const Op kSwish("Swish");
 inline const Op kTanh("Tanh");
+inline const Op kTranspose("Transpose");
+inline const Op kUnsqueeze("Unsqueeze");
+inline const Op kWhere("Where");
 
 }  // namespace graphir::ops
 

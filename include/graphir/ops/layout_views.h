@@ -1,0 +1,61 @@
+// Views of shape tensors, and of the operators that only move elements. See
+// views.h for what views have in common.
+
+#ifndef GRAPHIR_OPS_LAYOUT_VIEWS_H_
+#define GRAPHIR_OPS_LAYOUT_VIEWS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "graphir/ir/node.h"
+
+namespace graphir {
+
+// A shape tensor is a scalar, or a list of at most 64, of i64, i32 or bool.
+// Nothing for another type.
+std::optional<size_t> LengthOfShapeTensor(const Type& type);
+// The elements of a shape tensor, from its data or from inference. Any of them
+// may be unknown, or negative.
+std::optional<std::vector<Dim>> ViewDims(const Value& value);
+// The same, if each is a number.
+std::optional<std::vector<int64_t>> ViewInts(const Value& value);
+// ViewConstant, or else the data of a shape tensor whose elements are numbers.
+std::optional<Tensor> ViewKnown(const Value& value);
+
+// The axes of a Squeeze, an Unsqueeze or a reduction, as they are given: they
+// may count from the end. Empty if the node names none.
+std::optional<std::vector<int64_t>> ViewAxes(const Node& node);
+
+// Whether its output is the elements of its first input in the same order:
+// Reshape, Flatten, Squeeze and Unsqueeze.
+bool IsReshape(const Node& node);
+
+struct TransposeView {
+  Value* input;
+  std::vector<int64_t> permutation;  // For each output axis, the input's.
+};
+std::optional<TransposeView> ViewTranspose(const Node& node);
+
+struct SliceView {
+  // As in Python: a negative bound counts from the end, and one beyond either
+  // end is clamped. The bounds may be unknown.
+  struct Range {
+    size_t axis;
+    Dim start;
+    Dim end;
+    int64_t step;  // Not 0.
+
+    // How many elements it takes from an axis of size `whole`.
+    Dim Length(Dim whole) const;
+  };
+
+  Value* input;               // Its rank is known.
+  std::vector<Range> ranges;  // On distinct axes; the others are kept whole.
+};
+std::optional<SliceView> ViewSlice(const Node& node);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_OPS_LAYOUT_VIEWS_H_
