@@ -22,20 +22,29 @@ bool OpsetHas(const Builder& builder, Op op) {
   return builder.graph().opset() >= FirstOpset(op);
 }
 
-// Before opset 13 the sizes were an attribute, and before 18 equal parts needed
-// no count.
-Emitted LowerSplit(const Builder& builder, NodeSpec spec) {
-  const std::optional<int64_t> opset = builder.graph().opset();
-  if (opset < 18) spec.attributes.Erase("num_outputs");
-  if (opset < 13 && spec.inputs.size() == 2 && spec.inputs[1]) {
-    const std::optional<Tensor> sizes = ViewConstant(*spec.inputs[1]);
-    if (!sizes || sizes->element_type() != ElementType::kI64) {
-      return Invalid("needs opset 13: pass --opset 13");
+// Before opset `since`, the inputs after the first were attributes, with these
+// names. They were all lists of integers.
+Lowering InputsSince(int64_t since, std::vector<std::string_view> names) {
+  return [since, names = std::move(names)](const Builder& builder,
+                                           NodeSpec spec) -> Emitted {
+    for (; builder.graph().opset() < since && spec.inputs.size() > 1;
+         spec.inputs.pop_back()) {
+      const size_t index = spec.inputs.size() - 2;
+      if (!spec.inputs.back()) continue;
+      const std::optional<Tensor> list = ViewConstant(*spec.inputs.back());
+      if (index >= names.size() || !list ||
+          list->element_type() != ElementType::kI64)
+        return Invalid("needs opset ", since, ": pass --opset ", since);
+      spec.attributes.Set(names[index], list->ToInts());
     }
-    spec.attributes.Set("split", sizes->ToInts());
-    spec.inputs.pop_back();
-  }
-  return EmitAsIs(builder, std::move(spec));
+    return EmitAsIs(builder, std::move(spec));
+  };
+}
+
+// Before opset 18, equal parts needed no count.
+Emitted LowerSplit(const Builder& builder, NodeSpec spec) {
+  if (builder.graph().opset() < 18) spec.attributes.Erase("num_outputs");
+  return InputsSince(13, {"split"})(builder, std::move(spec));
 }
 
 // For an operator that ONNX Runtime has at any opset.
@@ -104,12 +113,17 @@ Emitted EmitAsIs(const Builder& builder, NodeSpec spec) {
 }
 
 Target OnnxTarget(const TargetOptions& options) {
-  return {.name = "onnx",
-          .opset = options.opset,
-          .lowerings = {{ops::kGelu, LowerOrNameRuntime},
-                        {ops::kSplit, LowerSplit},
-                        {ops::kSwish, LowerOrNameRuntime}},
-          .default_passes = "fuse-gelu,dce"};
+  return {
+      .name = "onnx",
+      .opset = options.opset,
+      .lowerings = {{ops::kGelu, LowerOrNameRuntime},
+                    {Op("Pad"), InputsSince(11, {"pads"})},
+                    {ops::kSlice, InputsSince(10, {"starts", "ends", "axes"})},
+                    {ops::kSplit, LowerSplit},
+                    {ops::kSqueeze, InputsSince(13, {"axes"})},
+                    {ops::kUnsqueeze, InputsSince(13, {"axes"})},
+                    {ops::kSwish, LowerOrNameRuntime}},
+      .default_passes = "fuse-gelu,dce"};
 }
 
 Target OnnxRuntimeTarget(const TargetOptions& options) {
