@@ -1,11 +1,13 @@
 #include "graphir/eval/inputs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <random>
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "graphir/support/status.h"
@@ -67,15 +69,31 @@ std::optional<int64_t> TableLength(const Value& input) {
   return shortest;
 }
 
+// A weight is small, so that a long sum does not saturate what follows it.
+double ReachOf(const Value& input, const Ints& dims) {
+  constexpr std::string_view kOps[] = {"Conv", "ConvTranspose", "GRU", "Gemm",
+                                       "LSTM", "MatMul",        "RNN"};
+  for (const Use& use : input.uses()) {
+    if (use.user() && use.index() > 0 && dims.size() > 1 &&
+        std::ranges::count(kOps, use.user()->op().name()) > 0)
+      return 1 / std::sqrt(std::ranges::max(dims));
+  }
+  return kFloatReach;
+}
+
 absl::StatusOr<Symbols> SymbolsFixedBy(const Graph& graph,
                                        const InputOptions& options) {
   std::vector<std::string> names;
-  for (const Value* input : graph.inputs()) names.push_back(input->name());
+  absl::flat_hash_map<std::string_view, const Value*> inputs;
+  for (const Value* input : graph.inputs()) {
+    names.push_back(input->name());
+    inputs.emplace(input->name(), input);
+  }
   Symbols symbols;
   for (const auto& [name, sizes] : options.shapes) {
-    const auto index = std::ranges::find(names, name) - names.begin();
-    if (index == std::ssize(names)) return UnknownName("input", name, names);
-    const Type& declared = graph.inputs()[index]->type();
+    const auto input = inputs.find(name);
+    if (input == inputs.end()) return UnknownName("input", name, names);
+    const Type& declared = input->second->type();
     const Type given =
         Type::Tensor(declared.element_type(), {sizes.begin(), sizes.end()});
     if (!AreCompatible(declared, given)) {
@@ -96,7 +114,8 @@ class Trial {
       : options_(options),
         symbols_(std::move(symbols)),
         number_(number),
-        random_(options.seed + number) {}
+        turn_(options.seed + number),
+        random_(turn_) {}
 
   absl::StatusOr<Tensor> Generate(const Value& input) {
     const ElementType element = input.type().element_type();
@@ -113,21 +132,22 @@ class Trial {
         !dims.empty() && absl::StrContainsIgnoreCase(input.name(), "mask");
     const std::optional<int64_t> table =
         IsInteger(element) ? TableLength(input) : std::nullopt;
+    const double reach = ReachOf(input, dims);
     std::vector<double> numbers(count);
     for (int64_t i = 0; i < count; ++i) {
       if (is_mask) {
         // Rows take turns at having one padded position, and none.
         const int64_t length = dims.back();
         numbers[i] = length > 1 && i % length == length - 1 &&
-                             (i / length + number_) % 2 == 1
+                             (i / length + turn_) % 2 == 1
                          ? 0
                          : 1;
       } else if (IsFloat(element)) {
         numbers[i] =
-            kFloatReach * (static_cast<double>(random_() >> 11) * 0x1p-52 - 1);
+            reach * (static_cast<double>(random_() >> 11) * 0x1p-52 - 1);
       } else if (element == ElementType::kBool) {
         // A lone condition is true in one trial and false in the next.
-        numbers[i] = count == 1 ? 1 - number_ % 2 : random_() % 2;
+        numbers[i] = count == 1 ? 1 - turn_ % 2 : random_() % 2;
       } else {
         numbers[i] = table ? random_() % *table : 1 + random_() % kLargestCount;
       }
@@ -157,6 +177,7 @@ class Trial {
   const InputOptions& options_;
   Symbols symbols_;
   const int number_;
+  const uint64_t turn_;
   std::mt19937_64 random_;
 };
 

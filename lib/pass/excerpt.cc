@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <functional>
 
+#include "graphir/eval/inputs.h"
+#include "graphir/ir/clone.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
+#include "graphir/support/status.h"
 #include "graphir/text/printer.h"
 #include "lib/support/errors.h"
 
@@ -16,9 +21,13 @@ constexpr int64_t kMostElements = int64_t{1} << 24;
 constexpr size_t kMostKeyBytes = 4096;
 constexpr int kMostConnectingNodes = 512;
 constexpr size_t kAssumedRank = 3;
+// Enough for a loop to have a first, a middle and a last trip.
+constexpr int64_t kLeastSize = 3;
+// Past this many symbols their sizes repeat, and so stay small.
+constexpr int64_t kDistinctSizes = 8;
 
 std::optional<Tensor> DataOf(const Value& value) {
-  if (std::optional<Tensor> data = ViewConstant(value)) return data;
+  if (std::optional<Tensor> data = ViewKnown(value)) return data;
   const std::optional<ScalarView> scalar = ViewScalar(value);
   if (!scalar) return std::nullopt;
   // A constant that went through a narrower type is only as exact as that.
@@ -32,17 +41,41 @@ std::optional<Tensor> DataOf(const Value& value) {
                              {&scalar->number, 1});
 }
 
-absl::Status CheckSelfContained(const Node& node) {
+bool HasParameter(const Node& node) {
   const auto is_parameter = [](const NamedAttribute& a) {
     return a.value.kind() == AttributeKind::kParameter;
   };
-  if (!node.regions().empty()) return Invalid("it has a region");
-  if (node.graph().module().FindFunction(node.op()))
-    return Invalid("it calls a function");
-  if (std::ranges::any_of(node.attributes(), is_parameter))
-    return Invalid("it depends on its function's caller");
-  return absl::OkStatus();
+  return std::ranges::any_of(node.attributes(), is_parameter);
 }
+
+void ForEachNodeWithin(const Node& node,
+                       const std::function<void(const Node&)>& visit) {
+  visit(node);
+  for (const auto& region : node.regions()) ForEachNode(*region, visit);
+}
+
+void CloneCallees(std::vector<const Node*> callers, Module& module) {
+  while (!callers.empty()) {
+    const Node& caller = *callers.back();
+    callers.pop_back();
+    const Function* callee = caller.graph().module().FindFunction(caller.op());
+    if (!callee || module.FindFunction(callee->op())) continue;
+    Cloner().Clone(*callee, module);
+    ForEachNode(callee->body(),
+                [&](const Node& node) { callers.push_back(&node); });
+  }
+}
+
+// Numbers symbols in the order they are met.
+class SymbolNumbers {
+ public:
+  int64_t operator()(Dim symbol) {
+    return numbers_.try_emplace(symbol, numbers_.size()).first->second;
+  }
+
+ private:
+  absl::flat_hash_map<Dim, int64_t> numbers_;
+};
 
 }  // namespace
 
@@ -69,9 +102,7 @@ void Excerpt::Collect(std::vector<const Node*> old_nodes) {
   numbers_.clear();
   num_old_values_ = 0;
   for (const Node* node : nodes_) {
-    for (const Value* input : node->inputs()) {
-      if (input) AddLeaf(*input);
-    }
+    ForEachOperand(*node, [&](const Value& operand) { AddLeaf(operand); });
     for (const Value* output : node->outputs()) {
       if (!output) continue;
       numbers_.emplace(output, numbers_.size());
@@ -128,15 +159,25 @@ std::optional<std::string> Excerpt::Key() const {
   const auto add_value = [&](const Value* value) {
     absl::StrAppend(&key, " %", value ? numbers_.at(value) + 1 : 0);
   };
+  SymbolNumbers symbols;
+  const auto rename = [&](Dim symbol) {
+    return Dim::Symbol(absl::StrCat(symbols(symbol)));
+  };
+  ForEachInputDim([&](Dim dim) { add(dim.Substitute(rename).ToString()); });
   for (const auto& [value, data] : leaves_) {
     if (data && (data->bytes().size() > kMostKeyBytes || !data->is_numeric()))
       return std::nullopt;
     add_value(value);
-    add((data ? data->type() : value->type()).ToString());
-    add(data ? data->bytes() : "an input.");
+    const Type& type = data ? data->type() : value->type();
+    add(data || !type.rank() ? type.ToString()
+                             : absl::StrCat(ToString(type.element_type()), "/",
+                                            type.dims().size()));
+    add(data                ? data->bytes()
+        : value->elements() ? "a known shape"
+                            : "an input.");
   }
   for (const Node* node : nodes_) {
-    if (!CheckSelfContained(*node).ok()) return std::nullopt;
+    if (!node->regions().empty() || HasParameter(*node)) return std::nullopt;
     add(node->op().domain());
     add(node->op().name());
     std::ranges::for_each(node->inputs(), add_value);
@@ -154,6 +195,29 @@ std::optional<std::string> Excerpt::Key() const {
     add_value(with);
   }
   return key;
+}
+
+void Excerpt::ForEachInputDim(const std::function<void(Dim)>& visit) const {
+  for (const auto& [value, data] : leaves_) {
+    if (data) continue;
+    std::ranges::for_each(value->type().dims(), visit);
+    if (value->elements()) std::ranges::for_each(*value->elements(), visit);
+  }
+}
+
+std::optional<ElementType> Excerpt::NewWeightType() const {
+  std::optional<ElementType> coarsest;
+  for (const Value& constant : rewrite_.replacement.constants()) {
+    const ElementType element = constant.type().element_type();
+    if (IsFloat(element) && constant.initializer()->num_elements() > 1 &&
+        (!coarsest || Epsilon(element) > Epsilon(*coarsest)))
+      coarsest = element;
+  }
+  return coarsest;
+}
+
+bool Excerpt::Shrinks() const {
+  return detail_ == Detail::kGeneral && NumInputElements(false) > kShrinkAbove;
 }
 
 int64_t Excerpt::NumInputElements(bool shrink) const {
@@ -175,9 +239,9 @@ Type Excerpt::InputType(const Type& type, bool shrink) const {
   dims.resize(type.rank().value_or(kAssumedRank));
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     Dim& dim = dims[axis];
-    if (shrink && dim.size() > kLargestKeptSize) {
+    if (shrink && dim.size() > kLargestKeptSize && !LengthOfShapeTensor(type)) {
       dim = Dim::Symbol(absl::StrCat("size ", dim.size()));
-    } else if (!dim.is_static() && !dim.is_symbol()) {
+    } else if (!dim.is_never_negative()) {
       dim = Dim::Symbol(absl::StrCat("axis -", dims.size() - axis));
     }
   }
@@ -185,46 +249,76 @@ Type Excerpt::InputType(const Type& type, bool shrink) const {
 }
 
 absl::StatusOr<Module> Excerpt::Build() const {
-  const bool shrink =
-      detail_ == Detail::kGeneral && NumInputElements(false) > kShrinkAbove;
+  const bool shrink = Shrinks();
   if (NumInputElements(shrink) > kMostElements)
     return Invalid("its inputs are too large");
   Module module;
   module.set_op_registry(rewrite_.graph.module().op_registry());
   Graph& graph = module.main();
-  std::vector<Value*> copies(numbers_.size());
-  const auto copy_of = [&](const Value* value) -> Value*& {
-    return copies[numbers_.at(value)];
-  };
+  Cloner cloner;
   for (const auto& [value, data] : leaves_) {
-    copy_of(value) = data ? &graph.AddConstant(*data)
-                          : &graph.AddInput(absl::StrCat(numbers_.at(value)),
-                                            InputType(value->type(), shrink));
+    Value& copy = data ? graph.AddConstant(*data)
+                       : graph.AddInput(absl::StrCat(numbers_.at(value)),
+                                        InputType(value->type(), shrink));
+    copy.set_notes(value->notes());
+    cloner.Map(*value, copy);
   }
+  std::vector<const Node*> all;
   for (const Node* node : nodes_) {
-    if (absl::Status status = CheckSelfContained(*node); !status.ok())
-      return status;
+    ForEachNodeWithin(*node, [&](const Node& each) { all.push_back(&each); });
+    cloner.Clone(*node, Builder(graph));
+  }
+  if (std::ranges::any_of(all, [](const Node* n) { return HasParameter(*n); }))
+    return Invalid("it depends on its function's caller");
+  module.opsets() = rewrite_.graph.module().opsets();
+  for (const Node* node : all) {
     const std::string& domain = node->op().domain();
     module.opsets().Set(domain, rewrite_.graph.opset(domain).value_or(1));
-    NodeSpec spec{node->op(), {}, node->attributes(), node->outputs().size()};
-    for (const Value* input : node->inputs())
-      spec.inputs.push_back(input ? copy_of(input) : nullptr);
-    Node& copy = graph.AddNode(std::move(spec));
-    for (size_t i = 0; i < node->outputs().size(); ++i) {
-      if (node->output(i)) {
-        copy_of(node->output(i)) = copy.output(i);
-      } else {
-        copy.OmitOutput(i);
-      }
-    }
   }
+  CloneCallees(std::move(all), module);
   for (size_t i = 0; i < rewrite_.values.size(); ++i) {
-    graph.AddOutput(*copy_of(rewrite_.values[i].first))
+    graph.AddOutput(*cloner.CopyOf(rewrite_.values[i].first))
         .set_name(absl::StrCat("old", i));
-    graph.AddOutput(*copy_of(rewrite_.values[i].second))
+    graph.AddOutput(*cloner.CopyOf(rewrite_.values[i].second))
         .set_name(absl::StrCat("new", i));
   }
   return module;
+}
+
+absl::StatusOr<NamedData> Excerpt::MakeInputs(const Module& module, int trial,
+                                              bool distinct) const {
+  SymbolNumbers symbols;
+  const auto size_of = [&](Dim symbol) -> Dim {
+    return kLeastSize + trial % 2 +
+           (distinct ? symbols(symbol) % kDistinctSizes : 0);
+  };
+  const bool shrink = Shrinks();
+  InputOptions options{.seed = static_cast<uint64_t>(trial), .trials = 1};
+  for (const auto& [value, data] : leaves_) {
+    if (data || !value->type().is_tensor()) continue;
+    const Type type = InputType(value->type(), shrink);
+    std::vector<int64_t>& sizes =
+        options.shapes[absl::StrCat(numbers_.at(value))];
+    for (const Dim dim : type.dims()) {
+      sizes.push_back(dim.Substitute(size_of).size());
+      if (sizes.back() < 0)
+        return Invalid("its inputs' sizes cannot be made up");
+    }
+  }
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<NamedData> trials,
+                           GenerateInputs(module, options));
+  for (const auto& [value, data] : leaves_) {
+    if (data || !value->elements()) continue;
+    Datum& input = trials[0].at(absl::StrCat(numbers_.at(value)));
+    std::vector<int64_t> numbers = input.tensor()->ToInts();
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      const Dim element = (*value->elements())[i].Substitute(size_of);
+      if (element.has_size()) numbers[i] = element.size();
+    }
+    input = Tensor::FromInts(value->type().element_type(),
+                             input.tensor()->dims(), numbers);
+  }
+  return std::move(trials[0]);
 }
 
 }  // namespace graphir

@@ -5,6 +5,7 @@
 #define GRAPHIR_LIB_PASS_EXCERPT_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,6 +14,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "graphir/eval/datum.h"
 #include "graphir/ir/module.h"
 
 namespace graphir {
@@ -40,10 +42,18 @@ class Excerpt {
   // Equal for excerpts that compute the same. Nothing if it would be long.
   std::optional<std::string> Key() const;
 
+  // Whether the replacement has float weights of its own, and the coarsest type
+  // among them.
+  std::optional<ElementType> NewWeightType() const;
+
   // The old nodes, then the new. Its outputs are "old0", "new0", "old1" and so
   // on. Fails if a node cannot be taken out of its graph, or is too large to
   // run.
   absl::StatusOr<Module> Build() const;
+  // Inputs for that module which agree with all that inference has established
+  // of their sizes and elements. Symbols get distinct sizes if `distinct`.
+  absl::StatusOr<NamedData> MakeInputs(const Module& module, int trial,
+                                       bool distinct) const;
   // How many values of that module the old nodes compute.
   size_t num_old_values() const { return num_old_values_; }
 
@@ -58,6 +68,9 @@ class Excerpt {
   std::vector<const Node*> WithConnections() const;
   int64_t NumInputElements(bool shrink) const;
   Type InputType(const Type& type, bool shrink) const;
+  bool Shrinks() const;
+  // Calls `visit` with the sizes and elements of each input.
+  void ForEachInputDim(const std::function<void(Dim)>& visit) const;
 
   const PendingRewrite& rewrite_;
   const Detail detail_;

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "graphir/eval/inputs.h"
 #include "graphir/ops/effects.h"
 #include "graphir/ops/inference.h"
 #include "lib/eval/difference.h"
@@ -25,7 +24,12 @@ constexpr int kMostNudgedConstants = 16;
 // Tiny tensors get more trials, until each output has had this many elements.
 constexpr int64_t kWantedElements = 128;
 constexpr int kLeastTrials = 2;
-constexpr int kMostRounds = 16;
+constexpr int kMostTrials = 32;
+// Large inputs get no more trials than the least.
+constexpr int64_t kEnoughInputElements = int64_t{1} << 16;
+// New weights are each rounded by half a unit in the last place. The errors of
+// a long sum mostly cancel, and this leaves room for those that do not.
+constexpr double kWeightErrorInUlps = 4;
 
 Verdict Unchecked(const absl::Status& status) {
   return {Outcome::kUnchecked, std::string(status.message())};
@@ -33,6 +37,10 @@ Verdict Unchecked(const absl::Status& status) {
 
 std::string Name(std::string_view side, size_t index) {
   return absl::StrCat(side, index);
+}
+
+int64_t NumElements(const Datum& datum) {
+  return datum.tensor() ? datum.tensor()->num_elements() : 1;
 }
 
 // Whole numbers and powers of two are taken to be meant as they stand.
@@ -90,7 +98,10 @@ std::vector<std::vector<double>> SlackOf(const Module& module,
 // depend on each other. So a failure of the general excerpt stands only if the
 // exact one fails too, or cannot be run.
 Verdict RewriteChecker::Check(const PendingRewrite& rewrite) {
-  Verdict general = Judge(Excerpt(rewrite, Excerpt::Detail::kGeneral));
+  const Excerpt excerpt(rewrite, Excerpt::Detail::kGeneral);
+  // New weights are made from the old ones, which no others can stand for.
+  Verdict general =
+      excerpt.NewWeightType() ? Verdict{Outcome::kUnchecked} : Judge(excerpt);
   if (general.outcome == Outcome::kPassed) return general;
   Verdict exact = Judge(Excerpt(rewrite, Excerpt::Detail::kExact));
 
@@ -117,40 +128,51 @@ Verdict RewriteChecker::Run(const Excerpt& excerpt) const {
       return {Outcome::kUnchecked, "it is random"};
   }
   InferTypes(*module);
+  // The model may need sizes to agree that inference could not tell were one.
+  Verdict verdict = RunTrials(excerpt, *module, true);
+  return verdict.outcome == Outcome::kUnchecked
+             ? RunTrials(excerpt, *module, false)
+             : verdict;
+}
+
+Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
+                                  bool distinct_sizes) const {
   size_t num_computed = 0;
   const EvalOptions options{
       .backend = backend_,
       .all_float64 = true,
       .observe = [&](const Value&, const Datum&) { ++num_computed; }};
+  const double tolerance = std::max(
+      kTolerance, kWeightErrorInUlps * Epsilon(excerpt.NewWeightType().value_or(
+                                           ElementType::kF64)));
   Difference total;
-  int64_t num_elements = 0;
-  for (int round = 0; round < kMostRounds && num_elements < kWantedElements;
-       ++round) {
-    const auto trials = GenerateInputs(
-        *module, {.seed = static_cast<uint64_t>(round) * kLeastTrials,
-                  .trials = kLeastTrials});
-    if (!trials.ok()) return Unchecked(trials.status());
-    for (const NamedData& inputs : *trials) {
-      num_computed = 0;
-      const absl::StatusOr<NamedData> results =
-          Evaluate(*module, inputs, options);
-      if (!results.ok()) {
-        if (num_computed < excerpt.num_old_values() ||
-            !absl::IsInvalidArgument(results.status())) {
-          return Unchecked(results.status());
-        }
-        return {Outcome::kFailed, absl::StrCat("the replacement cannot run: ",
-                                               results.status().message())};
+  int64_t num_inputs = 0;
+  int64_t num_results = 0;
+  for (int trial = 0; trial < kLeastTrials ||
+                      (trial < kMostTrials && num_results < kWantedElements &&
+                       num_inputs < kEnoughInputElements);
+       ++trial) {
+    const auto inputs = excerpt.MakeInputs(module, trial, distinct_sizes);
+    if (!inputs.ok()) return Unchecked(inputs.status());
+    num_computed = 0;
+    const absl::StatusOr<NamedData> results =
+        Evaluate(module, *inputs, options);
+    if (!results.ok()) {
+      if (num_computed < excerpt.num_old_values() ||
+          !absl::IsInvalidArgument(results.status())) {
+        return Unchecked(results.status());
       }
-      const std::vector<std::vector<double>> slack =
-          SlackOf(*module, inputs, *results, options);
-      for (size_t i = 0; i < slack.size(); ++i) {
-        total.Merge(Differ(results->at(Name("old", i)),
-                           results->at(Name("new", i)), kTolerance, slack[i]));
-      }
-      const Tensor* first = results->at("old0").tensor();
-      num_elements += first ? first->num_elements() : 1;
+      return {Outcome::kFailed, absl::StrCat("the replacement cannot run: ",
+                                             results.status().message())};
     }
+    const std::vector<std::vector<double>> slack =
+        SlackOf(module, *inputs, *results, options);
+    for (size_t i = 0; i < slack.size(); ++i) {
+      total.Merge(Differ(results->at(Name("old", i)),
+                         results->at(Name("new", i)), tolerance, slack[i]));
+    }
+    num_results += NumElements(results->at("old0"));
+    for (const auto& [name, input] : *inputs) num_inputs += NumElements(input);
   }
   if (!total.mismatch.empty()) {
     return {Outcome::kFailed, absl::StrFormat("worst difference %.2g; %s",

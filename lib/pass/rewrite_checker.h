@@ -32,6 +32,8 @@ class RewriteChecker {
  private:
   Verdict Judge(const Excerpt& excerpt);
   Verdict Run(const Excerpt& excerpt) const;
+  Verdict RunTrials(const Excerpt& excerpt, const Module& module,
+                    bool distinct_sizes) const;
 
   std::shared_ptr<const Backend> backend_;
   absl::flat_hash_map<std::string, Verdict> verdicts_;
