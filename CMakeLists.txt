@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(graphir VERSION 0.1.0 LANGUAGES CXX)
 
-option(GRAPHIR_ONNX "Build ONNX import and export, and the command" ON)
+option(GRAPHIR_ONNX "Build ONNX import and export" ON)
+option(GRAPHIR_CIRCLE "Build Circle and TFLite import and export" ON)
 option(GRAPHIR_TESTS "Build the tests" OFF)
 option(GRAPHIR_BENCHMARKS "Build the benchmarks" OFF)
 option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
@@ -25,11 +26,21 @@ target_include_directories(graphir_core SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
 
 graphir_library(passes DIRECTORIES passes PUBLIC graphir::core)
 
+if(GRAPHIR_CIRCLE)
+  find_package(flatbuffers CONFIG REQUIRED)
+  include(cmake/CircleSchema.cmake)
+  graphir_library(circle
+    DIRECTORIES lib/circle
+    PUBLIC graphir::core
+    PRIVATE absl::crc32c absl::flat_hash_map absl::strings
+            flatbuffers::flatbuffers)
+  target_include_directories(graphir_circle
+    SYSTEM PRIVATE ${GRAPHIR_CIRCLE_GENERATED})
+  target_precompile_headers(graphir_circle PRIVATE <flatbuffers/reflection.h>)
+endif()
+
 if(GRAPHIR_ONNX)
   find_package(ONNX 1.22 CONFIG REQUIRED)
-  find_package(CLI11 2.4 CONFIG REQUIRED)
-  find_package(libzip CONFIG REQUIRED)
-
   # ONNX::onnx does not bring protobuf with it.
   set(GRAPHIR_LIBONNX ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
   graphir_library(onnx
@@ -37,10 +48,16 @@ if(GRAPHIR_ONNX)
     PUBLIC graphir::core
     PRIVATE ${GRAPHIR_LIBONNX})
   target_precompile_headers(graphir_onnx PRIVATE <onnx/onnx_pb.h>)
+endif()
+
+# Loading by content, and so the command, needs every format.
+if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
+  find_package(CLI11 2.4 CONFIG REQUIRED)
+  find_package(libzip CONFIG REQUIRED)
 
   graphir_library(graphir
     DIRECTORIES lib/io
-    PUBLIC graphir::core graphir::passes graphir::onnx
+    PUBLIC graphir::core graphir::passes graphir::onnx graphir::circle
     PRIVATE libzip::zip)
 
   graphir_executable(graphir_command

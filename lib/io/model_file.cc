@@ -4,9 +4,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "graphir/circle/export.h"
+#include "graphir/circle/import.h"
 #include "graphir/ir/verifier.h"
 #include "graphir/onnx/export.h"
 #include "graphir/onnx/import.h"
+#include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
 #include "graphir/text/parser.h"
 #include "graphir/text/printer.h"
@@ -34,6 +37,16 @@ absl::StatusOr<Module> LoadText(const std::string& path,
                  message);
 }
 
+absl::StatusOr<Module> LoadFlatBuffer(const std::string& path,
+                                      const Buffer& file,
+                                      const LoadOptions& options) {
+  absl::StatusOr<Module> module = ImportCircle(file);
+  GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
+  module->source_files().push_back(path);
+  if (options.infer_types) InferTypes(*module);
+  return module;
+}
+
 }  // namespace
 
 absl::StatusOr<Module> LoadModel(const std::string& path,
@@ -41,27 +54,36 @@ absl::StatusOr<Module> LoadModel(const std::string& path,
   const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
   GRAPHIR_RETURN_IF_ERROR(Within(file.status(), path));
   const std::string_view bytes = file->bytes();
+  if (IdentifyCircle(bytes)) return LoadFlatBuffer(path, *file, options);
   if (IsText(bytes)) return LoadText(path, bytes);
   absl::StatusOr<Module> module =
       ImportOnnx(*file, {.infer_types = options.infer_types, .path = path});
   if (module.ok()) return module;
   // Where the content says nothing, the name says which error will help.
-  if (absl::EndsWithIgnoreCase(path, ".gir") &&
+  const absl::StatusOr<ModelFormat> named = FormatForPath(path);
+  if (named.ok() && *named != ModelFormat::kOnnx &&
       absl::StrContains(module.status().message(), "not an ONNX model")) {
-    return LoadText(path, bytes);
+    return *named == ModelFormat::kText ? LoadText(path, bytes)
+                                        : LoadFlatBuffer(path, *file, options);
   }
   return Within(module.status(), path);
 }
 
 absl::StatusOr<ModelFormat> FormatForPath(std::string_view path) {
   if (absl::EndsWithIgnoreCase(path, ".onnx")) return ModelFormat::kOnnx;
+  if (absl::EndsWithIgnoreCase(path, ".circle")) return ModelFormat::kCircle;
+  if (absl::EndsWithIgnoreCase(path, ".tflite")) return ModelFormat::kTflite;
   if (absl::EndsWithIgnoreCase(path, ".gir")) return ModelFormat::kText;
-  return Invalid("cannot write ", path, ": the name must end in .onnx or .gir");
+  return Invalid("cannot write ", path,
+                 ": the name must end in .circle, .tflite, .onnx or .gir");
 }
 
 absl::Status SaveModel(const Module& module, const std::string& path) {
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format, FormatForPath(path));
   if (format == ModelFormat::kOnnx) return SaveOnnx(module, path);
+  if (format == ModelFormat::kCircle) return SaveCircle(module, path);
+  if (format == ModelFormat::kTflite)
+    return SaveCircle(module, path, {.format = CircleFormat::kTflite});
   GRAPHIR_RETURN_IF_ERROR(Verify(module));
   AtomicFile file(path);
   PrintText(module, [&](std::string_view piece) { file.Write(piece); });

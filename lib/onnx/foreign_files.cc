@@ -17,8 +17,8 @@ constexpr Signature kSignatures[] = {
     {0, "version https://git-lfs",
      "this is a Git LFS pointer, not the model; fetch that with `git lfs "
      "pull`"},
-    {4, "TFL3", "this is a TFLite model, which graphir does not read"},
-    {4, "CIR0", "this is a Circle model, which graphir does not read"},
+    {4, "TFL3", "this is a TFLite model, not ONNX"},
+    {4, "CIR0", "this is a Circle model, not ONNX"},
     {4, "ORTM", "this is in ONNX Runtime's own format; give the ONNX model"},
     {0, "PK\3\4", "this is a zip archive or a PyTorch checkpoint, not ONNX"},
     {0, "\x1f\x8b", "this is a gzip archive; unpack it first"},

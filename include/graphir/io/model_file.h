@@ -15,7 +15,7 @@
 
 namespace graphir {
 
-enum class ModelFormat : uint8_t { kOnnx, kText };
+enum class ModelFormat : uint8_t { kOnnx, kCircle, kTflite, kText };
 
 struct LoadOptions {
   // A pipeline infers types itself, so a caller that runs one may save the

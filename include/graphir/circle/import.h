@@ -1,0 +1,26 @@
+// Reads Circle and TFLite models; docs/circle.md says how they look in the IR.
+//
+//   GRAPHIR_ASSIGN_OR_RETURN(Module module, LoadCircle("model.tflite"));
+//
+// Weights are not read: tensors share the mapped file, or the given buffer.
+
+#ifndef GRAPHIR_CIRCLE_IMPORT_H_
+#define GRAPHIR_CIRCLE_IMPORT_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/buffer.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// Both tell the format from the content, and return a verified module whose
+// nodes are sorted and whose values have types. An error names the cause, and
+// from LoadCircle the file too.
+absl::StatusOr<Module> LoadCircle(const std::string& path);
+absl::StatusOr<Module> ImportCircle(const Buffer& bytes);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_CIRCLE_IMPORT_H_

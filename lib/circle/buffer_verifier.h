@@ -1,0 +1,24 @@
+// Checks a FlatBuffer before anything else reads it.
+
+#ifndef GRAPHIR_LIB_CIRCLE_BUFFER_VERIFIER_H_
+#define GRAPHIR_LIB_CIRCLE_BUFFER_VERIFIER_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "lib/circle/schema.h"
+
+namespace graphir::circle {
+
+// Checks that every table, vector and string of the model lies within `bytes`,
+// which must be aligned to 8, and that the schema knows every field and union
+// member. The error names the path to the fault. Reads no weights.
+//
+// FlatBuffers' generated verifier serves one layout and passes unknown fields,
+// which a round trip would lose. Its reflective one takes a union's tags to be
+// consecutive, which Circle's are not.
+absl::Status VerifyBuffer(std::string_view bytes, const Schema& schema);
+
+}  // namespace graphir::circle
+
+#endif  // GRAPHIR_LIB_CIRCLE_BUFFER_VERIFIER_H_

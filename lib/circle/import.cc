@@ -1,0 +1,251 @@
+#include "graphir/circle/import.h"
+
+#include <cstdint>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "graphir/ir/verifier.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
+#include "graphir/support/status.h"
+#include "lib/circle/archive.h"
+#include "lib/circle/buffer_verifier.h"
+#include "lib/circle/hidden_indices.h"
+#include "lib/circle/metadata.h"
+#include "lib/circle/signatures.h"
+#include "lib/circle/subgraph_importer.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+namespace circle {
+namespace {
+
+using TensorMaps = flatbuffers::Vector<flatbuffers::Offset<fb::TensorMap>>;
+
+void AddFormatField(Graph& graph, std::string_view key, std::string text) {
+  Notes notes = graph.notes();
+  notes.format_fields.emplace_back(key, std::move(text));
+  graph.set_notes(std::move(notes));
+}
+
+absl::StatusOr<Signature::Side> ReadSide(const TensorMaps* maps,
+                                         std::span<const int32_t> tensors,
+                                         std::string_view what) {
+  absl::flat_hash_map<int64_t, size_t> positions;
+  for (size_t i = 0; i < tensors.size(); ++i) positions.emplace(tensors[i], i);
+  Signature::Side side;
+  for (size_t i = 0; i < SizeOf(maps); ++i) {
+    const fb::TensorMap& map = *maps->Get(i);
+    side.names.push_back(flatbuffers::GetString(map.name()));
+    const auto it = positions.find(map.tensor_index());
+    if (it == positions.end()) {
+      return Invalid(Quote(side.names.back()), " is tensor index ",
+                     map.tensor_index(), ", which is not an ", what,
+                     " of its subgraph");
+    }
+    side.positions.push_back(static_cast<int64_t>(it->second));
+  }
+  return side;
+}
+
+absl::Status CheckCallee(const Node& node, std::string_view attribute,
+                         size_t inputs, size_t outputs) {
+  const auto* callee = node.attributes().Get<FunctionRef>(attribute);
+  if (!callee) return Invalid(Describe(node), " has no ", attribute);
+  const Graph& body = node.graph().module().FindFunction(callee->op)->body();
+  if (body.inputs().size() == inputs && body.outputs().size() == outputs)
+    return absl::OkStatus();
+  return Invalid(Describe(node), " needs a ", attribute, " with ", inputs,
+                 " inputs and ", outputs, " outputs, but that has ",
+                 body.inputs().size(), " and ", body.outputs().size());
+}
+
+// Only where the node names its subgraphs: one without options is carried.
+absl::Status CheckControlFlow(const Node& node) {
+  const size_t inputs = node.inputs().size();
+  const size_t outputs = node.outputs().size();
+  if (node.op() == kWhile && node.attributes().Find("body_subgraph")) {
+    GRAPHIR_RETURN_IF_ERROR(CheckCallee(node, "cond_subgraph", inputs, 1));
+    return CheckCallee(node, "body_subgraph", inputs, outputs);
+  }
+  if (!node.attributes().Find("then_subgraph")) return absl::OkStatus();
+  if (inputs == 0) return Invalid(Describe(node), " has no condition");
+  GRAPHIR_RETURN_IF_ERROR(
+      CheckCallee(node, "then_subgraph", inputs - 1, outputs));
+  return CheckCallee(node, "else_subgraph", inputs - 1, outputs);
+}
+
+class ModelImporter {
+ public:
+  explicit ModelImporter(ModelReader& reader)
+      : reader_(reader),
+        model_(reader.model()),
+        empty_shapes_(EmptyShapesOf(model_)) {}
+
+  absl::StatusOr<Module> Run() {
+    module_.opsets().Set(kDomain, 1);
+    GRAPHIR_ASSIGN_OR_RETURN(std::vector<Signature> signatures,
+                             ReadSignatures());
+    GRAPHIR_RETURN_IF_ERROR(ImportSubgraphs());
+    GRAPHIR_RETURN_IF_ERROR(Verify(module_));
+    absl::Status status;
+    ForEachNode(module_, [&](const Node& node) {
+      status.Update(CheckControlFlow(node));
+      if (node.op().domain() == kCustomDomain)
+        module_.opsets().Set(kCustomDomain, 1);
+    });
+    GRAPHIR_RETURN_IF_ERROR(status);
+
+    Fields attributes;
+    for (Signature& signature : signatures)
+      signature.graph = entries_.at(signature.graph);
+    AddSignatures(signatures, attributes);
+    absl::StatusOr<Metadata> metadata = ReadMetadata();
+    GRAPHIR_RETURN_IF_ERROR(Within(metadata.status(), "metadata"));
+    AddMetadata(*std::move(metadata), module_, tensors_, reordered_,
+                attributes);
+    module_.attributes() = Attributes(std::move(attributes));
+    if (auto archive = FindArchive(reader_.file()))
+      module_.attributes().Set(kArchive, *std::move(archive));
+    if (reader_.has_outside_data())
+      module_.attributes().Set(kBuffersOutside, 1);
+    if (empty_shapes_ != EmptyShapes::kUnranked)
+      module_.attributes().Set(kRanksUnstated, 1);
+    Record rest;
+    GRAPHIR_RETURN_IF_ERROR(
+        reader_.Read(reader_.schema().table("Model"), &model_, "", rest));
+    Notes notes;
+    AddFormatFields(rest.fields, notes);
+    module_.set_notes(std::move(notes));
+    return std::move(module_);
+  }
+
+ private:
+  size_t num_subgraphs() const { return SizeOf(model_.subgraphs()); }
+
+  // Each has the index of its subgraph, which becomes an entry.
+  absl::StatusOr<std::vector<Signature>> ReadSignatures() {
+    std::vector<Signature> signatures(SizeOf(model_.signature_defs()));
+    for (size_t i = 0; i < signatures.size(); ++i) {
+      GRAPHIR_RETURN_IF_ERROR(
+          Within(ReadSignature(*model_.signature_defs()->Get(i), signatures[i]),
+                 "signature ", i));
+      entries_[signatures[i].graph] = 0;
+    }
+    return signatures;
+  }
+
+  absl::Status ReadSignature(const fb::SignatureDef& source,
+                             Signature& signature) const {
+    signature.key = flatbuffers::GetString(source.signature_key());
+    signature.graph = source.subgraph_index();
+    GRAPHIR_RETURN_IF_ERROR(
+        CheckIndex("subgraph", signature.graph, num_subgraphs()));
+    const fb::SubGraph& subgraph = *model_.subgraphs()->Get(signature.graph);
+    GRAPHIR_ASSIGN_OR_RETURN(
+        signature.inputs,
+        ReadSide(source.inputs(), Items(subgraph.inputs()), "input"));
+    GRAPHIR_ASSIGN_OR_RETURN(
+        signature.outputs,
+        ReadSide(source.outputs(), Items(subgraph.outputs()), "output"));
+    return absl::OkStatus();
+  }
+
+  absl::Status ImportSubgraphs() {
+    for (size_t i = 0; i < num_subgraphs(); ++i) {
+      const auto entry = entries_.find(i);
+      if (entry == entries_.end()) {
+        GRAPHIR_RETURN_IF_ERROR(
+            Import(i, module_.AddFunction(SubgraphOp(i)).body()));
+        continue;
+      }
+      Graph& graph = i == 0 ? module_.main() : module_.AddEntryGraph("");
+      entry->second = std::ssize(module_.entry_graphs()) - 1;
+      GRAPHIR_RETURN_IF_ERROR(Import(i, graph));
+      if (!module_.functions().empty())
+        AddFormatField(graph, kIndexKey, absl::StrCat(i));
+    }
+    for (size_t i = HighestHiddenIndex(module_, num_subgraphs()); i > 0; --i) {
+      if (Function* function = module_.FindFunction(SubgraphOp(i)))
+        AddFormatField(function->body(), kPinnedKey, "");
+    }
+    // Only functions can be called, so an entry that is gets a twin.
+    for (const auto& [index, position] : entries_) {
+      if (!reader_.is_referred_to(index)) continue;
+      reordered_ = true;
+      GRAPHIR_RETURN_IF_ERROR(
+          Import(index, module_.AddFunction(SubgraphOp(index)).body()));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Import(size_t index, Graph& graph) {
+    const absl::StatusOr<ImportedSubgraph> imported = ImportSubgraph(
+        reader_, *model_.subgraphs()->Get(index), empty_shapes_, graph);
+    GRAPHIR_RETURN_IF_ERROR(Within(imported.status(), "subgraph ", index));
+    tensors_.insert(tensors_.end(), imported->values.begin(),
+                    imported->values.end());
+    reordered_ |= imported->was_sorted;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Metadata> ReadMetadata() {
+    Metadata metadata;
+    for (size_t i = 0; i < SizeOf(model_.metadata()); ++i) {
+      const fb::Metadata& entry = *model_.metadata()->Get(i);
+      GRAPHIR_ASSIGN_OR_RETURN(Buffer data, reader_.BufferAt(entry.buffer()));
+      metadata.names.push_back(flatbuffers::GetString(entry.name()));
+      metadata.entries.push_back(BytesTensor(std::move(data)));
+    }
+    for (const int32_t index : Items(model_.metadata_buffer())) {
+      GRAPHIR_ASSIGN_OR_RETURN(Buffer data, reader_.BufferAt(index));
+      metadata.unnamed.push_back(BytesTensor(std::move(data)));
+    }
+    return metadata;
+  }
+
+  ModelReader& reader_;
+  const fb::Model& model_;
+  const EmptyShapes empty_shapes_;
+  Module module_;
+  // For each subgraph that is an entry graph, its position among those.
+  std::map<size_t, int64_t> entries_ = {{0, 0}};
+  std::vector<Value*> tensors_;
+  bool reordered_ = false;
+};
+
+}  // namespace
+}  // namespace circle
+
+absl::StatusOr<Module> ImportCircle(const Buffer& bytes) {
+  const std::optional<CircleFormat> format = IdentifyCircle(bytes.bytes());
+  if (!format)
+    return Invalid(
+        "this is not a Circle or TFLite model: it lacks the identifier CIR0 or "
+        "TFL3");
+  const bool aligned =
+      reinterpret_cast<uintptr_t>(bytes.bytes().data()) % alignof(uint64_t) ==
+      0;
+  const Buffer file = aligned ? bytes : Buffer(std::string(bytes.bytes()));
+  const circle::Schema& schema = circle::Schema::Of(*format);
+  GRAPHIR_RETURN_IF_ERROR(circle::VerifyBuffer(file.bytes(), schema));
+  circle::ModelReader reader(file, schema);
+  if (circle::SizeOf(reader.model().subgraphs()) == 0)
+    return Invalid("the model has no subgraph");
+  return circle::ModelImporter(reader).Run();
+}
+
+absl::StatusOr<Module> LoadCircle(const std::string& path) {
+  const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
+  GRAPHIR_RETURN_IF_ERROR(Within(file.status(), path));
+  absl::StatusOr<Module> module = ImportCircle(*file);
+  GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
+  module->source_files().push_back(path);
+  return module;
+}
+
+}  // namespace graphir

@@ -1,0 +1,163 @@
+#include "lib/circle/tensor_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+
+namespace graphir::circle {
+namespace {
+
+absl::StatusOr<Type> TypeOf(const fb::Tensor& tensor, ElementType element) {
+  const std::span<const int32_t> shape = Items(tensor.shape());
+  std::span<const int32_t> signature = Items(tensor.shape_signature());
+  if (signature.empty()) signature = shape;
+  const auto fits = [](int32_t size, int32_t stated) {
+    return size >= -1 && (stated == size || stated == -1);
+  };
+  if (!std::ranges::equal(shape, signature, fits)) {
+    return Invalid("its shape [", absl::StrJoin(shape, ", "),
+                   "] is invalid, or contradicts its shape_signature [",
+                   absl::StrJoin(signature, ", "), "]");
+  }
+  std::vector<Dim> dims(shape.begin(), shape.end());
+  std::vector<std::string> denotations;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (signature[axis] != -1) continue;
+    dims[axis] = Dim();
+    denotations.resize(dims.size());
+    denotations[axis] = DenoteSize(shape[axis]);
+  }
+  const Type type = Type::Tensor(element, std::move(dims));
+  return denotations.empty() ? type
+                             : type.WithDenotations("", std::move(denotations));
+}
+
+// Converters give most tensors an empty table of parameters.
+bool IsEmptyQuantization(const NamedAttribute& field) {
+  return field.name.starts_with("quantization.") &&
+         (field.value == Attribute(std::vector<float>()) ||
+          field.value == Attribute(std::vector<int64_t>()));
+}
+
+absl::Status CheckQuantization(const fb::Tensor& tensor) {
+  const fb::QuantizationParameters* parameters = tensor.quantization();
+  const size_t count = parameters ? SizeOf(parameters->scale()) : 0;
+  if (count <= 1) return absl::OkStatus();
+  const std::span<const int32_t> shape = Items(tensor.shape());
+  // Old converters gave a bias the axis of its filter.
+  const int64_t axis =
+      shape.size() == 1 ? 0 : parameters->quantized_dimension();
+  if (shape.empty() || (axis >= 0 && axis < std::ssize(shape) &&
+                        std::cmp_equal(shape[axis], count))) {
+    return absl::OkStatus();
+  }
+  return Invalid("its ", count, " quantisation scales do not fit axis ", axis,
+                 " of its shape");
+}
+
+absl::StatusOr<TensorRecord> ReadTensor(ModelReader& reader,
+                                        const fb::Tensor& tensor,
+                                        bool may_be_unranked,
+                                        std::vector<int64_t>& named) {
+  const Schema& schema = reader.schema();
+  const auto number = static_cast<int64_t>(tensor.type());
+  const Choice* type = schema.enumeration("TensorType").Find(number);
+  if (!type) {
+    return Invalid("its type is ", number, ", which ",
+                   ToString(schema.format()), " does not define");
+  }
+  const ElementType element = ElementTypeOf(type->name);
+  GRAPHIR_RETURN_IF_ERROR(CheckQuantization(tensor));
+  Record rest;
+  GRAPHIR_RETURN_IF_ERROR(
+      reader.Read(schema.table("Tensor"), &tensor, "", rest));
+  std::erase_if(rest.fields, IsEmptyQuantization);
+  named.insert(named.end(), rest.tensors.begin(), rest.tensors.end());
+  const auto has = [&](std::string_view prefix) {
+    return std::ranges::any_of(rest.fields, [&](const NamedAttribute& field) {
+      return field.name.starts_with(prefix);
+    });
+  };
+
+  TensorRecord record{.name = flatbuffers::GetString(tensor.name()),
+                      .is_variable = tensor.is_variable(),
+                      .is_external = has("external_buffer")};
+  if (element == ElementType::kUnknown)
+    record.notes.format_fields.emplace_back(kTypeKey, type->name);
+  AddFormatFields(rest.fields, record.notes);
+  GRAPHIR_ASSIGN_OR_RETURN(record.type, TypeOf(tensor, element));
+  GRAPHIR_ASSIGN_OR_RETURN(Buffer data, reader.BufferAt(tensor.buffer()));
+  const std::span<const int32_t> shape = Items(tensor.shape());
+  if (data.size() == 0) {
+    if (shape.empty() && !tensor.has_rank() && may_be_unranked)
+      record.type = Type::UnrankedTensor(element);
+  } else if (BitWidth(element) == 0 || has("sparsity.") ||
+             has("compression_type")) {
+    record.encoded = BytesTensor(std::move(data));
+  } else {
+    GRAPHIR_ASSIGN_OR_RETURN(
+        record.elements,
+        Tensor::FromBytes(element, {shape.begin(), shape.end()},
+                          std::move(data)));
+  }
+  return record;
+}
+
+}  // namespace
+
+EmptyShapes EmptyShapesOf(const fb::Model& model) {
+  EmptyShapes meaning = EmptyShapes::kScalar;
+  for (const fb::SubGraph* subgraph : *model.subgraphs()) {
+    for (size_t i = 0; i < SizeOf(subgraph->tensors()); ++i) {
+      const fb::Tensor& tensor = *subgraph->tensors()->Get(i);
+      if (tensor.has_rank()) return EmptyShapes::kUnranked;
+      if (std::ranges::count(Items(tensor.shape_signature()), -1) > 0)
+        meaning = EmptyShapes::kEither;
+    }
+  }
+  return meaning;
+}
+
+absl::StatusOr<std::vector<TensorRecord>> ReadTensors(
+    ModelReader& reader, const fb::SubGraph& subgraph,
+    EmptyShapes empty_shapes) {
+  const size_t count = SizeOf(subgraph.tensors());
+  std::vector<bool> may_be_unranked(count,
+                                    empty_shapes != EmptyShapes::kScalar);
+  for (const int32_t index : Items(subgraph.inputs())) {
+    GRAPHIR_RETURN_IF_ERROR(
+        Within(CheckIndex("tensor", index, count), "inputs"));
+    may_be_unranked[index] = empty_shapes == EmptyShapes::kUnranked;
+  }
+  std::vector<TensorRecord> records;
+  records.reserve(count);
+  std::vector<int64_t> named;
+  for (size_t i = 0; i < count; ++i) {
+    const fb::Tensor& tensor = *subgraph.tensors()->Get(i);
+    absl::StatusOr<TensorRecord> record =
+        ReadTensor(reader, tensor, may_be_unranked[i], named);
+    if (!record.ok()) {
+      return Within(
+          record.status(),
+          DescribeTensor(i, flatbuffers::GetStringView(tensor.name())));
+    }
+    records.push_back(*std::move(record));
+  }
+  for (const int64_t index : named) {
+    GRAPHIR_RETURN_IF_ERROR(
+        Within(CheckIndex("tensor", index, count), "quantisation details"));
+    records[index].is_named = true;
+  }
+  return records;
+}
+
+std::string DescribeTensor(size_t index, std::string_view name) {
+  return absl::StrCat("tensor ", index, name.empty() ? "" : " " + Quote(name));
+}
+
+}  // namespace graphir::circle

@@ -1,0 +1,96 @@
+#include "lib/circle/tensor_writer.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ops/circle.h"
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+
+namespace graphir::circle {
+namespace {
+
+absl::Status WriteElementType(const Value& value, const Output& output,
+                              TableWriter& table) {
+  const Type& type =
+      value.initializer() ? value.initializer()->type() : StatedType(value);
+  if (!type.is_known()) return Invalid("its type is not known; declare it");
+  std::optional<std::string_view> name = TensorTypeOf(type.element_type());
+  if (const std::string* carried = value.notes().FindFormatField(kTypeKey))
+    name = *carried;
+  const Choice* choice =
+      name ? output.schema.enumeration("TensorType").Find(*name) : nullptr;
+  if (!choice || !type.is_tensor()) {
+    return output.Lacks(
+        absl::StrCat("the type ", name ? std::string(*name) : type.ToString()));
+  }
+  table.SetNumber("type", choice->number);
+  return absl::OkStatus();
+}
+
+absl::Status WriteShape(const Value& value, const Output& output,
+                        TableWriter& table) {
+  const Type& stated = StatedType(value);
+  const Type& known =
+      value.initializer() ? value.initializer()->type() : stated;
+  std::vector<int32_t> shape;
+  std::vector<int32_t> signature;
+  for (const Dim& dim : known.dims()) {
+    const size_t axis = shape.size();
+    if (dim.is_static() && !std::in_range<int32_t>(dim.size())) {
+      return output.Lacks(absl::StrCat("the size ", dim.size()));
+    }
+    shape.push_back(dim.is_static() ? static_cast<int32_t>(dim.size())
+                                    : DenotedSize(known.dim_denotation(axis)));
+    const bool is_open =
+        stated.rank() == known.rank() && !stated.dims()[axis].is_static();
+    signature.push_back(is_open ? -1 : shape.back());
+  }
+  table.SetVector("shape", shape);
+  if (signature != shape) table.SetVector("shape_signature", signature);
+  if (known.rank() &&
+      !value.graph().module().attributes().Find(kRanksUnstated)) {
+    table.SetNumber("has_rank", 1);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Buffer> DataOf(const Value& value, const Output& output) {
+  if (value.sparse_initializer())
+    return output.Lacks("sparse data in ONNX's form");
+  const Tensor* data = value.initializer();
+  if (const Node* node = value.producer(); node && node->op() == kStored) {
+    data = node->attributes().Get<Tensor>(kStoredData);
+  }
+  if (data && data->element_type() == ElementType::kString) {
+    return Invalid("strings must be encoded, as the data of ",
+                   kStored.ToString());
+  }
+  return data ? data->buffer() : Buffer();
+}
+
+}  // namespace
+
+const Type& StatedType(const Value& value) {
+  return value.declared_type().is_known() ? value.declared_type()
+                                          : value.type();
+}
+
+absl::StatusOr<TableOffset> WriteTensor(const Value& value,
+                                        std::string_view name, Output& output,
+                                        ModelTables& tables) {
+  TableWriter table(output, "Tensor");
+  GRAPHIR_RETURN_IF_ERROR(WriteElementType(value, output, table));
+  GRAPHIR_RETURN_IF_ERROR(WriteShape(value, output, table));
+  GRAPHIR_RETURN_IF_ERROR(table.WriteNotes(value.notes(), {kTypeKey, kIdKey}));
+  GRAPHIR_ASSIGN_OR_RETURN(const Buffer data, DataOf(value, output));
+  GRAPHIR_ASSIGN_OR_RETURN(const int64_t buffer, tables.AddWeights(data));
+  table.SetNumber("buffer", buffer);
+  table.SetString("name", name);
+  return table.Finish();
+}
+
+}  // namespace graphir::circle
