@@ -1,0 +1,78 @@
+#include "lib/pattern/sample.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "graphir/ir/builder.h"
+#include "graphir/ir/module.h"
+#include "graphir/ops/standard.h"
+
+namespace graphir::pattern::internal {
+namespace {
+
+using enum ElementType;
+
+// All sizes are equal, so that any two samples broadcast and multiply.
+constexpr int64_t kSize = 8;
+
+// Positive, so that it may be a divisor or a variance; integers are small
+// enough to be indices.
+Tensor Weights(ElementType element, const std::vector<int64_t>& dims,
+               size_t salt) {
+  std::mt19937_64 random(salt);
+  std::vector<double> numbers(CountElements(dims).value());
+  for (double& number : numbers)
+    number = 1 + static_cast<double>(random() % 64) / 32;
+  return Tensor::FromDoubles(element, dims, numbers);
+}
+
+}  // namespace
+
+Sample InElementType(const Sample& sample, ElementType element) {
+  if (const Type* type = std::get_if<Type>(&sample)) {
+    return type->is_tensor() && type->element_type() == kF32
+               ? type->WithElementType(element)
+               : *type;
+  }
+  const auto& data = std::get<Tensor>(sample);
+  if (data.element_type() != kF32) return data;
+  std::vector<double> numbers(data.num_elements());
+  for (int64_t i = 0; i < data.num_elements(); ++i)
+    numbers[i] = data.DoubleAt(i);
+  return Tensor::FromDoubles(element, data.dims(), numbers);
+}
+
+bool Passes(const Sample& sample, std::span<const Guard* const> guards) {
+  const Module probe;
+  Value& value = AddSample(probe.main(), "", sample);
+  Builder(probe.main()).Call(ops::kIdentity, {&value});  // For HasOneUse.
+  return std::ranges::all_of(guards, [&](const Guard* guard) {
+    return !guard->accepts || guard->accepts(value);
+  });
+}
+
+std::optional<Sample> FindSample(std::span<const Guard* const> guards,
+                                 ElementType element, size_t salt) {
+  for (const ElementType each : {element, kI64, kI32, kBool, kU8, kI8}) {
+    for (const size_t rank : {2, 1, 3, 4, 0, 5}) {
+      const std::vector<int64_t> dims(rank, kSize);
+      const Sample input = Type::Tensor(each, {dims.begin(), dims.end()});
+      if (Passes(input, guards)) return input;
+      const Sample constant = Weights(each, dims, salt);
+      if (Passes(constant, guards)) return constant;
+    }
+  }
+  return std::nullopt;
+}
+
+Value& AddSample(Graph& graph, const std::string& name, const Sample& sample) {
+  const Type* type = std::get_if<Type>(&sample);
+  if (!type) return graph.AddConstant(std::get<Tensor>(sample), name);
+  Value& input = graph.AddInput(name, *type);
+  input.set_type(*type);
+  return input;
+}
+
+}  // namespace graphir::pattern::internal

@@ -1,0 +1,33 @@
+// Chooses what a pattern's Input, Variadic or Scalar stands for in an instance.
+
+#ifndef GRAPHIR_LIB_PATTERN_SAMPLE_H_
+#define GRAPHIR_LIB_PATTERN_SAMPLE_H_
+
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "graphir/ir/graph.h"
+#include "graphir/pattern/pattern.h"
+
+namespace graphir::pattern::internal {
+
+// A graph input of this type, or this constant.
+using Sample = std::variant<Type, Tensor>;
+
+// With `element` in the place of f32.
+Sample InElementType(const Sample& sample, ElementType element);
+
+bool Passes(const Sample& sample, std::span<const Guard* const> guards);
+
+// The first that passes: of `element`, or else of a type that is not a float.
+// Constants with another `salt` have other numbers.
+std::optional<Sample> FindSample(std::span<const Guard* const> guards,
+                                 ElementType element, size_t salt);
+
+Value& AddSample(Graph& graph, const std::string& name, const Sample& sample);
+
+}  // namespace graphir::pattern::internal
+
+#endif  // GRAPHIR_LIB_PATTERN_SAMPLE_H_

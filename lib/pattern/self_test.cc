@@ -1,0 +1,203 @@
+#include "graphir/pattern/self_test.h"
+
+#include <algorithm>
+#include <optional>
+#include <random>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/pass/pipeline.h"
+#include "graphir/support/status.h"
+#include "graphir/text/printer.h"
+#include "lib/pattern/instance.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace pattern::internal {
+namespace {
+
+using Problem = SelfTestProblem;
+
+constexpr size_t kMostCombinations = 1024;
+constexpr int64_t kOldestOpset = 7;  // That the evaluator runs.
+
+// Extends `choices` in each way that the patterns in `pending` allow. It stops
+// once there are too many.
+void ListCombinations(std::vector<const Expr*> pending, Choices choices,
+                      std::vector<Choices>& all) {
+  while (!pending.empty() && all.size() <= kMostCombinations) {
+    const Expr& expr = *pending.back();
+    pending.pop_back();
+    if (expr.kind != Expr::Kind::kOneOf && expr.kind != Expr::Kind::kOptional) {
+      for (const Tree& operand : expr.operands)
+        pending.push_back(&operand.expr());
+    } else if (!choices.contains(&expr)) {
+      pending.emplace_back();
+      for (size_t i = 0; i < expr.operands.size(); ++i) {
+        choices[&expr] = i;
+        pending.back() = &expr.operands[i].expr();
+        ListCombinations(pending, choices, all);
+      }
+      return;
+    }
+  }
+  all.push_back(std::move(choices));
+}
+
+absl::Status CheckOptions(const RuleDefinition& rule,
+                          const SelfTestOptions& options) {
+  std::vector<std::string> given;
+  for (const auto& [name, sample] : options.inputs) given.push_back(name);
+  for (const NamedAttribute& each : options.attributes)
+    given.push_back(each.name);
+  for (const std::string& name : given) {
+    if (std::ranges::count(rule.names, name) == 0)
+      return UnknownName("name", name, rule.names);
+  }
+  for (const ElementType element : options.element_types) {
+    if (!graphir::IsFloat(element) && !IsInteger(element))
+      return Invalid("the element type ", ToString(element),
+                     " is not a number");
+  }
+  if (options.element_types.empty() || options.spellings < 1)
+    return Invalid("it needs an element type and a spelling");
+  if (options.opset < kOldestOpset || options.opset > kNewestOpset) {
+    return Invalid("its opset must be from ", kOldestOpset, " to ",
+                   kNewestOpset);
+  }
+  return absl::OkStatus();
+}
+
+class Tester {
+ public:
+  Tester(const Rule& rule, const SelfTestOptions& options)
+      : rule_(rule),
+        definition_(RuleDefinition::Of(rule)),
+        options_(options),
+        random_(options.seed),
+        report_{rule.name()} {}
+
+  SelfTestReport Run(const std::vector<Choices>& combinations) && {
+    for (const Choices& choices : combinations) {
+      bool built = false;
+      for (const ElementType element : options_.element_types)
+        built |= TestSpellings({choices, element, options_.opset});
+      if (built) continue;
+      const Instance first =
+          Build({choices, options_.element_types.front(), options_.opset});
+      // Such as the short form of an Optional that is the whole pattern.
+      if (first.roots.size() < definition_.patterns.size()) continue;
+      report_.problems.push_back({Problem::Kind::kNotBuilt,
+                                  std::string(first.status.message()),
+                                  ToText(first.module)});
+    }
+    return std::move(report_);
+  }
+
+ private:
+  Instance Build(const InstanceSpec& spec) const {
+    return BuildInstance(definition_, spec, options_);
+  }
+
+  // Returns whether there is a valid instance.
+  bool TestSpellings(InstanceSpec spec) {
+    while (!Build(spec).status.ok()) {
+      if (--spec.opset < kOldestOpset) return false;
+    }
+    for (int i = 0; i < options_.spellings; ++i, spec.seed = random_()) {
+      Instance instance = Build(spec);
+      // An operator of this spelling may lack the type at this opset.
+      if (!instance.status.ok()) continue;
+      const auto [text, is_new] = seen_.insert(ToText(instance.module));
+      if (!is_new) continue;
+      if (std::optional<Problem> problem = Test(instance)) {
+        problem->instance = *text;
+        report_.problems.push_back(*std::move(problem));
+      } else {
+        ++report_.passed;
+      }
+    }
+    return true;
+  }
+
+  std::optional<Problem> Test(Instance& instance) const {
+    using enum Problem::Kind;
+    Pipeline pipeline({.target = options_.target,
+                       .backend = options_.backend,
+                       .explain = true});
+    const absl::StatusOr<Report> run =
+        pipeline.Add(ApplyRules({rule_})).Run(instance.module);
+    if (!run.ok()) return Problem{kFailed, std::string(run.status().message())};
+    const PassReport& pass = run->passes.back();
+    if (!pass.refusals.empty()) {
+      Problem problem{pass.checks.failed > 0 ? kFailed : kRefused};
+      for (const Refusal& refusal : pass.refusals) {
+        absl::StrAppend(&problem.reason, problem.reason.empty() ? "" : "; ",
+                        refusal.ToString());
+      }
+      return problem;
+    }
+    if (std::ranges::any_of(instance.roots, [&](uint32_t root) {
+          return instance.module.FindNode(root) != nullptr;
+        })) {
+      return Problem{kNotMatched, pass.changed ? "only a part was replaced"
+                                  : pass.near_misses.empty()
+                                      ? "nothing came near"
+                                      : pass.near_misses.front().ToString()};
+    }
+    if (!pass.checks.unchecked.empty())
+      return Problem{kUnchecked, pass.checks.unchecked.begin()->first};
+    return std::nullopt;
+  }
+
+  const Rule& rule_;
+  const RuleDefinition& definition_;
+  const SelfTestOptions& options_;
+  std::mt19937_64 random_;
+  std::set<std::string> seen_;
+  SelfTestReport report_;
+};
+
+std::string_view Label(Problem::Kind kind) {
+  constexpr std::string_view kLabels[] = {"failed", "not matched", "refused",
+                                          "unchecked", "not built"};
+  return kLabels[static_cast<size_t>(kind)];
+}
+
+}  // namespace
+}  // namespace pattern::internal
+
+std::string SelfTestReport::ToText() const {
+  std::string text =
+      absl::StrCat("rule ", rule, ": ", passed, " of ",
+                   passed + std::ssize(problems), " instances passed\n");
+  for (const SelfTestProblem& problem : problems) {
+    absl::StrAppend(&text, "\n", pattern::internal::Label(problem.kind), ": ",
+                    problem.reason, "\n", problem.instance);
+  }
+  return text;
+}
+
+absl::StatusOr<SelfTestReport> SelfTest(const Rule& rule,
+                                        const SelfTestOptions& options) {
+  using namespace pattern::internal;  // NOLINT(google-build-using-namespace)
+  GRAPHIR_RETURN_IF_ERROR(rule.Validate());
+  const RuleDefinition& definition = RuleDefinition::Of(rule);
+  GRAPHIR_RETURN_IF_ERROR(Within(CheckOptions(definition, options),
+                                 "self-test of rule ", rule.name()));
+  std::vector<const Expr*> patterns;
+  patterns.reserve(definition.patterns.size());
+  for (const Tree& pattern : definition.patterns)
+    patterns.push_back(&pattern.expr());
+  std::vector<Choices> combinations;
+  ListCombinations(std::move(patterns), {}, combinations);
+  if (combinations.size() > kMostCombinations) {
+    return Invalid("the alternatives of rule ", rule.name(), " have over ",
+                   kMostCombinations, " combinations");
+  }
+  return Tester(rule, options).Run(combinations);
+}
+
+}  // namespace graphir
