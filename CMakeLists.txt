@@ -12,6 +12,7 @@ include(cmake/Targets.cmake)
 
 find_package(absl CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
+find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(BLAS REQUIRED)
 find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
@@ -21,8 +22,11 @@ graphir_library(core
   PUBLIC absl::status absl::statusor
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::node_hash_set
           absl::str_format absl::strings nlohmann_json::nlohmann_json
-          BLAS::BLAS)
+          BLAS::BLAS hwy::hwy)
 target_include_directories(graphir_core SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
+# At -O2, GCC vectorises no loop whose length it does not know.
+set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
+  PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
 graphir_library(passes DIRECTORIES passes PUBLIC graphir::core)
 

@@ -67,6 +67,7 @@ def resize(opset, *inputs, transform="half_pixel", **attributes):
 LINE, IMAGE, VOLUME = noise(2, 4, 9), noise(2, 4, 5, 10), noise(1, 2, 4, 5, 6)
 BYTES = noise(2, 3, 4, dtype="uint8")
 SIGNED_BYTES = noise(4, 5, dtype="int8")
+FILTERS = noise(6, 1, 2, dtype="uint8")
 
 VALID = {
     "conv 1-D groups": case(
@@ -172,6 +173,48 @@ VALID = {
     "integer columns": case(
         "MatMulInteger-10", BYTES, noise(4, 5, dtype="uint8"), np.uint8(7), noise(5, dtype="uint8")
     ),
+    "integer conv": case(
+        "ConvInteger-10", BYTES, FILTERS, np.uint8(9), np.uint8(50), group=3, pads=[1, 2]
+    ),
+    "quantized conv": case(
+        "QLinearConv-10",
+        *(BYTES, np.float32(0.1), np.uint8(40)),
+        *(FILTERS, noise(6) / 50 + 0.03, np.uint8(50)),
+        *(np.float32(0.07), np.uint8(128), noise(6, dtype="int32")),
+        group=3,
+        pads=[1, 0],
+    ),
+    "quantized columns": case(
+        "QLinearMatMul-10",
+        *(BYTES, np.float32(0.1), np.uint8(40)),
+        *(SIGNED_BYTES, noise(5) / 50 + 0.03, noise(5, dtype="int8")),
+        *(np.float32(0.2), np.uint8(100)),
+    ),
+    "layer axes": case(
+        "LayerNormalization-17", IMAGE, noise(5, 10), noise(10), outputs=3, axis=-2, epsilon=0.1
+    ),
+    "layer scale by row": case("LayerNormalization-17", LINE, noise(4, 1), noise(2, 1, 9)),
+    "layer float16": case(
+        "LayerNormalization-17", LINE.astype("float16"), noise(9, dtype="float16"), outputs=3
+    ),
+    "softmax long": case("Softmax-13", 20 * noise(3, 1100)),
+    "grid volume": case("GridSample-20", VOLUME, 1.5 * noise(1, 2, 3, 2, 3)),
+    "dft padded": case("DFT-17", noise(2, 5, 3, 2), np.int64(12), inverse=1),
+    "dft prime": case("DFT-20", noise(2, 3, 9, 1), np.int64(7), onesided=1),
+    "stft": case("STFT-17", noise(2, 20, 1), np.int64(3), noise(6)),
+}
+VALID |= {
+    f"grid {mode} {padding} {corners}": case(
+        "GridSample-16",
+        IMAGE,
+        4 * noise(2, 3, 7, 2) ** 3,
+        mode=mode,
+        padding_mode=padding,
+        align_corners=corners,
+    )
+    for mode in ("nearest", "bilinear", "bicubic")
+    for padding in ("zeros", "border", "reflection")
+    for corners in (0, 1)
 }
 
 REFUSED = {
@@ -205,6 +248,11 @@ REFUSED = {
     ),
     "does not fit axis 1": case("QuantizeLinear-13", LINE, noise(3)),
     "its zero point differ": case("DequantizeLinear-13", BYTES, noise(3), np.uint8(0)),
+    "one scale or zero point": case("ConvInteger-10", BYTES, FILTERS, FILTERS[:3, 0, 0], group=3),
+    "its grid f32[2, 4, 9] does not fit": case("GridSample-16", IMAGE, LINE),
+    "not finite": case("GridSample-16", IMAGE, np.full((2, 1, 1, 2), np.nan, np.float32)),
+    "neither 1 nor 2 parts": case("DFT-17", LINE),
+    "do not fit 4 samples": case("STFT-17", noise(1, 4, 1), np.int64(1), noise(6)),
 }
 
 
@@ -220,3 +268,11 @@ def test_agrees_with_onnx_runtime(name):
 def test_refuses_and_says_why(reason):
     model, feeds = REFUSED[reason]
     assert reason in refusal_of_run(model, **feeds)
+
+
+def test_inverse_real_transform_agrees_with_numpy():
+    spectrum = noise(2, 6, 2, dtype="float64")
+    for length in (7, 10, 15):
+        model, feeds = case("DFT-20", spectrum, np.int64(length), inverse=1, onesided=1)
+        expected = np.fft.irfft(spectrum @ [1, 1j], length)[..., None]
+        np.testing.assert_allclose(evaluate(model, **feeds)[0], expected, atol=1e-15, strict=True)

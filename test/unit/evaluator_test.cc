@@ -52,6 +52,8 @@ TEST_CASE("kernels give the specified values at the edges") {
        "1, 2, 1] {2, 4}, bool[2, 2] {true, true, false, false})",
        "f32[1, 1, 2, 1] {3.0, 0.0}"},
       // Through the body that ONNX defines.
+      {"%y = MeanVarianceNormalization(f32[2] {1, 3}) {axes = [0]}",
+       "f32[2] {-1.0, 1.0}"},
       {"%y = LayerNormalization(f32[2] {1, 3}, f32[2] {2, 2}) {epsilon = 0.0}",
        "f32[2] {-2.0, 2.0}"},
   }));

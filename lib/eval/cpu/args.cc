@@ -8,19 +8,19 @@ namespace graphir::cpu {
 
 Ints IntsOf(const Tensor& tensor) {
   Require(tensor.is_numeric() && !IsFloat(tensor.element_type()),
-          "expected integers, found ", tensor.type().ToString());
+          "expected integers, found ", tensor.type());
   return tensor.ToInts();
 }
 
 int64_t IntOf(const Tensor& tensor) {
   Require(tensor.num_elements() == 1, "expected one integer, found ",
-          tensor.type().ToString());
+          tensor.type());
   return IntsOf(tensor).front();
 }
 
 double NumberOf(const Tensor& tensor) {
   Require(tensor.num_elements() == 1 && tensor.is_numeric(),
-          "expected one number, found ", tensor.type().ToString());
+          "expected one number, found ", tensor.type());
   return tensor.DoubleAt(0);
 }
 

@@ -15,6 +15,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -29,11 +30,22 @@ struct Failure {
   absl::Status status;
 };
 
-// The node or its inputs break the operator's specification unless `holds`.
+// A part of a message is a Type, or whatever absl::StrCat takes.
+template <typename Part>
+decltype(auto) Spelt(const Part& part) {
+  if constexpr (std::is_same_v<Part, Type>) {
+    return part.ToString();
+  } else {
+    return part;
+  }
+}
+
+// The node or its inputs break the operator's specification unless `holds`. The
+// message is put together only then.
 template <typename... Parts>
 void Require(bool holds, const Parts&... message) {
   if (!holds)
-    throw Failure{absl::InvalidArgumentError(absl::StrCat(message...))};
+    throw Failure{absl::InvalidArgumentError(absl::StrCat(Spelt(message)...))};
 }
 
 // The node may be valid, but "<what> is not supported".

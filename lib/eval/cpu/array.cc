@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <new>
 
+#include "lib/eval/cpu/memory.h"
 #include "lib/ir/codec.h"
 
 namespace graphir::cpu {
 namespace {
 
-constexpr std::align_val_t kAlignment{64};
 constexpr int64_t kPieceElements = 1024;
 
 // Decodes and encodes a piece at a time, so that each pair of types does not
@@ -58,8 +57,7 @@ Block::Block(ElementType element, Ints dims)
       size_(OrThrow(CountElements(dims_))),
       num_bytes_(OrThrow(CountBytes(element, dims_))) {
   if (BitWidth(element) == 0) Unsupported("type ", ToString(element));
-  bytes_.reset(static_cast<char*>(::operator new(num_bytes_, kAlignment)),
-               [](char* bytes) { ::operator delete(bytes, kAlignment); });
+  bytes_ = Allocate(num_bytes_);
 }
 
 Tensor Block::Finish() const {

@@ -17,8 +17,8 @@ namespace {
 // As [batch, head, position, channel].
 Tensor ByHead(const Tensor& x, int64_t heads) {
   if (x.rank() == 4) return x;
-  Require(x.rank() == 3 && heads > 0 && x.dims()[2] % heads == 0,
-          x.type().ToString(), " does not hold ", heads, " heads");
+  Require(x.rank() == 3 && heads > 0 && x.dims()[2] % heads == 0, x.type(),
+          " does not hold ", heads, " heads");
   return Transposed(
       Reshaped(x, {x.dims()[0], x.dims()[1], heads, x.dims()[2] / heads}),
       {0, 2, 1, 3});

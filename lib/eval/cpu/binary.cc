@@ -106,9 +106,13 @@ Tensor Pow(const Tensor& base, const Tensor& exponent) {
     });
   }
   const auto power = []<typename T>(T x, double y) {
-    return y == 2 ? x * x : static_cast<T>(std::pow(x, y));
+    return y == 2   ? x * x
+           : y == 3 ? static_cast<T>(static_cast<double>(x) * x * x)
+                    : static_cast<T>(std::pow(x, y));
   };
   if (!IsFloat(base.element_type())) return Zip<double>(base, exponent, power);
+  if (exponent.rank() == 0 && NumberOf(exponent) == 2)
+    return ZipNumbers(base, base, kMultiply);
   return WithFloat(base, [&]<typename T>(T) {
     return Zip<T, double>(base, exponent, power);
   });

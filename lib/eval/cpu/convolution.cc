@@ -1,6 +1,8 @@
 // Convolutions as matrix products. The image is unfolded into a matrix with a
 // row per channel and tap, and a column per place of the window.
 
+#include "lib/eval/cpu/convolution.h"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -117,23 +119,23 @@ void Convolve(const Tensor& x, const Tensor& w, const Window& window,
   }
 }
 
-void Convolution(Args& args, bool transposed) {
-  const Tensor& x = args[0];
-  const Tensor& w = args[1];
-  const Tensor* bias = args.Optional(2);
+}  // namespace
+
+Tensor Convolution(const Args& args, const Tensor& x, const Tensor& w,
+                   const Tensor* bias, bool transposed) {
   RequireSameType(x, w);
   const Ints taps = SpatialDims(w);
   Require(args.Get<Ints>("kernel_shape", taps) == taps,
-          "kernel_shape differs from its weights, ", w.type().ToString());
+          "kernel_shape differs from its weights, ", w.type());
   const Window window = transposed ? TransposedWindow(args, x, taps)
                                    : SlidingWindow(args, x, taps);
   const int64_t groups = args.Int("group", 1);
-  Require(groups > 0 && w.dims()[0] % groups == 0, "weights ",
-          w.type().ToString(), " do not divide into ", groups, " groups");
+  Require(groups > 0 && w.dims()[0] % groups == 0, "weights ", w.type(),
+          " do not divide into ", groups, " groups");
   const int64_t image_channels = Product({groups, w.dims()[1]});
   Require(x.dims()[1] == (transposed ? w.dims()[0] : image_channels),
-          "the channels of ", x.type().ToString(), " do not fit weights ",
-          w.type().ToString(), " with group=", groups);
+          "the channels of ", x.type(), " do not fit weights ", w.type(),
+          " with group=", groups);
   const Ints dims =
       transposed
           ? DimsOf(window, &WindowAxis::image, {x.dims()[0], image_channels})
@@ -143,7 +145,7 @@ void Convolution(Args& args, bool transposed) {
     Require(bias->dims() == Ints{dims[1]}, "expected a bias for ", dims[1],
             " channels, found ", bias->type().ToString());
   }
-  WithFloat(x, [&]<typename T>(T) {
+  return WithFloat(x, [&]<typename T>(T) {
     const Output<T> y(dims);
     std::fill_n(y.data(), y.size(), 0);
     if (y.size() > 0 && x.num_elements() > 0)
@@ -156,17 +158,17 @@ void Convolution(Args& args, bool transposed) {
         for (T& value : std::span(y.data() + first, area)) value += addend;
       }
     }
-    args.Return(y.Finish(x.element_type()));
+    return y.Finish(x.element_type());
   });
 }
 
-}  // namespace
-
 void AddConvolutionKernels(KernelTable& table) {
-  Register(table, "Conv",
-           [](Args& args) { Convolution(args, /*transposed=*/false); });
-  Register(table, "ConvTranspose",
-           [](Args& args) { Convolution(args, /*transposed=*/true); });
+  for (const bool transposed : {false, true}) {
+    Register(table, transposed ? "ConvTranspose" : "Conv", [=](Args& args) {
+      args.Return(
+          Convolution(args, args[0], args[1], args.Optional(2), transposed));
+    });
+  }
 }
 
 }  // namespace graphir::cpu

@@ -65,7 +65,7 @@ void Einsum(Args& args) {
     labels.push_back(ParseTerm(
         term, static_cast<int>(input.rank() - ParseTerm(term, 0).size())));
     Require(labels.back().size() == input.rank(), "its equation does not fit ",
-            input.type().ToString());
+            input.type());
     for (size_t axis = 0; axis < input.rank(); ++axis) {
       const int label = labels.back()[axis];
       int64_t& size = sizes.try_emplace(label, 1).first->second;

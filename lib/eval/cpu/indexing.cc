@@ -91,8 +91,8 @@ Parts AtCoordinates(const Ints& dims, const Tensor& indices,
       batch_rank >= 0 && batch_rank < std::ssize(shape) &&
           batch_rank + shape.back() <= std::ssize(dims) &&
           std::equal(dims.begin(), dims.begin() + batch_rank, shape.begin()),
-      "indices of ", indices.type().ToString(), " do not fit its data with ",
-      batch_rank, " batch axes");
+      "indices of ", indices.type(), " do not fit its data with ", batch_rank,
+      " batch axes");
   const size_t end = batch_rank + shape.back();
   Parts parts{Ints(shape.begin(), shape.end() - 1), Product(dims, end)};
   const int64_t count = Product(parts.dims);
@@ -140,8 +140,8 @@ void Scatter(const Args& args, const Parts& parts) {
   const Tensor& x = args[0];
   const Tensor& updates = args[2];
   RequireSameType(x, updates);
-  Require(updates.dims() == parts.dims, "updates of ",
-          updates.type().ToString(), " do not fit its indices");
+  Require(updates.dims() == parts.dims, "updates of ", updates.type(),
+          " do not fit its indices");
   const std::string reduction = args.String("reduction", "none");
   if (reduction == "none") {
     const size_t width = ElementBytes(x);
@@ -251,7 +251,7 @@ void Pad(Args& args) {
 void Trilu(Args& args) {
   const Tensor& x = args[0];
   const bool upper = args.Flag("upper", true);
-  Require(x.rank() >= 2, "expected matrices, found ", x.type().ToString());
+  Require(x.rank() >= 2, "expected matrices, found ", x.type());
   const int64_t rows = x.dims()[x.rank() - 2];
   const int64_t columns = x.dims().back();
   const int64_t diagonal =

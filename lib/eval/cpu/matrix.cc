@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "lib/eval/cpu/fourier.h"
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
 
@@ -88,7 +89,7 @@ Tensor MatMul(const Tensor& a, const Tensor& b) {
   const int64_t m = a.rank() > 1 ? a.dims()[a.rank() - 2] : 1;
   const int64_t n = b.rank() > 1 ? b.dims().back() : 1;
   Require(k == b.dims()[b.rank() > 1 ? b.rank() - 2 : 0], "the inner sizes of ",
-          a.type().ToString(), " and ", b.type().ToString(), " differ");
+          a.type(), " and ", b.type(), " differ");
   const Ints batch = BroadcastDims(batch_of(a), batch_of(b));
   Ints dims = batch;
   if (a.rank() > 1) dims.push_back(m);
@@ -123,6 +124,8 @@ void AddMatrixKernels(KernelTable& table) {
   Register(table, "MatMul",
            [](Args& args) { args.Return(MatMul(args[0], args[1])); });
   Register(table, "Gemm", Gemm);
+  Register(table, "DFT", Dft);
+  Register(table, "STFT", Stft);
 }
 
 }  // namespace graphir::cpu

@@ -1,8 +1,9 @@
-// Normalisations by channel. Layer, RMS and group normalisation run through the
-// bodies that ONNX defines for them.
+// Normalisations by channel and by layer. RMS and group normalisation run
+// through the bodies that ONNX defines for them.
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -22,13 +23,25 @@ struct Planes {
 
   Input<double> PerChannel(const Tensor& tensor) const {
     Require(tensor.dims() == Ints{channels}, "expected one number for each of ",
-            channels, " channels, found ", tensor.type().ToString());
+            channels, " channels, found ", tensor.type());
     return Input<double>(tensor);
   }
 
   int64_t channels;
   int64_t size;
 };
+
+// The mean and the variance.
+template <typename T>
+std::pair<double, double> MomentsOf(std::span<const T> values) {
+  const double mean =
+      std::reduce(values.begin(), values.end(), 0.0, std::plus<double>()) /
+      values.size();
+  const double squares =
+      std::transform_reduce(values.begin(), values.end(), 0.0, std::plus<>(),
+                            [&](double x) { return (x - mean) * (x - mean); });
+  return {mean, squares / values.size()};
+}
 
 // `moments(plane, channel)` gives a plane's mean and variance.
 void Standardize(Args& args, auto moments) {
@@ -64,12 +77,47 @@ void BatchNormalization(Args& args) {
 }
 
 void InstanceNormalization(Args& args) {
-  Standardize(args, [](auto plane, int64_t) {
-    const double mean =
-        std::accumulate(plane.begin(), plane.end(), 0.0) / plane.size();
-    double squares = 0;
-    for (const double x : plane) squares += (x - mean) * (x - mean);
-    return std::pair(mean, squares / plane.size());
+  Standardize(args, [](auto plane, int64_t) { return MomentsOf(plane); });
+}
+
+void LayerNormalization(Args& args) {
+  const Ints& dims = args[0].dims();
+  const size_t axis = Axis(args.Int("axis", -1), dims.size());
+  const float epsilon = args.Float("epsilon", 1e-5F);
+  const ElementType stash = args.TypeAttribute("stash_type", ElementType::kF32);
+  if (!IsFloat(stash)) Unsupported("stash_type ", ToString(stash));
+  const int64_t width = Product(dims, axis);
+  Ints row_dims = dims;
+  std::fill(row_dims.begin() + axis, row_dims.end(), 1);
+  // Scale and bias are mostly the same for each row, and then not repeated.
+  const auto spread = [&](const Tensor& tensor) {
+    RequireSameType(args[0], tensor);
+    const Ints row(dims.begin() + axis, dims.end());
+    return Broadcast(tensor, tensor.rank() <= row.size() ? row : dims);
+  };
+  const Tensor* addend = args.Optional(2);
+  WithFloat(args[0], [&]<typename T>(T) {
+    const Input<T> x(args[0]);
+    const Input<T> scale(spread(args[1]));
+    const Input<T> bias(
+        spread(addend ? *addend : Tensor::Scalar(args[0].element_type(), 0)));
+    const Output<T> y(dims);
+    const Output<double> means(row_dims);
+    const Output<double> factors(row_dims);
+    for (int64_t row = 0; row < means.size(); ++row) {
+      const int64_t at = row * width;
+      const auto [mean, variance] = MomentsOf(std::span(x.data() + at, width));
+      const double factor = 1 / std::sqrt(variance + epsilon);
+      const T* scales = scale.data() + (scale.size() > width ? at : 0);
+      const T* biases = bias.data() + (bias.size() > width ? at : 0);
+      for (int64_t i = 0; i < width; ++i)
+        y[at + i] = (x[at + i] - mean) * factor * scales[i] + biases[i];
+      means[row] = mean;
+      factors[row] = factor;
+    }
+    args.Return(y.Finish(args[0].element_type()));
+    args.Return(means.Finish(stash), 1);
+    args.Return(factors.Finish(stash), 2);
   });
 }
 
@@ -101,6 +149,7 @@ void LocalResponseNormalization(Args& args) {
 void AddNormalizationKernels(KernelTable& table) {
   Register(table, "BatchNormalization", BatchNormalization);
   Register(table, "InstanceNormalization", InstanceNormalization);
+  Register(table, "LayerNormalization", LayerNormalization);
   Register(table, "LRN", LocalResponseNormalization);
 }
 

@@ -1,35 +1,21 @@
 // Linear quantization to and from integers, those narrower than a byte
 // included.
 
+#include "lib/eval/cpu/quantization.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
-#include "lib/eval/cpu/matrix.h"
 
 namespace graphir::cpu {
 namespace {
 
 using enum ElementType;
 
-struct Range {
-  int64_t lowest;
-  int64_t highest;
-};
-
-// Fails for a type that is not an integer of at most 32 bits.
-Range RangeOf(ElementType type) {
-  const bool is_signed = IsSignedInteger(type) || type == kI4 || type == kI2;
-  const bool is_integer =
-      is_signed || IsInteger(type) || type == kU4 || type == kU2;
-  if (!is_integer || BitWidth(type) > 32) Unsupported("type ", ToString(type));
-  const int64_t count = int64_t{1} << BitWidth(type);
-  return is_signed ? Range{-count / 2, count / 2 - 1} : Range{0, count - 1};
-}
-
 Input<int64_t> Unpacked(const Tensor& tensor) {
-  const Range range = RangeOf(tensor.element_type());
+  const IntegerRange range = RangeOf(tensor.element_type());
   const int bits = BitWidth(tensor.element_type());
   if (bits >= 8) return Input<int64_t>(tensor);
   const Output<int64_t> values(tensor.dims());
@@ -53,12 +39,6 @@ Tensor Packed(const Output<int64_t>& values, ElementType type,
   for (int64_t i = 0; i < values.size(); ++i)
     bytes[i * bits / 8] |= (values[i] & ((1 << bits) - 1)) << (i * bits % 8);
   return block.Finish();
-}
-
-// Ties go to even. NaN, for which nothing is specified, becomes the lowest.
-int64_t Quantized(double scaled, int64_t zero_point, Range range) {
-  return std::fmin(std::fmax(std::nearbyint(scaled) + zero_point, range.lowest),
-                   range.highest);
 }
 
 // Visits each element of input 0 with its scale and zero point, which are
@@ -96,8 +76,8 @@ void ForEachScaled(
     expected = dims;
     expected[axis] = size / block_size + (size % block_size > 0 ? 1 : 0);
   }
-  Require(scale.dims() == expected, "scale ", scale.type().ToString(),
-          " does not fit axis ", axis, " of ", args[0].type().ToString());
+  Require(scale.dims() == expected, "scale ", scale.type(),
+          " does not fit axis ", axis, " of ", args[0].type());
   const int64_t inner = Product(dims, axis + 1);
   for (int64_t row = 0; row * inner < count; ++row) {
     const int64_t first =
@@ -117,7 +97,7 @@ void QuantizeLinear(Args& args) {
       "output_dtype", zero_point ? zero_point->element_type() : kU8);
   Require(!zero_point || zero_point->element_type() == type,
           "output_dtype differs from the type of its zero point");
-  const Range range = RangeOf(type);
+  const IntegerRange range = RangeOf(type);
   const ElementType precision =
       args.TypeAttribute("precision", args[1].element_type());
   if (!IsFloat(precision))
@@ -151,7 +131,7 @@ void DequantizeLinear(Args& args) {
 void DynamicQuantizeLinear(Args& args) {
   WithFloat(args[0], [&]<typename T>(T) {
     const Input<T> x(args[0]);
-    const Range range = RangeOf(kU8);
+    const IntegerRange range = RangeOf(kU8);
     T least = 0;
     T most = 0;
     for (int64_t i = 0; i < x.size(); ++i) {
@@ -170,38 +150,28 @@ void DynamicQuantizeLinear(Args& args) {
   });
 }
 
-// In double, where the BLAS sums products of bytes exactly. A zero point that
-// is a vector has an entry for each row if `by_row`, and otherwise for each
-// column.
-Tensor Centered(const Tensor& matrix, const Tensor* zero_point, bool by_row) {
-  if (matrix.element_type() != kI8 && matrix.element_type() != kU8)
-    Unsupported("type ", ToString(matrix.element_type()));
-  if (!zero_point) return Convert(matrix, kF64);
-  RequireSameType(matrix, *zero_point);
-  Ints dims = zero_point->dims();
-  if (by_row && dims.size() == 1 && dims[0] != 1) dims.push_back(1);
-  const Input<double> values(matrix);
-  const Input<double> zeros(
-      Broadcast(Reshaped(*zero_point, dims), matrix.dims()));
-  const Output<double> result(matrix.dims());
-  for (int64_t i = 0; i < result.size(); ++i) result[i] = values[i] - zeros[i];
-  return result.Finish();
-}
-
-void MatMulInteger(Args& args) {
-  const Tensor a = Centered(args[0], args.Optional(2), /*by_row=*/true);
-  const Tensor b = Centered(args[1], args.Optional(3), /*by_row=*/false);
-  // By way of i64, so that a sum beyond i32 wraps.
-  args.Return(Convert(Convert(MatMul(a, b), kI64), kI32));
-}
-
 }  // namespace
+
+IntegerRange RangeOf(ElementType type) {
+  const bool is_signed = IsSignedInteger(type) || type == kI4 || type == kI2;
+  const bool is_integer =
+      is_signed || IsInteger(type) || type == kU4 || type == kU2;
+  if (!is_integer || BitWidth(type) > 32) Unsupported("type ", ToString(type));
+  const int64_t count = int64_t{1} << BitWidth(type);
+  return is_signed ? IntegerRange{-count / 2, count / 2 - 1}
+                   : IntegerRange{0, count - 1};
+}
+
+int64_t Quantized(double scaled, int64_t zero_point, IntegerRange range) {
+  return std::fmin(std::fmax(std::nearbyint(scaled) + zero_point, range.lowest),
+                   range.highest);
+}
 
 void AddQuantizationKernels(KernelTable& table) {
   Register(table, "QuantizeLinear", QuantizeLinear);
   Register(table, "DequantizeLinear", DequantizeLinear);
   Register(table, "DynamicQuantizeLinear", DynamicQuantizeLinear);
-  Register(table, "MatMulInteger", MatMulInteger);
+  AddQuantizedLayerKernels(table);
 }
 
 }  // namespace graphir::cpu

@@ -11,6 +11,7 @@
 #include "lib/eval/cpu/arithmetic.h"
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
+#include "lib/eval/cpu/vector_math.h"
 
 namespace graphir::cpu {
 namespace {
@@ -74,9 +75,9 @@ class Rows {
 template <typename T>
 Wide<std::remove_const_t<T>> SumOf(std::span<T> row, auto term) {
   using Total = Wide<std::remove_const_t<T>>;
-  Total total = 0;
-  for (const Total x : row) total = kAdd(total, term(x));
-  return total;
+  // In any order, so that each addition need not wait for the last.
+  return std::transform_reduce(row.begin(), row.end(), Total{0}, kAdd,
+                               [&](Total x) -> Total { return term(x); });
 }
 
 constexpr auto kSame = [](auto x) { return x; };
@@ -235,10 +236,14 @@ void AddReductionKernels(KernelTable& table) {
   Register(table, "LpNormalization", LpNormalization);
 
   AddSoftmax(table, "Softmax", []<typename T>(std::span<T> row) {
-    const T most = std::ranges::max(row);
-    for (T& x : row) x = std::exp(x - most);
-    const auto sum = static_cast<T>(SumOf(row, kSame));
-    for (T& x : row) x /= sum;
+    if constexpr (std::is_same_v<T, float>) {
+      SoftmaxOfVectors(row.data(), row.size());
+    } else {
+      const T most = std::ranges::max(row);
+      for (T& x : row) x = std::exp(x - most);
+      const T sum = SumOf(row, kSame);
+      for (T& x : row) x /= sum;
+    }
   });
   AddSoftmax(table, "LogSoftmax", []<typename T>(std::span<T> row) {
     const T most = std::ranges::max(row);

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "lib/eval/cpu/grid_sample.h"
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
 
@@ -329,6 +330,7 @@ void Resize(Args& args) {
 }  // namespace
 
 void AddResizeKernels(KernelTable& table) {
+  Register(table, "GridSample", GridSample);
   Register(table, "Resize", Resize);
   Register(table, "Upsample", Upsample);
 }

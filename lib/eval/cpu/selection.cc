@@ -103,7 +103,7 @@ void Compress(Args& args) {
   const Tensor& condition = args[1];
   Require(
       condition.rank() == 1 && condition.element_type() == ElementType::kBool,
-      "expected a list of bools, found ", condition.type().ToString());
+      "expected a list of bools, found ", condition.type());
   const Ints positions = NonZeroOffsets(condition);
   Require(positions.empty() || positions.back() < x.dims()[axis],
           "its condition selects beyond size ", x.dims()[axis]);
@@ -181,8 +181,8 @@ T Overlap(const T* a, const T* b, bool centred) {
 void NonMaxSuppression(Args& args) {
   const Ints& dims = args[1].dims();  // Batches, classes and boxes.
   Require(dims.size() == 3 && args[0].dims() == Ints{dims[0], dims[2], 4},
-          "boxes of ", args[0].type().ToString(), " do not fit scores of ",
-          args[1].type().ToString());
+          "boxes of ", args[0].type(), " do not fit scores of ",
+          args[1].type());
   const int64_t limit = args.Optional(2) ? IntOf(args[2]) : 0;
   const double most_overlap = args.Optional(3) ? NumberOf(args[3]) : 0;
   Require(most_overlap >= 0 && most_overlap <= 1, "iou_threshold ",

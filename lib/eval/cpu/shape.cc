@@ -17,8 +17,7 @@ Ints FirstAxes(size_t count) {
 }
 
 Ints SizesIn(const Tensor& list) {
-  Require(list.rank() == 1, "expected a list of sizes, found ",
-          list.type().ToString());
+  Require(list.rank() == 1, "expected a list of sizes, found ", list.type());
   return IntsOf(list);
 }
 

@@ -9,6 +9,7 @@
 
 #include "lib/eval/cpu/array.h"
 #include "lib/eval/cpu/kernels.h"
+#include "lib/eval/cpu/vector_math.h"
 
 namespace graphir::cpu {
 namespace {
@@ -28,6 +29,20 @@ void MapFloats(Args& args, auto function) {
       args[0], [&]<typename T>(T) { return Map<T>(args[0], function); }));
 }
 
+// `exact` is for float64; narrower floats take the vector form.
+void MapFloats(Args& args, VectorFunction vector, double (*exact)(double)) {
+  const Tensor& x = args[0];
+  args.Return(WithFloat(x, [&]<typename T>(T) {
+    if constexpr (std::is_same_v<T, float>) {
+      const Output<float> y(x.dims());
+      MapVectors(vector, Input<float>(x).data(), y.data(), y.size());
+      return y.Finish(x.element_type());
+    } else {
+      return Map<double>(x, exact);
+    }
+  }));
+}
+
 void MapNumbers(Args& args, auto function) {
   args.Return(WithNumber(
       args[0], [&]<typename T>(T) { return Map<T>(args[0], function); }));
@@ -35,6 +50,11 @@ void MapNumbers(Args& args, auto function) {
 
 void AddFloat(KernelTable& table, std::string_view name, auto function) {
   Register(table, name, [function](Args& args) { MapFloats(args, function); });
+}
+
+void AddFloat(KernelTable& table, std::string_view name, VectorFunction vector,
+              double (*exact)(double)) {
+  Register(table, name, [=](Args& args) { MapFloats(args, vector, exact); });
 }
 
 void AddNumber(KernelTable& table, std::string_view name, auto function) {
@@ -69,20 +89,16 @@ T Negated(T x) {
 }
 
 void Gelu(Args& args, std::string_view approximate) {
-  using std::numbers::inv_sqrtpi_v;
-  using std::numbers::sqrt2_v;
+  using std::numbers::inv_sqrtpi;
+  using std::numbers::sqrt2;
   if (approximate == "none") {
-    return MapFloats(args, []<typename T>(T x) {
-      return x * std::erfc(-x / sqrt2_v<T>) / 2;
-    });
+    return MapFloats(args, VectorFunction::kGelu,
+                     [](double x) { return x * std::erfc(-x / sqrt2) / 2; });
   }
   if (approximate != "tanh") Unsupported("approximate=", approximate);
-  MapFloats(args, []<typename T>(T x) {
-    const auto cubic = static_cast<T>(0.044715);
+  MapFloats(args, VectorFunction::kTanhGelu, [](double x) {
     return x *
-           (1 +
-            std::tanh(sqrt2_v<T> * inv_sqrtpi_v<T> * (x + cubic * x * x * x))) /
-           2;
+           (1 + std::tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x))) / 2;
   });
 }
 
@@ -126,8 +142,10 @@ void AddFunctions(KernelTable& table) {
   AddFloat(table, "Ceil", [](auto x) { return std::ceil(x); });
   AddFloat(table, "Cos", [](auto x) { return std::cos(x); });
   AddFloat(table, "Cosh", [](auto x) { return std::cosh(x); });
-  AddFloat(table, "Erf", [](auto x) { return std::erf(x); });
-  AddFloat(table, "Exp", [](auto x) { return std::exp(x); });
+  AddFloat(table, "Erf", VectorFunction::kErf,
+           [](double x) { return std::erf(x); });
+  AddFloat(table, "Exp", VectorFunction::kExp,
+           [](double x) { return std::exp(x); });
   AddFloat(table, "Floor", [](auto x) { return std::floor(x); });
   AddFloat(table, "IsNaN", [](auto x) { return std::isnan(x); });
   AddFloat(table, "Log", [](auto x) { return std::log(x); });
@@ -137,7 +155,8 @@ void AddFunctions(KernelTable& table) {
   AddFloat(table, "Sinh", [](auto x) { return std::sinh(x); });
   AddFloat(table, "Sqrt", [](auto x) { return std::sqrt(x); });
   AddFloat(table, "Tan", [](auto x) { return std::tan(x); });
-  AddFloat(table, "Tanh", [](auto x) { return std::tanh(x); });
+  AddFloat(table, "Tanh", VectorFunction::kTanh,
+           [](double x) { return std::tanh(x); });
   AddNumber(table, "Abs", [](auto x) {
     return x > 0 ? x : x == 0 ? 0 : Negated(x);
   });
@@ -162,7 +181,8 @@ void AddFunctions(KernelTable& table) {
 
 void AddActivations(KernelTable& table) {
   AddNumber(table, "Relu", []<typename T>(T x) { return std::max<T>(x, 0); });
-  AddFloat(table, "Sigmoid", [](auto x) { return Sigmoid(x); });
+  AddFloat(table, "Sigmoid", VectorFunction::kSigmoid,
+           [](double x) { return Sigmoid(x); });
   AddFloat(table, "Softplus", [](auto x) { return Softplus(x); });
   AddFloat(table, "Softsign", [](auto x) { return x / (1 + std::abs(x)); });
   AddFloat(table, "Mish", [](auto x) { return x * std::tanh(Softplus(x)); });

@@ -131,7 +131,7 @@ Window TransposedWindow(const Args& args, const Tensor& x, const Ints& taps) {
 
 Ints SpatialDims(const Tensor& tensor) {
   Require(tensor.rank() > 2, "expected a rank of at least 3, found ",
-          tensor.type().ToString());
+          tensor.type());
   return {tensor.dims().begin() + 2, tensor.dims().end()};
 }
 

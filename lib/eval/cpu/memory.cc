@@ -1,0 +1,73 @@
+#include "lib/eval/cpu/memory.h"
+
+#include <algorithm>
+#include <mutex>
+#include <new>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+
+namespace graphir::cpu {
+namespace {
+
+constexpr std::align_val_t kAlignment{64};
+constexpr size_t kLeastKeptBytes = size_t{64} << 10;
+constexpr size_t kMostKeptBytes = size_t{32} << 20;
+constexpr size_t kMostKeptBlocks = 32;
+
+class Spares {
+ public:
+  // So that Keep, which runs in destructors, never allocates.
+  Spares() { blocks_.reserve(kMostKeptBlocks + 1); }
+
+  // Null if there is none.
+  char* Take(size_t size) {
+    const std::scoped_lock lock(mutex_);
+    const auto it = std::ranges::find(blocks_, size, &Spare::size);
+    if (it == blocks_.end()) return nullptr;
+    char* bytes = it->bytes;
+    blocks_.erase(it);
+    total_ -= size;
+    return bytes;
+  }
+
+  void Keep(char* bytes, size_t size) {
+    const std::scoped_lock lock(mutex_);
+    blocks_.insert(blocks_.begin(), {bytes, size});
+    total_ += size;
+    while (total_ > kMostKeptBytes || blocks_.size() > kMostKeptBlocks) {
+      ::operator delete(blocks_.back().bytes, kAlignment);
+      total_ -= blocks_.back().size;
+      blocks_.pop_back();
+    }
+  }
+
+ private:
+  struct Spare {
+    char* bytes;
+    size_t size;
+  };
+
+  std::mutex mutex_;
+  // The newest first, as it is the likeliest to be in a cache.
+  std::vector<Spare> blocks_;
+  size_t total_ = 0;
+};
+
+char* New(size_t size) {
+  return static_cast<char*>(::operator new(size, kAlignment));
+}
+
+}  // namespace
+
+std::shared_ptr<char> Allocate(size_t size) {
+  if (size < kLeastKeptBytes || size > kMostKeptBytes)
+    return {New(size),
+            [](char* bytes) { ::operator delete(bytes, kAlignment); }};
+  static absl::NoDestructor<Spares> spares;
+  char* spare = spares->Take(size);
+  return {spare ? spare : New(size),
+          [size](char* bytes) { spares->Keep(bytes, size); }};
+}
+
+}  // namespace graphir::cpu
