@@ -1,7 +1,10 @@
 // Times each stage on chains of transformer-like blocks, from 1k to 1M nodes.
 // The `per_node` counter should stay flat.
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <ctime>
 #include <map>
 #include <numbers>
 #include <string>
@@ -15,6 +18,7 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/pipeline.h"
+#include "graphir/passes/builtin.h"
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_gelu.h"
 #include "graphir/support/status.h"
@@ -108,6 +112,33 @@ void RunPass(benchmark::State& state, const Pass& pass) {
 void MatchAndFuse(benchmark::State& state) { RunPass(state, FuseGelu()); }
 void Dce(benchmark::State& state) { RunPass(state, EliminateDeadCode()); }
 
+// The default pipeline with numeric checks and without. They take turns, and
+// the counters compare the least CPU time of each.
+void CheckingOverhead(benchmark::State& state) {
+  const auto seconds_with = [&](Check check) {
+    Pipeline pipeline({.check = check, .verify_each = false});
+    pipeline.Add(
+        BuiltinPasses().Parse("default", pipeline.options().target).value());
+    Module module = Load(state);
+    const std::clock_t start = std::clock();
+    const Report report = pipeline.Run(module).value();
+    const std::clock_t end = std::clock();
+    int64_t passed = 0;
+    for (const PassReport& pass : report.passes) passed += pass.checks.passed;
+    if (check != Check::kOff) state.counters["checked"] = passed;
+    return static_cast<double>(end - start) / CLOCKS_PER_SEC;
+  };
+  double off = HUGE_VAL;
+  double on = HUGE_VAL;
+  while (state.KeepRunning()) {
+    off = std::min(off, seconds_with(Check::kOff));
+    on = std::min(on, seconds_with(Check::kRewrites));
+  }
+  state.counters["off_seconds"] = off;
+  state.counters["on_seconds"] = on;
+  state.counters["added_percent"] = 100 * (on / off - 1);
+}
+
 void Export(benchmark::State& state) {
   const Module module = Load(state);
   while (state.KeepRunning())
@@ -126,6 +157,10 @@ GRAPHIR_AT_EACH_SIZE(Infer);
 GRAPHIR_AT_EACH_SIZE(MatchAndFuse)->UseManualTime();
 GRAPHIR_AT_EACH_SIZE(Dce)->UseManualTime()->MinTime(0.05);
 GRAPHIR_AT_EACH_SIZE(Export);
+BENCHMARK(CheckingOverhead)
+    ->Arg(100'000)
+    ->Iterations(10)
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace graphir
