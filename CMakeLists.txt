@@ -17,8 +17,8 @@ find_package(BLAS REQUIRED)
 find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
 graphir_library(core
-  DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/text
-              lib/pass lib/pattern
+  DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/eval/circle
+              lib/text lib/pass lib/pattern
   PUBLIC absl::status absl::statusor
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::node_hash_set
           absl::str_format absl::strings nlohmann_json::nlohmann_json

@@ -1,6 +1,7 @@
 #include "lib/eval/cpu/kernels.h"
 
 #include "absl/base/no_destructor.h"
+#include "lib/eval/circle/kernels.h"
 
 namespace graphir {
 
@@ -24,6 +25,7 @@ const KernelTable& CpuKernels() {
     cpu::AddSequenceKernels(table);
     cpu::AddShapeKernels(table);
     cpu::AddUnaryKernels(table);
+    cpu::circle::AddKernels(table);
     return table;
   }());
   return *kTable;
