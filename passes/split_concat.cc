@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pass/rewrite.h"
@@ -62,6 +63,8 @@ class RunSizes {
                        known_ends_.begin() + 1);
       return;
     }
+    if (circle::IsCircle(rewrite.site().graph().module()))
+      rewrite.Refuse("needs parts of known sizes");
     if (rewrite.site().graph().opset() < 13)
       rewrite.Refuse("needs opset 13: pass --opset 13");
     Value* sizes =
@@ -150,9 +153,12 @@ void NarrowSplit(Rewrite& rewrite, const SplitView& split, size_t limit) {
 
 Pass::Result Narrow(Node& node, PassContext& context, size_t limit) {
   const bool is_concat =
-      Applies(node, ops::kConcat) && node.inputs().size() > limit;
+      node.inputs().size() > limit &&
+      (Applies(node, ops::kConcat) || Applies(node, circle::kConcatenation));
   const bool is_split =
-      Applies(node, ops::kSplit) && node.outputs().size() > limit;
+      node.outputs().size() > limit &&
+      (Applies(node, ops::kSplit) || Applies(node, circle::kSplit) ||
+       Applies(node, circle::kSplitV));
   if (!is_concat && !is_split) return false;
   Rewrite rewrite(context, node, is_concat ? "concat" : "split",
                   "wide " + node.op().name());
@@ -160,6 +166,10 @@ Pass::Result Narrow(Node& node, PassContext& context, size_t limit) {
     NarrowConcat(rewrite, *concat, limit);
   } else if (const std::optional<SplitView> split = ViewSplit(node)) {
     NarrowSplit(rewrite, *split, limit);
+  } else if (circle::IsCircle(context.module())) {
+    rewrite.Refuse(
+        "needs a fixed axis, no fused activation, and parts that are quantised "
+        "as the whole is");
   } else {
     rewrite.Refuse("needs a fixed axis, and parts that fit the operator");
   }

@@ -16,6 +16,7 @@
 #include "graphir/eval/inputs.h"
 #include "graphir/io/model_file.h"
 #include "graphir/io/npz.h"
+#include "graphir/ops/circle.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/support/status.h"
@@ -80,14 +81,15 @@ absl::Status CheckReportSpares(const OptArguments& arguments,
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status Opt(const OptArguments& arguments) {
-  // Faults in the arguments are found before a large model is read.
-  GRAPHIR_RETURN_IF_ERROR(FormatForPath(arguments.output).status());
+absl::StatusOr<Pipeline> PipelineFor(const OptArguments& arguments,
+                                     ModelFormat format) {
+  const char* usual = format == ModelFormat::kCircle   ? "circle"
+                      : format == ModelFormat::kTflite ? "tflite"
+                                                       : "onnx";
   GRAPHIR_ASSIGN_OR_RETURN(
       const Target target,
-      FindBuiltinTarget(arguments.target, {.opset = arguments.opset}));
+      FindBuiltinTarget(arguments.target.empty() ? usual : arguments.target,
+                        {.opset = arguments.opset}));
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Pass> passes,
                            BuiltinPasses().Parse(arguments.passes, target));
   const Check check = arguments.check == "off"     ? Check::kOff
@@ -98,9 +100,27 @@ absl::Status Opt(const OptArguments& arguments) {
                      .explain = arguments.explain,
                      .verify_each = arguments.verify_each});
   pipeline.Add(passes);
+  return pipeline;
+}
+
+}  // namespace
+
+absl::Status Opt(const OptArguments& arguments) {
+  // Faults in the arguments are found before a large model is read.
+  GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format,
+                           FormatForPath(arguments.output));
+  GRAPHIR_ASSIGN_OR_RETURN(Pipeline pipeline, PipelineFor(arguments, format));
 
   GRAPHIR_ASSIGN_OR_RETURN(Module module,
                            LoadModel(arguments.input, {.infer_types = false}));
+  if (circle::IsCircle(module) && arguments.opset > 0) {
+    return absl::InvalidArgumentError(
+        "--opset is for ONNX; Circle and TFLite models have none");
+  }
+  if (circle::IsCircle(module) && format == ModelFormat::kText) {
+    GRAPHIR_ASSIGN_OR_RETURN(pipeline,
+                             PipelineFor(arguments, ModelFormat::kCircle));
+  }
   const absl::StatusOr<Report> report = pipeline.Run(module);
   GRAPHIR_RETURN_IF_ERROR(InFile(report.status(), arguments.input));
   // The report goes first, so that any failure leaves the output as it was.

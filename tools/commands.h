@@ -16,7 +16,7 @@ struct OptArguments {
   std::string input;
   std::string output;
   std::string passes = "default";
-  std::string target = "onnx";
+  std::string target;  // If empty, that of the output's format.
   int64_t opset = 0;
   std::string check = "rewrites";
   std::string report;

@@ -18,11 +18,13 @@ constexpr int kExitRefused = 2;
 CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   CLI::App* opt =
       app.add_subcommand("opt", "Optimise a model and write it back.");
-  opt->add_option("input", arguments.input, "The model: ONNX or .gir text.")
+  opt->add_option("input", arguments.input,
+                  "The model: ONNX, Circle, TFLite or .gir text.")
       ->required()
       ->type_name("FILE");
   opt->add_option("-o,--output", arguments.output,
-                  "Where to write it: .onnx or .gir. May be the input.")
+                  "Where to write it: .onnx, .circle, .tflite or .gir. May be "
+                  "the input.")
       ->required()
       ->type_name("FILE");
   opt->add_option("--passes", arguments.passes,
@@ -32,9 +34,9 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
       ->type_name("LIST")
       ->capture_default_str();
   opt->add_option("--target", arguments.target,
-                  "What will run the result: onnx, onnxruntime or webgpu.")
-      ->type_name("NAME")
-      ->capture_default_str();
+                  "What will run the result: onnx, onnxruntime, webgpu, circle "
+                  "or tflite. By default, the output's format.")
+      ->type_name("NAME");
   opt->add_option("--opset", arguments.opset,
                   "Raise the opset to at least this.")
       ->check(CLI::Range(int64_t{1}, kNewestOpset));
@@ -62,7 +64,9 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
 
 CLI::App* AddPrint(CLI::App& app, PrintArguments& arguments) {
   CLI::App* print = app.add_subcommand("print", "Show a model.");
-  print->add_option("model", arguments.input, "ONNX or .gir text.")
+  print
+      ->add_option("model", arguments.input,
+                   "ONNX, Circle, TFLite or .gir text.")
       ->required()
       ->type_name("FILE");
   print
@@ -81,7 +85,8 @@ CLI::App* AddPrint(CLI::App& app, PrintArguments& arguments) {
 CLI::App* AddRun(CLI::App& app, RunArguments& arguments) {
   CLI::App* run =
       app.add_subcommand("run", "Run a model on the reference kernels.");
-  run->add_option("model", arguments.model, "ONNX or .gir text.")
+  run->add_option("model", arguments.model,
+                  "ONNX, Circle, TFLite or .gir text.")
       ->required()
       ->type_name("FILE");
   run->add_option("--inputs", arguments.inputs,

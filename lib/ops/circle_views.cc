@@ -153,7 +153,7 @@ std::optional<Meaning> MeaningOf(const Node& node) {
   const auto number = node.attributes().GetOr<int64_t>(twin->option, 0);
   if (!number) return std::nullopt;
   if (op == ops::kConcat) return Meaning{op, {{"axis", *number}}};
-  return Meaning{op, {{"approximate", *number != 0 ? "tanh" : "none"}}};
+  return *number == 0 ? Meaning{op} : Meaning{op, {{"approximate", "tanh"}}};
 }
 
 bool IsSquare(const Node& node) {

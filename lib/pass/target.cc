@@ -147,7 +147,7 @@ Target WebGpuTarget(const TargetOptions& options) {
 
 std::vector<Target> BuiltinTargets(const TargetOptions& options) {
   return {OnnxTarget(options), OnnxRuntimeTarget(options),
-          WebGpuTarget(options)};
+          WebGpuTarget(options), CircleTarget(), TfliteTarget()};
 }
 
 absl::StatusOr<Target> FindBuiltinTarget(std::string_view name,

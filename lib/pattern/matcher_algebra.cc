@@ -24,7 +24,7 @@ constexpr size_t kMaxOpened = kMaxOperands + 2;
 bool IsSum(Op op) { return op == ops::kAdd || op == ops::kSub; }
 
 bool ComputesSum(const Value& value) {
-  return value.producer() && IsSum(value.producer()->op());
+  return value.producer() && IsSum(StandardOp(*value.producer()));
 }
 
 uint32_t Bit(size_t index) { return uint32_t{1} << index; }

@@ -30,6 +30,11 @@ std::optional<Attribute> DefaultOf(const Node& node, std::string_view name) {
   return schemas ? schemas->DefaultAttribute(node, name) : std::nullopt;
 }
 
+bool IsCallOf(const Node& node, Op op) {
+  if (!op.domain().empty()) return node.op() == op;
+  return StandardOp(node) == op && Applies(node, node.op());
+}
+
 std::string DescribeOrNone(const std::optional<Attribute>& attribute) {
   return attribute ? Describe(*attribute) : "none";
 }
@@ -148,8 +153,7 @@ bool Matcher::MatchValue(const Expr& expr, Value& value, const Value& at,
 bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
                         Next next) {
   Node* node = LocalProducer(value);
-  if (!node || !call.op || node->op() != *call.op ||
-      (call.op->domain().empty() && !Applies(*node, *call.op))) {
+  if (!node || !call.op || !IsCallOf(*node, *call.op)) {
     return Fail(value, [&] {
       return Fault{call.op ? call.op->ToString() : "", DescribeSource(value)};
     });
@@ -203,8 +207,12 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
 bool Matcher::MatchAttributes(const Expr& call, const Value& value,
                               size_t index, Next next) {
   const Node& node = *value.producer();
+  const bool is_literal = node.op() == call.op;
+  const Attributes standard =
+      is_literal ? Attributes() : StandardAttributes(node);
+  const Attributes& attributes = is_literal ? node.attributes() : standard;
   if (index == call.attributes.size()) {
-    for (const NamedAttribute& other : node.attributes()) {
+    for (const NamedAttribute& other : attributes) {
       if (call.any_other_attributes ||
           std::ranges::count(call.attributes, other.name,
                              &AttributePattern::name) > 0 ||
@@ -223,7 +231,7 @@ bool Matcher::MatchAttributes(const Expr& call, const Value& value,
   }
 
   const AttributePattern& pattern = call.attributes[index];
-  const Attribute* given = node.attributes().Find(pattern.name);
+  const Attribute* given = attributes.Find(pattern.name);
   const std::optional<Attribute> found =
       given ? *given : DefaultOf(node, pattern.name);
   const auto rest = [&] {

@@ -6,6 +6,7 @@
 
 #include "graphir/ir/walk.h"
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "lib/pattern/expr.h"
 #include "lib/pattern/rule_definition.h"
 
@@ -71,12 +72,22 @@ int HeightOf(const Expr& expr) {
 
 bool IsCast(Op op) { return op == ops::kCast || op == ops::kCastLike; }
 
+// A pattern may name a node by this operator, or by the node's own.
+Op MeantOp(const Node& node) {
+  if (node.op().domain().empty()) return node.op();
+  const std::optional<ArithmeticView> arithmetic = ViewArithmetic(node);
+  return arithmetic ? arithmetic->op : StandardOp(node);
+}
+
 }  // namespace
 
 RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
                      bool explain) {
   OpCounts counts;
-  ForEachNode(module, [&](const Node& node) { ++counts[node.op()]; });
+  ForEachNode(module, [&](const Node& node) {
+    ++counts[node.op()];
+    if (const Op meant = MeantOp(node); meant != node.op()) ++counts[meant];
+  });
   for (const Rule& rule : rules) {
     const Expr& root = RuleDefinition::Of(rule).patterns.front().expr();
     Shape shape{.height = HeightOf(root)};
@@ -96,29 +107,42 @@ RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
 
 Leads RuleIndex::LeadsAt(const Node& node) const {
   Leads leads;
-  if (const auto it = rules_by_anchor_.find(node.op());
-      it != rules_by_anchor_.end()) {
+  const auto add = [&](const Lead& lead) {
+    auto* place = std::ranges::lower_bound(leads, lead.rule, {}, &Lead::rule);
+    if (place == leads.end() || place->rule != lead.rule) {
+      leads.insert(place, lead);
+    } else if (place->reach < lead.reach) {
+      *place = lead;
+    }
+  };
+  const auto start_at = [&](Op anchor) {
+    const auto it = rules_by_anchor_.find(anchor);
+    if (it == rules_by_anchor_.end()) return;
     for (const uint32_t rule : it->second)
-      leads.push_back({rule, node.id(), shapes_[rule].height});
-  }
+      add({rule, node.id(), shapes_[rule].height});
+  };
+  const Op meant = MeantOp(node);
+  start_at(meant);
+  if (meant != node.op()) start_at(node.op());
   for (const Value* input : node.inputs()) {
     const Node* producer = input ? input->producer() : nullptr;
     const auto offer =
         producer ? offered_.find(producer->id()) : offered_.end();
     if (offer == offered_.end()) continue;
     for (Lead lead : offer->second) {
-      lead.reach -= IsCast(node.op()) ? 0 : 1;
-      if (lead.reach <= 0 || !shapes_[lead.rule].all_ops.contains(node.op()))
-        continue;
-      auto* place = std::ranges::lower_bound(leads, lead.rule, {}, &Lead::rule);
-      if (place == leads.end() || place->rule != lead.rule) {
-        leads.insert(place, lead);
-      } else if (place->reach < lead.reach) {
-        *place = lead;
-      }
+      lead.reach -= IsCast(meant) ? 0 : 1;
+      const OpSet& known = shapes_[lead.rule].all_ops;
+      if (lead.reach > 0 &&
+          (known.contains(meant) || known.contains(node.op())))
+        add(lead);
     }
   }
   return leads;
+}
+
+bool RuleIndex::CanEndAt(const Lead& lead, const Node& node) const {
+  const OpSet& roots = shapes_[lead.rule].root_ops;
+  return roots.contains(node.op()) || roots.contains(MeantOp(node));
 }
 
 void RuleIndex::HandOn(const Node& node, Leads leads) {

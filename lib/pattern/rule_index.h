@@ -36,9 +36,7 @@ class RuleIndex {
 
   // Those that start at `node` or come from its inputs.
   Leads LeadsAt(const Node& node) const;
-  bool CanEndAt(const Lead& lead, const Node& node) const {
-    return shapes_[lead.rule].root_ops.contains(node.op());
-  }
+  bool CanEndAt(const Lead& lead, const Node& node) const;
   // Offers `leads` to the users of `node`.
   void HandOn(const Node& node, Leads leads);
   void ForgetLeads() { offered_.clear(); }

@@ -66,6 +66,10 @@ Target OnnxRuntimeTarget(const TargetOptions& options = {});
 // What ONNX Runtime's WebGPU provider runs of those. Its default passes end by
 // making Concat and Split at most 7 wide.
 Target WebGpuTarget(const TargetOptions& options = {});
+// TFLite's builtins, for a Circle or TFLite model.
+Target TfliteTarget();
+// Also Circle's own, within what ONE's kernels compute rightly.
+Target CircleTarget();
 
 std::vector<Target> BuiltinTargets(const TargetOptions& options = {});
 // An error suggests the nearest name.
