@@ -58,9 +58,9 @@ std::optional<Sample> FindSample(std::span<const Guard* const> guards,
   for (const ElementType each : {element, kI64, kI32, kBool, kU8, kI8}) {
     for (const size_t rank : {2, 1, 3, 4, 0, 5}) {
       const std::vector<int64_t> dims(rank, kSize);
-      const Sample input = Type::Tensor(each, {dims.begin(), dims.end()});
+      Sample input = Type::Tensor(each, {dims.begin(), dims.end()});
       if (Passes(input, guards)) return input;
-      const Sample constant = Weights(each, dims, salt);
+      Sample constant = Weights(each, dims, salt);
       if (Passes(constant, guards)) return constant;
     }
   }

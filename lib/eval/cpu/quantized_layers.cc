@@ -20,11 +20,10 @@ Input<double> Spread(const Tensor& parameter, const Ints& dims,
   return Input<double>(Broadcast(Reshaped(parameter, own), dims));
 }
 
-const Tensor& Single(const Tensor& parameter) {
+void RequireSingle(const Tensor& parameter) {
   Require(parameter.num_elements() == 1,
           "expected one scale or zero point for a whole tensor, found ",
           parameter.type());
-  return parameter;
 }
 
 void RequireBytes(const Tensor& tensor) {
@@ -60,7 +59,7 @@ Tensor IntegerConvolution(const Args& args, const Tensor& x,
                           const Tensor* x_zero, const Tensor& w,
                           const Tensor* w_zero, const Tensor* bias = nullptr) {
   Require(w.rank() > 2, "its weights are ", w.type());
-  if (x_zero) Single(*x_zero);
+  if (x_zero) RequireSingle(*x_zero);
   return Wrapped(Convolution(args, Centered(x, x_zero, 0),
                              Centered(w, w_zero, w.rank() - 1), bias));
 }
@@ -69,13 +68,13 @@ Tensor IntegerConvolution(const Args& args, const Tensor& x,
 // zero point are inputs 6 and 7. ONNX Runtime computes this in float32.
 Tensor Requantized(const Args& args, const Tensor& sums, size_t left_axes_after,
                    size_t right_axes_after) {
-  const Tensor& zero_point = Single(args[7]);
+  const Tensor& zero_point = args[7];
   RequireBytes(zero_point);
   const IntegerRange range = RangeOf(zero_point.element_type());
   const int64_t zero = IntOf(zero_point);
   const Input<double> left = Spread(args[1], sums.dims(), left_axes_after);
   const Input<double> right = Spread(args[4], sums.dims(), right_axes_after);
-  const double scale = NumberOf(Single(args[6]));
+  const double scale = NumberOf(args[6]);
   const Output<int64_t> y(sums.dims());
   WithFloat(args[6], [&]<typename T>(T) {
     const Input<T> x(sums);
@@ -91,8 +90,8 @@ Tensor Requantized(const Args& args, const Tensor& sums, size_t left_axes_after,
 void QLinearMatMul(Args& args) {
   // A vector's axis is dropped from the product, and scales would not line up.
   if (args[0].rank() < 2 || args[3].rank() < 2) {
-    Single(args[1]);
-    Single(args[4]);
+    RequireSingle(args[1]);
+    RequireSingle(args[4]);
   }
   args.Return(Requantized(
       args, IntegerProduct(args[0], &args[2], args[3], &args[5]), 1, 0));
@@ -104,7 +103,7 @@ void QLinearConv(Args& args) {
   const Tensor wide_bias = bias ? Convert(*bias, kF64) : args[0];
   const Tensor sums = IntegerConvolution(args, args[0], &args[2], args[3],
                                          &args[5], bias ? &wide_bias : nullptr);
-  Single(args[1]);
+  RequireSingle(args[1]);
   args.Return(Requantized(args, sums, 0, sums.rank() - 2));
 }
 
