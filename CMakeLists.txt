@@ -28,7 +28,10 @@ target_include_directories(graphir_core SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
 set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
-graphir_library(passes DIRECTORIES passes PUBLIC graphir::core)
+graphir_library(passes
+  DIRECTORIES passes passes/simplify
+  PUBLIC graphir::core
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings)
 
 if(GRAPHIR_CIRCLE)
   find_package(flatbuffers CONFIG REQUIRED)

@@ -17,6 +17,7 @@
 #include "graphir/io/model_file.h"
 #include "graphir/io/npz.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/input_shapes.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/support/status.h"
@@ -35,17 +36,12 @@ absl::Status InFile(const absl::Status& status, const std::string& path) {
                                     absl::StrCat(path, ": ", status.message()));
 }
 
-absl::StatusOr<std::vector<NamedData>> TrialsFor(
-    const Module& module, const VerifyArguments& arguments) {
-  if (!arguments.inputs.empty()) {
-    GRAPHIR_ASSIGN_OR_RETURN(const NamedData given, LoadNpz(arguments.inputs));
-    return std::vector<NamedData>{given};
-  }
-  InputOptions options;
-  for (const std::string& text : arguments.input_shapes) {
+absl::StatusOr<InputShapes> ParseShapes(const std::vector<std::string>& texts) {
+  InputShapes shapes;
+  for (const std::string& text : texts) {
     const size_t equals = text.rfind('=');
     bool valid = equals != std::string::npos;
-    std::vector<int64_t>& sizes = options.shapes[text.substr(0, equals)];
+    std::vector<int64_t>& sizes = shapes[text.substr(0, equals)];
     if (valid && equals + 1 < text.size()) {
       for (const std::string_view size :
            absl::StrSplit(std::string_view(text).substr(equals + 1), 'x')) {
@@ -57,8 +53,19 @@ absl::StatusOr<std::vector<NamedData>> TrialsFor(
       return absl::InvalidArgumentError(
           absl::StrCat("--input-shape ", text, ": write it as NAME=2x3"));
   }
+  return shapes;
+}
+
+absl::StatusOr<std::vector<NamedData>> TrialsFor(
+    const Module& module, const VerifyArguments& arguments) {
+  if (!arguments.inputs.empty()) {
+    GRAPHIR_ASSIGN_OR_RETURN(const NamedData given, LoadNpz(arguments.inputs));
+    return std::vector<NamedData>{given};
+  }
+  GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
+                           ParseShapes(arguments.input_shapes));
   absl::StatusOr<std::vector<NamedData>> trials =
-      GenerateInputs(module, options);
+      GenerateInputs(module, {.shapes = shapes});
   GRAPHIR_RETURN_IF_ERROR(InFile(trials.status(), arguments.first));
   return trials;
 }
@@ -110,16 +117,18 @@ absl::Status Opt(const OptArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format,
                            FormatForPath(arguments.output));
   GRAPHIR_ASSIGN_OR_RETURN(Pipeline pipeline, PipelineFor(arguments, format));
+  GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
+                           ParseShapes(arguments.input_shapes));
 
   GRAPHIR_ASSIGN_OR_RETURN(Module module,
                            LoadModel(arguments.input, {.infer_types = false}));
-  if (circle::IsCircle(module) && arguments.opset > 0) {
-    return absl::InvalidArgumentError(
-        "--opset is for ONNX; Circle and TFLite models have none");
-  }
   if (circle::IsCircle(module) && format == ModelFormat::kText) {
     GRAPHIR_ASSIGN_OR_RETURN(pipeline,
                              PipelineFor(arguments, ModelFormat::kCircle));
+  }
+  if (!shapes.empty()) {
+    GRAPHIR_RETURN_IF_ERROR(
+        InFile(FixInputShapes(module, shapes), arguments.input));
   }
   const absl::StatusOr<Report> report = pipeline.Run(module);
   GRAPHIR_RETURN_IF_ERROR(InFile(report.status(), arguments.input));

@@ -18,6 +18,7 @@ struct OptArguments {
   std::string passes = "default";
   std::string target;  // If empty, that of the output's format.
   int64_t opset = 0;
+  std::vector<std::string> input_shapes;
   std::string check = "rewrites";
   std::string report;
   bool explain = false;

@@ -30,7 +30,8 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   opt->add_option("--passes", arguments.passes,
                   "Names from `graphir passes`, separated by commas, with "
                   "options in braces. "
-                  "`default` is the target's list, and `none` is nothing.")
+                  "`default` is the target's list, `none` is nothing, and "
+                  "`repeat(a,b)` runs until nothing changes.")
       ->type_name("LIST")
       ->capture_default_str();
   opt->add_option("--target", arguments.target,
@@ -40,6 +41,10 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   opt->add_option("--opset", arguments.opset,
                   "Raise the opset to at least this.")
       ->check(CLI::Range(int64_t{1}, kNewestOpset));
+  opt->add_option("--input-shape", arguments.input_shapes,
+                  "Fix the shape of an input. May be repeated.")
+      ->type_name("NAME=2x3")
+      ->allow_extra_args(false);
   opt->add_option(
          "--check", arguments.check,
          "What to test on random inputs: each rewrite, or the whole model too.")

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <random>
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "graphir/support/status.h"
@@ -81,50 +81,18 @@ double ReachOf(const Value& input, const Ints& dims) {
   return kFloatReach;
 }
 
-absl::StatusOr<Symbols> SymbolsFixedBy(const Graph& graph,
-                                       const InputOptions& options) {
-  std::vector<std::string> names;
-  absl::flat_hash_map<std::string_view, const Value*> inputs;
-  for (const Value* input : graph.inputs()) {
-    names.push_back(input->name());
-    inputs.emplace(input->name(), input);
-  }
-  Symbols symbols;
-  for (const auto& [name, sizes] : options.shapes) {
-    const auto input = inputs.find(name);
-    if (input == inputs.end()) return UnknownName("input", name, names);
-    const Type& declared = input->second->type();
-    const Type given =
-        Type::Tensor(declared.element_type(), {sizes.begin(), sizes.end()});
-    if (!AreCompatible(declared, given)) {
-      return Invalid("input ", Quote(name), " is ", declared.ToString(),
-                     ", not ", given.ToString());
-    }
-    for (size_t axis = 0; axis < declared.dims().size(); ++axis) {
-      if (declared.dims()[axis].is_symbol())
-        symbols[declared.dims()[axis].symbol()] = sizes[axis];
-    }
-  }
-  return symbols;
-}
-
 class Trial {
  public:
-  Trial(const InputOptions& options, Symbols symbols, int number)
-      : options_(options),
-        symbols_(std::move(symbols)),
-        number_(number),
-        turn_(options.seed + number),
-        random_(turn_) {}
+  Trial(uint64_t seed, int number)
+      : number_(number), turn_(seed + number), random_(turn_) {}
 
-  absl::StatusOr<Tensor> Generate(const Value& input) {
-    const ElementType element = input.type().element_type();
-    if (!input.type().is_tensor() || !(IsFloat(element) || IsInteger(element) ||
-                                       element == ElementType::kBool)) {
-      return Invalid("data of type ", input.type().ToString(),
-                     " cannot be made up");
+  absl::StatusOr<Tensor> Generate(const Value& input, const Type& type) {
+    const ElementType element = type.element_type();
+    if (!type.is_tensor() || !(IsFloat(element) || IsInteger(element) ||
+                               element == ElementType::kBool)) {
+      return Invalid("data of type ", type.ToString(), " cannot be made up");
     }
-    GRAPHIR_ASSIGN_OR_RETURN(Ints dims, DimsOf(input));
+    GRAPHIR_ASSIGN_OR_RETURN(Ints dims, DimsOf(type));
     GRAPHIR_ASSIGN_OR_RETURN(const int64_t count, CountElements(dims));
     if (count > kMostElements)
       return Invalid("it has more than ", kMostElements, " elements");
@@ -156,14 +124,11 @@ class Trial {
   }
 
  private:
-  absl::StatusOr<Ints> DimsOf(const Value& input) {
-    if (auto given = options_.shapes.find(input.name());
-        given != options_.shapes.end())
-      return given->second;
-    if (!input.type().rank())
+  absl::StatusOr<Ints> DimsOf(const Type& type) {
+    if (!type.rank())
       return Invalid("its rank is not known, so its shape must be given");
     Ints dims;
-    for (const Dim& dim : input.type().dims()) {
+    for (const Dim& dim : type.dims()) {
       // Dimensions without a name may have to agree, so they all get one size.
       const int64_t fresh = 2 + number_ + std::ssize(symbols_) % kDistinctSizes;
       dims.push_back(
@@ -174,7 +139,6 @@ class Trial {
     return dims;
   }
 
-  const InputOptions& options_;
   Symbols symbols_;
   const int number_;
   const uint64_t turn_;
@@ -185,15 +149,16 @@ class Trial {
 
 absl::StatusOr<std::vector<NamedData>> GenerateInputs(
     const Module& module, const InputOptions& options) {
-  GRAPHIR_ASSIGN_OR_RETURN(const Symbols fixed,
-                           SymbolsFixedBy(module.main(), options));
+  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Type> types,
+                           InputTypesWith(module.main(), options.shapes));
   std::vector<NamedData> trials;
   for (int number = 0; number < options.trials; ++number) {
-    Trial trial(options, fixed, number);
+    Trial trial(options.seed, number);
     NamedData& inputs = trials.emplace_back();
     for (const Value* input : module.main().inputs()) {
       if (input->initializer() || input->sparse_initializer()) continue;
-      absl::StatusOr<Tensor> data = trial.Generate(*input);
+      absl::StatusOr<Tensor> data = trial.Generate(
+          *input, RefineType(types[input->index()], input->type()));
       GRAPHIR_RETURN_IF_ERROR(
           Within(data.status(), "input ", Quote(input->name())));
       inputs[input->name()] = *std::move(data);

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
@@ -192,7 +193,7 @@ class Inferrer {
   // Circle's files fix the shapes of a subgraph that an attribute names.
   Types ArgumentsOfUncalled(const Function& function) const {
     Types arguments;
-    if (!module_.opsets().Find("circle")) return arguments;
+    if (!circle::IsCircle(module_)) return arguments;
     for (const Value* input : function.body().inputs())
       arguments.push_back(input->declared_type());
     return arguments;
@@ -204,6 +205,11 @@ class Inferrer {
     if (info && info->inputs_share_element_type)
       ShareElementType(context.node());
     if (info && info->infer_types) info->infer_types(context);
+    if (!info && context.node().op().domain() == circle::kCustomDomain) {
+      for (const Value* output : context.node().outputs()) {
+        if (output) results[output->index()] = output->declared_type();
+      }
+    }
     if (registry.schemas() && !results.empty() && !results[0].is_known())
       registry.schemas()->InferTypes(context);
   }

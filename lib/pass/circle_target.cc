@@ -39,7 +39,7 @@ Target TfliteTarget() {
   Target target{.name = "tflite",
                 .lowerings = circle::Lowerings(),
                 .accepts = TfliteAccepts,
-                .default_passes = "fuse-gelu,dce"};
+                .default_passes = "repeat(fuse-gelu,cse,dce)"};
   target.domains.Set(circle::kDomain, 1);
   return target;
 }

@@ -58,12 +58,28 @@ void CloneCallees(std::vector<const Node*> callers, Module& module) {
   while (!callers.empty()) {
     const Node& caller = *callers.back();
     callers.pop_back();
-    const Function* callee = caller.graph().module().FindFunction(caller.op());
-    if (!callee || module.FindFunction(callee->op())) continue;
-    Cloner().Clone(*callee, module);
-    ForEachNode(callee->body(),
-                [&](const Node& node) { callers.push_back(&node); });
+    ForEachCallee(caller, [&](const Function& callee) {
+      if (module.FindFunction(callee.op())) return;
+      Cloner().Clone(callee, module);
+      ForEachNode(callee.body(),
+                  [&](const Node& node) { callers.push_back(&node); });
+    });
   }
+}
+
+bool IsWeight(const Tensor& data) {
+  return data.num_elements() > 1 && IsFloat(data.element_type());
+}
+
+std::optional<ElementType> CoarsestWeightType(const Graph& graph) {
+  std::optional<ElementType> coarsest;
+  for (const Value& constant : graph.constants()) {
+    const ElementType element = constant.type().element_type();
+    if (constant.initializer() && IsWeight(*constant.initializer()) &&
+        (!coarsest || Epsilon(element) > Epsilon(*coarsest)))
+      coarsest = element;
+  }
+  return coarsest;
 }
 
 // Numbers symbols in the order they are met.
@@ -80,14 +96,16 @@ class SymbolNumbers {
 }  // namespace
 
 Excerpt::Excerpt(const PendingRewrite& rewrite, Detail detail)
-    : rewrite_(rewrite), detail_(detail) {
+    : rewrite_(rewrite),
+      detail_(detail),
+      new_weight_type_(CoarsestWeightType(rewrite.replacement)) {
   std::vector<const Node*> covered;
   for (const uint32_t id : rewrite.covered) {
     const Node* node = rewrite.graph.module().FindNode(id);
     if (node && &node->graph() == &rewrite.graph) covered.push_back(node);
   }
   Collect(std::move(covered));
-  if (detail == Detail::kExact) Collect(WithConnections());
+  if (detail == Detail::kConnected) Collect(WithConnections());
 }
 
 void Excerpt::Collect(std::vector<const Node*> old_nodes) {
@@ -118,9 +136,15 @@ void Excerpt::Collect(std::vector<const Node*> old_nodes) {
 void Excerpt::AddLeaf(const Value& value) {
   if (!numbers_.emplace(&value, numbers_.size()).second) return;
   std::optional<Tensor> data = DataOf(value);
-  if (detail_ == Detail::kGeneral && data && data->num_elements() > 1 &&
-      IsFloat(data->element_type()))
+  // New weights are made from the old ones, which no others can stand for.
+  if (detail_ == Detail::kGeneral && !new_weight_type_ && data &&
+      IsWeight(*data))
     data.reset();
+  if (data) {
+    kept_sizes_.insert(data->dims().begin(), data->dims().end());
+    if (const auto sizes = ViewInts(value))
+      kept_sizes_.insert(sizes->begin(), sizes->end());
+  }
   leaves_.push_back({&value, std::move(data)});
 }
 
@@ -158,6 +182,10 @@ std::optional<std::string> Excerpt::Key() const {
   };
   const auto add_value = [&](const Value* value) {
     absl::StrAppend(&key, " %", value ? numbers_.at(value) + 1 : 0);
+    if (!value) return;
+    // In Circle, a result's type and encoding are part of what is computed.
+    key += ToString(value->type().element_type());
+    for (const auto& [name, field] : value->notes().format_fields) add(field);
   };
   SymbolNumbers symbols;
   const auto rename = [&](Dim symbol) {
@@ -205,17 +233,6 @@ void Excerpt::ForEachInputDim(const std::function<void(Dim)>& visit) const {
   }
 }
 
-std::optional<ElementType> Excerpt::NewWeightType() const {
-  std::optional<ElementType> coarsest;
-  for (const Value& constant : rewrite_.replacement.constants()) {
-    const ElementType element = constant.type().element_type();
-    if (IsFloat(element) && constant.initializer()->num_elements() > 1 &&
-        (!coarsest || Epsilon(element) > Epsilon(*coarsest)))
-      coarsest = element;
-  }
-  return coarsest;
-}
-
 bool Excerpt::Shrinks() const {
   return detail_ == Detail::kGeneral && NumInputElements(false) > kShrinkAbove;
 }
@@ -239,7 +256,8 @@ Type Excerpt::InputType(const Type& type, bool shrink) const {
   dims.resize(type.rank().value_or(kAssumedRank));
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     Dim& dim = dims[axis];
-    if (shrink && dim.size() > kLargestKeptSize && !LengthOfShapeTensor(type)) {
+    if (shrink && dim.size() > kLargestKeptSize &&
+        !kept_sizes_.contains(dim.size()) && !LengthOfShapeTensor(type)) {
       dim = Dim::Symbol(absl::StrCat("size ", dim.size()));
     } else if (!dim.is_never_negative()) {
       dim = Dim::Symbol(absl::StrCat("axis -", dims.size() - axis));

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "graphir/eval/datum.h"
 #include "graphir/ir/module.h"
@@ -29,12 +30,16 @@ struct PendingRewrite {
 class Excerpt {
  public:
   enum class Detail : uint8_t {
-    // Only the covered nodes. Float weights become inputs, and large sizes
-    // symbols. That is a stronger claim, and one that many sites share.
+    // Only the covered nodes. Float weights become inputs unless the
+    // replacement
+    // has new ones, and large sizes that no constant has become symbols. That
+    // is
+    // a stronger claim, a cheaper one, and one that many sites share.
     kGeneral,
-    // True sizes and weights, and the nodes that connect the inputs to each
-    // other.
+    // True sizes and weights.
     kExact,
+    // Also the nodes that connect the inputs to each other.
+    kConnected,
   };
 
   Excerpt(const PendingRewrite& rewrite, Detail detail);
@@ -42,9 +47,10 @@ class Excerpt {
   // Equal for excerpts that compute the same. Nothing if it would be long.
   std::optional<std::string> Key() const;
 
-  // Whether the replacement has float weights of its own, and the coarsest type
-  // among them.
-  std::optional<ElementType> NewWeightType() const;
+  // The coarsest type among the replacement's own float weights, if it has any.
+  std::optional<ElementType> new_weight_type() const {
+    return new_weight_type_;
+  }
 
   // The old nodes, then the new. Its outputs are "old0", "new0", "old1" and so
   // on. Fails if a node cannot be taken out of its graph, or is too large to
@@ -74,6 +80,8 @@ class Excerpt {
 
   const PendingRewrite& rewrite_;
   const Detail detail_;
+  const std::optional<ElementType> new_weight_type_;
+  absl::flat_hash_set<int64_t> kept_sizes_;
   std::vector<const Node*> nodes_;
   size_t num_old_nodes_ = 0;
   size_t num_old_values_ = 0;

@@ -3,16 +3,20 @@
 #include <vector>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
+#include "graphir/pass/pipeline.h"
 #include "graphir/support/status.h"
+#include "lib/pass/rounds.h"
 
 namespace graphir {
 
-PassContext::PassContext(Module& module, const Target& target, bool explain,
+PassContext::PassContext(Module& module, const PipelineOptions& options,
                          internal::RewriteChecker* checker, PassReport& report)
     : module_(module),
-      target_(target),
+      target_(options.target),
       effects_(module),
-      explain_(explain),
+      explain_(options.explain),
+      backend_(options.backend),
       checker_(checker),
       report_(report) {}
 
@@ -31,6 +35,23 @@ void PassContext::NoteRefusal(std::string_view subject, std::string_view reason,
   if (added)
     report_.refusals.push_back({it->first.first, it->first.second, {}});
   report_.refusals[it->second].sites.push_back(Describe(site));
+}
+
+Pass Pass::Repeat(std::vector<Pass> passes) {
+  Pass all("repeat", [passes](PassContext& context) -> Result {
+    bool changed = false;
+    const auto run = [&](size_t index) {
+      Result result = passes[index].Run(context);
+      if (!result.ok() || !*result) return result;
+      if (!passes[index].keeps_types()) InferTypes(context.module());
+      changed = true;
+      return result;
+    };
+    GRAPHIR_RETURN_IF_ERROR(RunRounds(passes.size(), run).status());
+    return changed;
+  });
+  all.repeated_ = std::move(passes);
+  return all.KeepingTypes();
 }
 
 Pass Pass::OnEachGraph(std::string name,

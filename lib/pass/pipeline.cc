@@ -3,13 +3,17 @@
 #include <chrono>
 #include <optional>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
 #include "graphir/eval/inputs.h"
 #include "graphir/ir/verifier.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/opset.h"
 #include "graphir/support/status.h"
 #include "lib/eval/reference.h"
 #include "lib/pass/rewrite_checker.h"
+#include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -17,6 +21,8 @@ namespace {
 
 Pass::Result RaiseToTarget(PassContext& context) {
   Module& module = context.module();
+  if (circle::IsCircle(module))
+    return Invalid("--opset is for ONNX; Circle and TFLite models have none");
   const std::optional<int64_t> before = module.opsets().Find("");
   GRAPHIR_RETURN_IF_ERROR(RaiseOpset(module, context.target().opset));
   return module.opsets().Find("") != before;
@@ -41,7 +47,116 @@ absl::Status CheckModel(const Reference& reference, const Module& module,
                                           comparison->ToText()));
 }
 
+// What an earlier round left may have been dealt with since.
+void AddRound(PassReport& total, PassReport round) {
+  round.changed |= total.changed;
+  round.seconds += total.seconds;
+  round.runs += total.runs;
+  round.nodes_after += total.nodes_after - round.nodes_before;
+  round.nodes_before = total.nodes_before;
+  for (const auto& [name, count] : total.counters)
+    round.counters[name] += count;
+  round.checks.passed += total.checks.passed;
+  for (const auto& [reason, count] : total.checks.unchecked)
+    round.checks.unchecked[reason] += count;
+  total = std::move(round);
+}
+
 }  // namespace
+
+class internal::PipelineRun {
+ public:
+  PipelineRun(const Pipeline& pipeline, Module& module, Report& report)
+      : pipeline_(pipeline),
+        options_(pipeline.options()),
+        module_(module),
+        report_(report),
+        checker_(options_.backend) {}
+
+  absl::Status Run(const std::vector<Pass>& passes) {
+    InferTypes(module_);
+    if (options_.check == Check::kModel) {
+      absl::StatusOr<Reference> recorded = RecordModel(module_, options_);
+      GRAPHIR_RETURN_IF_ERROR(
+          Within(recorded.status(), "cannot check the whole model"));
+      reference_ = *std::move(recorded);
+    }
+    for (const Pass& pass : passes) GRAPHIR_RETURN_IF_ERROR(Run(pass).status());
+    return absl::OkStatus();
+  }
+
+ private:
+  Pass::Result Run(const Pass& pass) {
+    if (pass.repeated_.empty()) return RunAndReport(pass);
+    bool changed = false;
+    const auto run = [&](size_t index) {
+      Pass::Result result = Run(pass.repeated_[index]);
+      changed |= result.value_or(false);
+      return result;
+    };
+    GRAPHIR_ASSIGN_OR_RETURN(const bool settled,
+                             RunRounds(pass.repeated_.size(), run));
+    if (!settled) {
+      const auto name = [](std::string* out, const Pass& each) {
+        *out += each.name();
+      };
+      report_.warnings.push_back(absl::StrCat(
+          "repeat(", absl::StrJoin(pass.repeated_, ",", name),
+          ") still changed the model after ", Pass::kMostRounds, " rounds"));
+    }
+    return changed && settled;
+  }
+
+  Pass::Result RunAndReport(const Pass& pass) {
+    for (const Pipeline::BeforeHook& hook : pipeline_.before_hooks_)
+      GRAPHIR_RETURN_IF_ERROR(hook(pass, module_));
+    GRAPHIR_ASSIGN_OR_RETURN(PassReport report, RunTimed(pass));
+    const bool changed = report.changed;
+    if (options_.verify_each) {
+      GRAPHIR_RETURN_IF_ERROR(
+          Within(Verify(module_), "pass ", pass.name(), " broke the module"));
+    }
+    if (changed && !pass.keeps_types()) InferTypes(module_);
+    for (const Pipeline::AfterHook& hook : pipeline_.after_hooks_)
+      GRAPHIR_RETURN_IF_ERROR(hook(report, module_));
+    if (changed && reference_)
+      GRAPHIR_RETURN_IF_ERROR(CheckModel(*reference_, module_, pass));
+    if (const auto [row, added] =
+            rows_.try_emplace(&pass, report_.passes.size());
+        added) {
+      report_.passes.push_back(std::move(report));
+    } else {
+      AddRound(report_.passes[row->second], std::move(report));
+    }
+    return changed;
+  }
+
+  absl::StatusOr<PassReport> RunTimed(const Pass& pass) {
+    PassReport report{
+        .name = pass.name(),
+        .nodes_before = static_cast<int64_t>(module_.num_nodes())};
+    const auto start = std::chrono::steady_clock::now();
+    PassContext context(module_, options_,
+                        options_.check == Check::kOff ? nullptr : &checker_,
+                        report);
+    const Pass::Result changed = pass.Run(context);
+    GRAPHIR_RETURN_IF_ERROR(Within(changed.status(), pass.name()));
+    report.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+            .count();
+    report.changed = *changed;
+    report.nodes_after = static_cast<int64_t>(module_.num_nodes());
+    return report;
+  }
+
+  const Pipeline& pipeline_;
+  const PipelineOptions& options_;
+  Module& module_;
+  Report& report_;
+  RewriteChecker checker_;
+  std::optional<Reference> reference_;
+  absl::flat_hash_map<const Pass*, size_t> rows_;  // In the report.
+};
 
 Pipeline& Pipeline::Add(Pass pass) {
   passes_.push_back(std::move(pass));
@@ -71,54 +186,11 @@ absl::StatusOr<Report> Pipeline::Run(Module& module) const {
     passes.insert(passes.begin(),
                   Pass("raise-opset", RaiseToTarget).KeepingTypes());
   }
-  if (!passes.empty()) InferTypes(module);
-  std::optional<Reference> reference;
-  if (options_.check == Check::kModel && !passes.empty()) {
-    absl::StatusOr<Reference> recorded = RecordModel(module, options_);
+  if (!passes.empty())
     GRAPHIR_RETURN_IF_ERROR(
-        Within(recorded.status(), "cannot check the whole model"));
-    reference = *std::move(recorded);
-  }
-  internal::RewriteChecker checker(options_.backend);
-  for (const Pass& pass : passes) {
-    PassReport& done = report.passes.emplace_back();
-    GRAPHIR_RETURN_IF_ERROR(RunPass(pass, module, checker, done));
-    if (reference && done.changed)
-      GRAPHIR_RETURN_IF_ERROR(CheckModel(*reference, module, pass));
-  }
+        internal::PipelineRun(*this, module, report).Run(passes));
   report.after = CollectStats(module);
   return report;
-}
-
-absl::Status Pipeline::RunPass(const Pass& pass, Module& module,
-                               internal::RewriteChecker& checker,
-                               PassReport& report) const {
-  for (const BeforeHook& hook : before_hooks_) {
-    GRAPHIR_RETURN_IF_ERROR(hook(pass, module));
-  }
-  report.name = pass.name();
-  report.nodes_before = static_cast<int64_t>(module.num_nodes());
-  const auto start = std::chrono::steady_clock::now();
-  PassContext context(module, options_.target, options_.explain,
-                      options_.check == Check::kOff ? nullptr : &checker,
-                      report);
-  const Pass::Result changed = pass.Run(context);
-  GRAPHIR_RETURN_IF_ERROR(Within(changed.status(), pass.name()));
-  report.seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-          .count();
-  report.changed = *changed;
-  report.nodes_after = static_cast<int64_t>(module.num_nodes());
-
-  if (options_.verify_each) {
-    GRAPHIR_RETURN_IF_ERROR(
-        Within(Verify(module), "pass ", pass.name(), " broke the module"));
-  }
-  if (*changed && !pass.keeps_types()) InferTypes(module);
-  for (const AfterHook& hook : after_hooks_) {
-    GRAPHIR_RETURN_IF_ERROR(hook(report, module));
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace graphir

@@ -1,6 +1,7 @@
 #include "graphir/pass/registry.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -14,13 +15,29 @@ namespace {
 
 struct Item {
   std::string_view name;
-  std::string_view options;  // What stood between the braces.
+  std::string_view options;               // What stood between the braces.
+  std::optional<std::string_view> inner;  // And between parentheses.
 };
+
+constexpr std::string_view kReservedNames[] = {"default", "none", "repeat"};
+
+// The position of the ')' for the '(' that opens `text`.
+absl::StatusOr<size_t> FindClosing(std::string_view text) {
+  constexpr int kDeepest = 4;
+  int depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '{') at = std::min(text.find('}', at), text.size() - 1);
+    if (text[at] == '(' && ++depth > kDeepest)
+      return Invalid("a pass list nests at most ", kDeepest, " deep");
+    if (text[at] == ')' && --depth == 0) return at;
+  }
+  return Invalid("a '(' in the pass list has no closing ')'");
+}
 
 absl::StatusOr<std::vector<Item>> SplitList(std::string_view list) {
   std::vector<Item> items;
   while (true) {
-    const size_t end = std::min(list.find_first_of(",{"), list.size());
+    const size_t end = std::min(list.find_first_of(",{("), list.size());
     Item& item = items.emplace_back(
         Item{absl::StripAsciiWhitespace(list.substr(0, end))});
     list.remove_prefix(end);
@@ -35,10 +52,16 @@ absl::StatusOr<std::vector<Item>> SplitList(std::string_view list) {
       }
       item.options = list.substr(1, close - 1);
       list = absl::StripLeadingAsciiWhitespace(list.substr(close + 1));
+    } else if (list.starts_with('(')) {
+      GRAPHIR_ASSIGN_OR_RETURN(const size_t close, FindClosing(list));
+      item.inner = list.substr(1, close - 1);
+      list = absl::StripLeadingAsciiWhitespace(list.substr(close + 1));
     }
     if (list.empty()) return items;
     if (!list.starts_with(',')) {
-      return Invalid("expected ',' after the options of '", item.name, "'");
+      return Invalid("expected ',' after the ",
+                     item.inner ? "passes" : "options", " of '", item.name,
+                     "'");
     }
     list.remove_prefix(1);
   }
@@ -88,8 +111,8 @@ std::string ToString(const OptionValue& value) {
 
 absl::Status PassRegistry::Register(PassInfo info) {
   const std::string& name = info.name;
-  if (name.empty() || name == "default" || name == "none" ||
-      name.find_first_of(",{}= \t\r\n") != std::string::npos) {
+  if (name.empty() || std::ranges::count(kReservedNames, name) > 0 ||
+      name.find_first_of(",{}()=  \t\r\n") != std::string::npos) {
     return Invalid("'", name, "' cannot be the name of a pass");
   }
   if (std::ranges::count(passes_, name, &PassInfo::name) > 0) {
@@ -105,8 +128,16 @@ absl::StatusOr<std::vector<Pass>> PassRegistry::Parse(
     std::string_view list, const Target& target) const {
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Item> items, SplitList(list));
   std::vector<Pass> passes;
-  for (const auto& [name, options] : items) {
-    if (name != "default" && name != "none") {
+  for (const auto& [name, options, inner] : items) {
+    if (name == "repeat") {
+      if (!inner)
+        return Invalid("'repeat' needs passes, as in repeat(simplify,dce)");
+      GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> round, Parse(*inner, target));
+      if (!round.empty()) passes.push_back(Pass::Repeat(std::move(round)));
+    } else if (inner) {
+      return Invalid("only 'repeat' takes parentheses; the options of '", name,
+                     "' go in braces");
+    } else if (name != "default" && name != "none") {
       GRAPHIR_ASSIGN_OR_RETURN(Pass pass, Create(name, options));
       passes.push_back(std::move(pass));
     } else if (!options.empty()) {
@@ -125,7 +156,8 @@ absl::StatusOr<Pass> PassRegistry::Create(std::string_view name,
   const auto info = std::ranges::find(passes_, name, &PassInfo::name);
   if (info == passes_.end()) {
     std::vector<std::string> names = NamesOf(passes_);
-    names.insert(names.end(), {"default", "none"});
+    names.insert(names.end(), std::begin(kReservedNames),
+                 std::end(kReservedNames));
     return UnknownName("pass", name, names);
   }
   PassOptions values;

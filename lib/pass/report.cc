@@ -114,8 +114,11 @@ int64_t CheckCounts::num_unchecked() const {
 }
 
 std::string Report::ToText() const {
+  std::string notes = RefusalLines(passes);
+  for (const std::string& warning : warnings)
+    absl::StrAppend(&notes, "warning: ", warning, "\n");
   std::vector<std::string> parts = {NearMissLines(passes), PassTable(passes),
-                                    RefusalLines(passes) + CheckLines(passes),
+                                    notes + CheckLines(passes),
                                     ChangeTable(before, after)};
   std::erase(parts, "");
   return absl::StrJoin(parts, "\n");

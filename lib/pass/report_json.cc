@@ -36,6 +36,7 @@ Json PassJson(const PassReport& pass) {
   }
   return {{"name", pass.name},
           {"changed", pass.changed},
+          {"runs", pass.runs},
           {"seconds", pass.seconds},
           {"nodes_before", pass.nodes_before},
           {"nodes_after", pass.nodes_after},
@@ -52,11 +53,9 @@ Json PassJson(const PassReport& pass) {
 }  // namespace
 
 std::string Report::ToJson() const {
-  Json json = {{"version", kReportVersion},
-               {"target", target},
-               {"before", StatsJson(before)},
-               {"after", StatsJson(after)},
-               {"passes", Json::array()}};
+  Json json = {{"version", kReportVersion},   {"target", target},
+               {"before", StatsJson(before)}, {"after", StatsJson(after)},
+               {"passes", Json::array()},     {"warnings", warnings}};
   for (const PassReport& pass : passes)
     json["passes"].push_back(PassJson(pass));
   // A node's name need not be UTF-8, but JSON must be.

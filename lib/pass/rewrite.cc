@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/registry.h"
 #include "graphir/support/status.h"
@@ -28,6 +29,9 @@ absl::Status CheckAllowed(const Node& node, const Target& target) {
     return Invalid("needs ", op.ToString(), ", but target ", target.name,
                    " does not allow that domain");
   }
+  if (circle::IsCircle(module))
+    return Invalid("needs ", op.ToString(), ", which target ", target.name,
+                   " cannot write");
   const OpInfo* info = registry.Find(op);
   if (!info)
     return Invalid("needs ", op.ToString(), ", which is not an ONNX operator");

@@ -25,6 +25,8 @@ constexpr int kMostNudgedConstants = 16;
 constexpr int64_t kWantedElements = 128;
 constexpr int kLeastTrials = 2;
 constexpr int kMostTrials = 32;
+// Nodes run and loop trips, in one trial.
+constexpr int64_t kMostSteps = 1'000'000;
 // Large inputs get no more trials than the least.
 constexpr int64_t kEnoughInputElements = int64_t{1} << 16;
 // New weights are each rounded by half a unit in the last place. The errors of
@@ -95,20 +97,18 @@ std::vector<std::vector<double>> SlackOf(const Module& module,
 }  // namespace
 
 // A rewrite may be right only for these weights or sizes, or because its inputs
-// depend on each other. So a failure of the general excerpt stands only if the
-// exact one fails too, or cannot be run.
+// depend on each other. So the most detailed excerpt that can be run decides,
+// unless a plainer one passes.
 Verdict RewriteChecker::Check(const PendingRewrite& rewrite) {
-  const Excerpt excerpt(rewrite, Excerpt::Detail::kGeneral);
-  // New weights are made from the old ones, which no others can stand for.
-  Verdict general =
-      excerpt.NewWeightType() ? Verdict{Outcome::kUnchecked} : Judge(excerpt);
-  if (general.outcome == Outcome::kPassed) return general;
-  Verdict exact = Judge(Excerpt(rewrite, Excerpt::Detail::kExact));
-
-  return exact.outcome == Outcome::kUnchecked &&
-                 general.outcome == Outcome::kFailed
-             ? general
-             : exact;
+  using enum Excerpt::Detail;
+  Verdict verdict{Outcome::kUnchecked};
+  for (const Excerpt::Detail detail : {kGeneral, kExact, kConnected}) {
+    Verdict next = Judge(Excerpt(rewrite, detail));
+    if (next.outcome == Outcome::kPassed) return next;
+    if (next.outcome == Outcome::kFailed || verdict.outcome != Outcome::kFailed)
+      verdict = std::move(next);
+  }
+  return verdict;
 }
 
 Verdict RewriteChecker::Judge(const Excerpt& excerpt) {
@@ -141,10 +141,13 @@ Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
   const EvalOptions options{
       .backend = backend_,
       .all_float64 = true,
-      .observe = [&](const Value&, const Datum&) { ++num_computed; }};
+
+      .observe = [&](const Value&, const Datum&) { ++num_computed; },
+      .max_steps = kMostSteps};
   const double tolerance = std::max(
-      kTolerance, kWeightErrorInUlps * Epsilon(excerpt.NewWeightType().value_or(
-                                           ElementType::kF64)));
+      kTolerance,
+      kWeightErrorInUlps *
+          Epsilon(excerpt.new_weight_type().value_or(ElementType::kF64)));
   Difference total;
   int64_t num_inputs = 0;
   int64_t num_results = 0;

@@ -123,7 +123,7 @@ Target OnnxTarget(const TargetOptions& options) {
                     {ops::kSqueeze, InputsSince(13, {"axes"})},
                     {ops::kUnsqueeze, InputsSince(13, {"axes"})},
                     {ops::kSwish, LowerOrNameRuntime}},
-      .default_passes = "fuse-gelu,dce"};
+      .default_passes = "repeat(fuse-gelu,simplify,dce)"};
 }
 
 Target OnnxRuntimeTarget(const TargetOptions& options) {

@@ -4,19 +4,17 @@
 #define GRAPHIR_EVAL_INPUTS_H_
 
 #include <cstdint>
-#include <map>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "graphir/eval/datum.h"
 #include "graphir/ir/module.h"
+#include "graphir/ops/input_shapes.h"
 
 namespace graphir {
 
 struct InputOptions {
-  // By input. These also fix the symbols that they bind, in every input.
-  std::map<std::string, std::vector<int64_t>> shapes = {};
+  InputShapes shapes = {};
   uint64_t seed = 0;
   int trials = 2;
 };

@@ -31,6 +31,7 @@ inline const Op kLoop("Loop");
 inline const Op kMatMul("MatMul");
 inline const Op kMul("Mul");
 inline const Op kNeg("Neg");
+inline const Op kNot("Not");
 inline const Op kPow("Pow");
 inline const Op kReciprocal("Reciprocal");
 inline const Op kReshape("Reshape");

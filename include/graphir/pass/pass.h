@@ -14,9 +14,11 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
@@ -26,9 +28,12 @@
 
 namespace graphir {
 
+class Backend;
+struct PipelineOptions;
 namespace internal {
+class PipelineRun;
 class RewriteChecker;
-}
+}  // namespace internal
 
 // What a pipeline lends to a pass for one run.
 class PassContext {
@@ -42,6 +47,8 @@ class PassContext {
   const EffectAnalysis& effects() const { return effects_; }
   // Whether near misses are wanted. If not, spare the work of wording them.
   bool explain() const { return explain_; }
+  // What computes operators in this pipeline. Null stands for CpuKernels().
+  const std::shared_ptr<const Backend>& backend() const { return backend_; }
 
   void Count(std::string_view counter, int64_t amount = 1);
   // Ignored unless explain().
@@ -51,15 +58,16 @@ class PassContext {
                    const Node& site);
 
  private:
-  friend class Pipeline;
+  friend class internal::PipelineRun;
   friend class Rewrite;
-  PassContext(Module& module, const Target& target, bool explain,
+  PassContext(Module& module, const PipelineOptions& options,
               internal::RewriteChecker* checker, PassReport& report);
 
   Module& module_;
   const Target& target_;
   const EffectAnalysis effects_;
   const bool explain_;
+  const std::shared_ptr<const Backend> backend_;
   internal::RewriteChecker* const checker_;  // Null if checking is off.
   PassReport& report_;
   std::map<std::pair<std::string, std::string>, size_t> refusal_indices_;
@@ -84,6 +92,11 @@ class Pass {
   static Pass OnEachNode(std::string name,
                          std::function<Result(Node&, PassContext&)> run);
 
+  // Runs `passes` in turn until none has more to do, for at most kMostRounds
+  // rounds. A pipeline reports and checks each of them by itself.
+  static Pass Repeat(std::vector<Pass> passes);
+  static constexpr int kMostRounds = 32;
+
   // Promises that every type is still right after it, as it is when all changes
   // are erasures or go through Rewrite. That spares the pipeline inferring
   // anew.
@@ -99,9 +112,12 @@ class Pass {
   Result Run(PassContext& context) const { return run_(context); }
 
  private:
+  friend class internal::PipelineRun;
+
   std::string name_;
   std::function<Result(PassContext&)> run_;
   bool keeps_types_ = false;
+  std::vector<Pass> repeated_;
 };
 
 }  // namespace graphir

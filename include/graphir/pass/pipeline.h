@@ -35,7 +35,7 @@ enum class Check : uint8_t {
 struct PipelineOptions {
   Target target = OnnxTarget();
   Check check = Check::kRewrites;
-  // What runs the checks. Null stands for CpuKernels().
+  // What runs the checks and folds constants. Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
   // Collects near misses in the report.
   bool explain = false;
@@ -46,7 +46,8 @@ struct PipelineOptions {
 
 class Pipeline {
  public:
-  // Hooks run in the order they were added. An error ends the pipeline.
+  // Hooks run in the order they were added, for each run of a repeated pass
+  // too. An error ends the pipeline.
   using BeforeHook = std::function<absl::Status(const Pass&, const Module&)>;
   // Not called for a pass that failed.
   using AfterHook =
@@ -69,9 +70,7 @@ class Pipeline {
   absl::StatusOr<Report> Run(Module& module) const;
 
  private:
-  absl::Status RunPass(const Pass& pass, Module& module,
-                       internal::RewriteChecker& checker,
-                       PassReport& report) const;
+  friend class internal::PipelineRun;
 
   PipelineOptions options_;
   std::vector<Pass> passes_;

@@ -71,7 +71,8 @@ class PassRegistry {
   const std::vector<PassInfo>& passes() const { return passes_; }
 
   // In `list`, "default" stands for the target's default passes and "none" for
-  // nothing. An error about a misspelt name suggests the nearest.
+  // nothing; "repeat(a,b)" is Pass::Repeat. An error about a misspelt name
+  // suggests the nearest.
   absl::StatusOr<std::vector<Pass>> Parse(std::string_view list,
                                           const Target& target) const;
 

@@ -45,9 +45,12 @@ struct CheckCounts {
   int64_t num_unchecked() const;
 };
 
+// For a repeated pass it sums up all runs, but has only the refusals, near
+// misses and failed checks of the last. `nodes_after` counts its changes alone.
 struct PassReport {
   std::string name;
   bool changed = false;
+  int64_t runs = 1;
   double seconds = 0;
   int64_t nodes_before = 0;
   int64_t nodes_after = 0;
@@ -64,6 +67,8 @@ struct Report {
   ModuleStats before = {};
   ModuleStats after = {};
   std::vector<PassReport> passes = {};
+  // About the run as a whole, as when repeated passes did not settle.
+  std::vector<std::string> warnings = {};
 
   // For people: near misses, a line for each pass, refusals, checks, and last a
   // table of what changed.

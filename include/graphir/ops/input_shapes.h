@@ -1,0 +1,34 @@
+// Gives a model's inputs fixed sizes.
+//
+//   GRAPHIR_RETURN_IF_ERROR(FixInputShapes(module, {{"image", {1, 3, 64,
+//   64}}}));
+
+#ifndef GRAPHIR_OPS_INPUT_SHAPES_H_
+#define GRAPHIR_OPS_INPUT_SHAPES_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// By the name of an input. A size that is given for a symbol also holds for
+// that symbol in the inputs that are not named.
+using InputShapes = std::map<std::string, std::vector<int64_t>>;
+
+// The types that the inputs of `graph` have with those shapes. Fails for a name
+// that it lacks, and for a shape that contradicts the declared one.
+absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
+                                                 const InputShapes& shapes);
+
+// Declares those types on the main graph, infers anew, and adds the sizes that
+// follow to the declared types of its outputs. A failure changes nothing.
+absl::Status FixInputShapes(Module& module, const InputShapes& shapes);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_OPS_INPUT_SHAPES_H_

@@ -1,0 +1,38 @@
+// simplify, fold-constants and cse: leave less to compute. docs/passes.md says
+// what each step does, and what it assumes.
+
+#ifndef GRAPHIR_PASSES_SIMPLIFY_H_
+#define GRAPHIR_PASSES_SIMPLIFY_H_
+
+#include <cstdint>
+
+#include "graphir/pass/pass.h"
+
+namespace graphir {
+
+struct SimplifyOptions {
+  bool fold_constants = true;
+  // Merges equal nodes, and equal constants.
+  bool cse = true;
+  bool identities = true;
+  // Of Casts, Transposes, Reshapes and Slices.
+  bool chains = true;
+  // Puts what inference has established for computed shapes.
+  bool shapes = true;
+  bool constant_ifs = true;
+  bool batch_norm = true;
+  // By how many bytes one fold may make the model's constants larger.
+  int64_t max_growth = 4096;
+};
+
+// Takes all steps in one sweep, so each builds on what the others found earlier
+// in the graph. Run it in Repeat, with dce, to leave nothing over.
+Pass Simplify(const SimplifyOptions& options = {});
+
+// Each is one of those steps alone. Both serve Circle too.
+Pass FoldConstants(int64_t max_growth = SimplifyOptions().max_growth);
+Pass EliminateCommonSubexpressions();
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASSES_SIMPLIFY_H_

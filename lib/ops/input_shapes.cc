@@ -1,0 +1,84 @@
+#include "graphir/ops/input_shapes.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "graphir/ops/inference.h"
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+namespace {
+
+// Keeps the denotations of `declared`.
+Type WithFixedSizes(const Type& declared, const Type& known) {
+  if (!declared.rank()) return RefineType(declared, known);
+  if (declared.rank() != known.rank()) return declared;
+  auto next = known.dims().begin();
+  return declared.MapDims([&](Dim dim) {
+    const Dim size = *next++;
+    return size.is_static() ? size : dim;
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
+                                                 const InputShapes& shapes) {
+  std::vector<std::string> names;
+  std::vector<Type> types;
+  absl::flat_hash_map<Dim, Dim> symbols;
+  for (const Value* input : graph.inputs()) {
+    names.push_back(input->name());
+    Type& type = types.emplace_back(input->declared_type());
+    const auto shape = shapes.find(input->name());
+    if (shape == shapes.end()) continue;
+    const std::vector<int64_t>& sizes = shape->second;
+    const Type given =
+        Type::Tensor(type.element_type(), {sizes.begin(), sizes.end()});
+    if (!AreCompatible(type, given) ||
+        !std::ranges::all_of(given.dims(), &Dim::is_static)) {
+      return Invalid("input ", Quote(input->name()), " is ", type.ToString(),
+                     ", not ", given.ToString());
+    }
+    if (const Tensor* fallback = input->initializer();
+        fallback && fallback->dims() != sizes) {
+      return Invalid("input ", Quote(input->name()), " has a default of ",
+                     fallback->type().ToString(), ", not ", given.ToString());
+    }
+    for (size_t axis = 0; axis < type.dims().size(); ++axis) {
+      if (type.dims()[axis].is_symbol())
+        symbols.emplace(type.dims()[axis], sizes[axis]);
+    }
+    type = WithFixedSizes(type, given);
+  }
+  std::ranges::sort(names);
+  for (const auto& [name, sizes] : shapes) {
+    if (!std::ranges::binary_search(names, name))
+      return UnknownName("input", name, names);
+  }
+  for (Type& type : types) {
+    type = type.MapDims([&](Dim dim) {
+      const auto size = symbols.find(dim);
+      return size == symbols.end() ? dim : size->second;
+    });
+  }
+  return types;
+}
+
+absl::Status FixInputShapes(Module& module, const InputShapes& shapes) {
+  Graph& graph = module.main();
+  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Type> types,
+                           InputTypesWith(graph, shapes));
+  for (Value* input : graph.inputs())
+    input->set_declared_type(types[input->index()]);
+  InferTypes(module);
+  for (GraphOutput& output : graph.outputs())
+    output.set_declared_type(
+        WithFixedSizes(output.declared_type(), output.value().type()));
+  return absl::OkStatus();
+}
+
+}  // namespace graphir

@@ -1,0 +1,154 @@
+// Folds BatchNormalization into the weights of the layer before it.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/rewrite.h"
+#include "passes/simplify/steps.h"
+
+namespace graphir::simplify {
+namespace {
+
+using Numbers = std::vector<double>;
+
+std::optional<Tensor> FloatData(const Value* value) {
+  std::optional<Tensor> data = value ? ViewConstant(*value) : std::nullopt;
+  if (data && !IsFloat(data->element_type())) data.reset();
+  return data;
+}
+
+// y = scale * x + shift, for each channel.
+struct Affine {
+  Numbers scale;
+  Numbers shift;
+};
+
+std::optional<Affine> AffineOf(const Node& norm) {
+  const Attributes& attributes = norm.attributes();
+  const std::optional<float> epsilon = attributes.GetOr("epsilon", 1e-5F);
+  // Further outputs ask for training, which uses the batch's own statistics.
+  if (!epsilon || norm.outputs().size() != 1 || norm.graph().opset() < 7 ||
+      attributes.GetOr<int64_t>("training_mode", 0) != 0 ||
+      attributes.GetOr<int64_t>("spatial", 1) != 1)
+    return std::nullopt;
+  std::vector<Tensor> parts;  // Gamma, beta, mean and variance.
+  for (size_t i = 1; i <= 4; ++i) {
+    const std::optional<Tensor> part = FloatData(norm.input(i));
+    if (!part || part->rank() != 1 ||
+        (i > 1 && part->dims() != parts[0].dims()))
+      return std::nullopt;
+    parts.push_back(*part);
+  }
+  Affine affine;
+  for (int64_t c = 0; c < parts[0].num_elements(); ++c) {
+    const double scale =
+        parts[0].DoubleAt(c) / std::sqrt(parts[3].DoubleAt(c) + *epsilon);
+    affine.scale.push_back(scale);
+    affine.shift.push_back(parts[1].DoubleAt(c) - parts[2].DoubleAt(c) * scale);
+  }
+  return affine;
+}
+
+// Where a layer keeps its output channels: its weights are an array of
+// [groups, rows, channels in a group, rest].
+struct Layout {
+  int64_t groups;
+  int64_t rows;
+  int64_t channels;
+};
+
+std::optional<Layout> LayoutOf(const Node& layer,
+                               const std::vector<int64_t>& dims) {
+  if (dims.size() < 2 || std::ranges::count(dims, 0) > 0) return std::nullopt;
+  if (Applies(layer, ops::kConv)) return Layout{1, 1, dims[0]};
+  if (Applies(layer, ops::kConvTranspose)) {
+    const int64_t groups =
+        layer.attributes().GetOr<int64_t>("group", 1).value_or(0);
+    if (groups < 1 || dims[0] % groups != 0) return std::nullopt;
+    return Layout{groups, dims[0] / groups, dims[1]};
+  }
+  const auto transposed = layer.attributes().GetOr<int64_t>("transB", 0);
+  if (!Applies(layer, ops::kGemm) || !transposed) return std::nullopt;
+  return *transposed != 0 ? Layout{1, 1, dims[0]} : Layout{1, dims[0], dims[1]};
+}
+
+Numbers ScaledWeights(const Tensor& weights, const Layout& layout,
+                      const Numbers& scale) {
+  const int64_t group_size = weights.num_elements() / layout.groups;
+  const int64_t rest = group_size / layout.rows / layout.channels;
+  Numbers scaled(weights.num_elements());
+  for (int64_t i = 0; i < weights.num_elements(); ++i) {
+    const int64_t channel =
+        i / group_size * layout.channels + i / rest % layout.channels;
+    scaled[i] = weights.DoubleAt(i) * scale[channel];
+  }
+  return scaled;
+}
+
+std::optional<Numbers> ShiftedBias(const Node& layer, Affine affine) {
+  if (!layer.input(2)) return std::move(affine.shift);
+  const std::optional<Tensor> bias = FloatData(layer.input(2));
+  const std::optional<float> beta = layer.attributes().GetOr("beta", 1.0F);
+  if (!bias || !beta) return std::nullopt;
+  // Gemm's may also be one number, or differ from row to row.
+  const int64_t count = bias->num_elements();
+  if (count != 1 &&
+      (count != std::ssize(affine.shift) || count != bias->dims().back()))
+    return std::nullopt;
+  for (int64_t c = 0; c < std::ssize(affine.shift); ++c)
+    affine.shift[c] += *beta * bias->DoubleAt(c % count) * affine.scale[c];
+  return std::move(affine.shift);
+}
+
+bool FitsIn(ElementType type, const Numbers& numbers) {
+  return std::ranges::all_of(numbers, [&](double number) {
+    return std::isfinite(RoundTo(type, number));
+  });
+}
+
+}  // namespace
+
+Pass::Result FoldBatchNorm(Node& node, PassContext& context,
+                           int64_t max_growth) {
+  if (node.op() != ops::kBatchNormalization) return false;
+  const Node* layer = node.input(0)->producer();
+  if (!layer || &layer->graph() != &node.graph() ||
+      !node.input(0)->has_one_use() || node.input(0)->is_pinned())
+    return false;
+  const std::optional<Tensor> weights = FloatData(layer->input(1));
+  // Weights that stay for another layer would be stored twice.
+  if (!weights || (!layer->input(1)->has_one_use() &&
+                   std::ssize(weights->bytes()) > max_growth))
+    return false;
+  const std::optional<Layout> layout = LayoutOf(*layer, weights->dims());
+  const std::optional<Affine> affine = AffineOf(node);
+  if (!layout || !affine ||
+      layout->groups * layout->channels != std::ssize(affine->scale))
+    return false;
+  const ElementType type = weights->element_type();
+  const Numbers scaled = ScaledWeights(*weights, *layout, affine->scale);
+  const std::optional<Numbers> bias = ShiftedBias(*layer, *affine);
+  if (!bias || !FitsIn(type, scaled) || !FitsIn(type, *bias)) return false;
+
+  Rewrite rewrite(context, node, "batch-norm");
+  rewrite.Cover(*layer);
+  Value* new_weights = rewrite.Constant(
+      StoredLike(Tensor::FromDoubles(type, weights->dims(), scaled), *weights));
+  new_weights->set_name(layer->input(1)->name());
+  Attributes attributes = layer->attributes();
+  attributes.Erase("beta");
+  rewrite.Replace(node.output(0),
+                  rewrite.Emit(layer->op(),
+                               {layer->input(0), new_weights,
+                                rewrite.Constant(Tensor::FromDoubles(
+                                    type, {std::ssize(*bias)}, *bias))},
+                               std::move(attributes)));
+  return rewrite.Commit();
+}
+
+}  // namespace graphir::simplify

@@ -1,0 +1,213 @@
+// Computes ahead of time what depends on no input.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "graphir/eval/evaluator.h"
+#include "graphir/ir/clone.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "passes/simplify/steps.h"
+
+namespace graphir::simplify {
+namespace {
+
+// Of a weight that is taken apart, as packed query, key and value weights are.
+constexpr int kMostSharers = 16;
+
+bool HasConstantInputs(const Node& node) {
+  return !node.inputs().empty() && node.regions().empty() &&
+         std::ranges::all_of(node.inputs(), [](const Value* input) {
+           return !input || ViewConstant(*input);
+         });
+}
+
+// Infinite if it is not known.
+double BytesOf(const Type& type) {
+  const int bits = BitWidth(type.element_type());
+  if (!type.rank() || bits == 0 ||
+      !std::ranges::all_of(type.dims(), &Dim::is_static))
+    return HUGE_VAL;
+  double bytes = bits / 8.0;
+  for (const Dim dim : type.dims()) bytes *= static_cast<double>(dim.size());
+  return bytes;
+}
+
+double OutputBytes(const Node& node) {
+  // Each element gives at most one index for each axis.
+  if (node.op().name() == "NonZero" && node.input(0)) {
+    const Type& type = node.input(0)->type();
+    return BytesOf(type.WithElementType(ElementType::kI64)) *
+           static_cast<double>(type.dims().size());
+  }
+  double bytes = 0;
+  for (const Value* output : node.outputs()) {
+    if (output) bytes += BytesOf(output->type());
+  }
+  return bytes;
+}
+
+// What is saved once all that use `input` are folded, less what the others add.
+double BytesFreed(const Value& input, const Node& node) {
+  double bytes = BytesOf(input.type());
+  int count = 0;
+  for (const Use& use : input.uses()) {
+    const Node* user = use.user();
+    if (!user || ++count > kMostSharers) return 0;
+    if (user == &node) continue;
+    if (!HasConstantInputs(*user)) return 0;
+    bytes -= OutputBytes(*user);
+  }
+  return std::isfinite(bytes) ? std::max(bytes, 0.0) : 0;
+}
+
+bool WouldBloat(const Node& node, int64_t max_growth) {
+  double growth = OutputBytes(node) - static_cast<double>(max_growth);
+  if (growth <= 0) return false;
+  std::vector<const Value*> inputs(node.inputs().begin(), node.inputs().end());
+  std::ranges::sort(inputs, {}, [](const Value* v) { return v ? v->id() : 0; });
+  inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+  for (const Value* input : inputs) {
+    if (input) growth -= BytesFreed(*input, node);
+  }
+  return growth > 0;
+}
+
+// Runtimes look for these to pick integer kernels.
+bool UndoesQuantisation(const Node& node) {
+  if (absl::StrContainsIgnoreCase(node.op().name(), "quant")) return true;
+  const std::optional<CastView> cast = ViewCast(node);
+  if (!cast) return false;
+  const Type& from = cast->input->type();
+  return BitWidth(from.element_type()) <= 8 && BitWidth(cast->to) > 8 &&
+         from.element_type() != ElementType::kBool && BytesOf(from) > 1;
+}
+
+// ONNX leaves the result open, and runtimes differ.
+bool CastsOutOfRange(const Node& node) {
+  const std::optional<CastView> cast = ViewCast(node);
+  const auto data = cast ? ViewConstant(*cast->input) : std::nullopt;
+  if (!cast || !data || !IsFloat(data->element_type()) || !IsInteger(cast->to))
+    return false;
+  const bool is_signed = IsSignedInteger(cast->to);
+  const double limit = std::ldexp(1, BitWidth(cast->to) - (is_signed ? 1 : 0));
+  for (int64_t i = 0; i < data->num_elements(); ++i) {
+    const double number = data->DoubleAt(i);
+    if (!(number < limit && number >= (is_signed ? -limit : 0))) return true;
+  }
+  return false;
+}
+
+std::optional<std::vector<Tensor>> Compute(const Node& node,
+                                           const PassContext& context) {
+  Module module;
+  module.set_op_registry(context.module().op_registry());
+  module.opsets() = context.module().opsets();
+  const std::string& domain = node.op().domain();
+  module.opsets().Set(domain, node.graph().opset(domain).value_or(1));
+  Graph& graph = module.main();
+  Cloner cloner;
+  std::optional<Tensor> largest;
+  for (const Value* input : node.inputs()) {
+    const auto data = input ? ViewConstant(*input) : std::nullopt;
+    if (!data) continue;
+    cloner.Map(*input, graph.AddConstant(*data));
+    if (!largest || data->bytes().size() > largest->bytes().size())
+      largest = data;
+  }
+  for (Value* output : cloner.Clone(node, Builder(graph)).outputs()) {
+    if (!output) return std::nullopt;
+    graph.AddOutput(*output).set_name(std::to_string(output->index()));
+  }
+  const absl::StatusOr<NamedData> results =
+      Evaluate(module, {}, {.backend = context.backend()});
+  if (!results.ok() || !largest) return std::nullopt;
+  largest->buffer().Evict();
+  std::vector<Tensor> data;
+  for (const Value* output : node.outputs()) {
+    const Tensor* result =
+        results->at(std::to_string(output->index())).tensor();
+    if (!result || !AreCompatible(result->type(), output->type()))
+      return std::nullopt;
+    data.push_back(StoredLike(*result, *largest));
+  }
+  return data;
+}
+
+// A function has no initializers, so there it would only be written back.
+bool LiftConstant(Node& node, PassContext& context) {
+  const auto data =
+      node.output(0) ? ViewConstant(*node.output(0)) : std::nullopt;
+  if (!data || node.outputs().size() != 1 || node.graph().function())
+    return false;
+  Substitute(node, std::vector{StoredLike(*data, *data)}, context);
+  context.Count("fold.constant");
+  return true;
+}
+
+bool HasParameter(const Node& node) {
+  return std::ranges::any_of(node.attributes(), [](const NamedAttribute& a) {
+    return a.value.kind() == AttributeKind::kParameter;
+  });
+}
+
+}  // namespace
+
+bool FoldNode(Node& node, PassContext& context, int64_t max_growth) {
+  if (node.op() == ops::kConstant) return LiftConstant(node, context);
+  // Without its Identity, a constant is not copied.
+  if (!HasConstantInputs(node) || node.op() == ops::kIdentity ||
+      !FindOpInfo(node) || context.effects().EffectOf(node) != Effect::kNone ||
+      HasParameter(node) || UndoesQuantisation(node) ||
+      WouldBloat(node, max_growth) || CastsOutOfRange(node))
+    return false;
+  const std::optional<std::vector<Tensor>> data = Compute(node, context);
+  if (!data) return false;
+  Substitute(node, *data, context);
+  context.Count("fold");
+  return true;
+}
+
+bool FoldKnownShape(Node& node, PassContext& context) {
+  if (node.outputs().size() != 1 || !node.output(0) ||
+      !node.output(0)->elements() ||
+      (node.op() == ops::kIdentity && ViewConstant(*node.output(0))))
+    return false;
+  const std::optional<Tensor> data = ViewKnown(*node.output(0));
+  if (!data) return false;
+  Substitute(node, std::vector{*data}, context);
+  context.Count("shape.fold");
+  return true;
+}
+
+bool InlineIf(Node& node, PassContext& context,
+              std::vector<uint32_t>& inlined) {
+  if (!Applies(node, ops::kIf) || !node.input(0) || !HasOrdinaryOutputs(node))
+    return false;
+  const std::optional<Tensor> condition = ViewKnown(*node.input(0));
+  if (!condition || condition->element_type() != ElementType::kBool ||
+      condition->num_elements() != 1)
+    return false;
+  Graph* branch =
+      node.region(condition->IntAt(0) != 0 ? "then_branch" : "else_branch");
+  if (!branch || !branch->inputs().empty() ||
+      branch->outputs().size() != node.outputs().size())
+    return false;
+  for (const Node& inner : branch->nodes()) inlined.push_back(inner.id());
+  node.graph().Splice(*branch, &node);
+  std::vector<Value*> results;
+  for (const GraphOutput& output : branch->outputs())
+    results.push_back(&output.value());
+  Substitute(node, results, context);
+  context.Count("if");
+  return true;
+}
+
+}  // namespace graphir::simplify

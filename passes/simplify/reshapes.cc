@@ -1,0 +1,117 @@
+#include "passes/simplify/reshapes.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/rewrite.h"
+#include "passes/simplify/steps.h"
+
+namespace graphir::simplify {
+namespace {
+
+using Ints = std::vector<int64_t>;
+
+// The axes at which 1s turn `few` into `many`, if they do.
+std::optional<Ints> InsertedAxes(const Type& few, const Type& many) {
+  if (!few.rank() || !many.rank()) return std::nullopt;
+  Ints axes;
+  auto next = few.dims().begin();
+  for (int64_t axis = 0; axis < std::ssize(many.dims()); ++axis) {
+    const Dim dim = many.dims()[axis];
+    if (next != few.dims().end() && *next == dim && dim.is_known()) {
+      ++next;
+    } else if (dim == 1) {
+      axes.push_back(axis);
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (next != few.dims().end()) return std::nullopt;
+  return axes;
+}
+
+// A constant with which Reshape turns `source` into the output of `node`.
+//
+// A -1 cannot be resolved beside a size that is 0 in some run. So it stands
+// beside copied sizes only if `node` has one, and fails in those runs already.
+std::optional<Ints> ConstantShape(const Type& source, const Node& node) {
+  const Type& result = node.output(0)->type();
+  if (!result.rank()) return std::nullopt;
+  const auto given = node.op() == ops::kReshape && node.input(1)
+                         ? ViewDims(*node.input(1))
+                         : std::nullopt;
+  Ints shape;
+  bool had_rest = false;
+  for (const Dim dim : result.dims()) {
+    const size_t axis = shape.size();
+    if (dim == 0) return std::nullopt;
+    const bool copies = dim.is_symbolic() && axis < source.dims().size() &&
+                        source.dims()[axis] == dim;
+    shape.push_back(dim.is_static() ? dim.size() : copies ? 0 : -1);
+    had_rest |=
+        !copies && given && axis < given->size() && (*given)[axis] == -1;
+  }
+  const auto rests = std::ranges::count(shape, -1);
+  if (rests > 1 ||
+      (rests == 1 && !had_rest && std::ranges::count(shape, 0) > 0))
+    return std::nullopt;
+  return shape;
+}
+
+}  // namespace
+
+Pass::Result MergeReshapes(Node& node, const Node& inner,
+                           PassContext& context) {
+  Value* source = inner.input(0);
+  const Type& from = source->type();
+  const Type& to = node.output(0)->type();
+  const bool cancels = HaveSameShape(from, to);
+  if (!cancels && !inner.output(0)->has_one_use()) return false;
+  Op op = ops::kUnsqueeze;
+  std::optional<Ints> operand = InsertedAxes(from, to);
+  if (!operand) {
+    op = ops::kSqueeze;
+    operand = InsertedAxes(to, from);
+  }
+  if (!operand) {
+    op = ops::kReshape;
+    operand = ConstantShape(from, node);
+  }
+  // A computed shape serves any input if it copies no size.
+  const bool keeps_shape =
+      node.op() == ops::kReshape &&
+      node.attributes().GetOr<int64_t>("allowzero", 0) == 1;
+  if (!operand && !keeps_shape) return false;
+  Rewrite rewrite(context, node, "chain.reshape");
+  rewrite.Cover(inner);
+  rewrite.Replace(
+      node.output(0),
+      cancels   ? source
+      : operand ? rewrite.Emit(
+                      op, {source, rewrite.Constant(Tensor::Int64s(*operand))})
+                : rewrite.Emit(op, {source, node.input(1)}, node.attributes()));
+  return rewrite.Commit();
+}
+
+Pass::Result FixReshape(Node& node, PassContext& context) {
+  if (node.op() != ops::kReshape || !node.input(1) ||
+      ViewConstant(*node.input(1)))
+    return false;
+  // A default may be overridden, and the model says so by having it.
+  if (!node.input(1)->producer()) return false;
+  const std::optional<Ints> shape = ConstantShape(node.input(0)->type(), node);
+  if (!shape) return false;
+  Rewrite rewrite(context, node, "shape.reshape");
+  rewrite.Replace(
+      node.output(0),
+      rewrite.Emit(ops::kReshape,
+                   {node.input(0), rewrite.Constant(Tensor::Int64s(*shape))}));
+  return rewrite.Commit();
+}
+
+}  // namespace graphir::simplify

@@ -1,0 +1,162 @@
+#include "graphir/passes/simplify.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/views.h"
+#include "graphir/support/status.h"
+#include "passes/simplify/duplicates.h"
+#include "passes/simplify/steps.h"
+
+namespace graphir {
+namespace simplify {
+namespace {
+
+bool IsStandard(const Node& node) {
+  return node.op().domain().empty() && node.input(0) && node.output(0) &&
+         Applies(node, node.op());
+}
+
+bool InputsRepeatSymbol(const Module& module) {
+  absl::flat_hash_set<Dim> seen;
+  bool repeats = false;
+  for (const Value* input : module.main().inputs()) {
+    input->declared_type().MapDims([&](Dim dim) {
+      repeats |= dim.is_symbol() &&
+                 (!seen.insert(dim).second || !input->type().is_tensor());
+      return dim;
+    });
+  }
+  return repeats;
+}
+
+class Sweep {
+ public:
+  Sweep(const SimplifyOptions& options, PassContext& context)
+      : options_(options), context_(context) {}
+
+  Pass::Result Run() {
+    Module& module = context_.module();
+    // Exports with past keys have called two different lengths "sequence".
+    const bool distrust = (options_.shapes || options_.identities ||
+                           options_.chains || options_.constant_ifs) &&
+                          InputsRepeatSymbol(module);
+    if (distrust) InferTypes(module, {.trust_symbols = false});
+    for (const auto& graph : module.entry_graphs())
+      GRAPHIR_RETURN_IF_ERROR(SweepGraph(*graph));
+    for (const auto& function : module.functions())
+      GRAPHIR_RETURN_IF_ERROR(SweepGraph(function->body()));
+    if (distrust || (changes_ > 0 && !module.functions().empty()))
+      InferTypes(module);
+    return changes_ > 0;
+  }
+
+ private:
+  absl::Status SweepGraph(Graph& graph) {
+    MergeConstantsOf(graph);
+    const int64_t changes_before = changes_;
+    Duplicates duplicates(context_);
+    std::vector<uint32_t> pending;  // The next is last.
+    for (const Node& node : graph.reversed_nodes())
+      pending.push_back(node.id());
+    while (!pending.empty()) {
+      Node* node = context_.module().FindNode(pending.back());
+      pending.pop_back();
+      if (!node || context_.effects().IsRemovable(*node)) continue;
+      // What was simplified before it may have made more of its shapes known.
+      if (changes_ > 0) InferTypes(*node);
+      std::vector<uint32_t> fresh;
+      GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
+                               Visit(*node, duplicates, fresh));
+      changes_ += changed ? 1 : 0;
+      pending.insert(pending.end(), fresh.rbegin(), fresh.rend());
+    }
+    if (changes_ > changes_before) MergeConstantsOf(graph);
+    return absl::OkStatus();
+  }
+
+  void MergeConstantsOf(Graph& graph) {
+    if (options_.cse && MergeConstants(graph, context_)) ++changes_;
+  }
+
+  // Lists the nodes that take its place in `fresh`.
+  Pass::Result Visit(Node& node, Duplicates& duplicates,
+                     std::vector<uint32_t>& fresh) {
+    if (!node.regions().empty()) {
+      if (options_.constant_ifs && InlineIf(node, context_, fresh)) return true;
+      const int64_t changes_before = changes_;
+      for (const auto& region : node.regions())
+        GRAPHIR_RETURN_IF_ERROR(SweepGraph(*region));
+      if (changes_ > changes_before) InferTypes(node);
+      return false;
+    }
+    if (!HasOrdinaryOutputs(node))
+      return options_.cse && duplicates.MergeNode(node);
+    if (options_.fold_constants &&
+        FoldNode(node, context_, options_.max_growth))
+      return true;
+    if (options_.shapes && FoldKnownShape(node, context_)) return true;
+    if (IsStandard(node)) {
+      const uint32_t first_new = context_.module().node_id_limit();
+      GRAPHIR_ASSIGN_OR_RETURN(const bool rewritten,
+                               RewriteNode(node, duplicates));
+      for (uint32_t id = first_new;
+           rewritten && id < context_.module().node_id_limit(); ++id)
+        fresh.push_back(id);
+      if (rewritten) return true;
+    }
+    return options_.cse && duplicates.MergeNode(node);
+  }
+
+  Pass::Result RewriteNode(Node& node, Duplicates& duplicates) {
+    Pass::Result done = false;
+    const auto open = [&] { return done.ok() && !*done; };
+    if (options_.identities) done = RemoveIdentity(node, context_);
+    if (open() && options_.shapes) done = duplicates.ReuseShape(node);
+    if (open() && options_.chains) done = MergeChain(node, context_);
+    if (open() && options_.shapes) done = FixReshape(node, context_);
+    if (open() && options_.batch_norm)
+      done = FoldBatchNorm(node, context_, options_.max_growth);
+    return done;
+  }
+
+  const SimplifyOptions& options_;
+  PassContext& context_;
+  int64_t changes_ = 0;
+};
+
+Pass SweepPass(std::string name, const SimplifyOptions& options) {
+  const auto run = [options](PassContext& context) {
+    return Sweep(options, context).Run();
+  };
+  return Pass(std::move(name), run).KeepingTypes();
+}
+
+constexpr SimplifyOptions kNoSteps = {false, false, false, false,
+                                      false, false, false};
+
+}  // namespace
+}  // namespace simplify
+
+Pass Simplify(const SimplifyOptions& options) {
+  return simplify::SweepPass("simplify", options);
+}
+
+Pass FoldConstants(int64_t max_growth) {
+  SimplifyOptions options = simplify::kNoSteps;
+  options.fold_constants = true;
+  options.max_growth = max_growth;
+  return simplify::SweepPass("fold-constants", options);
+}
+
+Pass EliminateCommonSubexpressions() {
+  SimplifyOptions options = simplify::kNoSteps;
+  options.cse = true;
+  return simplify::SweepPass("cse", options);
+}
+
+}  // namespace graphir

@@ -1,0 +1,49 @@
+#include "passes/simplify/steps.h"
+
+#include <algorithm>
+
+#include "graphir/ops/circle.h"
+
+namespace graphir::simplify {
+
+bool IsReturned(const Value& value) {
+  for (const Use& use : value.uses()) {
+    if (!use.user()) return true;
+  }
+  return false;
+}
+
+bool HasOrdinaryOutputs(const Node& node) {
+  return std::ranges::all_of(node.outputs(), [](const Value* output) {
+    return !output || (!output->is_pinned() && circle::IsPlain(*output));
+  });
+}
+
+void Substitute(Node& node, std::span<Value* const> values,
+                PassContext& context) {
+  for (Value* output : node.outputs()) {
+    if (output) output->ReplaceAllUsesWith(*values[output->index()]);
+  }
+  context.effects().EraseDead(context.module(), {node.id()});
+}
+
+void Substitute(Node& node, std::span<const Tensor> data,
+                PassContext& context) {
+  for (Value* output : node.outputs()) {
+    if (!output || output->is_dead()) continue;
+    Value& constant =
+        node.graph().AddConstant(data[output->index()], output->name());
+    constant.set_notes(output->notes());
+    output->ReplaceAllUsesWith(constant);
+  }
+  context.effects().EraseDead(context.module(), {node.id()});
+}
+
+// Runtimes want shapes and axes in the model file itself.
+Tensor StoredLike(const Tensor& derived, const Tensor& source) {
+  constexpr size_t kLeastWeightBytes = 1024;
+  return derived.WithNotes(
+      derived.bytes().size() < kLeastWeightBytes ? Notes() : source.notes());
+}
+
+}  // namespace graphir::simplify
