@@ -34,8 +34,10 @@ inline constexpr std::string_view kCustomOptions = "custom_options";
 inline constexpr std::string_view kNumIntermediates = "num_intermediates";
 inline constexpr std::string_view kStoredData = "data";
 
-// Attributes of the module: that data follows the FlatBuffer, and that the
-// file does not tell a scalar from an unknown rank.
+// Attributes of the module: that data follows the FlatBuffer, that the file
+// leaves tensors without names, and that it does not tell a scalar from an
+// unknown rank.
+inline constexpr std::string_view kNamesUnstated = "names_unstated";
 inline constexpr std::string_view kBuffersOutside = "buffers_outside";
 inline constexpr std::string_view kRanksUnstated = "ranks_unstated";
 

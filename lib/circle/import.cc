@@ -1,5 +1,6 @@
 #include "graphir/circle/import.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <utility>
@@ -115,6 +116,10 @@ class ModelImporter {
       module_.attributes().Set(kBuffersOutside, 1);
     if (empty_shapes_ != EmptyShapes::kUnranked)
       module_.attributes().Set(kRanksUnstated, 1);
+    if (std::ranges::any_of(tensors_, [](const Value* value) {
+          return value && value->name().empty();
+        }))
+      module_.attributes().Set(kNamesUnstated, 1);
     Record rest;
     GRAPHIR_RETURN_IF_ERROR(
         reader_.Read(reader_.schema().table("Model"), &model_, "", rest));

@@ -1,11 +1,14 @@
 #include "lib/circle/subgraph_exporter.h"
 
 #include <algorithm>
+#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
 #include "graphir/ir/builder.h"
 #include "graphir/ops/circle.h"
 #include "graphir/support/status.h"
@@ -33,6 +36,7 @@ class SubgraphExporter {
     GRAPHIR_RETURN_IF_ERROR(Number(graph_));
     const std::vector<const Value*> results = NameResults();
     GRAPHIR_RETURN_IF_ERROR(Number(copies_.main()));
+    NameTheRest(results);
     std::vector<TableOffset> tensors;
     for (const auto& [value, name] : tensors_) {
       const absl::StatusOr<TableOffset> tensor =
@@ -98,6 +102,23 @@ class SubgraphExporter {
     return results;
   }
 
+  // ONE's compiler insists on names. Those of the interface stay as they are.
+  void NameTheRest(const std::vector<const Value*>& results) {
+    if (graph_.module().attributes().Find(kNamesUnstated)) return;
+    absl::flat_hash_set<std::string_view> taken;
+    for (const Entry& tensor : tensors_) taken.insert(tensor.name);
+    const absl::flat_hash_set<const Value*> ends(results.begin(),
+                                                 results.end());
+    int64_t serial = 0;
+    for (auto& [value, name] : tensors_) {
+      if (!name.empty() || value->kind() == Value::Kind::kInput ||
+          ends.contains(value))
+        continue;
+      do name = new_names_.emplace_back(absl::StrCat("tensor_", serial++));
+      while (taken.contains(name));
+    }
+  }
+
   // There is no identity operator, but a RESHAPE takes every type.
   const Value& Copy(const GraphOutput& output) {
     const Value& original = output.value();
@@ -155,6 +176,7 @@ class SubgraphExporter {
   ModelTables& tables_;
   Module copies_;  // The graph itself must not change.
   std::vector<Entry> tensors_;
+  std::deque<std::string> new_names_;
   absl::flat_hash_map<const Value*, int32_t> indices_;
   std::vector<TableOffset> operators_;
 };
