@@ -64,8 +64,8 @@ absl::StatusOr<std::vector<NamedData>> TrialsFor(
   }
   GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
                            ParseShapes(arguments.input_shapes));
-  absl::StatusOr<std::vector<NamedData>> trials =
-      GenerateInputs(module, {.shapes = shapes});
+  absl::StatusOr<std::vector<NamedData>> trials = GenerateInputs(
+      module, {.shapes = shapes, .signature = arguments.signature});
   GRAPHIR_RETURN_IF_ERROR(InFile(trials.status(), arguments.first));
   return trials;
 }
@@ -169,7 +169,8 @@ absl::Status Run(const RunArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(
       const NamedData inputs,
       arguments.inputs.empty() ? NamedData() : LoadNpz(arguments.inputs));
-  const absl::StatusOr<NamedData> outputs = Evaluate(module, inputs);
+  const absl::StatusOr<NamedData> outputs =
+      Evaluate(module, inputs, {.signature = arguments.signature});
   GRAPHIR_RETURN_IF_ERROR(InFile(outputs.status(), arguments.model));
   return SaveNpz(*outputs, arguments.output);
 }
@@ -179,7 +180,8 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(const Module second, LoadModel(arguments.second));
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<NamedData> trials,
                            TrialsFor(first, arguments));
-  const absl::StatusOr<Comparison> comparison = Compare(first, second, trials);
+  const absl::StatusOr<Comparison> comparison =
+      Compare(first, second, trials, {.signature = arguments.signature});
   if (!comparison.ok()) {
     const bool may_help = arguments.inputs.empty() &&
                           absl::IsInvalidArgument(comparison.status());

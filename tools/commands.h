@@ -37,6 +37,7 @@ struct RunArguments {
   std::string model;
   std::string inputs;
   std::string output;
+  std::string signature;
 };
 
 struct VerifyArguments {
@@ -44,6 +45,7 @@ struct VerifyArguments {
   std::string second;
   std::string inputs;
   std::vector<std::string> input_shapes;
+  std::string signature;
 };
 
 absl::Status Opt(const OptArguments& arguments);

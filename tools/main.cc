@@ -101,6 +101,10 @@ CLI::App* AddRun(CLI::App& app, RunArguments& arguments) {
                   "Where to write the outputs.")
       ->required()
       ->type_name("FILE.npz");
+  run->add_option("--signature", arguments.signature,
+                  "Run this signature of a Circle or TFLite model, with its "
+                  "names for the arrays.")
+      ->type_name("KEY");
   return run;
 }
 
@@ -124,6 +128,10 @@ CLI::App* AddVerify(CLI::App& app, VerifyArguments& arguments) {
       ->type_name("NAME=2x3")
       ->allow_extra_args(false)
       ->excludes(inputs);
+  verify
+      ->add_option("--signature", arguments.signature,
+                   "Compare only this signature of Circle or TFLite models.")
+      ->type_name("KEY");
   return verify;
 }
 

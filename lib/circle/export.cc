@@ -9,8 +9,8 @@
 #include "graphir/support/status.h"
 #include "lib/circle/archive.h"
 #include "lib/circle/metadata.h"
-#include "lib/circle/signatures.h"
 #include "lib/circle/subgraph_exporter.h"
+#include "lib/ops/circle_signatures.h"
 #include "lib/support/atomic_file.h"
 #include "lib/support/errors.h"
 

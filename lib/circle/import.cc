@@ -16,8 +16,8 @@
 #include "lib/circle/buffer_verifier.h"
 #include "lib/circle/hidden_indices.h"
 #include "lib/circle/metadata.h"
-#include "lib/circle/signatures.h"
 #include "lib/circle/subgraph_importer.h"
+#include "lib/ops/circle_signatures.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graphir/support/status.h"
+#include "lib/eval/entry.h"
 #include "lib/eval/interpreter.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
@@ -32,27 +33,27 @@ absl::Status CheckFits(const Datum& datum, const Type& declared) {
               : Invalid("expected ", declared.ToString(), ", found ", found);
 }
 
-absl::StatusOr<Interpreter::Arguments> Bind(const Graph& graph,
+absl::StatusOr<Interpreter::Arguments> Bind(const Entry& entry,
                                             const NamedData& inputs) {
   Interpreter::Arguments arguments;
-  std::vector<std::string> names;
-  for (const Value* input : graph.inputs()) names.push_back(input->name());
+  std::vector<std::string> names = entry.inputs;
   std::ranges::sort(names);
   for (const auto& [name, datum] : inputs) {
     if (!std::ranges::binary_search(names, name))
       return UnknownName("input", name, names);
   }
-  for (const Value* input : graph.inputs()) {
+  for (const Value* input : entry.graph->inputs()) {
+    const std::string& key = entry.inputs[input->index()];
     std::optional<Datum>& argument = arguments.emplace_back();
-    if (const auto given = inputs.find(input->name()); given != inputs.end()) {
+    if (const auto given = inputs.find(key); given != inputs.end()) {
       GRAPHIR_RETURN_IF_ERROR(
           Within(CheckFits(given->second, input->declared_type()), "input ",
-                 Quote(input->name())));
+                 Quote(key)));
       argument = given->second;
     } else if (input->declared_type().kind() == Type::Kind::kOptional) {
       argument = Datum();
     } else if (!input->initializer() && !input->sparse_initializer()) {
-      return Invalid("input ", Quote(input->name()), " is missing");
+      return Invalid("input ", Quote(key), " is missing");
     }
   }
   return arguments;
@@ -63,16 +64,17 @@ absl::StatusOr<Interpreter::Arguments> Bind(const Graph& graph,
 absl::StatusOr<NamedData> Evaluate(const Module& module,
                                    const NamedData& inputs,
                                    const EvalOptions& options) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
+                           FindEntry(module, options.signature));
   GRAPHIR_ASSIGN_OR_RETURN(Interpreter::Arguments arguments,
-                           Bind(module.main(), inputs));
+                           Bind(entry, inputs));
   try {
     GRAPHIR_ASSIGN_OR_RETURN(
-        Interpreter::Data results,
-        Interpreter(options).RunMain(module, std::move(arguments)));
+        const Interpreter::Data results,
+        Interpreter(options).RunEntry(*entry.graph, std::move(arguments)));
     NamedData outputs;
-    auto result = results.begin();
-    for (const GraphOutput& output : module.main().outputs())
-      outputs[output.name()] = std::move(*result++);
+    for (const Entry::Result& result : entry.outputs)
+      outputs[result.key] = results[result.position];
     return outputs;
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory");

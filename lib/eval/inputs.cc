@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "graphir/support/status.h"
+#include "lib/eval/entry.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -30,11 +31,25 @@ constexpr int64_t kMostElements = int64_t{1} << 28;
 
 bool KeepsElements(const Use& use) {
   constexpr std::string_view kOps[] = {
-      "Cast",  "Expand", "Flatten", "Gather", "Identity",  "Reshape",
-      "Slice", "Split",  "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
+      "Cast", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice",
+      "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze",
+      // Circle's.
+      "CAST", "EXPAND_DIMS", "GATHER", "RESHAPE", "SLICE", "SQUEEZE",
+      "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK"};
   const std::string& name = use.user()->op().name();
-  return name == "Concat" ||
+  return name == "Concat" || name == "CONCATENATION" || name == "PACK" ||
          (use.index() == 0 && std::ranges::count(kOps, name) > 0);
+}
+
+// What `use` gives indices into, or null.
+const Value* TableOf(const Use& use) {
+  const Node& user = *use.user();
+  const std::string& name = user.op().name();
+  if (name == "EMBEDDING_LOOKUP")
+    return use.index() == 0 ? user.input(1) : nullptr;
+  const bool gathers =
+      name == "Gather" || name == "GatherElements" || name == "GATHER";
+  return gathers && use.index() == 1 ? user.input(0) : nullptr;
 }
 
 // The length of the shortest axis that the elements of `input` are indices
@@ -52,11 +67,9 @@ std::optional<int64_t> TableLength(const Value& input) {
       if (KeepsElements(use))
         stack.insert(stack.end(), user->outputs().begin(),
                      user->outputs().end());
-      const std::string& name = user->op().name();
-      if ((name != "Gather" && name != "GatherElements") || use.index() != 1 ||
-          !user->input(0))
-        continue;
-      const std::span<const Dim> dims = user->input(0)->type().dims();
+      const Value* table = TableOf(use);
+      if (!table) continue;
+      const std::span<const Dim> dims = table->type().dims();
       int64_t axis = user->attributes().GetOr<int64_t>("axis", 0).value_or(0);
       if (axis < 0) axis += std::ssize(dims);
       // Every symbol is bound to at least 2.
@@ -145,23 +158,37 @@ class Trial {
   std::mt19937_64 random_;
 };
 
+InputShapes ByInputName(const InputShapes& shapes, const Entry& entry) {
+  InputShapes renamed;
+  for (const auto& [key, sizes] : shapes) {
+    const size_t at =
+        std::ranges::find(entry.inputs, key) - entry.inputs.begin();
+    renamed[at < entry.inputs.size() ? entry.graph->inputs()[at]->name()
+                                     : key] = sizes;
+  }
+  return renamed;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<NamedData>> GenerateInputs(
     const Module& module, const InputOptions& options) {
-  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Type> types,
-                           InputTypesWith(module.main(), options.shapes));
+  GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
+                           FindEntry(module, options.signature));
+  GRAPHIR_ASSIGN_OR_RETURN(
+      const std::vector<Type> types,
+      InputTypesWith(*entry.graph, ByInputName(options.shapes, entry)));
   std::vector<NamedData> trials;
   for (int number = 0; number < options.trials; ++number) {
     Trial trial(options.seed, number);
     NamedData& inputs = trials.emplace_back();
-    for (const Value* input : module.main().inputs()) {
+    for (const Value* input : entry.graph->inputs()) {
       if (input->initializer() || input->sparse_initializer()) continue;
+      const std::string& key = entry.inputs[input->index()];
       absl::StatusOr<Tensor> data = trial.Generate(
           *input, RefineType(types[input->index()], input->type()));
-      GRAPHIR_RETURN_IF_ERROR(
-          Within(data.status(), "input ", Quote(input->name())));
-      inputs[input->name()] = *std::move(data);
+      GRAPHIR_RETURN_IF_ERROR(Within(data.status(), "input ", Quote(key)));
+      inputs[key] = *std::move(data);
     }
   }
   return trials;

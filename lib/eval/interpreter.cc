@@ -153,12 +153,12 @@ Interpreter::Interpreter(const EvalOptions& options)
     : options_(options),
       backend_(options.backend ? *options.backend : CpuKernels()) {}
 
-absl::StatusOr<Interpreter::Data> Interpreter::RunMain(const Module& module,
-                                                       Arguments arguments) {
+absl::StatusOr<Interpreter::Data> Interpreter::RunEntry(const Graph& graph,
+                                                        Arguments arguments) {
   for (std::optional<Datum>& argument : arguments) {
     if (argument) argument = Widened(*std::move(argument));
   }
-  return RunGraph(module.main(), std::move(arguments), {nullptr, nullptr});
+  return RunGraph(graph, std::move(arguments), {nullptr, nullptr});
 }
 
 absl::StatusOr<Interpreter::Data> Interpreter::RunGraph(const Graph& graph,

@@ -21,7 +21,7 @@ class Interpreter {
 
   explicit Interpreter(const EvalOptions& options);
 
-  absl::StatusOr<Data> RunMain(const Module& module, Arguments arguments);
+  absl::StatusOr<Data> RunEntry(const Graph& graph, Arguments arguments);
 
  private:
   class Invocation;

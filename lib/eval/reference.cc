@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "graphir/eval/inputs.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/effects.h"
 #include "graphir/support/status.h"
 #include "lib/eval/difference.h"
+#include "lib/eval/entry.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -33,22 +35,74 @@ double ToleranceFor(const Module& module) {
   return tolerance;
 }
 
-// Float64 would hide a changed element type, so types are compared apart.
-std::string InterfaceOf(const Module& module) {
-  std::map<std::string, std::string_view> inputs;
-  std::map<std::string, std::string_view> outputs;
-  for (const Value* input : module.main().inputs()) {
-    inputs[QuoteUnlessWord(input->name())] =
-        ToString(input->type().element_type());
-  }
-  for (const GraphOutput& output : module.main().outputs()) {
-    outputs[QuoteUnlessWord(output.name())] =
-        ToString(RefineType(output.value().type(), output.declared_type())
-                     .element_type());
-  }
+// Signatures of the main graph only give its inputs and outputs other names, so
+// they are not run again, and one model may lack them.
+struct Interface {
+  std::vector<std::string> keys;  // Of the entries to run.
+  std::string types;
+  std::string aliases;
+};
+
+// The entry's inputs and outputs in the order of their keys, each with a label.
+std::string Spell(const Entry& entry, const auto& label_input,
+                  const auto& label_output) {
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> outputs;
+  for (const Value* input : entry.graph->inputs())
+    inputs[QuoteUnlessWord(entry.inputs[input->index()])] = label_input(*input);
+  for (const Entry::Result& result : entry.outputs)
+    outputs[QuoteUnlessWord(result.key)] = label_output(result);
   return absl::StrCat(
-      "(", absl::StrJoin(inputs, ", ", absl::PairFormatter(": ")), ") -> (",
+      entry.key.empty() ? "" : QuoteUnlessWord(entry.key), "(",
+      absl::StrJoin(inputs, ", ", absl::PairFormatter(": ")), ") -> (",
       absl::StrJoin(outputs, ", ", absl::PairFormatter(": ")), ")");
+}
+
+// Float64 would hide a changed element type, so types are compared apart.
+std::string SpellTypes(const Entry& entry) {
+  return Spell(
+      entry,
+      [](const Value& input) { return ToString(input.type().element_type()); },
+      [](const Entry::Result& result) {
+        const GraphOutput& output = *result.output;
+        return ToString(
+            RefineType(output.value().type(), output.declared_type())
+                .element_type());
+      });
+}
+
+std::string SpellAliases(const Entry& entry, const Entry& main) {
+  return Spell(
+      entry,
+      [&](const Value& input) {
+        return QuoteUnlessWord(main.inputs[input.index()]);
+      },
+      [&](const Entry::Result& result) {
+        return QuoteUnlessWord(main.outputs[result.position].key);
+      });
+}
+
+absl::StatusOr<Interface> InterfaceOf(const Module& module,
+                                      const std::string& signature) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Entry first, FindEntry(module, signature));
+  Interface interface{{signature}, SpellTypes(first), ""};
+  if (!signature.empty()) return interface;
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf(module));
+  std::ranges::sort(entries, {}, &Entry::key);
+  for (const Entry& entry : entries) {
+    if (entry.graph != first.graph) {
+      interface.keys.push_back(entry.key);
+      absl::StrAppend(&interface.types, ", ", SpellTypes(entry));
+    } else if (!entry.key.empty()) {
+      absl::StrAppend(&interface.aliases, interface.aliases.empty() ? "" : ", ",
+                      SpellAliases(entry, first));
+    }
+  }
+  return interface;
+}
+
+absl::Status InSignature(const absl::Status& status, const std::string& key) {
+  return key.empty() ? status : Within(status, "signature ", Quote(key));
 }
 
 absl::Status CheckNotRandom(const Module& module) {
@@ -69,43 +123,82 @@ absl::StatusOr<Reference> Reference::Record(const Module& module,
                                             std::vector<NamedData> trials,
                                             const CompareOptions& options) {
   GRAPHIR_RETURN_IF_ERROR(CheckNotRandom(module));
+  GRAPHIR_ASSIGN_OR_RETURN(const Interface interface,
+                           InterfaceOf(module, options.signature));
   Reference reference;
-  reference.options_ = {.backend = options.backend, .all_float64 = true};
-  reference.interface_ = InterfaceOf(module);
+  reference.signature_ = options.signature;
+  reference.interface_ = interface.types;
+  reference.aliases_ = interface.aliases;
   reference.tolerance_ = ToleranceFor(module);
-  for (NamedData& inputs : trials) {
-    Trial& trial = reference.trials_.emplace_back(Trial{std::move(inputs)});
-    EvalOptions recording = reference.options_;
-    recording.observe = [&](const Value& value, const Datum& datum) {
-      if (!value.name().empty()) trial.values[value.name()] = datum;
-    };
-    GRAPHIR_ASSIGN_OR_RETURN(trial.outputs,
-                             Evaluate(module, trial.inputs, recording));
-  }
-  for (const GraphOutput& output : module.main().outputs()) {
-    const auto shows_something = [&](const Trial& trial) {
-      const Datum& datum = trial.outputs.at(output.name());
-      return Differ(datum, datum, 0).has_number;
-    };
-    if (std::ranges::none_of(reference.trials_, shows_something)) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "output ", Quote(output.name()),
-          " is empty or all NaN on these inputs, so it shows nothing"));
-    }
+  for (const std::string& key : interface.keys) {
+    absl::StatusOr<std::vector<NamedData>> inputs =
+        key == options.signature ? std::exchange(trials, {})
+                                 : GenerateInputs(module, {.signature = key});
+    GRAPHIR_RETURN_IF_ERROR(InSignature(inputs.status(), key));
+    absl::StatusOr<Recording> recording = RecordEntry(
+        module, *std::move(inputs),
+        {.backend = options.backend, .all_float64 = true, .signature = key});
+    GRAPHIR_RETURN_IF_ERROR(InSignature(recording.status(), key));
+    reference.recordings_.push_back(*std::move(recording));
   }
   return reference;
 }
 
+absl::StatusOr<Reference::Recording> Reference::RecordEntry(
+    const Module& module, std::vector<NamedData> trials, EvalOptions options) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
+                           FindEntry(module, options.signature));
+  Recording recording{options};
+  for (NamedData& inputs : trials) {
+    Trial& trial = recording.trials.emplace_back(Trial{std::move(inputs)});
+    options.observe = [&](const Value& value, const Datum& datum) {
+      if (!value.name().empty()) trial.values[value.name()] = datum;
+    };
+    GRAPHIR_ASSIGN_OR_RETURN(trial.outputs,
+                             Evaluate(module, trial.inputs, options));
+  }
+  for (const Entry::Result& output : entry.outputs) {
+    const auto shows_something = [&](const Trial& trial) {
+      const Datum& datum = trial.outputs.at(output.key);
+      return Differ(datum, datum, 0).has_number;
+    };
+    if (std::ranges::none_of(recording.trials, shows_something)) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "output ", Quote(output.key),
+          " is empty or all NaN on these inputs, so it shows nothing"));
+    }
+  }
+  return recording;
+}
+
 absl::StatusOr<Comparison> Reference::CompareWith(const Module& module) const {
-  if (InterfaceOf(module) != interface_)
-    return Comparison{interface_ + " against " + InterfaceOf(module)};
+  GRAPHIR_ASSIGN_OR_RETURN(const Interface interface,
+                           InterfaceOf(module, signature_));
+  if (interface.types != interface_)
+    return Comparison{interface_ + " against " + interface.types};
+  if (!aliases_.empty() && !interface.aliases.empty() &&
+      interface.aliases != aliases_)
+    return Comparison{aliases_ + " against " + interface.aliases};
   GRAPHIR_RETURN_IF_ERROR(CheckNotRandom(module));
   const double tolerance = std::max(tolerance_, ToleranceFor(module));
   Comparison comparison;
+  for (const Recording& recording : recordings_) {
+    GRAPHIR_RETURN_IF_ERROR(
+        InSignature(CompareEntry(recording, module, tolerance, comparison),
+                    recording.options.signature));
+  }
+  return comparison;
+}
+
+absl::Status Reference::CompareEntry(const Recording& recording,
+                                     const Module& module, double tolerance,
+                                     Comparison& comparison) const {
+  GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
+                           FindEntry(module, recording.options.signature));
   std::map<std::string, Difference> totals;
-  for (const Trial& trial : trials_) {
+  for (const Trial& trial : recording.trials) {
     std::string divergence;
-    EvalOptions watching = options_;
+    EvalOptions watching = recording.options;
     watching.observe = [&](const Value& value, const Datum& datum) {
       const auto namesake = trial.values.find(value.name());
       if (!divergence.empty() || namesake == trial.values.end()) return;
@@ -125,11 +218,13 @@ absl::StatusOr<Comparison> Reference::CompareWith(const Module& module) const {
       totals[name].Merge(std::move(difference));
     }
   }
-  for (const GraphOutput& output : module.main().outputs()) {
-    const Difference& total = totals[output.name()];
-    comparison.outputs.push_back({output.name(), total.worst, total.mismatch});
+  const std::string prefix = entry.key == signature_ ? "" : entry.key + "/";
+  for (const Entry::Result& output : entry.outputs) {
+    const Difference& total = totals[output.key];
+    comparison.outputs.push_back(
+        {prefix + output.key, total.worst, total.mismatch});
   }
-  return comparison;
+  return absl::OkStatus();
 }
 
 }  // namespace graphir

@@ -23,14 +23,26 @@ class Reference {
  private:
   struct Trial {
     NamedData inputs;
-    NamedData values = {};  // Of the main graph, by name.
+    NamedData values = {};  // Of the entry graph, by name.
     NamedData outputs = {};
   };
 
-  EvalOptions options_;
+  struct Recording {
+    EvalOptions options;
+    std::vector<Trial> trials = {};
+  };
+
+  static absl::StatusOr<Recording> RecordEntry(const Module& module,
+                                               std::vector<NamedData> trials,
+                                               EvalOptions options);
+  absl::Status CompareEntry(const Recording& recording, const Module& module,
+                            double tolerance, Comparison& comparison) const;
+
+  std::string signature_;  // The only one to compare, if not empty.
   std::string interface_;
+  std::string aliases_;
   double tolerance_ = 0;
-  std::vector<Trial> trials_;
+  std::vector<Recording> recordings_;
 };
 
 }  // namespace graphir

@@ -8,7 +8,7 @@
 namespace graphir::circle {
 namespace {
 
-// A test holds these lists to the schema.
+// A test holds these lists to TFLite's schema.
 constexpr std::string_view kArithmetic =
     "ADD ADD_N CONCATENATION DIV EQUAL FLOOR_DIV FLOOR_MOD GREATER "
     "GREATER_EQUAL LESS LESS_EQUAL MAXIMUM MINIMUM MUL NOT_EQUAL POW "

@@ -11,7 +11,8 @@
 namespace graphir {
 namespace {
 
-// A test holds this list to the schema.
+// Those that circle.fbs marks so. Export would refuse them too, but only after
+// the rewrite.
 constexpr std::string_view kCircleOnly[] = {
     "ATTENTION",     "BCQ_FULLY_CONNECTED",
     "BCQ_GATHER",    "GRU",

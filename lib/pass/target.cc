@@ -146,8 +146,12 @@ Target WebGpuTarget(const TargetOptions& options) {
 }
 
 std::vector<Target> BuiltinTargets(const TargetOptions& options) {
-  return {OnnxTarget(options), OnnxRuntimeTarget(options),
-          WebGpuTarget(options), CircleTarget(), TfliteTarget()};
+  std::vector<Target> targets = {
+      OnnxTarget(options), OnnxRuntimeTarget(options), WebGpuTarget(options),
+      CircleTarget(), TfliteTarget()};
+  // So that an opset for a model that has none is refused, and not ignored.
+  for (Target& target : targets) target.opset = options.opset;
+  return targets;
 }
 
 absl::StatusOr<Target> FindBuiltinTarget(std::string_view name,

@@ -1,11 +1,13 @@
 """The passes on Circle and TFLite, with LiteRT as the judge."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 import tflite
 from flatbuffers import flexbuffers
+from harness import refusal
 from tflite import Subgraph, ints, normal, quantisation, table
 
 
@@ -125,6 +127,70 @@ def test_a_split_is_narrowed(sizes):
     assert [len(op.outputs) for _, _, op in tflite.operators(result)] == [3, 3, 3]
     assert "1 passed" in report
     assert_same_results(main)
+
+
+def test_cse_merges_equal_operators_and_weights():
+    model, main = tflite.start()
+    x = main.input(normal(40))
+    twins = [main.op("TANH", [main.op("MUL", [x, main.constant(normal(40))])]) for _ in range(2)]
+    main.returns(main.op("ADD", twins))
+    result, _ = tflite.optimise(model, "--passes", "cse")
+    assert tflite.names(result) == ["MUL", "TANH", "ADD"]
+    assert len(result.buffers) == 2
+    assert_same_results(main)
+
+
+def test_cse_tells_fused_activations_apart():
+    model, main = tflite.start()
+    x = main.input(normal(8))
+    sums = [
+        main.op("ADD", [x, x], options=table("AddOptions", fusedActivationFunction=code))
+        for code in (0, 1, 1)
+    ]
+    main.returns(main.op("ADD_N", sums))
+    assert tflite.names(tflite.optimise(model)[0]) == ["ADD", "ADD", "ADD_N"]
+    assert_same_results(main)
+
+
+@pytest.mark.parametrize(("other", "count"), [((0.5, 3), 1), ((0.25, 3), 2), ((0.5, 0), 2)])
+def test_cse_tells_quantisations_apart(other, count):
+    model, main = tflite.start()
+    x, terms = main.input(normal(8)), []
+    for scheme in (quantisation(0.5, 3), quantisation(*other)):
+        rounded = main.op("QUANTIZE", [x], [main.tensor([8], "int8", quantization=scheme)])
+        weight = main.constant(np.arange(8, dtype=np.int8), quantization=scheme)
+        terms += [main.op("DEQUANTIZE", [each], [main.like(x)]) for each in (rounded, weight)]
+    main.returns(main.op("ADD_N", terms))
+    names = tflite.names(tflite.optimise(model)[0])
+    assert (names.count("QUANTIZE"), names.count("DEQUANTIZE")) == (count, 2 * count)
+    assert_same_results(main)
+
+
+@pytest.mark.parametrize("name", ["RANDOM_UNIFORM", "READ_VARIABLE", "Acme"])
+def test_cse_leaves_operators_with_effects(name):
+    model, main = tflite.start()
+    x = main.input(ints(2))
+    main.returns(main.op("ADD", [main.op(name, [x]), main.op(name, [x])]))
+    assert tflite.names(tflite.optimise(model)[0]) == [name, name, "ADD"]
+
+
+def test_dce_knows_of_every_builtin_whether_it_has_effects():
+    model, main = tflite.start()
+    main.returns(main.input(normal(2)))
+    for name in tflite.OPERATORS.values():
+        main.op(name, [0])
+    left = set(tflite.names(tflite.optimise(model, "--passes", "dce")[0]))
+    with_effects = (
+        "CUSTOM|PLACEHOLDER|DELEGATE|CALL|VAR|HASHTABLE(?!_LOOKUP)|LSTM|RNN|SVDF|RANDOM|MULTINOMIAL"
+    )
+    assert left == {name for name in tflite.OPERATORS.values() if re.search(with_effects, name)}
+
+
+def test_what_another_formats_target_writes_is_refused():
+    model, main = tflite.start()
+    main.returns(gelu_tanh(main, main.input(normal(2, 8))))
+    message = refusal("opt", tflite.save(model), "-o", "out.tflite", "--target", "onnxruntime")
+    assert "TFLite cannot hold the operator com.microsoft.FastGelu" in message
 
 
 def with_subgraphs():

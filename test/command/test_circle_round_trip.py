@@ -138,7 +138,7 @@ def test_tensors_of_every_kind_survive():
     )
     main.returns(variant, x, variant)
     main.table.debugMetadataIndex = 2
-    model.description = "by hand"
+    model.description = "a sample"
     assert_round_trips(model)
 
 
@@ -189,7 +189,8 @@ def test_circle_refuses_what_only_tflite_holds(fields, cause):
         ("%y: f32[2] = circle.RMS_NORM(%x, %x) {epsilon = 0.5}", "circle.RMS_NORM"),
         ('%y: ?[2] <format "circle.type" = "MXFP4"> = circle.QUANTIZE(%x)', "MXFP4"),
         (
-            '%y: f32[2] <format "circle.compression_type" = "HUFFMAN"> = circle.stored() {data = u8[1] {7}}',
+            '%y: f32[2] <format "circle.compression_type" = "HUFFMAN">'
+            " = circle.stored() {data = u8[1] {7}}",
             "compression_type",
         ),
         (
@@ -257,6 +258,17 @@ def test_data_after_the_flatbuffer_stays_there():
     assert buffer.offset % 16 == 0
     assert Path("out.tflite").read_bytes()[buffer.offset :] == weights
     tflite.assert_close(tflite.run_in_litert("out.tflite", main.feeds), [2 * normal(2)])
+
+
+def test_an_offset_past_4_gib_is_followed():
+    model, _ = simple()
+    offset, weights = 2**32 + 16, normal(2).tobytes()
+    model.buffers[1] = table("Buffer", offset=offset, size=len(weights))
+    with open(tflite.save(model), "r+b") as sparse:
+        sparse.seek(offset)
+        sparse.write(weights)
+    assert Path(convert("in.tflite", "out.circle")).read_bytes().endswith(weights)
+    Path("in.tflite").unlink()
 
 
 def test_associated_files_survive():

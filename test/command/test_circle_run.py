@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tflite
-from harness import graphir, refusal
+from harness import ROOT, graphir, refusal
 from tflite import Subgraph, ints, normal, table
 
 X, Y, IMAGE = normal(2, 3, 4), normal(3, 1), normal(2, 7, 6, 4)
@@ -189,6 +189,40 @@ CASES = [
     case("SPACE_TO_BATCH_ND", X, ints(2), ints([0, 1])),
     case("BATCH_TO_SPACE_ND", normal(12, 2, 3, 2), ints(2, 3), ints([1, 0], [1, 2])),
     case("BATCH_TO_SPACE_ND", X, ints(2), ints([0, 1])),
+    case("ATAN2", X, X[::-1]),
+    case("BUCKETIZE", X.round(), outputs=["int32"], boundaries=[-1, 0, 0.5]),
+    case("FAKE_QUANT", X, min=-0.8, max=1.3, numBits=4),
+    case("MATRIX_DIAG", X),
+    case("MATRIX_SET_DIAG", X, normal(2, 3)),
+    case("MATRIX_SET_DIAG", normal(4, 2), normal(2)),
+    case("REVERSE_SEQUENCE", X, ints(4, 0, 3), seqDim=2, batchDim=1),
+    case("SEGMENT_SUM", normal(4, 3), ints(0, 0, 1, 2)),
+    *(
+        case(f"UNSORTED_SEGMENT_{name}", X, ints([2, 0, -1], [2, 2, 0]), scalar(4))
+        for name in ("SUM", "PROD", "MAX", "MIN")
+    ),
+    case(
+        "SPARSE_TO_DENSE",
+        ints([0, 1], [2, 0]),
+        ints(3, 2),
+        normal(2),
+        scalar(7.0),
+        validateIndices=True,
+    ),
+    case("SPARSE_TO_DENSE", ints(0, 2), ints(4), scalar(1.0), scalar(7.0), validateIndices=False),
+    case("UNIQUE", X.round().ravel() + 0, outputs=["float32", "int32"], idxOutType=INT32),
+    *(
+        case(
+            "CONV_3D_TRANSPOSE",
+            ints(1, *sizes, 5),
+            normal(2, 3, 2, 5, 4),
+            IMAGE[None],
+            normal(5),
+            kind="Conv3D",
+            **window(padding=padding, strideD=1),
+        )
+        for padding, sizes in [(0, (2, 14, 6)), (1, (3, 15, 7))]
+    ),
 ]
 
 
@@ -196,7 +230,7 @@ def one_operator(name, inputs, outputs=("float32",), options=None):
     model, main = tflite.start()
     operands = [main.input(inputs[0]), *(-1 if a is None else main.constant(a) for a in inputs[1:])]
     results = [main.tensor((), dtype) for dtype in outputs]
-    main.op(name, operands, results, options)
+    main.op(name, operands, results, options, version=2 if name == "BROADCAST_TO" else 1)
     return model, main.returns(*results)
 
 
@@ -220,6 +254,20 @@ def test_control_flow_agrees_with_litert(flag):
     main.returns(
         main.op("IF", [main.input(np.array([flag])), main.input(X)], [main.like(1)], options)
     )
+    assert_agrees(model, main)
+
+
+def test_a_composite_runs_its_decomposition():
+    model, main = tflite.start()
+    body = Subgraph(model, "body")
+    body.returns(body.op("NEG", [body.input(X)]))
+    options = table(
+        "StableHLOCompositeOptions",
+        name="acme.neg",
+        decompositionSubgraphIndex=1,
+        compositeAttributes=[0],
+    )
+    main.returns(main.op("STABLEHLO_COMPOSITE", [main.input(X)], options=options))
     assert_agrees(model, main)
 
 
@@ -255,12 +303,26 @@ def test_gru_follows_its_recurrence():
     assert_gives(h[None], "GRU(%x, %w, %bw, %u, %bu, %h)", **GRU)
 
 
-def test_gru_gives_the_result_that_one_publishes():
-    path = Path(__file__).resolve().parents[3] / "shared/models/circle/luci_gru_vector.npz"
-    if not path.exists():
-        pytest.skip("ONE's test vector is not a part of this project")
-    vector = dict(np.load(path))
+SAMPLES = ROOT.parent / "shared/models/circle"
+needs_samples = pytest.mark.skipif(
+    not SAMPLES.is_dir(), reason="ONE's files are not a part of this project"
+)
+
+
+@needs_samples
+def test_gru_gives_the_result_of_luci_interpreter():
+    vector = dict(np.load(SAMPLES / "luci_gru_vector.npz"))
     assert_gives(vector.pop("out"), "GRU(%x, %W, _, %U, _, %state)", **vector)
+
+
+@needs_samples
+def test_gru_gives_the_result_of_onert_micro():
+    source = SAMPLES / "micro_gru.circle"
+    x, expected = np.load(SAMPLES / "micro_gru.npz").values()
+    graph = tflite.load(source).subgraphs[0]
+    np.savez("in.npz", **{graph.tensors[graph.inputs[0]].name.decode(): x})
+    graphir("run", source, "--inputs", "in.npz", "-o", "out.npz")
+    tflite.assert_close(np.load("out.npz").values(), [expected])
 
 
 def test_gru_refuses_what_ones_kernels_get_wrong():

@@ -186,7 +186,7 @@ def contents(path):
             elif name in ("tensors", "buffers", "operatorCodes"):
                 continue
             fields[name] = plain(value, graph)
-        return {name: value for name, value in fields.items() if value not in (None, [])}
+        return {name: value for name, value in fields.items() if value not in (None, [], b"")}
 
     return plain(model)
 

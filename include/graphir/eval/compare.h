@@ -19,7 +19,7 @@
 namespace graphir {
 
 struct OutputComparison {
-  std::string name;
+  std::string name;  // After its signature and a slash, in another entry graph.
   // The largest absolute difference of an element, over all trials.
   double worst_error = 0;
   // Empty if it agrees; otherwise where and how it does not.
@@ -41,6 +41,9 @@ struct Comparison {
 struct CompareOptions {
   // Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
+  // If set, only this signature is compared, and the trials are for it.
+  // Otherwise they are for the main graph, and other entries get made-up ones.
+  std::string signature = {};
 };
 
 // Runs both models, all in float64, on each set of inputs; docs/evaluator.md

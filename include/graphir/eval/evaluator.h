@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "graphir/eval/backend.h"
@@ -22,17 +23,21 @@ struct EvalOptions {
   // Computes every float in float64, so that Casts between floats do nothing.
   // Otherwise each node's result is rounded to the model's own type.
   bool all_float64 = false;
-  // If set, it sees each value that a node of the main graph computes.
+  // If set, it sees each value that a node of the entry graph computes.
   std::function<void(const Value&, const Datum&)> observe = {};
   // If positive, a run of more steps fails with ResourceExhausted. A step is a
   // node, or the start of a region or function, so that each trip of a loop
   // counts.
   int64_t max_steps = 0;
+  // The signature of a Circle model to run instead of the main graph. Inputs
+  // and outputs then go by the names that it gives them.
+  std::string signature = {};
 };
 
 // Runs the main graph of a module that passes Verify. `inputs` must fit the
 // declared types, and may leave out those with defaults. Each value is freed
-// after its last use.
+// after its last use. An input or output whose name an earlier one has is keyed
+// by that name, "#" and its position.
 //
 // An operator without a kernel runs through the body that ONNX defines for it,
 // if the module has schemas. Any other, and an attribute or type that a kernel

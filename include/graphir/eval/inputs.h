@@ -4,6 +4,7 @@
 #define GRAPHIR_EVAL_INPUTS_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,6 +18,8 @@ struct InputOptions {
   InputShapes shapes = {};
   uint64_t seed = 0;
   int trials = 2;
+  // As in EvalOptions.
+  std::string signature = {};
 };
 
 // One set for each trial, the same on every machine. Inputs with defaults are

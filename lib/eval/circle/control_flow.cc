@@ -1,4 +1,4 @@
-// WHILE and IF.
+// Operators that run subgraphs.
 
 #include <utility>
 
@@ -56,10 +56,21 @@ void If(Args& args) {
                       InputsFrom(args, 1))));
 }
 
+// The decomposition defines it; the other options let a runtime recognise it.
+void Composite(Args& args) {
+  for (const char* option : {"name", "composite_attributes",
+                             "composite_attributes_format", "version"})
+    args.context().attribute(option);
+  ReturnAll(args,
+            OrThrow(args.context().RunFunction(
+                Callee(args, "decomposition_subgraph"), InputsFrom(args, 0))));
+}
+
 }  // namespace
 
 void AddControlFlowKernels(KernelTable& table) {
   Define(table, "IF", If);
+  Define(table, "STABLEHLO_COMPOSITE", Composite);
   Define(table, "WHILE", While);
 }
 

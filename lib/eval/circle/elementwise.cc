@@ -1,5 +1,8 @@
 // Arithmetic, comparisons, activations and casts.
 
+#include <algorithm>
+#include <cmath>
+
 #include "lib/eval/circle/kernels.h"
 
 namespace graphir::cpu::circle {
@@ -102,6 +105,47 @@ void Dequantize(Args& args) {
   args.Return(Convert(args[0], args.context().ResultType(ElementType::kF32)));
 }
 
+void Atan2(Args& args) {
+  RequireSameType(args[0], args[1]);
+  Require(args[0].dims() == args[1].dims(), "its inputs differ in shape");
+  WithFloat(args[0], [&]<typename T>(T) {
+    const Input<T> y(args[0]);
+    const Input<T> x(args[1]);
+    const Output<T> angles(args[0].dims());
+    for (int64_t i = 0; i < y.size(); ++i) angles[i] = std::atan2(y[i], x[i]);
+    args.Return(angles.Finish(args[0].element_type()));
+  });
+}
+
+void Bucketize(Args& args) {
+  const auto bounds = args.Get<std::vector<float>>("boundaries");
+  Require(std::ranges::is_sorted(bounds), "its boundaries are not sorted");
+  const Input<double> x(args[0]);
+  const Output<int64_t> buckets(args[0].dims());
+  for (int64_t i = 0; i < x.size(); ++i)
+    buckets[i] = std::ranges::upper_bound(bounds, x[i]) - bounds.begin();
+  args.Return(buckets.Finish(ElementType::kI32));
+}
+
+// The range is shifted so that zero is one of its levels.
+void FakeQuant(Args& args) {
+  const int64_t bits = args.Int("num_bits", 0);
+  const float min = args.Float("min", 0);
+  const float max = args.Float("max", 0);
+  Require(bits > 0 && bits <= 16 && min < max, "its range has no levels");
+  const auto top = static_cast<float>((1 << bits) - 1);
+  const float step = (max - min) / top;
+  const float zero = std::round(std::clamp(-min / step, 0.0F, top));
+  WithFloat(args[0], [&]<typename T>(T) {
+    const Input<T> x(args[0]);
+    const Output<T> y(args[0].dims());
+    for (int64_t i = 0; i < x.size(); ++i)
+      y[i] =
+          (std::round(std::clamp<T>(x[i] / step + zero, 0, top)) - zero) * step;
+    args.Return(y.Finish(args[0].element_type()));
+  });
+}
+
 }  // namespace
 
 void AddElementwiseKernels(KernelTable& table) {
@@ -119,8 +163,11 @@ void AddElementwiseKernels(KernelTable& table) {
     const std::vector<Tensor> terms = args.Tensors();
     args.Return(Standard("Sum", {terms.begin(), terms.end()}));
   });
+  Define(table, "ATAN2", Atan2);
+  Define(table, "BUCKETIZE", Bucketize);
   Define(table, "CAST", Cast);
   Define(table, "DEQUANTIZE", Dequantize);
+  Define(table, "FAKE_QUANT", FakeQuant);
   Define(table, "FLOOR_DIV", FloorDiv);
   Define(table, "FLOOR_MOD",
          [](Args& args) { args.Return(FloorMod(args[0], args[1])); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -19,6 +20,19 @@ Ints ListFor(const Tensor& list, size_t length) {
   Require(std::cmp_equal(list.num_elements(), length), "expected ", length,
           " numbers, found ", list.type().ToString());
   return IntsOf(list);
+}
+
+// 0 to `count` - 1, along `axis` of a tensor of `rank`.
+Tensor Iota(int64_t count, size_t axis, size_t rank) {
+  Ints dims(rank, 1);
+  dims[axis] = count;
+  const Output<int64_t> positions(std::move(dims));
+  std::iota(positions.data(), positions.data() + count, 0);
+  return positions.Finish();
+}
+
+Tensor WithLastAxis(const Tensor& x) {
+  return Standard("Unsqueeze", {x, Tensor::Int64s({-1})});
 }
 
 // As x[start:end:step] in Python.
@@ -107,6 +121,24 @@ void Reverse(Args& args) {
   args.Return(x);
 }
 
+void ReverseSequence(Args& args) {
+  const Tensor& x = args[0];
+  const size_t time = Axis(args.Int("seq_dim", 0), x.rank());
+  const size_t batch = Axis(args.Int("batch_dim", 0), x.rank());
+  Require(time != batch, "seq_dim and batch_dim are the same axis");
+  std::vector<Tensor> rows;
+  for (const int64_t length : ListFor(args[1], x.dims()[batch])) {
+    const Tensor row = Sliced(x, batch, std::ssize(rows), 1);
+    const Tensor head =
+        Stepped(Sliced(row, time, 0, length), time, kFar, -kFar, -1);
+    rows.push_back(
+        Concatenated({head, Sliced(row, time, length, x.dims()[time] - length)},
+                     static_cast<int64_t>(time)));
+  }
+  args.Return(rows.empty() ? x
+                           : Concatenated(rows, static_cast<int64_t>(batch)));
+}
+
 // Unlike ONNX's, Circle's indices do not count from the end.
 const Tensor& Indices(const Args& args, size_t index) {
   for (const int64_t position : IntsOf(args[index]))
@@ -148,15 +180,10 @@ void Gather(Args& args) {
 void OneHot(Args& args) {
   Ints dims = args[0].dims();
   const size_t axis = Axis(args.Int("axis", 0), dims.size() + 1);
-  const int64_t depth = IntOf(args[1]);
-  const Output<int64_t> positions({depth});
-  std::iota(positions.data(), positions.data() + depth, 0);
   dims.insert(dims.begin() + axis, 1);
-  Ints along(dims.size(), 1);
-  along[axis] = depth;
   const Tensor hot =
       Standard("Equal", {Reshaped(Convert(args[0], ElementType::kI64), dims),
-                         Reshaped(positions.Finish(), along)});
+                         Iota(IntOf(args[1]), axis, dims.size())});
   args.Return(
       Standard("Where", {hot, Reshaped(args[2], {}), Reshaped(args[3], {})}));
 }
@@ -189,6 +216,77 @@ void ScatterNd(Args& args) {
                        {{"reduction", "add"}}));
 }
 
+void SparseToDense(Args& args) {
+  args.Flag("validate_indices");
+  Tensor indices = Indices(args, 0);
+  if (indices.rank() < 2)
+    indices = Reshaped(indices, {indices.num_elements(), 1});
+  args.Return(Standard(
+      "ScatterND", {Broadcast(Reshaped(args[3], {}), IntsOf(args[1])), indices,
+                    Broadcast(args[2], {indices.dims()[0]})}));
+}
+
+// A negative id drops its part of the data: that goes to a spare segment.
+void ReduceSegments(const Args& args, int64_t count, const char* reduction,
+                    double start) {
+  const Tensor& x = args[0];
+  Ints ids = IntsOf(args[1]);
+  Require(count >= 0 && count <= INT32_MAX && args[1].rank() <= x.rank(),
+          "its segments do not fit its data");
+  for (int64_t& id : ids) {
+    Require(id < count, "segment ", id, " is out of range");
+    if (id < 0) id = count;
+  }
+  Ints dims = {count + 1};
+  dims.insert(dims.end(), x.dims().begin() + args[1].rank(), x.dims().end());
+  const Tensor all =
+      Standard("ScatterND",
+               {Broadcast(ScalarLike(x, start), dims),
+                WithLastAxis(Reshaped(Tensor::Int64s(ids), args[1].dims())), x},
+               {{"reduction", reduction}});
+  args.Return(Sliced(all, 0, 0, count));
+}
+
+void SegmentSum(Args& args) {
+  const Ints ids = IntsOf(Indices(args, 1));
+  Require(std::ranges::is_sorted(ids), "its segments are not sorted");
+  ReduceSegments(args,
+                 ids.empty() ? 0 : std::min<int64_t>(ids.back(), INT32_MAX) + 1,
+                 "add", 0);
+}
+
+// An empty segment gets `real` in floats, and `whole` in integers.
+void DefineSegments(KernelTable& table, std::string_view name,
+                    const char* reduction, double real, double whole) {
+  Define(table, name, [=](Args& args) {
+    ReduceSegments(args, IntOf(args[2]), reduction,
+                   IsFloat(args[0].element_type()) ? real : whole);
+  });
+}
+
+Tensor WithDiagonal(const Tensor& matrices, const Tensor& diagonal) {
+  Require(matrices.rank() >= 2, "expected matrices, found ", matrices.type());
+  Ints dims = matrices.dims();
+  const int64_t columns = dims.back();
+  dims.pop_back();
+  const int64_t rows = dims.back();
+  dims.back() = std::min(rows, columns);
+  Require(diagonal.dims() == dims, "its diagonal does not fit its matrices");
+  Ints pads(2 * dims.size());
+  pads.back() = rows - dims.back();
+  return Standard(
+      "Where", {Standard("Equal", {Iota(rows, 0, 2), Iota(columns, 1, 2)}),
+                WithLastAxis(Standard("Pad", {diagonal, Tensor::Int64s(pads)})),
+                matrices});
+}
+
+void MatrixDiag(Args& args) {
+  Ints dims = args[0].dims();
+  Require(!dims.empty(), "its diagonal is a scalar");
+  dims.push_back(dims.back());
+  args.Return(WithDiagonal(Broadcast(ScalarLike(args[0], 0), dims), args[0]));
+}
+
 }  // namespace
 
 void AddIndexingKernels(KernelTable& table) {
@@ -200,11 +298,21 @@ void AddIndexingKernels(KernelTable& table) {
   DefineMove(table, "GATHER_ND", [](Args& args) {
     args.Return(Standard("GatherND", {args[0], Indices(args, 1)}));
   });
+  Define(table, "MATRIX_DIAG", MatrixDiag);
+  Define(table, "MATRIX_SET_DIAG",
+         [](Args& args) { args.Return(WithDiagonal(args[0], args[1])); });
   Define(table, "ONE_HOT", OneHot);
+  DefineMove(table, "REVERSE_SEQUENCE", ReverseSequence);
   DefineMove(table, "REVERSE_V2", Reverse);
   Define(table, "SCATTER_ND", ScatterNd);
+  Define(table, "SEGMENT_SUM", SegmentSum);
   DefineMove(table, "SLICE", Slice);
+  Define(table, "SPARSE_TO_DENSE", SparseToDense);
   DefineMove(table, "STRIDED_SLICE", StridedSlice);
+  DefineSegments(table, "UNSORTED_SEGMENT_MAX", "max", -FLT_MAX, INT32_MIN);
+  DefineSegments(table, "UNSORTED_SEGMENT_MIN", "min", FLT_MAX, INT32_MAX);
+  DefineSegments(table, "UNSORTED_SEGMENT_PROD", "mul", 1, 1);
+  DefineSegments(table, "UNSORTED_SEGMENT_SUM", "add", 0, 0);
   Define(table, "WHERE", [](Args& args) {
     args.Return(Transposed(Standard("NonZero", {args[0]}), {1, 0}));
   });

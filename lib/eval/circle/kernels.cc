@@ -122,8 +122,8 @@ Tensor ScalarLike(const Tensor& like, double number) {
 }
 
 Tensor AsIndexType(const Args& args, std::string_view name,
-                   const Tensor& integers) {
-  const std::string type = args.String(name, "FLOAT32");
+                   const Tensor& integers, const char* absent) {
+  const std::string type = args.String(name, absent);
   Require(type == "INT32" || type == "INT64", name, " is ", type,
           ", not INT32 or INT64");
   return Convert(integers,

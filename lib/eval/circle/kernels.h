@@ -52,7 +52,7 @@ Tensor Biased(const Args& args, size_t index, const Tensor& x);
 Tensor ScalarLike(const Tensor& like, double number);
 // The integers as the option `name` asks: INT32 or INT64.
 Tensor AsIndexType(const Args& args, std::string_view name,
-                   const Tensor& integers);
+                   const Tensor& integers, const char* absent = "FLOAT32");
 void RequireRank(const Tensor& tensor, size_t rank);
 
 }  // namespace graphir::cpu::circle

@@ -45,6 +45,14 @@ void TopK(Args& args) {
               1);
 }
 
+void Unique(Args& args) {
+  RequireRank(args[0], 1);
+  const std::vector<Tensor> found =
+      Standard("Unique", {args[0]}, {{"sorted", 0}}, 4);
+  args.Return(found[0]);
+  args.Return(AsIndexType(args, "idx_out_type", found[2], "INT32"), 1);
+}
+
 }  // namespace
 
 void AddReductionKernels(KernelTable& table) {
@@ -59,6 +67,7 @@ void AddReductionKernels(KernelTable& table) {
                           {"reverse", args.Flag("reverse")}}));
   });
   Define(table, "TOPK_V2", TopK);
+  Define(table, "UNIQUE", Unique);
 }
 
 }  // namespace graphir::cpu::circle

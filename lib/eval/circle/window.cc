@@ -58,26 +58,27 @@ void DepthwiseConv(Args& args) {
 
 // The whole result is cropped by the padding that a convolution of the wanted
 // size would have, and filled up with zeros.
-void TransposeConv(Args& args) {
+void TransposeConv(const Args& args, const Tensor& filter,
+                   std::string_view axes) {
+  const size_t rank = filter.rank();
   const Ints shape = IntsOf(args[0]);
-  const Tensor& filter = args[1];
-  RequireRank(filter, 4);
-  Require(shape.size() == 4, "its output shape must have 4 sizes");
-  const Ints strides = {args.Int("stride_h", 0), args.Int("stride_w", 0)};
+  Require(shape.size() == rank, "its output shape must have ", rank, " sizes");
+  Ints strides;
+  for (size_t i = 0; i < axes.size(); ++i)
+    strides.push_back(args.Int(absl::StrCat("stride_", axes.substr(i, 1)), 0));
   const Tensor whole = ChannelsLast(
-      Standard("ConvTranspose",
-               {ChannelsFirst(args[2]), Transposed(filter, {3, 0, 1, 2})},
+      Standard("ConvTranspose", {ChannelsFirst(args[2], rank), filter},
                {{"strides", strides}}));
-  Ints pads(8);
-  for (const size_t axis : {1, 2}) {
+  Ints pads(2 * rank);
+  for (size_t axis = 1; axis <= axes.size(); ++axis) {
     const int64_t size = shape[axis];
     const int64_t stride = strides[axis - 1];
-    const int64_t taps = filter.dims()[axis];
+    const int64_t taps = filter.dims()[axis + 1];
     Require(size > 0 && size <= INT32_MAX, "its output shape holds ", size);
     const int64_t places =
         (size + stride - (PadsToSame(args) ? 1 : taps)) / stride;
     pads[axis] = -std::max<int64_t>((places - 1) * stride + taps - size, 0) / 2;
-    pads[4 + axis] = size - whole.dims()[axis] - pads[axis];
+    pads[rank + axis] = size - whole.dims()[axis] - pads[axis];
   }
   const Tensor y = Standard("Pad", {whole, Tensor::Int64s(pads)});
   Require(y.dims() == shape, "its output shape does not fit its operands");
@@ -153,6 +154,9 @@ void AddWindowKernels(KernelTable& table) {
   Define(table, "CONV_3D", [](Args& args) {
     Convolve(args, Transposed(args[1], {4, 3, 0, 1, 2}), "dhw");
   });
+  Define(table, "CONV_3D_TRANSPOSE", [](Args& args) {
+    TransposeConv(args, Transposed(args[1], {4, 3, 0, 1, 2}), "dhw");
+  });
   Define(table, "DEPTHWISE_CONV_2D", DepthwiseConv);
   Define(table, "L2_POOL_2D", L2Pool);
   Define(table, "MAX_POOL_2D", [](Args& args) {
@@ -160,7 +164,9 @@ void AddWindowKernels(KernelTable& table) {
   });
   Define(table, "RESIZE_BILINEAR", ResizeBilinear);
   Define(table, "RESIZE_NEAREST_NEIGHBOR", ResizeNearest);
-  Define(table, "TRANSPOSE_CONV", TransposeConv);
+  Define(table, "TRANSPOSE_CONV", [](Args& args) {
+    TransposeConv(args, Transposed(args[1], {3, 0, 1, 2}), "hw");
+  });
 }
 
 }  // namespace graphir::cpu::circle

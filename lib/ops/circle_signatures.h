@@ -1,8 +1,8 @@
 // Signatures, kept as attributes of the module. They name an entry graph, and
 // its inputs and outputs, by position, which no pass changes.
 
-#ifndef GRAPHIR_LIB_CIRCLE_SIGNATURES_H_
-#define GRAPHIR_LIB_CIRCLE_SIGNATURES_H_
+#ifndef GRAPHIR_LIB_OPS_CIRCLE_SIGNATURES_H_
+#define GRAPHIR_LIB_OPS_CIRCLE_SIGNATURES_H_
 
 #include <cstdint>
 #include <string>
@@ -10,7 +10,6 @@
 
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
-#include "lib/circle/conventions.h"
 
 namespace graphir::circle {
 
@@ -26,10 +25,10 @@ struct Signature {
 };
 
 void AddSignatures(const std::vector<Signature>& signatures,
-                   Fields& attributes);
+                   std::vector<NamedAttribute>& attributes);
 // Fails unless they fit the module's entry graphs.
 absl::StatusOr<std::vector<Signature>> SignaturesOf(const Module& module);
 
 }  // namespace graphir::circle
 
-#endif  // GRAPHIR_LIB_CIRCLE_SIGNATURES_H_
+#endif  // GRAPHIR_LIB_OPS_CIRCLE_SIGNATURES_H_

@@ -1,4 +1,4 @@
-#include "lib/circle/signatures.h"
+#include "lib/ops/circle_signatures.h"
 
 #include <algorithm>
 #include <utility>
@@ -39,7 +39,7 @@ bool Fits(const Signature& signature, const Module& module) {
 }  // namespace
 
 void AddSignatures(const std::vector<Signature>& signatures,
-                   Fields& attributes) {
+                   std::vector<NamedAttribute>& attributes) {
   for (size_t i = 0; i < signatures.size(); ++i) {
     ForEachPart(signatures[i], i, [&](std::string name, const auto& part) {
       attributes.push_back({std::move(name), part});
