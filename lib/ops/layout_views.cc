@@ -7,6 +7,8 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/circle_layout.h"
+#include "lib/ops/slice_reading.h"
 
 namespace graphir {
 namespace {
@@ -25,15 +27,27 @@ std::optional<Ints> ListOperand(const Node& node, size_t index,
 }
 
 std::optional<Dims> Bounds(const Node& slice, size_t index,
-                           std::string_view name) {
+                           std::string_view name, const DimsReader& read) {
   const std::optional<Ints> numbers = ListOperand(slice, index, name, {});
   if (!numbers)
-    return slice.input(index) ? ViewDims(*slice.input(index)) : std::nullopt;
+    return slice.input(index) ? read(*slice.input(index)) : std::nullopt;
   // No Dim holds the least integer, and the next is clamped alike.
   Dims bounds;
   for (const int64_t number : *numbers)
     bounds.emplace_back(std::max(number, -kLargest));
   return bounds;
+}
+
+std::optional<Ints> PermutationOf(const Node& node) {
+  if (circle::MovesElements(node, circle::kTranspose) && node.input(1))
+    return ViewInts(*node.input(1));
+  if (!Applies(node, ops::kTranspose) || !node.input(0) || !node.output(0))
+    return std::nullopt;
+  const std::optional<size_t> rank = node.input(0)->type().rank();
+  if (!rank && !node.attributes().Find("perm")) return std::nullopt;
+  Ints reversed(rank.value_or(0));
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  return node.attributes().GetOr("perm", reversed);
 }
 
 // Where a bound falls in [0, whole], for a positive step.
@@ -93,6 +107,10 @@ std::optional<Tensor> ViewKnown(const Value& value) {
 
 std::optional<Ints> ViewAxes(const Node& node) {
   const Op op = node.op();
+  if (circle::MovesElements(node, circle::kSqueeze, {"squeeze_dims"}))
+    return node.attributes().GetOr<Ints>("squeeze_dims", {});
+  if (circle::MovesElements(node, circle::kExpandDims) && node.input(1))
+    return ViewInts(*node.input(1));
   if (!op.domain().empty() || !Applies(node, op) ||
       !(op == ops::kSqueeze || op == ops::kUnsqueeze ||
         op.name().starts_with("Reduce")))
@@ -102,21 +120,33 @@ std::optional<Ints> ViewAxes(const Node& node) {
 
 bool IsReshape(const Node& node) {
   const Op op = node.op();
+  if (!op.domain().empty()) {
+    return circle::MovesElements(node, circle::kReshape, {"new_shape"}) ||
+           circle::MovesElements(node, circle::kSqueeze, {"squeeze_dims"}) ||
+           circle::MovesElements(node, circle::kExpandDims);
+  }
   return (op == ops::kReshape || op == ops::kFlatten || op == ops::kSqueeze ||
           op == ops::kUnsqueeze) &&
          node.input(0) && node.output(0) && Applies(node, op);
 }
 
-std::optional<TransposeView> ViewTranspose(const Node& node) {
-  if (node.op() != ops::kTranspose || !Applies(node, node.op()) ||
-      !node.input(0) || !node.output(0))
+std::optional<ConcatView> ViewStack(const Node& node) {
+  if (!circle::MovesElements(node, circle::kPack, {"values_count", "axis"}))
     return std::nullopt;
+  const auto axis = node.attributes().GetOr<int64_t>("axis", 0);
+  const auto is_alike = [&](const Value* input) {
+    return input && circle::HaveSameEncoding(*input, *node.output(0));
+  };
+  if (!axis || !std::ranges::all_of(node.inputs(), is_alike))
+    return std::nullopt;
+  return ConcatView{node.inputs(), *axis};
+}
+
+std::optional<TransposeView> ViewTranspose(const Node& node) {
+  std::optional<Ints> order = PermutationOf(node);
+  if (!order) return std::nullopt;
   const std::optional<size_t> rank = node.input(0)->type().rank();
-  if (!rank && !node.attributes().Find("perm")) return std::nullopt;
-  Ints reversed(rank.value_or(0));
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  std::optional<Ints> order = node.attributes().GetOr("perm", reversed);
-  if (!order || (rank && order->size() != rank)) return std::nullopt;
+  if (rank && order->size() != rank) return std::nullopt;
   Ints sorted = *order;
   std::ranges::sort(sorted);
   for (int64_t i = 0; i < std::ssize(sorted); ++i) {
@@ -148,12 +178,14 @@ Dim SliceView::Range::Length(Dim whole) const {
   return FloorDiv(span + (stride - 1), stride);
 }
 
-std::optional<SliceView> ViewSlice(const Node& node) {
+std::optional<SliceReading> ReadSlice(const Node& node,
+                                      const DimsReader& read) {
+  if (!node.op().domain().empty()) return circle::ReadSlice(node, read);
   if (node.op() != ops::kSlice || !Applies(node, node.op()) || !node.input(0) ||
       !node.output(0) || !node.input(0)->type().rank())
     return std::nullopt;
-  const std::optional<Dims> starts = Bounds(node, 1, "starts");
-  const std::optional<Dims> ends = Bounds(node, 2, "ends");
+  const std::optional<Dims> starts = Bounds(node, 1, "starts", read);
+  const std::optional<Dims> ends = Bounds(node, 2, "ends", read);
   if (!starts || !ends) return std::nullopt;
   const size_t count = starts->size();
   Ints leading(count);
@@ -173,7 +205,13 @@ std::optional<SliceView> ViewSlice(const Node& node) {
       return std::nullopt;
     view.ranges.push_back({*axis, (*starts)[i], (*ends)[i], (*steps)[i]});
   }
-  return view;
+  return SliceReading{std::move(view)};
+}
+
+std::optional<SliceView> ViewSlice(const Node& node) {
+  std::optional<SliceReading> slice = ReadSlice(node, ViewDims);
+  if (!slice || slice->drops_axes) return std::nullopt;
+  return std::move(slice->view);
 }
 
 }  // namespace graphir

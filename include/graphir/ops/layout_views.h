@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graphir/ir/node.h"
+#include "graphir/ops/views.h"
 
 namespace graphir {
 
@@ -29,8 +30,11 @@ std::optional<Tensor> ViewKnown(const Value& value);
 std::optional<std::vector<int64_t>> ViewAxes(const Node& node);
 
 // Whether its output is the elements of its first input in the same order:
-// Reshape, Flatten, Squeeze and Unsqueeze.
+// Reshape, Flatten, Squeeze and Unsqueeze, and Circle's like.
 bool IsReshape(const Node& node);
+
+// A concatenation along a new axis of the result: Circle's PACK.
+std::optional<ConcatView> ViewStack(const Node& node);
 
 struct TransposeView {
   Value* input;
@@ -54,6 +58,7 @@ struct SliceView {
   Value* input;               // Its rank is known.
   std::vector<Range> ranges;  // On distinct axes; the others are kept whole.
 };
+// Declines a STRIDED_SLICE that adds or drops axes.
 std::optional<SliceView> ViewSlice(const Node& node);
 
 }  // namespace graphir
