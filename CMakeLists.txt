@@ -29,7 +29,7 @@ set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
 graphir_library(passes
-  DIRECTORIES passes passes/simplify
+  DIRECTORIES passes passes/gru passes/simplify
   PUBLIC graphir::core
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings)
 

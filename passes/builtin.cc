@@ -4,6 +4,7 @@
 
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_gelu.h"
+#include "graphir/passes/fuse_gru.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/passes/split_concat.h"
 
@@ -59,6 +60,9 @@ PassRegistry BuiltinPasses() {
        .summary =
            "Turns GELU's erf, tanh and sigmoid formulas into one operator.",
        .create = [](const PassOptions&) { return FuseGelu(); }});
+  add({.name = "fuse-gru",
+       .summary = "Turns a GRU that is looped or unrolled into one operator.",
+       .create = [](const PassOptions&) { return FuseGru(); }});
   add(SimplifyInfo());
   add({.name = "fold-constants",
        .summary = "Computes what depends on no input: one step of simplify.",

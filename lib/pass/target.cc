@@ -5,6 +5,7 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/pass/gru_lowering.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -117,13 +118,14 @@ Target OnnxTarget(const TargetOptions& options) {
       .name = "onnx",
       .opset = options.opset,
       .lowerings = {{ops::kGelu, LowerOrNameRuntime},
+                    {Op("GRU"), LowerGruForOnnx},
                     {Op("Pad"), InputsSince(11, {"pads"})},
                     {ops::kSlice, InputsSince(10, {"starts", "ends", "axes"})},
                     {ops::kSplit, LowerSplit},
                     {ops::kSqueeze, InputsSince(13, {"axes"})},
                     {ops::kUnsqueeze, InputsSince(13, {"axes"})},
                     {ops::kSwish, LowerOrNameRuntime}},
-      .default_passes = "repeat(fuse-gelu,simplify,dce)"};
+      .default_passes = "repeat(fuse-gelu,fuse-gru,simplify,dce)"};
 }
 
 Target OnnxRuntimeTarget(const TargetOptions& options) {

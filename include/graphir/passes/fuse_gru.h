@@ -1,0 +1,16 @@
+// fuse-gru: a GRU that is spelt out, as a loop or step by step, becomes one
+// operator. docs/gru.md says what is recognised.
+
+#ifndef GRAPHIR_PASSES_FUSE_GRU_H_
+#define GRAPHIR_PASSES_FUSE_GRU_H_
+
+#include "graphir/pass/pass.h"
+
+namespace graphir {
+
+// Counts its rewrites as gru.loop, gru.unrolled and gru.step.
+Pass FuseGru();
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASSES_FUSE_GRU_H_

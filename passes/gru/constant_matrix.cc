@@ -1,0 +1,162 @@
+#include "passes/gru/constant_matrix.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/views.h"
+
+namespace graphir::gru {
+namespace {
+
+constexpr int kMostHops = 8;
+
+struct Axis {
+  int64_t size;
+  int64_t stride;
+};
+
+struct Strided {
+  Tensor data;
+  int64_t first;
+  std::vector<Axis> axes;
+};
+
+Strided Whole(const Tensor& data) {
+  Strided whole{data, 0, std::vector<Axis>(data.rank())};
+  int64_t stride = 1;
+  for (size_t i = data.rank(); i-- > 0;) {
+    whole.axes[i] = {data.dims()[i], stride};
+    stride *= data.dims()[i];
+  }
+  return whole;
+}
+
+// Fails unless only axes of size 1 come and go.
+bool Reshape(Strided& strided, const Type& type) {
+  std::erase_if(strided.axes, [](const Axis& axis) { return axis.size == 1; });
+  auto next = strided.axes.begin();
+  std::vector<Axis> axes;
+  for (const Dim& dim : type.dims()) {
+    if (dim != 1 && (next == strided.axes.end() || dim != next->size))
+      return false;
+    axes.push_back(dim == 1 ? Axis{1, 0} : *next++);
+  }
+  if (!type.rank() || next != strided.axes.end()) return false;
+  strided.axes = std::move(axes);
+  return true;
+}
+
+bool Narrow(Strided& strided, const WindowView& window) {
+  if (window.axis >= strided.axes.size() || !window.begin.is_static() ||
+      !window.end.is_static()) {
+    return false;
+  }
+  Axis& axis = strided.axes[window.axis];
+  const int64_t begin = window.begin.size();
+  if (begin >= window.end.size() || window.end.size() > axis.size) return false;
+  strided.first += begin * axis.stride;
+  axis.size = window.end.size() - begin;
+  return true;
+}
+
+std::optional<Strided> ReadStrided(Value* value, const IndexScope& scope,
+                                   int hops) {
+  value = scope.Origin(value);
+  if (const std::optional<Tensor> data = ViewConstant(*value)) {
+    if (!IsFloat(data->element_type()) || data->num_elements() == 0)
+      return std::nullopt;
+    return Whole(*data);
+  }
+  const Node* node = value->producer();
+  if (!node || value->is_pinned() || hops == 0) return std::nullopt;
+  if (const auto transpose = ViewTranspose(*node)) {
+    auto strided = ReadStrided(transpose->input, scope, hops - 1);
+    if (!strided || strided->axes.size() != transpose->permutation.size())
+      return std::nullopt;
+    const std::vector<Axis> axes = strided->axes;
+    std::ranges::transform(transpose->permutation, strided->axes.begin(),
+                           [&](int64_t from) { return axes[from]; });
+    return strided;
+  }
+  const std::optional<WindowView> window = scope.Window(*value);
+  if (!window && !IsReshape(*node)) return std::nullopt;
+  auto strided =
+      ReadStrided(window ? window->input : node->input(0), scope, hops - 1);
+  if (!strided || (window && !Narrow(*strided, *window)) ||
+      !Reshape(*strided, value->type())) {
+    return std::nullopt;
+  }
+  return strided;
+}
+
+}  // namespace
+
+ConstantMatrix::ConstantMatrix(Tensor data) : data_(std::move(data)) {}
+
+std::optional<ConstantMatrix> ConstantMatrix::Read(Value* value,
+                                                   const IndexScope& scope) {
+  std::optional<Strided> strided = ReadStrided(value, scope, kMostHops);
+  if (!strided) return std::nullopt;
+  ConstantMatrix matrix(strided->data);
+  matrix.first_ = strided->first;
+  if (strided->axes.empty()) return matrix;
+  matrix.columns_ = strided->axes.back().size;
+  matrix.column_stride_ = strided->axes.back().stride;
+  strided->axes.pop_back();
+  for (const Axis& axis : strided->axes) {
+    if (axis.size == 1) continue;
+    if (matrix.rows_ != 1) return std::nullopt;
+    matrix.rows_ = axis.size;
+    matrix.row_stride_ = axis.stride;
+  }
+  return matrix;
+}
+
+ConstantMatrix ConstantMatrix::Transposed() const {
+  ConstantMatrix other = *this;
+  std::swap(other.rows_, other.columns_);
+  std::swap(other.row_stride_, other.column_stride_);
+  return other;
+}
+
+ConstantMatrix ConstantMatrix::Rows(int64_t first, int64_t count) const {
+  ConstantMatrix part = *this;
+  part.first_ += first * row_stride_;
+  part.rows_ = count;
+  return part;
+}
+
+bool ConstantMatrix::HasEqualRows() const {
+  for (int64_t row = 1; row < rows_; ++row) {
+    for (int64_t column = 0; column < columns_; ++column) {
+      if (At(row, column) != At(0, column)) return false;
+    }
+  }
+  return true;
+}
+
+std::optional<double> ConstantMatrix::Splat() const {
+  if (!Rows(0, 1).Transposed().HasEqualRows() || !HasEqualRows())
+    return std::nullopt;
+  return At(0, 0);
+}
+
+bool ConstantMatrix::Aliases(const ConstantMatrix& other) const {
+  return storage() == other.storage() &&
+         data_.element_type() == other.data_.element_type() &&
+         first_ == other.first_ && rows_ == other.rows_ &&
+         columns_ == other.columns_ && row_stride_ == other.row_stride_ &&
+         column_stride_ == other.column_stride_;
+}
+
+std::optional<double> ReadSplat(Value* value, const IndexScope& scope) {
+  if (const auto scalar = ViewScalar(*scope.Origin(value)))
+    return scalar->number;
+  const auto matrix = ConstantMatrix::Read(value, scope);
+  return matrix ? matrix->Splat() : std::nullopt;
+}
+
+}  // namespace graphir::gru

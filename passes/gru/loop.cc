@@ -1,0 +1,248 @@
+#include "passes/gru/loop.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/views.h"
+#include "passes/gru/cell.h"
+#include "passes/gru/emitter.h"
+#include "passes/gru/site.h"
+
+namespace graphir::gru {
+namespace {
+
+using Carried = LoopView::Carried;
+
+bool IsUsed(const Value* result) { return result && !result->is_dead(); }
+
+// Each step of it returns false after a refusal.
+class LoopFuser {
+ public:
+  LoopFuser(Node& node, const LoopView& loop, PassContext& context)
+      : node_(node),
+        loop_(loop),
+        scope_(loop.scope),
+        context_(context),
+        rewrite_(context, node, "gru.loop", "GRU"),
+        emitter_(rewrite_),
+        site_(node.graph(), context.effects()) {
+    for (const Carried& carried : loop.carried)
+      by_argument_[carried.argument] = &carried;
+  }
+
+  Pass::Result Run() {
+    const std::vector<Cell> cells = FindCells();
+    if (cells.empty()) return false;
+    if (CheckLoop() &&
+        std::ranges::all_of(cells, [&](auto& c) { return AddLayer(c); }) &&
+        std::ranges::all_of(loop_.carried,
+                            [&](auto& c) { return Replace(c); }) &&
+        std::ranges::all_of(loop_.joined,
+                            [&](auto& j) { return Replace(j); })) {
+      for (const Cell& cell : cells) {
+        for (Value* product : cell.projections) site_.AddProducers(*product);
+      }
+      site_.AddLoop(node_);
+      site_.Cover(rewrite_);
+    }
+    return rewrite_.Commit();
+  }
+
+ private:
+  struct Fused {
+    Layer layer;
+    std::optional<Steps> states = {};
+  };
+
+  bool Refuse(std::string reason) {
+    rewrite_.Refuse(std::move(reason));
+    return false;
+  }
+
+  // Those whose state is an argument.
+  std::vector<Cell> FindCells() {
+    std::vector<Cell> cells;
+    for (const Node& node : loop_.body->nodes()) {
+      std::optional<OrMiss<Cell>> cell = ReadCell(node, scope_);
+      if (!cell) continue;
+      if (!*cell) {
+        context_.NoteNearMiss(cell->miss());
+      } else if (by_argument_.contains((*cell)->state)) {
+        cells.push_back(std::move(**cell));
+      }
+    }
+    return cells;
+  }
+
+  bool CheckLoop() {
+    if (context_.effects().EffectOf(node_) != Effect::kNone)
+      return Refuse("needs a loop without effects");
+    if (!loop_.trips.is_known())
+      return Refuse("needs a trip count that is positive or a tensor's size");
+    return true;
+  }
+
+  bool MayBeEmpty() const {
+    const auto rules_out = [](const LoopView::Joined& joined) {
+      return joined.fails_if_empty && IsUsed(joined.result);
+    };
+    return !(loop_.trips - 1).is_never_negative() &&
+           std::ranges::none_of(loop_.joined, rules_out);
+  }
+
+  const Steps& StatesOf(Fused& fused) {
+    if (!fused.states) fused.states = emitter_.States(fused.layer);
+    return *fused.states;
+  }
+
+  Fused* FindFused(const Value* output) {
+    const auto it = layers_.find(output);
+    return it == layers_.end() ? nullptr : &it->second;
+  }
+
+  std::optional<Steps> TakeScanned(const Source& source) {
+    const auto scanned =
+        std::ranges::find(loop_.scanned, scope_.Unshaped(source.value),
+                          &LoopView::Scanned::argument);
+    if (scanned == loop_.scanned.end()) return std::nullopt;
+    const auto axis = NormalizeAxis(scanned->axis, scanned->sequence->type());
+    if (!axis || !HasColumns(*scanned->argument, source.shape.columns) ||
+        !StepShape(*scanned->sequence, *axis)) {
+      return std::nullopt;
+    }
+    site_.AddInput(scanned->sequence);
+    return emitter_.Take(scanned->sequence, *axis, scanned->reversed);
+  }
+
+  std::optional<Steps> TakeIndexed(const TimeStep& step) {
+    if (&step.sequence->graph() == loop_.body) return std::nullopt;
+    const bool reversed = !(step.index - Trip()).is_static();
+    const Dim lowest = reversed ? step.index + Trip() - (loop_.trips - 1)
+                                : step.index - Trip();
+    const Dim length = step.sequence->type().dims()[step.axis];
+    const bool is_whole = lowest == 0 && length == loop_.trips;
+    const bool is_part = lowest.is_static() && loop_.trips.is_static() &&
+                         (!length.is_static() ||
+                          length.size() - lowest.size() >= loop_.trips.size());
+    if (!is_whole && !is_part) return std::nullopt;
+    site_.AddInput(step.sequence);
+    const Steps steps = emitter_.Take(step.sequence, step.axis, reversed);
+    if (is_whole) return steps;
+    return emitter_.Narrow(steps, lowest.size(), loop_.trips.size());
+  }
+
+  std::optional<Steps> StepsOf(const Source& source) {
+    if (Fused* below = FindFused(source.value)) return StatesOf(*below);
+    return source.step ? TakeIndexed(*source.step) : TakeScanned(source);
+  }
+
+  bool AddLayer(const Cell& cell) {
+    const Carried& carried = *by_argument_.at(cell.state);
+    if (MatrixOrigin(carried.next, scope_) != cell.output ||
+        !HasColumns(*carried.initial, cell.weights.hidden_size)) {
+      return Refuse("needs each trip to hand its state straight to the next");
+    }
+    const bool is_zero = ReadSplat(carried.initial, {}) == 0;
+    LayerSpec spec{cell.weights,
+                   {},
+                   is_zero ? nullptr : carried.initial,
+                   StaticRows(cell),
+                   MayBeEmpty()};
+    // A zero state is left out, but its rows may be what the input is
+    // broadcast to.
+    const Dim rows = AsMatrix(*carried.initial).value_or(MatrixShape()).rows;
+    if (is_zero && rows != 1) spec.rows = rows;
+    site_.AddInput(spec.state);
+    for (const Source& source : cell.inputs) {
+      const std::optional<Steps> steps = StepsOf(source);
+      if (!steps)
+        return Refuse("needs each trip to read the next slice of a sequence");
+      spec.inputs.push_back(*steps);
+    }
+    layers_.emplace(cell.output, Fused{emitter_.Gru(std::move(spec))});
+    return true;
+  }
+
+  bool RefuseResult() {
+    return Refuse("would lose a result of its loop that is not a GRU's state");
+  }
+
+  // Null unless it is a counter whose last value is a number.
+  Value* FinalCount(const Carried& carried) {
+    const Dim count =
+        scope_.Index(carried.argument).Substitute([&](Dim symbol) {
+          return symbol == Trip() ? loop_.trips : symbol;
+        });
+    const Type& type = carried.result->type();
+    if (!count.has_size() || !type.rank()) return nullptr;
+    const int64_t number = count.size();
+    if (number <= -kIndexLimit || number >= kIndexLimit) return nullptr;
+    return rewrite_.Constant(Tensor::FromInts(
+        type.element_type(), std::vector<int64_t>(type.dims().size(), 1),
+        {&number, 1}));
+  }
+
+  Value* FinalState(const Carried& carried) {
+    const Fused* fused = FindFused(MatrixOrigin(carried.next, scope_));
+    if (!fused) return nullptr;
+    const Type& type = carried.next->type();
+    if (fused->layer.is_padded &&
+        (!HasColumns(*carried.initial, fused->layer.states.shape.columns) ||
+         !AreCompatible(carried.initial->type(), type))) {
+      return nullptr;
+    }
+    return emitter_.LastState(fused->layer, carried.initial, type);
+  }
+
+  bool Replace(const Carried& carried) {
+    if (!IsUsed(carried.result)) return true;
+    const bool is_invariant =
+        scope_.Origin(carried.argument) != carried.argument;
+    Value* with = is_invariant ? carried.initial : FinalState(carried);
+    if (!with) with = FinalCount(carried);
+    if (!with) return RefuseResult();
+    rewrite_.Replace(carried.result, with);
+    return true;
+  }
+
+  bool Replace(const LoopView::Joined& joined) {
+    if (!IsUsed(joined.result)) return true;
+    Fused* fused = FindFused(scope_.Unshaped(joined.item));
+    const Type& item = joined.item->type();
+    std::vector<Dim> dims(item.dims().begin(), item.dims().end());
+    const int64_t rank = std::ssize(dims) + (joined.is_new_axis ? 1 : 0);
+    const int64_t axis = joined.axis + (joined.axis < 0 ? rank : 0);
+    if (!fused || !item.rank() || axis < 0 || axis >= rank)
+      return RefuseResult();
+    if (joined.is_new_axis) dims.insert(dims.begin() + axis, 1);
+    rewrite_.Replace(joined.result,
+                     emitter_.Join(StatesOf(*fused), std::move(dims), axis,
+                                   joined.reversed));
+    return true;
+  }
+
+  Node& node_;
+  const LoopView& loop_;
+  const IndexScope& scope_;
+  PassContext& context_;
+  Rewrite rewrite_;
+  Emitter emitter_;
+  Site site_;
+  std::unordered_map<const Value*, const Carried*> by_argument_;
+  // By the cell's output.
+  std::unordered_map<const Value*, Fused> layers_;
+};
+
+}  // namespace
+
+Pass::Result FuseLoop(Node& node, const LoopView& loop, PassContext& context) {
+  return LoopFuser(node, loop, context).Run();
+}
+
+}  // namespace graphir::gru

@@ -1,0 +1,98 @@
+"""fuse-gru on generated spellings, judged by ONNX Runtime with graphir's own check off."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gru_spellings import Spelling
+from harness import assert_same_results, operators, optimise, random_feeds, run
+
+# Float32 rounding over a few steps, and the runtime's own approximations of the gates.
+TOLERANCE = 1e-5
+FUSE = ("--passes", "fuse-gru,dce")
+LOOPS = ["for", "while", "scan"]
+
+
+def assert_fused(model, layers=1):
+    counts = operators(model)
+    assert counts["GRU"] == layers
+    assert not counts.keys() & {"Sigmoid", "Tanh", "Loop", "Scan", "MatMul", "Gemm"}
+
+
+def report_of(model, *arguments):
+    optimise(model, "--passes", "fuse-gru", "--report", "report.json", *arguments)
+    return json.loads(Path("report.json").read_text())["passes"][0]
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_any_spelling_is_fused(seed):
+    spelling = Spelling.random(seed)
+    before = spelling.model()
+    # The default pipeline must do as well as the pass alone.
+    after = optimise(before, "--check", "off", *(FUSE if seed % 3 else ()))
+    print(spelling)
+    assert_fused(after, spelling.layers)
+    assert_same_results(before, after, TOLERANCE)
+
+
+@pytest.mark.parametrize("seed", range(150, 180))
+def test_each_fusion_passes_the_numeric_check(seed):
+    spelling = Spelling.random(seed)
+    checks = report_of(spelling.model())["checks"]
+    rewrites = spelling.layers if spelling.driver == "unrolled" else 1
+    assert (checks["passed"], checks["failed"], checks["unchecked"]) == (rewrites, 0, 0), spelling
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("driver", ["for", "while"])
+def test_an_empty_sequence_gives_the_initial_state(driver, reverse):
+    before = Spelling(driver, steps="steps", reverse=reverse, layers=2).model()
+    after = optimise(before, "--check", "off", *FUSE)
+    assert_fused(after, layers=2)
+    feeds = random_feeds(before, x=np.zeros((2, 0, 3), np.float32))
+    first, second, every = run(after, feeds).values()
+    np.testing.assert_array_equal(first, feeds["h0"], strict=True)
+    np.testing.assert_array_equal(second, feeds["h1"], strict=True)
+    assert every.shape == (2, 0, 5)
+
+
+@pytest.mark.parametrize("driver", ["unrolled", *LOOPS])
+@pytest.mark.parametrize("sizes", [{"steps": 1}, {"hidden": 1, "features": 1, "batch": 1}])
+def test_sizes_of_one(driver, sizes):
+    before = Spelling(driver, **sizes).model()
+    after = optimise(before, "--check", "off", *FUSE)
+    assert_fused(after)
+    assert_same_results(before, after, TOLERANCE)
+
+
+@pytest.mark.parametrize("rows", [(1, 3), (3, 1), (3, 3)])
+def test_batches_that_may_differ_are_broadcast(rows):
+    before = Spelling(batch="batch").model()
+    before.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "other"
+    after = optimise(before, "--check", "off", *FUSE)
+    assert_fused(after)
+    rng = np.random.default_rng(0)
+    x, h = (rng.random(shape, np.float32) for shape in [(rows[0], 4, 3), (rows[1], 5)])
+    assert_same_results(before, after, TOLERANCE, x=x, h0=h)
+
+
+def test_float16_is_fused():
+    before = Spelling(dtype=np.float16).model()
+    after = optimise(before, *FUSE)
+    assert_fused(after)
+    # States are below 4, where a float16's last place is 2e-3.
+    assert_same_results(before, after, 4e-3)
+
+
+def test_float64_stays_as_the_runtime_has_no_kernel():
+    report = report_of(Spelling(dtype=np.float64).model())
+    assert not report["changed"]
+    assert "needs a kernel for f64" in report["refusals"][0]["reason"]
+
+
+def test_a_thousand_steps():
+    before = Spelling(steps=1000, outputs="all", layers=2, state="folded").model()
+    after = optimise(before, "--check", "off", *FUSE)
+    assert operators(after) == {"Transpose": 2, "GRU": 2, "Squeeze": 2}
+    assert_same_results(before, after, TOLERANCE)
