@@ -302,7 +302,11 @@ class Inferrer {
       return std::nullopt;
     }
     const size_t carried = arguments.size() - 2;
-    arguments[0] = Type::UnrankedTensor(ElementType::kI64);
+    // ONNX Runtime gives the trip's number the rank that the body declares.
+    arguments[0] =
+        !body.inputs().empty() && body.inputs()[0]->declared_type().rank() == 0
+            ? Type::Tensor(ElementType::kI64, {})
+            : Type::UnrankedTensor(ElementType::kI64);
     arguments[1] = Type::UnrankedTensor(ElementType::kBool);
     const Types trip = InferTrips(body, arguments, 2, carried, 1);
     Types results(arguments.begin() + 2, arguments.end());
