@@ -25,6 +25,8 @@ constexpr size_t kAssumedRank = 3;
 constexpr int64_t kLeastSize = 3;
 // Past this many symbols their sizes repeat, and so stay small.
 constexpr int64_t kDistinctSizes = 8;
+// Keeps a sum over a thousand weights of size 1 near 1.
+constexpr double kFaintInputScale = 1.0 / 64;
 
 std::optional<Tensor> DataOf(const Value& value) {
   if (std::optional<Tensor> data = ViewKnown(value)) return data;
@@ -80,6 +82,13 @@ std::optional<ElementType> CoarsestWeightType(const Graph& graph) {
       coarsest = element;
   }
   return coarsest;
+}
+
+Tensor Faint(const Tensor& data) {
+  std::vector<double> numbers(data.num_elements());
+  for (int64_t i = 0; i < data.num_elements(); ++i)
+    numbers[i] = kFaintInputScale * data.DoubleAt(i);
+  return Tensor::FromDoubles(data.element_type(), data.dims(), numbers);
 }
 
 // Numbers symbols in the order they are met.
@@ -335,6 +344,13 @@ absl::StatusOr<NamedData> Excerpt::MakeInputs(const Module& module, int trial,
     }
     input = Tensor::FromInts(value->type().element_type(),
                              input.tensor()->dims(), numbers);
+  }
+  // The model's own weights may saturate a gate, which would hide a wrong bias.
+  if (new_weight_type_ && trial % 2 == 1) {
+    for (auto& [name, input] : trials[0]) {
+      if (input.tensor() && IsWeight(*input.tensor()))
+        input = Faint(*input.tensor());
+    }
   }
   return std::move(trials[0]);
 }
