@@ -6,6 +6,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/pass/target.h"
 #include "lib/pass/circle_lowerings.h"
+#include "lib/pass/gru_lowering.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -48,7 +49,9 @@ Target TfliteTarget() {
 Target CircleTarget() {
   Target target = TfliteTarget();
   target.name = "circle";
+  target.lowerings[Op("GRU")] = LowerGruForCircle;
   target.accepts = CircleAccepts;
+  target.default_passes = "repeat(fuse-gelu,fuse-gru,cse,dce)";
   return target;
 }
 

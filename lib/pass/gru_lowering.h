@@ -1,4 +1,4 @@
-// Writes ONNX's GRU only where a runtime can be expected to compute it.
+// Writes the standard GRU only where a runtime computes it rightly.
 
 #ifndef GRAPHIR_LIB_PASS_GRU_LOWERING_H_
 #define GRAPHIR_LIB_PASS_GRU_LOWERING_H_
@@ -12,6 +12,11 @@ namespace graphir {
 // For float32 and float16, which ONNX Runtime has kernels for.
 absl::StatusOr<std::vector<Value*>> LowerGruForOnnx(const Builder& builder,
                                                     NodeSpec spec);
+
+// Within the contract in docs/gru.md. The first result, the state of every
+// step, is null.
+absl::StatusOr<std::vector<Value*>> LowerGruForCircle(const Builder& builder,
+                                                      const NodeSpec& spec);
 
 }  // namespace graphir
 

@@ -95,7 +95,7 @@ class CellReader {
     }
     gate.bias = std::move(form->plain.bias);
     if (!cell_.state || !gate.state.empty()) return std::nullopt;
-    return Miss(*columns.input, "a gate that reads " + Describe(*cell_.state),
+    return Miss(*columns.input, "a gate that reads the state",
                 "one that does not");
   }
 
@@ -148,11 +148,9 @@ Dim StaticRows(const Cell& cell) {
 
 std::optional<OrMiss<Cell>> ReadCell(const Node& node,
                                      const IndexScope& scope) {
-  // Relu is Keras's other usual choice, and worth an explanation.
-  static const Op kRelu("Relu");
-  const Op op = StandardOp(node);
   Value* candidate = node.output(0);
-  if ((op != ops::kTanh && op != kRelu) || !node.input(0) || !candidate ||
+  if (StandardOp(node) != ops::kTanh || !Applies(node, node.op()) ||
+      !node.input(0) || !candidate ||
       !IsFloat(candidate->type().element_type()) || !AsMatrix(*candidate)) {
     return std::nullopt;
   }
@@ -160,7 +158,6 @@ std::optional<OrMiss<Cell>> ReadCell(const Node& node,
   if (!blend) return std::nullopt;
   OrMiss<Cell> cell =
       CellReader(*blend, *candidate, scope).Read(*node.input(0));
-  if (cell && op == kRelu) return Miss(*candidate, "Tanh", "Relu");
   // Any gated activation looks like a step from a zero state.
   if (!cell && !blend->state && cell.miss().at != Describe(*blend->output))
     return std::nullopt;

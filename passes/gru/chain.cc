@@ -146,9 +146,10 @@ class ChainFuser {
   }
 
   // Which of `results` are read by something that outlives the site. That may
-  // be a node of the site, if its own result is used elsewhere.
+  // be a node of the site, if its own result is used elsewhere; but if a gate
+  // is, the GRU would only repeat work that stays.
   std::unordered_set<const Value*> Needed(
-      const std::unordered_set<const Value*>& results) const {
+      const std::unordered_set<const Value*>& results) {
     std::unordered_set<const Value*> needed;
     std::unordered_set<const Node*> survivors;
     const auto outlives = [&](const Use& use) {
@@ -163,9 +164,12 @@ class ChainFuser {
         }
         if (results.contains(output)) {
           needed.insert(output);
-        } else {
-          survivors.insert(node);
+          continue;
         }
+        survivors.insert(node);
+        const Op op = StandardOp(*node);
+        if (op == ops::kSigmoid || op == ops::kTanh)
+          rewrite_.Refuse("would leave a gate that is also used elsewhere");
       }
     }
     return needed;

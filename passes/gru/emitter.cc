@@ -120,7 +120,14 @@ Steps Emitter::Take(Value* sequence, size_t axis, bool reversed) {
 
 Steps Emitter::Narrow(Steps steps, int64_t first, int64_t count) {
   if (first == 0 && steps.count == count) return steps;
-  steps.tensor = Slice(steps.tensor, first, first + count);
+  if (steps.count.is_static()) {
+    steps.tensor = Slice(steps.tensor, first, first + count);
+  } else {
+    // A sequence that is too short must still be an error, and Slice clamps.
+    std::vector<int64_t> indices(count);
+    std::iota(indices.begin(), indices.end(), first);
+    steps.tensor = rewrite_.Emit(ops::kGather, {steps.tensor, Ints(indices)});
+  }
   steps.count = count;
   return steps;
 }

@@ -5,12 +5,25 @@
 
 #include "graphir/ir/walk.h"
 #include "graphir/ops/loop_view.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "passes/gru/loop.h"
 #include "passes/gru/unrolled.h"
 
 namespace graphir {
 namespace {
+
+bool HasGates(const Module& module) {
+  bool has_sigmoid = false;
+  bool has_tanh = false;
+  ForEachNode(module, [&](const Node& node) {
+    const Op op = StandardOp(node);
+    has_sigmoid |= op == ops::kSigmoid;
+    has_tanh |= op == ops::kTanh;
+  });
+  return has_sigmoid && has_tanh;
+}
 
 Pass::Result FuseLoops(PassContext& context) {
   const auto fuse = [](Node& node, PassContext& context) -> Pass::Result {
@@ -40,6 +53,7 @@ Pass::Result FuseSteps(PassContext& context) {
 
 Pass FuseGru() {
   const auto run = [](PassContext& context) -> Pass::Result {
+    if (!context.explain() && !HasGates(context.module())) return false;
     GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(context));
     GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(context));
     return loops || steps;

@@ -12,6 +12,7 @@
 #include "graphir/ops/views.h"
 #include "passes/gru/cell.h"
 #include "passes/gru/emitter.h"
+#include "passes/gru/explainer.h"
 #include "passes/gru/site.h"
 
 namespace graphir::gru {
@@ -70,12 +71,8 @@ class LoopFuser {
     std::vector<Cell> cells;
     for (const Node& node : loop_.body->nodes()) {
       std::optional<OrMiss<Cell>> cell = ReadCell(node, scope_);
-      if (!cell) continue;
-      if (!*cell) {
-        context_.NoteNearMiss(cell->miss());
-      } else if (by_argument_.contains((*cell)->state)) {
+      if (cell && *cell && by_argument_.contains((*cell)->state))
         cells.push_back(std::move(**cell));
-      }
     }
     return cells;
   }
@@ -242,6 +239,7 @@ class LoopFuser {
 }  // namespace
 
 Pass::Result FuseLoop(Node& node, const LoopView& loop, PassContext& context) {
+  ExplainMisses(*loop.body, loop.scope, context);
   return LoopFuser(node, loop, context).Run();
 }
 

@@ -20,8 +20,12 @@ inline NearMiss Miss(const Value& at, std::string expected, std::string found) {
 
 // What `value` is, for the `found` of a miss.
 inline std::string KindOf(const Value& value) {
-  if (value.producer()) return value.producer()->op().ToString();
-  return value.kind() == Value::Kind::kInput ? "an input" : "a constant";
+  const Node* node = value.producer();
+  if (!node)
+    return value.kind() == Value::Kind::kInput ? "an input" : "a constant";
+  const auto* fused =
+      node->attributes().Get<std::string>("fused_activation_function");
+  return node->op().ToString() + (fused ? " with " + *fused : "");
 }
 
 // The outcome of a step that has no result of its own.

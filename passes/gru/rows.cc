@@ -89,8 +89,10 @@ std::optional<Columns> ReadGate(Value* value, const IndexScope& scope) {
   for (int hop = 0; hop < kMostHops && AsMatrix(*value); ++hop) {
     value = MatrixOrigin(value, scope);
     const Node* node = value->producer();
-    if (node && StandardOp(*node) == ops::kSigmoid && node->input(0))
+    if (node && StandardOp(*node) == ops::kSigmoid &&
+        Applies(*node, node->op()) && node->input(0)) {
       return Columns{node->input(0), first};
+    }
     const std::optional<Columns> part = ReadColumns(*value, scope);
     if (!part) break;
     value = part->input;

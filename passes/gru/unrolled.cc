@@ -9,6 +9,7 @@
 
 #include "graphir/support/status.h"
 #include "passes/gru/chain.h"
+#include "passes/gru/explainer.h"
 
 namespace graphir::gru {
 namespace {
@@ -35,6 +36,7 @@ class UnrolledFuser {
                                FuseChain(chain, scope_, context_));
       changed |= fused;
     }
+    if (!is_loop_body_) ExplainMisses(graph_, scope_, context_);
     return changed;
   }
 
@@ -42,11 +44,7 @@ class UnrolledFuser {
   void FindCells() {
     for (const Node& node : graph_.nodes()) {
       std::optional<OrMiss<Cell>> cell = ReadCell(node, scope_);
-      if (!cell) continue;
-      if (!*cell) {
-        if (!is_loop_body_) context_.NoteNearMiss(cell->miss());
-        continue;
-      }
+      if (!cell || !*cell) continue;
       cells_.push_back(node.id());
       if (const Value* state = (*cell)->state) {
         readers_[state->id()].push_back(node.id());

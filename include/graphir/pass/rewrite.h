@@ -34,8 +34,8 @@ class Rewrite {
   // Valid until Commit.
   Node& site() const { return site_; }
 
-  // These never return null, and what they return has an inferred type. After a
-  // refusal it is a placeholder.
+  // What these return has an inferred type. After a refusal it is a
+  // placeholder. It is null only where a Lowering may return that.
   Value* Constant(Tensor data);
   // Asks the target for an operation. Inputs may be new values, or any value of
   // the site's graph or in reach of it.

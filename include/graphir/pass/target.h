@@ -31,7 +31,8 @@ namespace graphir {
 
 // Writes an operation and returns its results. An error is a refusal: the site
 // stays as it was, and the message is reported as its reason. Word it to follow
-// "1 GELU site", as in "needs opset 20: pass --opset 20".
+// "1 GELU site", as in "needs opset 20: pass --opset 20". GRU's first result
+// may be null, if the runtime gives only the last state.
 using Lowering = std::function<absl::StatusOr<std::vector<Value*>>(
     const Builder&, NodeSpec)>;
 
