@@ -31,7 +31,8 @@ set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
 graphir_library(passes
   DIRECTORIES passes passes/gru passes/simplify
   PUBLIC graphir::core
-  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings)
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::str_format
+          absl::strings)
 
 if(GRAPHIR_CIRCLE)
   find_package(flatbuffers CONFIG REQUIRED)
@@ -77,6 +78,7 @@ if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
   if(GRAPHIR_TESTS)
     enable_testing()
     add_subdirectory(test)
+    add_subdirectory(examples)
   endif()
   if(GRAPHIR_BENCHMARKS)
     add_subdirectory(bench)

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "graphir/passes/approximate_ivit.h"
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_gelu.h"
 #include "graphir/passes/fuse_gru.h"
@@ -49,9 +51,51 @@ PassInfo SimplifyInfo() {
   return info;
 }
 
+PassInfo ApproximateIvitInfo(const BuiltinPassOptions& host) {
+  const ApproximateIvitOptions usual;
+  const auto create = [host](const PassOptions& given) -> absl::StatusOr<Pass> {
+    const auto& path = given.Get<std::string>("calibration");
+    if (path.empty()) {
+      return absl::InvalidArgumentError(
+          "it needs inputs of the model: write {calibration=FILE.npz}");
+    }
+    if (!host.load_arrays) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "cannot read ", path, ": BuiltinPasses was given no load_arrays"));
+    }
+    GRAPHIR_ASSIGN_OR_RETURN(const NamedData inputs, host.load_arrays(path));
+    const ApproximateIvitOptions options{
+        .calibration = {inputs},
+        .max_error = given.Get<double>("max-error"),
+        .max_relative_error = given.Get<double>("max-relative-error"),
+        .input_bits = given.Get<int64_t>("input-bits"),
+        .softmax_bits = given.Get<int64_t>("softmax-bits"),
+        .gelu_bits = given.Get<int64_t>("gelu-bits")};
+    GRAPHIR_RETURN_IF_ERROR(options.Validate());
+    return ApproximateIvit(options);
+  };
+  return {.name = "approximate-ivit",
+          .summary =
+              "Changes results: turns Softmax, GELU and LayerNormalization "
+              "into I-ViT's integer operators.",
+          .options = {{"calibration", std::string(),
+                       "An .npz file of typical inputs. Required."},
+                      {"max-error", usual.max_error,
+                       "Leaves a site where an element is off by more."},
+                      {"max-relative-error", usual.max_relative_error,
+                       "Leaves a site whose relative L2 error is larger."},
+                      {"input-bits", usual.input_bits,
+                       "The bits that ShiftMax and ShiftGELU take."},
+                      {"softmax-bits", usual.softmax_bits,
+                       "The bits that ShiftMax gives."},
+                      {"gelu-bits", usual.gelu_bits,
+                       "The bits of ShiftGELU's gate."}},
+          .create = create};
+}
+
 }  // namespace
 
-PassRegistry BuiltinPasses() {
+PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
   PassRegistry registry;
   const auto add = [&](PassInfo info) {
     GRAPHIR_CHECK(registry.Register(std::move(info)).ok());
@@ -90,6 +134,7 @@ PassRegistry BuiltinPasses() {
        .summary =
            "Removes nodes, weights, outputs and functions that nothing needs.",
        .create = [](const PassOptions&) { return EliminateDeadCode(); }});
+  add(ApproximateIvitInfo(options));
   return registry;
 }
 

@@ -97,8 +97,9 @@ absl::StatusOr<Pipeline> PipelineFor(const OptArguments& arguments,
       const Target target,
       FindBuiltinTarget(arguments.target.empty() ? usual : arguments.target,
                         {.opset = arguments.opset}));
-  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Pass> passes,
-                           BuiltinPasses().Parse(arguments.passes, target));
+  GRAPHIR_ASSIGN_OR_RETURN(
+      const std::vector<Pass> passes,
+      BuiltinPasses({.load_arrays = LoadNpz}).Parse(arguments.passes, target));
   const Check check = arguments.check == "off"     ? Check::kOff
                       : arguments.check == "model" ? Check::kModel
                                                    : Check::kRewrites;

@@ -9,10 +9,15 @@
 #include <cstdint>
 #include <cstdio>
 #include <string>
+#include <string_view>
 
 #include "lib/ivit/arithmetic.h"
 
 namespace graphir::ivit {
+
+// The values of the attribute `gradient`.
+inline constexpr std::string_view kStraightThroughName = "straight-through";
+inline constexpr std::string_view kExactName = "exact";
 
 inline std::string Spell(double number) {
   std::array<char, 32> text{};
@@ -24,6 +29,11 @@ inline std::string BitsFault(int64_t bits) {
   if (bits >= kMinBits && bits <= kMaxBits) return "";
   return "bits must be from " + std::to_string(kMinBits) + " to " +
          std::to_string(kMaxBits) + ", found " + std::to_string(bits);
+}
+
+inline std::string GradientFault(const std::string& name) {
+  if (name == kStraightThroughName || name == kExactName) return "";
+  return "gradient must be 'straight-through' or 'exact', found '" + name + "'";
 }
 
 inline std::string WidthFault(int64_t width) {

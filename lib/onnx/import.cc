@@ -6,10 +6,13 @@
 
 #include "graphir/ir/verifier.h"
 #include "graphir/ops/inference.h"
+#include "graphir/ops/ivit.h"
 #include "graphir/support/status.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/foreign_files.h"
 #include "lib/onnx/graph_importer.h"
+#include "lib/onnx/ivit_bodies.h"
+#include "lib/onnx/model_encoder.h"
 #include "lib/onnx/schema_facts.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
@@ -126,10 +129,21 @@ class ModelImporter {
         overload = in.Bytes();
     }
     const Op op(domain, name, overload);
+    if (IsIvitBody(op, message)) return absl::OkStatus();
     return Within(module_.FindFunction(op)
                       ? Invalid("it is defined twice")
                       : FillFunction(module_.AddFunction(op), message),
                   "function ", op.ToString());
+  }
+
+  // Another writer may have ordered or packed the same fields otherwise.
+  bool IsIvitBody(Op op, std::string_view message) {
+    const int64_t opset = module_.opsets().Find("").value_or(0);
+    if (!ivit::HasBody(op) || opset < ops::kIvitLeastOpset) return false;
+    const auto normal = [&](std::string_view bytes) {
+      return decoder_.Parse<FunctionProto>(bytes).SerializeAsString();
+    };
+    return normal(message) == normal(EncodeIvitBody(op, opset));
   }
 
   absl::Status FillFunction(Function& function, std::string_view message) {

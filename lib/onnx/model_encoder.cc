@@ -6,10 +6,13 @@
 
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/ivit.h"
 #include "graphir/ops/opset.h"
 #include "graphir/support/status.h"
+#include "lib/onnx/ivit_bodies.h"
 #include "lib/onnx/schema_facts.h"
 #include "lib/onnx/value_names.h"
+#include "lib/ops/ivit_ops.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -23,6 +26,9 @@ using Outputs = std::vector<ValueNames::Output>;
 
 // The first with local functions; enough for any module that names none.
 constexpr int64_t kLeastDefaultIrVersion = 8;
+
+// The first in which a function's parameters have defaults.
+constexpr int64_t kFirstIrWithParameterDefaults = 9;
 
 int64_t IrVersionOf(const Module& module) {
   if (const auto* stated = module.attributes().Get<int64_t>("ir_version")) {
@@ -39,9 +45,11 @@ class ModelEncoder : Encoder {
         module_(module),
         out_(out),
         ir_version_(IrVersionOf(module)),
+        opsets_(module.opsets()),
         names_(module) {}
 
   absl::Status Run() {
+    GRAPHIR_RETURN_IF_ERROR(PlanIvitBodies());
     Attributes facts = module_.attributes();
     facts.Set("ir_version", ir_version_);
     for (const auto& [name, field, kind] : kModelFacts) {
@@ -58,8 +66,12 @@ class ModelEncoder : Encoder {
     }
     out_.Message(ModelProto::kGraphFieldNumber,
                  [&] { EncodeGraph(module_.main()); });
-    WriteOpsets(ModelProto::kOpsetImportFieldNumber, module_.opsets());
+    WriteOpsets(ModelProto::kOpsetImportFieldNumber, opsets_);
     EncodeNotes<ModelProto>(module_.notes());
+    for (const Op op : ivit_bodies_) {
+      out_.Bytes(ModelProto::kFunctionsFieldNumber,
+                 EncodeIvitBody(op, opsets_.Find("").value_or(0)));
+    }
     for (const auto& function : module_.functions()) {
       out_.Message(ModelProto::kFunctionsFieldNumber,
                    [&] { EncodeFunction(*function); });
@@ -68,6 +80,30 @@ class ModelEncoder : Encoder {
   }
 
  private:
+  friend std::string graphir::EncodeIvitBody(Op op, int64_t opset);
+
+  // A runtime would not see the faults of such a node, so they end the export.
+  absl::Status PlanIvitBodies() {
+    if (!opsets_.Find(ops::kIvitDomain)) return absl::OkStatus();
+    ForEachNode(module_, [&](const Node& node) {
+      const Op op = node.op();
+      if (absl::Status fault = ivit::Validate(node); !fault.ok())
+        Fail(Within(fault, Describe(node)));
+      if (ivit::HasBody(op) && !module_.FindFunction(op) &&
+          std::ranges::count(ivit_bodies_, op) == 0)
+        ivit_bodies_.push_back(op);
+    });
+    if (ivit_bodies_.empty()) return status();
+    if (!opsets_.Find("")) opsets_.Set("", ops::kIvitLeastOpset);
+    if (opsets_.Find("") < ops::kIvitLeastOpset) {
+      return Invalid("defining ", ivit_bodies_.front().ToString(),
+                     " needs opset ", ops::kIvitLeastOpset, ": pass --opset ",
+                     ops::kIvitLeastOpset);
+    }
+    ir_version_ = std::max(ir_version_, kFirstIrWithParameterDefaults);
+    return status();
+  }
+
   void EncodeGraph(const Graph& graph) {
     const absl::StatusOr<Outputs> outputs = names_.Enter(graph);
     if (!outputs.ok()) return Fail(outputs.status());
@@ -183,6 +219,11 @@ class ModelEncoder : Encoder {
     for (const Value* output : node.outputs()) {
       out_.Bytes(NodeProto::kOutputFieldNumber, names_(output));
     }
+    // ONNX's checker wants a slot for each output of a function.
+    if (std::ranges::count(ivit_bodies_, node.op()) > 0) {
+      for (size_t i = node.outputs().size(); i < ivit::kNumBodyOutputs; ++i)
+        out_.Bytes(NodeProto::kOutputFieldNumber, "");
+    }
     out_.BytesUnlessEmpty(NodeProto::kNameFieldNumber, name);
     out_.Bytes(NodeProto::kOpTypeFieldNumber, node.op().name());
     WriteAttributes(NodeProto::kAttributeFieldNumber, node.attributes());
@@ -252,7 +293,9 @@ class ModelEncoder : Encoder {
 
   const Module& module_;
   WireWriter& out_;
-  const int64_t ir_version_;
+  int64_t ir_version_;
+  Opsets opsets_;
+  std::vector<Op> ivit_bodies_;
   ValueNames names_;
 };
 
@@ -271,6 +314,14 @@ absl::StatusOr<WireWriter> EncodeModel(const Module& module,
   WireWriter out;
   GRAPHIR_RETURN_IF_ERROR(ModelEncoder(module, out, layout).Run());
   return out;
+}
+
+std::string EncodeIvitBody(Op op, int64_t opset) {
+  Module module;
+  const Function& function = ivit::AddBody(op, opset, module);
+  WireWriter out;
+  ModelEncoder(module, out, nullptr).EncodeFunction(function);
+  return out.ToString();
 }
 
 }  // namespace graphir

@@ -7,6 +7,7 @@
 #include "graphir/ops/layout_views.h"
 #include "lib/ops/builtin_ops.h"
 #include "lib/ops/circle_ops.h"
+#include "lib/ops/ivit_ops.h"
 
 namespace graphir {
 namespace {
@@ -57,6 +58,7 @@ const OpRegistry& OpRegistry::Builtin() {
       registry.Register(op, std::move(info));
     }
     circle::RegisterOps(registry);
+    ivit::RegisterOps(registry);
     return registry;
   }());
   return *kRegistry;

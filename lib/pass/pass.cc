@@ -1,5 +1,6 @@
 #include "graphir/pass/pass.h"
 
+#include <utility>
 #include <vector>
 
 #include "graphir/ir/walk.h"
@@ -35,6 +36,23 @@ void PassContext::NoteRefusal(std::string_view subject, std::string_view reason,
   if (added)
     report_.refusals.push_back({it->first.first, it->first.second, {}});
   report_.refusals[it->second].sites.push_back(Describe(site));
+}
+
+void PassContext::NoteDeviation(SiteDeviation deviation) {
+  report_.site_deviations.push_back(std::move(deviation));
+}
+
+void PassContext::NoteDeviation(OutputDeviation deviation) {
+  report_.output_deviations.push_back(std::move(deviation));
+}
+
+Pass::Result Pass::Run(PassContext& context) const {
+  if (!approximates_) return run_(context);
+  internal::RewriteChecker* checker = std::exchange(context.checker_, nullptr);
+  Result changed = run_(context);
+  context.checker_ = checker;
+  context.report_.approximated |= changed.value_or(false);
+  return changed;
 }
 
 Pass Pass::Repeat(std::vector<Pass> passes) {

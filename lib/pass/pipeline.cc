@@ -50,6 +50,7 @@ absl::Status CheckModel(const Reference& reference, const Module& module,
 // What an earlier round left may have been dealt with since.
 void AddRound(PassReport& total, PassReport round) {
   round.changed |= total.changed;
+  round.approximated |= total.approximated;
   round.seconds += total.seconds;
   round.runs += total.runs;
   round.nodes_after += total.nodes_after - round.nodes_before;
@@ -75,19 +76,29 @@ class internal::PipelineRun {
 
   absl::Status Run(const std::vector<Pass>& passes) {
     InferTypes(module_);
-    if (options_.check == Check::kModel) {
-      absl::StatusOr<Reference> recorded = RecordModel(module_, options_);
-      GRAPHIR_RETURN_IF_ERROR(
-          Within(recorded.status(), "cannot check the whole model"));
-      reference_ = *std::move(recorded);
-    }
+    GRAPHIR_RETURN_IF_ERROR(RecordReference());
     for (const Pass& pass : passes) GRAPHIR_RETURN_IF_ERROR(Run(pass).status());
     return absl::OkStatus();
   }
 
  private:
+  absl::Status RecordReference() {
+    if (options_.check != Check::kModel) return absl::OkStatus();
+    absl::StatusOr<Reference> recorded = RecordModel(module_, options_);
+    GRAPHIR_RETURN_IF_ERROR(
+        Within(recorded.status(), "cannot check the whole model"));
+    reference_ = *std::move(recorded);
+    return absl::OkStatus();
+  }
+
   Pass::Result Run(const Pass& pass) {
     if (pass.repeated_.empty()) return RunAndReport(pass);
+    for (const Pass& each : pass.repeated_) {
+      if (!each.approximates()) continue;
+      return Invalid(each.name(),
+                     " approximates, so it cannot be repeated: its errors "
+                     "would add up unmeasured");
+    }
     bool changed = false;
     const auto run = [&](size_t index) {
       Pass::Result result = Run(pass.repeated_[index]);
@@ -119,8 +130,11 @@ class internal::PipelineRun {
     if (changed && !pass.keeps_types()) InferTypes(module_);
     for (const Pipeline::AfterHook& hook : pipeline_.after_hooks_)
       GRAPHIR_RETURN_IF_ERROR(hook(report, module_));
-    if (changed && reference_)
+    if (report.approximated) {
+      GRAPHIR_RETURN_IF_ERROR(RecordReference());
+    } else if (changed && reference_) {
       GRAPHIR_RETURN_IF_ERROR(CheckModel(*reference_, module_, pass));
+    }
     if (const auto [row, added] =
             rows_.try_emplace(&pass, report_.passes.size());
         added) {

@@ -145,7 +145,13 @@ absl::StatusOr<std::vector<Pass>> PassRegistry::Parse(
     } else if (name == "default") {
       GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Pass> defaults,
                                Parse(target.default_passes, Target()));
-      passes.insert(passes.end(), defaults.begin(), defaults.end());
+      for (const Pass& pass : defaults) {
+        if (pass.approximates()) {
+          return Invalid(pass.name(), " approximates, so it cannot be among ",
+                         "the default passes of target ", target.name);
+        }
+        passes.push_back(pass);
+      }
     }
   }
   return passes;

@@ -1,5 +1,6 @@
 #include "graphir/pass/report.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -36,6 +37,38 @@ std::string PassTable(const std::vector<PassReport>& passes) {
          absl::StrJoin(pass.counters, ", ", absl::PairFormatter(" "))});
   }
   return FormatTable(rows, 2);
+}
+
+std::string DeviationTable(const std::vector<PassReport>& passes) {
+  std::vector<TableRow> rows = {{"error at", "max", "rms", "relative"}};
+  const auto add = [&](const std::string& where, const Deviation& deviation,
+                       const std::string& remark) {
+    rows.push_back({where, absl::StrFormat("%.2e", deviation.max()),
+                    absl::StrFormat("%.2e", deviation.rms()),
+                    absl::StrFormat("%.2e", deviation.relative()), remark});
+  };
+  for (const PassReport& pass : passes) {
+    for (const SiteDeviation& site : pass.site_deviations) {
+      add(site.site, site.deviation,
+          (site.replaced ? "now " : "left; tried ") + site.replacement);
+    }
+    for (const OutputDeviation& output : pass.output_deviations) {
+      add("output " + Quote(output.output), output.deviation,
+          "after " + pass.name);
+    }
+  }
+  return rows.size() == 1 ? "" : FormatTable(rows, 3);
+}
+
+std::string ApproximationLines(const std::vector<PassReport>& passes) {
+  std::string text;
+  for (const PassReport& pass : passes) {
+    if (!pass.approximated) continue;
+    absl::StrAppend(&text, "approximated: after ", pass.name,
+                    " the model is not equivalent to its source, and no check "
+                    "covers that pass\n");
+  }
+  return text;
 }
 
 std::string RefusalLines(const std::vector<PassReport>& passes) {
@@ -113,13 +146,18 @@ int64_t CheckCounts::num_unchecked() const {
   return total;
 }
 
+bool Report::approximated() const {
+  return std::ranges::any_of(passes, &PassReport::approximated);
+}
+
 std::string Report::ToText() const {
   std::string notes = RefusalLines(passes);
   for (const std::string& warning : warnings)
     absl::StrAppend(&notes, "warning: ", warning, "\n");
-  std::vector<std::string> parts = {NearMissLines(passes), PassTable(passes),
-                                    notes + CheckLines(passes),
-                                    ChangeTable(before, after)};
+  std::vector<std::string> parts = {
+      NearMissLines(passes), PassTable(passes), DeviationTable(passes),
+      notes + CheckLines(passes) + ApproximationLines(passes),
+      ChangeTable(before, after)};
   std::erase(parts, "");
   return absl::StrJoin(parts, "\n");
 }

@@ -18,6 +18,29 @@ Json StatsJson(const ModuleStats& stats) {
           {"operators", stats.operators}};
 }
 
+// JSON has no infinity, so that becomes null.
+Json WithDeviation(Json json, const Deviation& deviation) {
+  json["max_error"] = deviation.max();
+  json["rms_error"] = deviation.rms();
+  json["relative_error"] = deviation.relative();
+  return json;
+}
+
+Json DeviationsJson(const PassReport& pass) {
+  Json json = {{"sites", Json::array()}, {"outputs", Json::array()}};
+  for (const SiteDeviation& site : pass.site_deviations) {
+    json["sites"].push_back(WithDeviation({{"site", site.site},
+                                           {"replacement", site.replacement},
+                                           {"replaced", site.replaced}},
+                                          site.deviation));
+  }
+  for (const OutputDeviation& output : pass.output_deviations) {
+    json["outputs"].push_back(
+        WithDeviation({{"output", output.output}}, output.deviation));
+  }
+  return json;
+}
+
 Json PassJson(const PassReport& pass) {
   Json refusals = Json::array();
   for (const Refusal& refusal : pass.refusals) {
@@ -47,15 +70,18 @@ Json PassJson(const PassReport& pass) {
             {"unchecked", pass.checks.num_unchecked()},
             {"unchecked_by_reason", pass.checks.unchecked}}},
           {"refusals", std::move(refusals)},
-          {"near_misses", std::move(misses)}};
+          {"near_misses", std::move(misses)},
+          {"approximated", pass.approximated},
+          {"deviations", DeviationsJson(pass)}};
 }
 
 }  // namespace
 
 std::string Report::ToJson() const {
-  Json json = {{"version", kReportVersion},   {"target", target},
-               {"before", StatsJson(before)}, {"after", StatsJson(after)},
-               {"passes", Json::array()},     {"warnings", warnings}};
+  Json json = {{"version", kReportVersion},     {"target", target},
+               {"before", StatsJson(before)},   {"after", StatsJson(after)},
+               {"passes", Json::array()},       {"warnings", warnings},
+               {"approximated", approximated()}};
   for (const PassReport& pass : passes)
     json["passes"].push_back(PassJson(pass));
   // A node's name need not be UTF-8, but JSON must be.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graphir/ops/ivit.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
@@ -99,7 +100,8 @@ absl::Status WebGpuAccepts(const Node& node) {
       node.input(0)->type().element_type() == ElementType::kBF16) {
     return Invalid("needs bfloat16, which WebGPU lacks");
   }
-  if (node.op().domain() == kRuntimeDomain && !IsActivation(node)) {
+  if ((node.op().domain() == kRuntimeDomain && !IsActivation(node)) ||
+      node.op().domain() == ops::kIvitDomain) {
     return Invalid("needs ", node.op().ToString(),
                    ", which is not known to run on WebGPU");
   }
@@ -114,9 +116,13 @@ Emitted EmitAsIs(const Builder& builder, NodeSpec spec) {
 }
 
 Target OnnxTarget(const TargetOptions& options) {
+  // Export defines these operators by standard ones.
+  Opsets domains;
+  domains.Set(ops::kIvitDomain, ops::kIvitDomainVersion);
   return {
       .name = "onnx",
       .opset = options.opset,
+      .domains = std::move(domains),
       .lowerings = {{ops::kGelu, LowerOrNameRuntime},
                     {Op("GRU"), LowerGruForOnnx},
                     {Op("Pad"), InputsSince(11, {"pads"})},

@@ -56,9 +56,13 @@ class PassContext {
   // `reason` follows "1 <subject> site", as in "needs opset 20".
   void NoteRefusal(std::string_view subject, std::string_view reason,
                    const Node& site);
+  // For a pass that approximates: what it measured.
+  void NoteDeviation(SiteDeviation deviation);
+  void NoteDeviation(OutputDeviation deviation);
 
  private:
   friend class internal::PipelineRun;
+  friend class Pass;
   friend class Rewrite;
   PassContext(Module& module, const PipelineOptions& options,
               internal::RewriteChecker* checker, PassReport& report);
@@ -68,7 +72,8 @@ class PassContext {
   const EffectAnalysis effects_;
   const bool explain_;
   const std::shared_ptr<const Backend> backend_;
-  internal::RewriteChecker* const checker_;  // Null if checking is off.
+  // Null if checking is off, as it is within a pass that approximates.
+  internal::RewriteChecker* checker_;
   PassReport& report_;
   std::map<std::pair<std::string, std::string>, size_t> refusal_indices_;
 };
@@ -106,10 +111,20 @@ class Pass {
     return pass;
   }
 
+  // Declares that it trades accuracy for something else. Its rewrites are not
+  // checked, and the report says that the result is not equivalent. It can be
+  // neither among a target's default passes nor repeated.
+  [[nodiscard]] Pass Approximating() const {
+    Pass pass = *this;
+    pass.approximates_ = true;
+    return pass;
+  }
+
   const std::string& name() const { return name_; }
   bool keeps_types() const { return keeps_types_; }
+  bool approximates() const { return approximates_; }
   // For a pass that is made of others.
-  Result Run(PassContext& context) const { return run_(context); }
+  Result Run(PassContext& context) const;
 
  private:
   friend class internal::PipelineRun;
@@ -117,6 +132,7 @@ class Pass {
   std::string name_;
   std::function<Result(PassContext&)> run_;
   bool keeps_types_ = false;
+  bool approximates_ = false;
   std::vector<Pass> repeated_;
 };
 

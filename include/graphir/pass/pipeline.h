@@ -29,6 +29,7 @@ enum class Check : uint8_t {
   kRewrites,
   // Also the whole model, after each pass that changed it. A difference ends
   // the pipeline with DataLoss; a model that cannot be run, with another error.
+  // After an approximation, later passes are held to the model that it left.
   kModel,
 };
 

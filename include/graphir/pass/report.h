@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "graphir/eval/deviation.h"
 #include "graphir/text/summary.h"
 
 namespace graphir {
@@ -45,6 +46,20 @@ struct CheckCounts {
   int64_t num_unchecked() const;
 };
 
+// What an approximation costs at one node, whether or not it was made.
+struct SiteDeviation {
+  std::string site;         // As Describe gives it.
+  std::string replacement;  // "ShiftMax at scale 0.0625"
+  Deviation deviation = {};
+  bool replaced = false;
+};
+
+// What all of a pass's approximations cost at an output of the model.
+struct OutputDeviation {
+  std::string output;
+  Deviation deviation = {};
+};
+
 // For a repeated pass it sums up all runs, but has only the refusals, near
 // misses and failed checks of the last. `nodes_after` counts its changes alone.
 struct PassReport {
@@ -60,6 +75,10 @@ struct PassReport {
   // Empty unless PipelineOptions::explain.
   std::vector<NearMiss> near_misses = {};
   CheckCounts checks = {};
+  // A pass that approximates changed the model, and so what that computes.
+  bool approximated = false;
+  std::vector<SiteDeviation> site_deviations = {};
+  std::vector<OutputDeviation> output_deviations = {};
 };
 
 struct Report {
@@ -70,8 +89,11 @@ struct Report {
   // About the run as a whole, as when repeated passes did not settle.
   std::vector<std::string> warnings = {};
 
-  // For people: near misses, a line for each pass, refusals, checks, and last a
-  // table of what changed.
+  // If so, the result is not equivalent to the source, whatever the checks say.
+  bool approximated() const;
+
+  // For people: near misses, a line for each pass, deviations, refusals,
+  // checks, and last a table of what changed.
   std::string ToText() const;
   // All of it, in the format that docs/command.md describes.
   std::string ToJson() const;

@@ -60,7 +60,7 @@ struct TargetOptions {
   int64_t opset = 0;
 };
 
-// Standard operators only.
+// Standard operators, and those that export defines by standard ones.
 Target OnnxTarget(const TargetOptions& options = {});
 // Also the `com.microsoft` operators, within what their kernels accept.
 Target OnnxRuntimeTarget(const TargetOptions& options = {});

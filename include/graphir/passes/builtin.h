@@ -9,12 +9,24 @@
 #ifndef GRAPHIR_PASSES_BUILTIN_H_
 #define GRAPHIR_PASSES_BUILTIN_H_
 
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "graphir/eval/datum.h"
 #include "graphir/pass/registry.h"
 
 namespace graphir {
 
+struct BuiltinPassOptions {
+  // Reads a file of arrays that a pass list names; LoadNpz is one such. Without
+  // it no pass list can make graphir read a file.
+  std::function<absl::StatusOr<NamedData>(const std::string& path)>
+      load_arrays = {};
+};
+
 // A new registry, to which the caller may add its own.
-PassRegistry BuiltinPasses();
+PassRegistry BuiltinPasses(const BuiltinPassOptions& options = {});
 
 }  // namespace graphir
 

@@ -14,6 +14,7 @@ const KernelTable& CpuKernels() {
     cpu::AddConvolutionKernels(table);
     cpu::AddEinsumKernels(table);
     cpu::AddIndexingKernels(table);
+    cpu::AddIvitKernels(table);
     cpu::AddMatrixKernels(table);
     cpu::AddNormalizationKernels(table);
     cpu::AddPoolingKernels(table);

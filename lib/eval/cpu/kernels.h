@@ -13,6 +13,7 @@ void AddControlFlowKernels(KernelTable& table);
 void AddConvolutionKernels(KernelTable& table);
 void AddEinsumKernels(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
+void AddIvitKernels(KernelTable& table);
 void AddMatrixKernels(KernelTable& table);
 void AddNormalizationKernels(KernelTable& table);
 void AddPoolingKernels(KernelTable& table);

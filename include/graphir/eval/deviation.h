@@ -1,0 +1,42 @@
+// How far an approximation is from the exact result.
+//
+//   Deviation deviation;
+//   deviation.Add(exact, approximate);
+//   if (deviation.relative() > 0.1) ...
+
+#ifndef GRAPHIR_EVAL_DEVIATION_H_
+#define GRAPHIR_EVAL_DEVIATION_H_
+
+#include <cstdint>
+
+namespace graphir {
+
+class Datum;
+
+// Over all elements that were added. Equal infinities agree, and so do two
+// NaNs. Any other difference that has no size, as of shapes, is infinite.
+class Deviation {
+ public:
+  void Add(const Datum& exact, const Datum& approximate);
+
+  // The number of elements.
+  int64_t count() const { return count_; }
+  // The largest absolute error.
+  double max() const { return max_; }
+  // The root of the mean squared error.
+  double rms() const;
+  // The L2 norm of the errors, divided by that of the exact values.
+  double relative() const;
+
+ private:
+  void AddElement(double exact, double approximate);
+
+  int64_t count_ = 0;
+  double max_ = 0;
+  double error_squares_ = 0;
+  double exact_squares_ = 0;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_EVAL_DEVIATION_H_
