@@ -71,12 +71,10 @@ Tensor FloorMod(const Tensor& a, const Tensor& b) {
                             Standard("Add", {rest, b}), rest});
 }
 
-void FloorDiv(Args& args) {
-  const Tensor& a = args[0];
-  const Tensor& b = args[1];
-  args.Return(IsFloat(a.element_type())
-                  ? Standard("Floor", {Standard("Div", {a, b})})
-                  : Standard("Div", {Standard("Sub", {a, FloorMod(a, b)}), b}));
+Tensor FloorDiv(const Tensor& a, const Tensor& b) {
+  if (IsFloat(a.element_type()))
+    return Standard("Floor", {Standard("Div", {a, b})});
+  return Standard("Div", {Standard("Sub", {a, FloorMod(a, b)}), b});
 }
 
 // A list of conditions chooses along the first axis.
@@ -168,7 +166,8 @@ void AddElementwiseKernels(KernelTable& table) {
   Define(table, "CAST", Cast);
   Define(table, "DEQUANTIZE", Dequantize);
   Define(table, "FAKE_QUANT", FakeQuant);
-  Define(table, "FLOOR_DIV", FloorDiv);
+  Define(table, "FLOOR_DIV",
+         [](Args& args) { args.Return(FloorDiv(args[0], args[1])); });
   Define(table, "FLOOR_MOD",
          [](Args& args) { args.Return(FloorMod(args[0], args[1])); });
   Define(table, "GELU", [](Args& args) {

@@ -113,7 +113,8 @@ void RequireNoActivation(const Args& args) {
 
 Tensor Biased(const Args& args, size_t index, const Tensor& x) {
   const Tensor* bias = args.Optional(index);
-  return bias ? Standard("Add", {x, Reshaped(*bias, {x.dims().back()})}) : x;
+  if (!bias) return x;
+  return Standard("Add", {x, Reshaped(*bias, {x.dims().back()})});
 }
 
 Tensor ScalarLike(const Tensor& like, double number) {
