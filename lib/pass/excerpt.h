@@ -31,10 +31,9 @@ class Excerpt {
  public:
   enum class Detail : uint8_t {
     // Only the covered nodes. Float weights become inputs unless the
-    // replacement
-    // has new ones, and large sizes that no constant has become symbols. That
-    // is
-    // a stronger claim, a cheaper one, and one that many sites share.
+    // replacement has new ones, and large sizes that no constant has become
+    // symbols. That is a stronger claim, a cheaper one, and one that many sites
+    // share.
     kGeneral,
     // True sizes and weights.
     kExact,
@@ -86,8 +85,8 @@ class Excerpt {
   size_t num_old_nodes_ = 0;
   size_t num_old_values_ = 0;
   std::vector<Leaf> leaves_;
-  absl::flat_hash_map<const Value*, size_t>
-      numbers_;  // In order of appearance.
+  // In order of appearance.
+  absl::flat_hash_map<const Value*, size_t> numbers_;
 };
 
 }  // namespace graphir

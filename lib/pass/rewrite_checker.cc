@@ -141,7 +141,6 @@ Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
   const EvalOptions options{
       .backend = backend_,
       .all_float64 = true,
-
       .observe = [&](const Value&, const Datum&) { ++num_computed; },
       .max_steps = kMostSteps};
   const double tolerance = std::max(

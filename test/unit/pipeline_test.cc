@@ -1,4 +1,6 @@
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
@@ -59,6 +61,39 @@ TEST_CASE("hooks run round each pass, and see its report") {
   CHECK(report.after.opset == 21);
   CHECK(report.passes.back().counters ==
         std::map<std::string, int64_t>{{"nodes", 1}});
+}
+
+// Reports a change in each of its first `changes` runs.
+Pass Restless(std::string name, int changes) {
+  return {std::move(name),
+          [left = std::make_shared<int>(changes)](
+              PassContext& context) -> Pass::Result {
+            context.Count("turns");
+            return (*left)-- > 0;
+          }};
+}
+
+TEST_CASE("repeated passes run until none changes anything") {
+  Module module = ParseOrFail(kNested);
+  const Report report =
+      ValueOrFail(Pipeline()
+                      .Add(Pass::Repeat({Restless("a", 2), Restless("b", 1)}))
+                      .Run(module));
+  REQUIRE(report.passes.size() == 2);
+  CHECK(report.passes[0].changed);
+  CHECK(report.passes[0].runs == 3);
+  CHECK(report.passes[0].counters.at("turns") == 3);
+  CHECK(report.passes[1].runs == 2);
+  CHECK(report.warnings.empty());
+}
+
+TEST_CASE("repeated passes that never settle end in a warning") {
+  Module module = ParseOrFail(kNested);
+  const Report report = ValueOrFail(
+      Pipeline().Add(Pass::Repeat({Restless("a", 1000)})).Run(module));
+  CHECK(report.passes[0].runs == Pass::kMostRounds);
+  CHECK_THAT(report.ToText(),
+             ContainsSubstring("repeat(a) still changed the model after 32"));
 }
 
 TEST_CASE("a hook's error stops the pipeline") {
@@ -143,6 +178,9 @@ TEST_CASE("a pass list is parsed, or its fault is named") {
   CHECK(NamesIn("split-concat{limit=4") ==
         "the options of 'split-concat' have no closing '}'");
   CHECK_THAT(NamesIn("dce,,dce"), ContainsSubstring("a name is missing"));
+  CHECK(NamesIn("repeat(cse, simplify{cse=false,chains=false}),dce") ==
+        "repeat;dce;");
+  CHECK_THAT(NamesIn("repeat(dce"), ContainsSubstring("')'"));
 }
 
 TEST_CASE("a host's pass gets typed options") {
