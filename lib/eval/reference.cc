@@ -11,29 +11,12 @@
 #include "graphir/support/status.h"
 #include "lib/eval/difference.h"
 #include "lib/eval/entry.h"
+#include "lib/eval/tolerances.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
 namespace graphir {
 namespace {
-
-// A right rewrite differs, in float64, by the rounding of its constants. For
-// float32 that is dominated by exporters' five-digit constants, which move GELU
-// by 3e-5; its erf and tanh forms are 4.7e-4 apart.
-constexpr double kLeastTolerance = 5e-5;
-
-// The constants of a 16-bit model are only as exact as that type.
-double ToleranceFor(const Module& module) {
-  double tolerance = kLeastTolerance;
-  ForEachNode(module, [&](const Node& node) {
-    for (const Value* input : node.inputs()) {
-      const ElementType element =
-          input ? input->type().element_type() : ElementType::kUnknown;
-      if (IsFloat(element)) tolerance = std::max(tolerance, Epsilon(element));
-    }
-  });
-  return tolerance;
-}
 
 // Signatures of the main graph only give its inputs and outputs other names, so
 // they are not run again, and one model may lack them.
@@ -129,15 +112,17 @@ absl::StatusOr<Reference> Reference::Record(const Module& module,
   reference.signature_ = options.signature;
   reference.interface_ = interface.types;
   reference.aliases_ = interface.aliases;
-  reference.tolerance_ = ToleranceFor(module);
   for (const std::string& key : interface.keys) {
     absl::StatusOr<std::vector<NamedData>> inputs =
         key == options.signature ? std::exchange(trials, {})
                                  : GenerateInputs(module, {.signature = key});
     GRAPHIR_RETURN_IF_ERROR(InSignature(inputs.status(), key));
-    absl::StatusOr<Recording> recording = RecordEntry(
-        module, *std::move(inputs),
-        {.backend = options.backend, .all_float64 = true, .signature = key});
+    absl::StatusOr<Recording> recording =
+        RecordEntry(module, *std::move(inputs),
+                    {.backend = options.backend,
+                     .all_float64 = true,
+                     .max_steps = options.max_steps,
+                     .signature = key});
     GRAPHIR_RETURN_IF_ERROR(InSignature(recording.status(), key));
     reference.recordings_.push_back(*std::move(recording));
   }
@@ -149,15 +134,20 @@ absl::StatusOr<Reference::Recording> Reference::RecordEntry(
   GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
                            FindEntry(module, options.signature));
   Recording recording{options};
+  const Tolerances tolerances(module);
   for (NamedData& inputs : trials) {
     Trial& trial = recording.trials.emplace_back(Trial{std::move(inputs)});
     options.observe = [&](const Value& value, const Datum& datum) {
-      if (!value.name().empty()) trial.values[value.name()] = datum;
+      if (value.name().empty()) return;
+      trial.values[value.name()] = datum;
+      recording.value_tolerances[value.name()] = tolerances.Of(value);
     };
     GRAPHIR_ASSIGN_OR_RETURN(trial.outputs,
                              Evaluate(module, trial.inputs, options));
   }
   for (const Entry::Result& output : entry.outputs) {
+    recording.output_tolerances[output.key] =
+        tolerances.Of(output.output->value());
     const auto shows_something = [&](const Trial& trial) {
       const Datum& datum = trial.outputs.at(output.key);
       return Differ(datum, datum, 0).has_number;
@@ -180,21 +170,21 @@ absl::StatusOr<Comparison> Reference::CompareWith(const Module& module) const {
       interface.aliases != aliases_)
     return Comparison{aliases_ + " against " + interface.aliases};
   GRAPHIR_RETURN_IF_ERROR(CheckNotRandom(module));
-  const double tolerance = std::max(tolerance_, ToleranceFor(module));
   Comparison comparison;
   for (const Recording& recording : recordings_) {
     GRAPHIR_RETURN_IF_ERROR(
-        InSignature(CompareEntry(recording, module, tolerance, comparison),
+        InSignature(CompareEntry(recording, module, comparison),
                     recording.options.signature));
   }
   return comparison;
 }
 
 absl::Status Reference::CompareEntry(const Recording& recording,
-                                     const Module& module, double tolerance,
+                                     const Module& module,
                                      Comparison& comparison) const {
   GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
                            FindEntry(module, recording.options.signature));
+  const Tolerances tolerances(module);
   std::map<std::string, Difference> totals;
   for (const Trial& trial : recording.trials) {
     std::string divergence;
@@ -202,6 +192,8 @@ absl::Status Reference::CompareEntry(const Recording& recording,
     watching.observe = [&](const Value& value, const Datum& datum) {
       const auto namesake = trial.values.find(value.name());
       if (!divergence.empty() || namesake == trial.values.end()) return;
+      const double tolerance = std::max(
+          tolerances.Of(value), recording.value_tolerances.at(value.name()));
       const std::string mismatch =
           Differ(namesake->second, datum, tolerance).mismatch;
       if (mismatch.empty()) return;
@@ -211,8 +203,12 @@ absl::Status Reference::CompareEntry(const Recording& recording,
     };
     GRAPHIR_ASSIGN_OR_RETURN(const NamedData outputs,
                              Evaluate(module, trial.inputs, watching));
-    for (const auto& [name, expected] : trial.outputs) {
-      Difference difference = Differ(expected, outputs.at(name), tolerance);
+    for (const Entry::Result& output : entry.outputs) {
+      const std::string& name = output.key;
+      const double tolerance = std::max(tolerances.Of(output.output->value()),
+                                        recording.output_tolerances.at(name));
+      Difference difference =
+          Differ(trial.outputs.at(name), outputs.at(name), tolerance);
       if (!difference.mismatch.empty() && comparison.first_divergence.empty())
         comparison.first_divergence = divergence;
       totals[name].Merge(std::move(difference));

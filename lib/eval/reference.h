@@ -3,6 +3,7 @@
 #ifndef GRAPHIR_LIB_EVAL_REFERENCE_H_
 #define GRAPHIR_LIB_EVAL_REFERENCE_H_
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,18 +31,19 @@ class Reference {
   struct Recording {
     EvalOptions options;
     std::vector<Trial> trials = {};
+    std::map<std::string, double> value_tolerances = {};
+    std::map<std::string, double> output_tolerances = {};
   };
 
   static absl::StatusOr<Recording> RecordEntry(const Module& module,
                                                std::vector<NamedData> trials,
                                                EvalOptions options);
   absl::Status CompareEntry(const Recording& recording, const Module& module,
-                            double tolerance, Comparison& comparison) const;
+                            Comparison& comparison) const;
 
   std::string signature_;  // The only one to compare, if not empty.
   std::string interface_;
   std::string aliases_;
-  double tolerance_ = 0;
   std::vector<Recording> recordings_;
 };
 

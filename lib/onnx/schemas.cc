@@ -12,8 +12,10 @@
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/views.h"
+#include "graphir/support/status.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/encoder.h"
+#include "lib/onnx/schema_trust.h"
 #include "lib/onnx/type_proto.h"
 #include "lib/support/errors.h"
 #include "onnx/defs/schema.h"
@@ -59,8 +61,10 @@ void EncodeInto(Proto& proto, absl::FunctionRef<void(Encoder&)> encode) {
 // One node, as libonnx wants to see it.
 class NodeContext final : public onnx::InferenceContext {
  public:
-  explicit NodeContext(const Node& node)
+  // What it is not trusted with, it does not get to see.
+  NodeContext(const Node& node, Trust trust)
       : node_(node),
+        trust_(trust),
         inputs_(node.inputs().size()),
         outputs_(node.outputs().size()) {
     proto_.set_op_type(node.op().name());
@@ -82,9 +86,13 @@ class NodeContext final : public onnx::InferenceContext {
   const std::vector<onnx::TypeProto>& input_types() const { return inputs_; }
 
   Type OutputType(size_t index) const {
+    int axis = 0;
     return TypeFromProto(outputs_[index])
         .value_or(Type())
         .MapDims([&](Dim dim) {
+          if (trust_ == Trust::kRank ||
+              (trust_ == Trust::kBatchAndChannels && ++axis > 2))
+            return Dim();
           size_t which = 0;
           if (!dim.is_symbol()) return dim;
           return absl::SimpleAtoi(dim.symbol(), &which) &&
@@ -110,8 +118,12 @@ class NodeContext final : public onnx::InferenceContext {
 
   const onnx::TensorProto* getInputData(size_t index) const override {
     const Value* input = node_.input(index);
-    const std::optional<Tensor> data = input ? ViewKnown(*input) : std::nullopt;
-    if (!data || data->num_elements() > kMostShapeElements) return nullptr;
+    const std::optional<Tensor> data =
+        input && trust_ != Trust::kRank ? ViewKnown(*input) : std::nullopt;
+    // Rules read the first element without asking whether there is one.
+    if (!data || data->num_elements() == 0 ||
+        data->num_elements() > kMostShapeElements)
+      return nullptr;
     EncodeInto(data_.emplace_back(),
                [&](Encoder& encoder) { encoder.EncodeTensor(*data); });
     return &data_.back();
@@ -139,6 +151,7 @@ class NodeContext final : public onnx::InferenceContext {
     if (type.is_tensor() && type.element_type() == ElementType::kUnknown)
       return;
     TypeToProto(type.MapDims([&](Dim dim) {
+      if (trust_ == Trust::kRank) return Dim();
       if (!dim.is_symbolic()) return dim;
       const auto index = std::ranges::find(symbolic_, dim) - symbolic_.begin();
       if (index == std::ssize(symbolic_)) symbolic_.push_back(dim);
@@ -160,6 +173,7 @@ class NodeContext final : public onnx::InferenceContext {
   }
 
   const Node& node_;
+  const Trust trust_;
   onnx::NodeProto proto_;
   std::vector<onnx::TypeProto> inputs_;
   std::vector<onnx::TypeProto> outputs_;
@@ -167,27 +181,13 @@ class NodeContext final : public onnx::InferenceContext {
   mutable std::deque<onnx::TensorProto> data_;
 };
 
-// Before opset 22 libonnx counts a last window that starts in the padding, and
-// runtimes do not.
-bool MiscountsWindows(const Node& node) {
-  return node.attributes().GetOr<int64_t>("ceil_mode", 0) != 0 &&
-         node.graph().opset() < 22;
-}
-
-Type WithoutSpatialSizes(const Type& type) {
-  if (type.dims().size() <= 2) return type;
-  std::vector<Dim> dims(type.dims().size());
-  std::copy_n(type.dims().begin(), 2, dims.begin());
-  return Type::Tensor(type.element_type(), std::move(dims));
-}
-
 bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
                      onnx::FunctionProto& function) {
   const auto opset =
       static_cast<int>(node.graph().opset(node.op().domain()).value_or(0));
   try {
     if (schema.HasContextDependentFunction()) {
-      const NodeContext context(node);
+      const NodeContext context(node, Trust::kSizes);
       const onnx::FunctionBodyBuildContextImpl given(context.proto(),
                                                      context.input_types());
       if (!schema.BuildContextDependentFunction(given, function, opset))
@@ -218,7 +218,8 @@ class LibOnnxSchemas final : public OpSchemas {
     const Node& node = context.node();
     const onnx::OpSchema* schema = FindSchema(node);
     if (!schema || !IsSelfContained(node)) return;
-    NodeContext onnx_context(node);
+    if (!CheckSafeToInfer(node).ok()) return;
+    NodeContext onnx_context(node, TrustInShapeOf(node));
     bool complete = true;
     try {
       // The rules take for granted what this checks.
@@ -234,20 +235,24 @@ class LibOnnxSchemas final : public OpSchemas {
                                 : Type();
       }
 
-      context.set_result(i, MiscountsWindows(node) ? WithoutSpatialSizes(type)
-                                                   : std::move(type));
+      context.set_result(i, std::move(type));
     }
   }
 
   absl::Status Validate(const Node& node) const override {
     const onnx::OpSchema* schema = FindSchema(node);
     if (!schema || !IsSelfContained(node)) return absl::OkStatus();
-    NodeContext context(node);
+    GRAPHIR_RETURN_IF_ERROR(CheckSafeToInfer(node));
+    // Operators with rules of their own have their sizes checked here too.
+    const OpInfo* info = OpRegistry::Builtin().Find(node.op());
+    const Trust trust =
+        info && info->infer_types ? Trust::kSizes : TrustInShapeOf(node);
+    NodeContext context(node, trust);
     try {
       schema->Verify(context.proto());
       // Given less than the element types, many rules throw on a valid node.
       if (std::ranges::all_of(node.inputs(), HasElementType)) {
-        NodeContext shapes(node);
+        NodeContext shapes(node, trust);
         schema->GetTypeAndShapeInferenceFunction()(shapes);
       }
       schema->CheckInputOutputType(context);

@@ -144,6 +144,7 @@ OpTable BuiltinOps() {
 
   AddTypeRules(table);
   AddLayoutTypeRules(table);
+  AddLayerTypeRules(table);
   AddElementRules(table);
   return table;
 }

@@ -26,6 +26,7 @@ OpTable BuiltinOps();
 // Each is defined in the file of its name, and builds on those before it.
 void AddTypeRules(OpTable& table);
 void AddLayoutTypeRules(OpTable& table);
+void AddLayerTypeRules(OpTable& table);
 void AddElementRules(OpTable& table);
 
 std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b);

@@ -25,6 +25,8 @@ using Types = std::vector<Type>;
 constexpr int64_t kVisitsPerNode = 16;
 constexpr int64_t kSpareVisits = 100'000;
 constexpr int kMostCallDepth = 32;
+// Each Gather of a chain can double the rank.
+constexpr size_t kMostRank = 64;
 
 Type WithoutShape(const Type& type) {
   switch (type.kind()) {
@@ -92,6 +94,7 @@ void ShareElementType(const Node& node) {
 // Gives each unknown size of a tensor an identity, so that what follows from
 // it can be seen to agree.
 void SetType(Value& value, Type type) {
+  if (type.dims().size() > kMostRank) type = WithoutShape(type);
   if (!std::ranges::all_of(type.dims(), &Dim::is_never_negative)) {
     size_t axis = 0;
     type = type.MapDims([&](Dim dim) {

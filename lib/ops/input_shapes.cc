@@ -59,11 +59,14 @@ absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
     if (!std::ranges::binary_search(names, name))
       return UnknownName("input", name, names);
   }
-  for (Type& type : types) {
-    type = type.MapDims([&](Dim dim) {
+  for (const Value* input : graph.inputs()) {
+    const Type bound = types[input->index()].MapDims([&](Dim dim) {
       const auto size = symbols.find(dim);
       return size == symbols.end() ? dim : size->second;
     });
+    const Tensor* fallback = input->initializer();
+    if (!fallback || AreCompatible(bound, fallback->type()))
+      types[input->index()] = bound;
   }
   return types;
 }

@@ -12,13 +12,16 @@
 namespace graphir {
 namespace {
 
-// Symbolic sizes are taken to fit 32 bits.
+// Formulas ignore wrap-around, so one is dropped if sizes that models really
+// have would make it wrap.
 Dim AsElementOf(ElementType type, Dim element) {
+  constexpr int64_t kLargeSize = 1 << 15;
   if (type == ElementType::kBool)
     return element.has_size() ? Dim(element != 0 ? 1 : 0) : Dim();
-  const bool wraps = type == ElementType::kI32 && element.has_size() &&
-                     !std::in_range<int32_t>(element.size());
-  return wraps ? Dim() : element;
+  if (type != ElementType::kI32) return element;
+  const Dim sample = element.Substitute([](Dim) { return Dim(kLargeSize); });
+  return sample.has_size() && std::in_range<int32_t>(sample.size()) ? element
+                                                                    : Dim();
 }
 
 }  // namespace

@@ -130,12 +130,12 @@ void AddTypeRules(OpTable& table) {
       "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh "
       "CumSum Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax Identity "
       "InstanceNormalization LRN LeakyRelu Log LogSoftmax LpNormalization Mish "
-      "Neg Not PRelu Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh "
+      "Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh "
       "Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Trilu",
       [](TypeContext& c) { c.set_result(0, c.input(0)); });
   table.SetTypeRule(
       "Add BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul "
-      "Sub Sum",
+      "PRelu Sub Sum",
       [](TypeContext& c) {
         c.set_result(0, BroadcastType(c, SharedElementType(c)));
       });

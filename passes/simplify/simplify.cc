@@ -6,15 +6,20 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
+#include "passes/simplify/doomed.h"
 #include "passes/simplify/duplicates.h"
 #include "passes/simplify/steps.h"
 
 namespace graphir {
 namespace simplify {
 namespace {
+
+constexpr int64_t kAnyConstantOpset = 9;
 
 bool IsStandard(const Node& node) {
   return node.op().domain().empty() && node.input(0) && node.output(0) &&
@@ -34,6 +39,26 @@ bool InputsRepeatSymbol(const Module& module) {
   return repeats;
 }
 
+// ONNX's checker refuses a stale shape once it can work out the true one. The
+// model's interface stays as it was declared.
+void DropStaleShapes(Graph& graph) {
+  const auto mend = [](auto& holder, const Type& inferred) {
+    const Type& declared = holder.declared_type();
+    if (declared.rank() && inferred.element_type() == declared.element_type() &&
+        !AreCompatible(declared, inferred))
+      holder.set_declared_type(Type::UnrankedTensor(declared.element_type()));
+  };
+  if (circle::IsCircle(graph.module())) return;
+  for (const Node& node : graph.nodes()) {
+    for (Value* output : node.outputs()) {
+      if (output) mend(*output, output->type());
+    }
+  }
+  if (!graph.parent()) return;
+  for (GraphOutput& output : graph.outputs())
+    mend(output, output.value().type());
+}
+
 class Sweep {
  public:
   Sweep(const SimplifyOptions& options, PassContext& context)
@@ -46,12 +71,19 @@ class Sweep {
                            options_.chains || options_.constant_ifs) &&
                           InputsRepeatSymbol(module);
     if (distrust) InferTypes(module, {.trust_symbols = false});
+    if (options_.fold_constants || options_.shapes)
+      spared_ = NodesToSpare(context_);
     for (const auto& graph : module.entry_graphs())
       GRAPHIR_RETURN_IF_ERROR(SweepGraph(*graph));
-    for (const auto& function : module.functions())
-      GRAPHIR_RETURN_IF_ERROR(SweepGraph(function->body()));
+    for (const auto& function : module.functions()) {
+      // Its constants are Constant nodes, which at first held only floats.
+      if (function->body().opset().value_or(kAnyConstantOpset) >=
+          kAnyConstantOpset)
+        GRAPHIR_RETURN_IF_ERROR(SweepGraph(function->body()));
+    }
     if (distrust || (changes_ > 0 && !module.functions().empty()))
       InferTypes(module);
+    if (changes_ > 0) ForEachGraph(module, DropStaleShapes);
     return changes_ > 0;
   }
 
@@ -66,7 +98,9 @@ class Sweep {
     while (!pending.empty()) {
       Node* node = context_.module().FindNode(pending.back());
       pending.pop_back();
-      if (!node || context_.effects().IsRemovable(*node)) continue;
+      if (!node || context_.effects().IsRemovable(*node) ||
+          spared_.contains(node->id()))
+        continue;
       // What was simplified before it may have made more of its shapes known.
       if (changes_ > 0) InferTypes(*node);
       std::vector<uint32_t> fresh;
@@ -126,6 +160,7 @@ class Sweep {
 
   const SimplifyOptions& options_;
   PassContext& context_;
+  absl::flat_hash_set<uint32_t> spared_;
   int64_t changes_ = 0;
 };
 

@@ -9,7 +9,7 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 BINDINGS = [{"n": 2, "m": 3}, {"n": 5, "m": 4}, {"n": 1, "m": 1}]
 FLOAT, BOOL, INT64 = TensorProto.FLOAT, TensorProto.BOOL, TensorProto.INT64
@@ -150,7 +150,8 @@ class Scope:
         name = x.name
         for to in [*self.rng.choices(CASTS, k=self.rng.randrange(3)), FLOAT]:
             name = self.node("Cast", name, to=to)
-        return Value(name, x.shape)
+        # ONNX Runtime drops a needless Cast even if a region captures it.
+        return Value(self.node("Identity", name), x.shape)
 
     def add_transpose(self, x):
         if not x.shape:
@@ -273,7 +274,7 @@ class Scope:
     def add_call(self, x):
         self.model.calls = True
         return Value(
-            self.node("Scale", x.name, domain="local", by=self.rng.choice([1.0, 2.0])), x.shape
+            self.node("Leak", x.name, domain="local", by=self.rng.choice([1.0, 2.0])), x.shape
         )
 
     def region(self, x, inputs=(), leading=()):
@@ -317,11 +318,11 @@ def info(name, element, shape=None):
     return helper.make_tensor_value_info(name, element, shape)
 
 
-def scale_function(opsets):
-    factor = helper.make_node("Constant", [], ["factor"])
-    factor.attribute.add(name="value_float", ref_attr_name="by", type=1)
-    nodes = [factor, helper.make_node("Mul", ["x", "factor"], ["y"])]
-    return helper.make_function("local", "Scale", ["x"], ["y"], nodes, opsets[:1], ["by"])
+def leak_function(opsets):
+    leak = helper.make_node("LeakyRelu", ["same"], ["y"])
+    leak.attribute.add(name="alpha", ref_attr_name="by", type=AttributeProto.FLOAT)
+    nodes = [helper.make_node("Identity", ["x"], ["same"]), leak]
+    return helper.make_function("local", "Leak", ["x"], ["y"], nodes, opsets[:1], ["by"])
 
 
 class RandomModel:
@@ -349,7 +350,7 @@ class RandomModel:
             [default, *scope.initializers],
         )
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("local", 1)]
-        functions = [scale_function(opsets)] if self.calls else []
+        functions = [leak_function(opsets)] if self.calls else []
         self.proto = helper.make_model(
             graph, opset_imports=opsets, ir_version=9, functions=functions
         )

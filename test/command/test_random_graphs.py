@@ -10,7 +10,6 @@ import numpy as np
 import onnx
 import pytest
 from harness import graphir, operators, optimise, run
-from onnx.inliner import inline_local_functions
 from random_graphs import RandomModel
 
 SEEDS = range(int(os.environ.get("GRAPHIR_SEEDS", "80")))
@@ -20,8 +19,7 @@ TOLERANCE = 2e-3
 
 
 def assert_agree(before, after, feeds):
-    # ONNX Runtime's own inliner loses what dead nodes in a region capture.
-    expected, actual = (run(inline_local_functions(model), feeds) for model in (before, after))
+    expected, actual = run(before, feeds), run(after, feeds)
     assert list(actual) == list(expected)
     for name, value in expected.items():
         np.testing.assert_allclose(

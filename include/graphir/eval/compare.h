@@ -1,12 +1,13 @@
 // Tests whether two models compute the same. This is testing, not proof.
 //
-//   GRAPHIR_ASSIGN_OR_RETURN(auto trials, GenerateInputs(before));
-//   GRAPHIR_ASSIGN_OR_RETURN(Comparison result, Compare(before, after,
-//   trials)); if (!result.equal()) std::cerr << result.ToText();
+//   GRAPHIR_ASSIGN_OR_RETURN(auto trials, GenerateInputs(a));
+//   GRAPHIR_ASSIGN_OR_RETURN(Comparison result, Compare(a, b, trials));
+//   if (!result.equal()) std::cerr << result.ToText();
 
 #ifndef GRAPHIR_EVAL_COMPARE_H_
 #define GRAPHIR_EVAL_COMPARE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -41,6 +42,8 @@ struct Comparison {
 struct CompareOptions {
   // Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
+  // As in EvalOptions. A loop may never end on made-up inputs.
+  int64_t max_steps = 10'000'000;
   // If set, only this signature is compared, and the trials are for it.
   // Otherwise they are for the main graph, and other entries get made-up ones.
   std::string signature = {};
@@ -49,6 +52,7 @@ struct CompareOptions {
 // Runs both models, all in float64, on each set of inputs; docs/evaluator.md
 // has the tolerance. Fails, and never calls them equal, if either cannot be
 // run, if either has a random operator, or if an output never holds a number.
+// To name the first value that diverges, it keeps all of `a`'s in memory.
 absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
                                    const std::vector<NamedData>& trials,
                                    const CompareOptions& options = {});

@@ -25,10 +25,9 @@ struct InputOptions {
 // One set for each trial, the same on every machine. Inputs with defaults are
 // left out. Types must have been inferred.
 //
-// Symbolic dimensions get small, distinct sizes above 1, other ones each trial.
-// Floats have both signs. Integers that reach a Gather stay within its table.
-// An input called "...mask..." is ones with some padding at the end of its
-// rows.
+// Symbolic dimensions get small sizes above 1, other ones each trial. Floats
+// have both signs, indices stay within their tables, and masks have padding;
+// docs/evaluator.md has the details.
 absl::StatusOr<std::vector<NamedData>> GenerateInputs(
     const Module& module, const InputOptions& options = {});
 

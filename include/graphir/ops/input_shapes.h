@@ -1,7 +1,6 @@
 // Gives a model's inputs fixed sizes.
 //
-//   GRAPHIR_RETURN_IF_ERROR(FixInputShapes(module, {{"image", {1, 3, 64,
-//   64}}}));
+//   absl::Status status = FixInputShapes(module, {{"image", {1, 3, 64, 64}}});
 
 #ifndef GRAPHIR_OPS_INPUT_SHAPES_H_
 #define GRAPHIR_OPS_INPUT_SHAPES_H_

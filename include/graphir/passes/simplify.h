@@ -27,6 +27,10 @@ struct SimplifyOptions {
 
 // Takes all steps in one sweep, so each builds on what the others found earlier
 // in the graph. Run it in Repeat, with dce, to leave nothing over.
+//
+// Folding, merging and inlining are not checked numerically. A function's body
+// is simplified for the calls that it has now, so add no others afterwards. A
+// size that is computed for a Reshape is taken to mean itself, even if it is 0.
 Pass Simplify(const SimplifyOptions& options = {});
 
 // Each is one of those steps alone. Both serve Circle too.

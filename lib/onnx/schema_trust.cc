@@ -1,0 +1,101 @@
+#include "lib/onnx/schema_trust.h"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_split.h"
+#include "graphir/ops/layout_views.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+using Ints = std::vector<int64_t>;
+using Names = absl::flat_hash_set<std::string_view>;
+
+// Their sizes are copies, sums or exact quotients of what they are given.
+constexpr std::string_view kPlainOps =
+    "ArgMax ArgMin Attention BatchNormalization Bernoulli Compress "
+    "ConcatFromSequence ConstantOfShape CumProd DepthToSpace DequantizeLinear "
+    "Det Dropout DynamicQuantizeLinear EyeLike GRU GatherElements GatherND "
+    "Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample "
+    "GroupNormalization LSTM LayerNormalization MatMulInteger "
+    "MeanVarianceNormalization NonMaxSuppression NonZero OneHot Optional "
+    "OptionalGetElement OptionalHasElement Pad QLinearMatMul QuantizeLinear "
+    "RMSNormalization RNN RandomNormal RandomNormalLike RandomUniform "
+    "RandomUniformLike Reshape ReverseSequence RoiAlign RotaryEmbedding "
+    "Scatter ScatterElements ScatterND SequenceAt SequenceConstruct "
+    "SequenceErase SequenceInsert SequenceLength SpaceToDepth SplitToSequence "
+    "TensorScatter Tile TopK";
+
+constexpr std::string_view kWindowOps =
+    "AveragePool Conv ConvInteger ConvTranspose LpPool MaxPool QLinearConv";
+
+bool HasAbove(const Node& node, std::string_view name, int64_t limit) {
+  const auto* list = node.attributes().Get<Ints>(name);
+  return list &&
+         std::ranges::any_of(*list, [&](int64_t n) { return n > limit; });
+}
+
+bool CountsWindowsRightly(const Node& node) {
+  const Attributes& attributes = node.attributes();
+  const bool pads_itself =
+      attributes.GetOr<std::string>("auto_pad", "NOTSET") != "NOTSET";
+  if (node.op().name() == "ConvTranspose")
+    return !pads_itself && !attributes.Find("output_shape");
+  // Before opset 22 it counts a last window that starts in the padding.
+  if (attributes.GetOr<int64_t>("ceil_mode", 0) != 0)
+    return !pads_itself && node.graph().opset() >= 22;
+  return !pads_itself || !HasAbove(node, "dilations", 1);
+}
+
+absl::Status CheckWithin(const Node& node, std::string_view name, int64_t least,
+                         int64_t most) {
+  const auto* number = node.attributes().Get<int64_t>(name);
+  if (number && (*number < least || *number > most))
+    return Invalid(name, " is out of range: ", *number);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Trust TrustInShapeOf(const Node& node) {
+  static const absl::NoDestructor<Names> kPlain(
+      Names(absl::StrSplit(kPlainOps, ' ')));
+  static const absl::NoDestructor<Names> kWindows(
+      Names(absl::StrSplit(kWindowOps, ' ')));
+  const std::string& name = node.op().name();
+  if (kWindows->contains(name))
+    return CountsWindowsRightly(node) ? Trust::kSizes
+                                      : Trust::kBatchAndChannels;
+  // A Range of floats has as many elements as their rounding decides.
+  const bool counts = name == "Range" && node.input(0) &&
+                      IsInteger(node.input(0)->type().element_type());
+  return counts || kPlain->contains(name) ? Trust::kSizes : Trust::kRank;
+}
+
+absl::Status CheckSafeToInfer(const Node& node) {
+  constexpr int64_t kLargestBlock = 1 << 15;
+  constexpr int64_t kLargestRank = 64;
+  absl::Status status = CheckWithin(node, "blocksize", 1, kLargestBlock);
+  status.Update(CheckWithin(node, "batch_dims", 0, kLargestRank));
+  status.Update(CheckWithin(node, "axis", -kLargestRank, kLargestRank));
+  for (const char* divisor : {"group", "kv_num_heads", "q_num_heads"})
+    status.Update(
+        CheckWithin(node, divisor, 1, std::numeric_limits<int32_t>::max()));
+  if (node.op().name() == "SplitToSequence" && node.input(1) &&
+      node.input(1)->type().rank() == 0) {
+    const std::optional<Ints> length = ViewInts(*node.input(1));
+    if (length && length->front() < 1)
+      status.Update(Invalid("split must be positive"));
+  }
+  return status;
+}
+
+}  // namespace graphir

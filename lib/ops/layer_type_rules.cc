@@ -1,0 +1,144 @@
+// Type rules for the layers whose sizes libonnx gets wrong: it rounds a scaled
+// size otherwise than runtimes do, and does not broadcast Einsum's labels.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "graphir/ops/views.h"
+#include "lib/ops/builtin_ops.h"
+
+namespace graphir {
+namespace {
+
+using Dims = std::vector<Dim>;
+
+// Runtimes multiply in float32 or in float64, so both must agree.
+Dim Scaled(Dim size, float scale) {
+  constexpr float kMostExact = 1 << 24;
+  if (!(scale > 0 && scale < kMostExact)) return {};
+  if (!size.is_static())
+    return scale == std::floor(scale) ? size * static_cast<int64_t>(scale)
+                                      : Dim();
+  const float narrow = std::floor(static_cast<float>(size.size()) * scale);
+  const double wide = std::floor(static_cast<double>(size.size()) * scale);
+  return narrow == wide && narrow < kMostExact ? static_cast<int64_t>(narrow)
+                                               : Dim();
+}
+
+std::vector<float> ScalesOf(const Node& node, size_t rank) {
+  if (const auto* given = node.attributes().Get<std::vector<float>>("scales"))
+    return *given;
+  const Value* input = node.input(node.graph().opset() < 11 ? 1 : 2);
+  const auto data = input ? ViewConstant(*input) : std::nullopt;
+  std::vector<float> scales;
+  if (!data || data->element_type() != ElementType::kF32 ||
+      std::cmp_not_equal(data->num_elements(), rank))
+    return scales;
+  for (int64_t i = 0; i < data->num_elements(); ++i)
+    scales.push_back(static_cast<float>(data->DoubleAt(i)));
+  return scales;
+}
+
+void InferResize(TypeContext& c) {
+  const Attributes& attributes = c.node().attributes();
+  const std::span<const Dim> from = c.input(0).dims();
+  if (!c.input(0).rank()) return;
+  Dims dims(from.size());
+  const std::optional<Dims> sizes = c.elements(3);
+  const std::vector<float> scales = ScalesOf(c.node(), from.size());
+  const auto mapping =
+      attributes.GetOr<std::string>("coordinate_transformation_mode", "");
+  const bool all_axes = !attributes.Find("axes");
+  if (all_axes && sizes && sizes->size() == dims.size() &&
+      attributes.GetOr<std::string>("keep_aspect_ratio_policy", "stretch") ==
+          "stretch") {
+    dims = *sizes;
+  } else if (all_axes && scales.size() == dims.size() && mapping &&
+             *mapping != "tf_crop_and_resize") {
+    std::ranges::transform(from, scales, dims.begin(), Scaled);
+  }
+  c.set_result(0, Type::Tensor(c.input(0).element_type(), std::move(dims)));
+}
+
+// The sizes of an Einsum's labels, among which "." is the ellipsis.
+class Labels {
+ public:
+  bool Bind(std::string_view term, const Type& type) {
+    const std::span<const Dim> dims = type.dims();
+    const auto ellipses = static_cast<size_t>(std::ranges::count(term, '.'));
+    const size_t letters = term.size() - ellipses;
+    if (!type.rank() || ellipses > 1 || dims.size() < letters ||
+        (ellipses == 0 && dims.size() > letters))
+      return false;
+    size_t axis = 0;
+    for (const char label : term) {
+      const size_t width = label == '.' ? dims.size() - letters : 1;
+      sizes_[label] = BroadcastDims(sizes_[label], dims.subspan(axis, width));
+      axis += width;
+      ++uses_[label];
+    }
+    return true;
+  }
+
+  // The ellipsis sorts before the letters, as it should.
+  std::string ImplicitOutput() const {
+    std::string term;
+    for (const auto& [label, uses] : uses_) {
+      if (uses == 1 || label == '.') term += label;
+    }
+    return term;
+  }
+
+  std::optional<Dims> DimsOf(std::string_view term) const {
+    Dims dims;
+    for (const char label : term) {
+      const auto size = sizes_.find(label);
+      if (size == sizes_.end()) return std::nullopt;
+      dims.insert(dims.end(), size->second.begin(), size->second.end());
+    }
+    return dims;
+  }
+
+ private:
+  std::map<char, Dims> sizes_;
+  std::map<char, int> uses_;
+};
+
+void InferEinsum(TypeContext& c) {
+  c.set_result(0, Type::UnrankedTensor(c.input(0).element_type()));
+  const auto* given = c.node().attributes().Get<std::string>("equation");
+  if (!given) return;
+  const std::vector<std::string> sides = absl::StrSplit(
+      absl::StrReplaceAll(*given, {{" ", ""}, {"...", "."}}), "->");
+  const std::vector<std::string_view> terms = absl::StrSplit(sides[0], ',');
+  if (sides.size() > 2 || terms.size() != c.node().inputs().size()) return;
+  Labels labels;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    if (!labels.Bind(terms[i], c.input(i))) return;
+  }
+  // Runtimes sort capitals differently.
+  if (sides.size() == 1 && std::ranges::any_of(sides[0], absl::ascii_isupper))
+    return;
+  if (std::optional<Dims> dims =
+          labels.DimsOf(sides.size() == 2 ? sides[1] : labels.ImplicitOutput()))
+    c.set_result(0, Type::Tensor(c.input(0).element_type(), *std::move(dims)));
+}
+
+}  // namespace
+
+void AddLayerTypeRules(OpTable& table) {
+  table.SetTypeRule("Einsum", InferEinsum);
+  table.SetTypeRule("Resize Upsample", InferResize);
+}
+
+}  // namespace graphir
