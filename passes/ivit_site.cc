@@ -18,8 +18,9 @@ namespace {
 // ShiftGELU approximates x · sigmoid(kSigmoidRate · x).
 constexpr double kSigmoidRate = 1.702;
 constexpr int64_t kNormInputBits = 16;
-// Attention masks add -10000 or less. Whatever such a score saturates to, its
-// weight is the least.
+// A score this far below its row's maximum has no weight, whatever it is.
+constexpr double kWeightlessGap = 20;
+// A row whose maximum is lower is taken to be masked as a whole.
 constexpr double kMaskedScore = -1000;
 
 const Op kSoftmax("Softmax");
@@ -46,6 +47,32 @@ double RoundedUp(double number) {
   return rounded >= number
              ? rounded
              : std::nextafter(rounded, std::numeric_limits<float>::max());
+}
+
+double Magnitude(double number) {
+  return std::isfinite(number) ? std::abs(number) : 0;
+}
+
+// Leaves out what attention masks hide, which would spoil the scale.
+double RangeOfScores(const Tensor& x, size_t axis) {
+  if (x.num_elements() == 0) return 0;
+  const int64_t width = x.dims()[axis];
+  int64_t stride = 1;
+  for (size_t i = axis + 1; i < x.rank(); ++i) stride *= x.dims()[i];
+  double range = 0;
+  std::vector<double> scores(width);
+  for (int64_t row = 0; row < x.num_elements() / width; ++row) {
+    const int64_t first = row / stride * stride * width + row % stride;
+    for (int64_t i = 0; i < width; ++i)
+      scores[i] = x.DoubleAt(first + i * stride);
+    const double max = std::ranges::max(scores);
+    if (max < kMaskedScore) continue;
+    for (const double score : scores) {
+      if (max - score < kWeightlessGap)
+        range = std::max(range, Magnitude(score));
+    }
+  }
+  return range;
 }
 
 Tensor Zeros(ElementType element, int64_t count) {
@@ -109,13 +136,12 @@ std::string IvitSite::NormObstacle() const {
 }
 
 double IvitSite::RangeOf(const Tensor& x) const {
+  const std::optional<size_t> axis =
+      NormalizeAxis(Axis().value_or(-1), x.type());
+  if (replacement_ == ops::kShiftMax && axis) return RangeOfScores(x, *axis);
   double range = 0;
-  for (int64_t i = 0; i < x.num_elements(); ++i) {
-    const double number = x.DoubleAt(i);
-    const bool masked = replacement_ == ops::kShiftMax && number < kMaskedScore;
-    if (std::isfinite(number) && !masked)
-      range = std::max(range, std::abs(number));
-  }
+  for (int64_t i = 0; i < x.num_elements(); ++i)
+    range = std::max(range, Magnitude(x.DoubleAt(i)));
   return range;
 }
 

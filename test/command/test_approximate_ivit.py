@@ -102,11 +102,16 @@ def test_forms(element, body, expected):
     assert site["max_error"] == output["max_error"]
 
 
-@pytest.mark.parametrize("mask", [-1e4, np.finfo(np.float32).min, -np.inf])
-def test_masked_scores_do_not_set_the_scale(mask):
-    model = parse("g (float[2, 4] x) => (float[2, 4] y) { y = Softmax(x) }")
-    counts, _, _ = approximate(model, x=np.float32([[1, 2, mask, mask], [0.5, -1, 3, mask]]))
-    assert counts == {"ShiftMax": 1}
+@pytest.mark.parametrize("mask", [-100, -1e4, np.finfo(np.float32).min, -np.inf])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_masked_scores_do_not_set_the_scale(mask, axis):
+    model = parse(f"g (float[a, b] x) => (float[a, b] y) {{ y = Softmax <axis = {axis}> (x) }}")
+    hidden = mask if -np.inf < mask < -1000 else 0
+    x = np.float32([[1.1, 2, mask, mask], [0.5, -1, 3, mask], [hidden] * 4])
+    _, report, _ = approximate(model, x=x if axis else x.T.copy())
+    (site,) = report["deviations"]["sites"]
+    assert site["replaced"]
+    assert float(site["replacement"].split()[-1]) < 0.3
 
 
 def test_sites_in_regions_and_functions():
