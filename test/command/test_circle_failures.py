@@ -1,10 +1,12 @@
 """A damaged Circle or TFLite file gets exit status 2 and the cause."""
 
+import random
+import subprocess
 from pathlib import Path
 
 import pytest
 import tflite
-from harness import parse, refusal, save
+from harness import GRAPHIR, parse, refusal, save
 from tflite import normal, table
 
 
@@ -94,6 +96,19 @@ def test_a_field_of_the_other_format_is_not_passed_over():
 def test_a_truncated_file_is_refused(length, cause):
     Path("in.tflite").write_bytes(tflite.pack(sample())[:length])
     assert cause in refusal("opt", "in.tflite", "-o", "out.tflite")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_command_crashes_on_changed_bytes(seed):
+    """test/unit/circle_test.cc tries many more, under the sanitizers."""
+    model, main = tflite.start()
+    main.returns(main.op("ADD", [main.input(normal(2)), main.constant(normal(2))]))
+    data, rng = bytearray(tflite.pack(model)), random.Random(seed)
+    data[rng.randrange(len(data))] = rng.randrange(256)
+    Path("in.tflite").write_bytes(data)
+    for command in (["print"], ["opt", "-o", "out.circle"], ["run", *tflite.save_feeds(main)]):
+        done = subprocess.run([GRAPHIR, *command, "in.tflite"], capture_output=True, check=False)
+        assert (done.returncode, b"in.tflite: " in done.stderr) in [(0, False), (2, True)]
 
 
 def test_onnx_and_circle_are_not_converted():
