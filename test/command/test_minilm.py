@@ -71,3 +71,17 @@ def test_embeddings_are_kept(source, feeds, expected, arguments, fused):
     difference = np.abs(embed("out.onnx", feeds) - expected).max()
     print(f"largest difference: {difference:.3g}")
     assert difference < TOLERANCE
+
+
+@pytest.mark.parametrize(("bound", "least", "most"), [(0.1, 0.999, 1), ("inf", 0, 0.9)])
+def test_the_bound_of_approximate_ivit_saves_the_embeddings(
+    source, feeds, expected, bound, least, most
+):
+    np.savez("in.npz", **feeds)
+    passes = f"default,approximate-ivit{{calibration=in.npz,max-relative-error={bound}}}"
+    print(graphir("opt", source, "-o", "out.onnx", "--opset", 20, "--passes", passes).stdout)
+    actual = embed("out.onnx", feeds)
+    norms = np.linalg.norm(actual, axis=1) * np.linalg.norm(expected, axis=1)
+    cosine = ((actual * expected).sum(axis=1) / norms).min()
+    print(f"least cosine: {cosine:.4f}")
+    assert least < cosine < most
