@@ -118,6 +118,7 @@ std::optional<std::vector<int64_t>> ConstantInts(const Value* value,
 // Puts what the others leave of `whole` in the place of a -1. False if the
 // sizes cannot be right; they become unknown if `whole` is.
 bool ResolveSizes(std::optional<std::vector<int64_t>>& sizes, Dim whole) {
+  if (!sizes) return true;
   int64_t* rest = nullptr;
   int64_t total = 0;
   for (int64_t& size : *sizes) {
@@ -181,7 +182,7 @@ std::optional<SplitView> ViewSplit(const Node& node) {
   const Dim whole = index ? input->type().dims()[*index] : Dim();
   if (even && whole.is_static())
     view.sizes.emplace(count, whole.size() / count);
-  if (view.sizes && !ResolveSizes(view.sizes, whole)) return std::nullopt;
+  if (!ResolveSizes(view.sizes, whole)) return std::nullopt;
   return view;
 }
 

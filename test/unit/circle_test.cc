@@ -68,8 +68,8 @@ bool Exercise(std::string file, const NamedData& inputs,
   const auto outputs = Evaluate(*module, inputs, {.max_steps = 200});
   CHECK_FALSE(absl::IsInternal(outputs.status()));
   CHECK(ErrorOf(pipeline.Run(*module)) == "OK");
-  if (absl::StatusOr<std::string> written = ExportCircle(*module); written.ok())
-    CHECK(ErrorOf(ImportCircle(Buffer(*std::move(written)))) == "OK");
+  if (const auto written = ExportCircle(*module); written.ok())
+    CHECK(ErrorOf(ImportCircle(Buffer(std::string(*written)))) == "OK");
   return true;
 }
 
