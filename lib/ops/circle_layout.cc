@@ -31,8 +31,11 @@ std::optional<SliceReading> BySizes(Value& input, const Dims& starts,
   for (size_t axis = 0; axis < starts.size(); ++axis) {
     const Dim start = starts[axis];
     const Dim size = sizes[axis];
-    if (!start.is_never_negative() || (size != -1 && !size.is_never_negative()))
+    // A run in which a formula gives a negative start fails.
+    if ((!start.is_static() && !start.is_symbolic()) ||
+        (size != -1 && !size.is_never_negative())) {
       return std::nullopt;
+    }
     view.ranges.push_back(
         {axis, start, size == -1 ? Dim(kLargest) : start + size, 1});
   }

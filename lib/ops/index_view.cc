@@ -21,6 +21,11 @@ constexpr int kMostHops = 16;
 constexpr int kMostIndexNodes = 64;
 constexpr int64_t kLargestInt32 = std::numeric_limits<int32_t>::max();
 
+const Op kCeil("Ceil");
+const Op kFloor("Floor");
+const Op kSequenceAt("SequenceAt");
+const Op kSplitToSequence("SplitToSequence");
+
 // Whether the type holds every number below kIndexLimit.
 bool HoldsIndices(ElementType type) {
   using enum ElementType;
@@ -41,7 +46,8 @@ Dim Compute(Op op, Dim a, Dim b) {
   Dim result;
   if (op == ops::kAdd) result = a + b;
   if (op == ops::kSub) result = a - b;
-  if (op == ops::kMul) result = a * b;
+  if (op == ops::kMul || (op == ops::kDiv && (b == 1 || b == -1)))
+    result = a * b;
   if (op == ops::kNeg) result = 0 - a;
   return IsSmall(result) ? result : Dim();
 }
@@ -93,6 +99,29 @@ std::optional<size_t> AxisOf(const Node& node) {
   const auto axis = node.attributes().GetOr<int64_t>("axis", 0);
   if (!axis || !node.input(0)) return std::nullopt;
   return NormalizeAxis(*axis, node.input(0)->type());
+}
+
+// Item `index` of a SplitToSequence.
+std::optional<WindowView> ItemOf(const Value& sequence, Dim index) {
+  const Node* split = sequence.producer();
+  if (!split || !Applies(*split, kSplitToSequence) || !index.is_static())
+    return std::nullopt;
+  const std::optional<size_t> axis = AxisOf(*split);
+  const Value* given = split->input(1);
+  const auto sizes = given ? ViewInts(*given) : std::vector<int64_t>{1};
+  if (!axis || !sizes || sizes->empty()) return std::nullopt;
+  Dim begin = index * sizes->front();
+  Dim end = begin + sizes->front();
+  if (given && given->type().rank() == 1) {
+    if (index.size() >= std::ssize(*sizes)) return std::nullopt;
+    begin =
+        std::accumulate(sizes->begin(), sizes->begin() + index.size(), Dim(0));
+    end = begin + (*sizes)[index.size()];
+  }
+  const Dim whole = split->input(0)->type().dims()[*axis];
+  if (!begin.is_static() || !end.is_static()) return std::nullopt;
+  return WindowView{split->input(0), *axis, Position(begin, whole),
+                    Position(end, whole)};
 }
 
 }  // namespace
@@ -155,6 +184,8 @@ std::optional<Dims> IndexScope::Indices(Value* value, int& budget) const {
     if (indices) std::ranges::transform(*indices, indices->begin(), Converted);
     return indices;
   }
+  if ((Applies(*node, kCeil) || Applies(*node, kFloor)) && node->input(0))
+    return Indices(node->input(0), budget);
   if (const std::optional<ArithmeticView> view = ViewArithmetic(*node)) {
     const std::optional<Dims> a = Indices(view->lhs, budget);
     const std::optional<Dims> b = view->rhs ? Indices(view->rhs, budget) : a;
@@ -210,6 +241,8 @@ std::optional<WindowView> IndexScope::Window(const Value& value) const {
   const auto read = [&](Value& bounds) { return Indices(&bounds); };
   if (const std::optional<SliceReading> slice = ReadSlice(*node, read))
     return AsWindow(slice->view);
+  if (Applies(*node, kSequenceAt) && node->input(0) && node->input(1))
+    return ItemOf(*Origin(node->input(0)), Index(node->input(1)));
 
   Dim index;
   if (circle::MovesElements(*node, circle::kUnpack, {"num", "axis"})) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <string>
 #include <utility>
 
 #include "graphir/ir/module.h"
@@ -18,6 +19,7 @@ using Carried = LoopView::Carried;
 using Ints = std::vector<int64_t>;
 
 const Op kConcatFromSequence("ConcatFromSequence");
+const Op kScatterNd("ScatterND");
 const Op kSequenceEmpty("SequenceEmpty");
 const Op kSequenceInsert("SequenceInsert");
 const Op kDynamicUpdateSlice(circle::kDomain, "DYNAMIC_UPDATE_SLICE");
@@ -122,10 +124,17 @@ std::optional<Write> AsSplice(const LoopView& loop, const Node& node,
 
 std::optional<Write> AsUpdate(const LoopView& loop, const Node& node,
                               const Value& buffer) {
-  if (!circle::MovesElements(node, kDynamicUpdateSlice) || !node.input(1) ||
-      !node.input(2) || loop.scope.Origin(node.input(0)) != &buffer) {
+  if (!node.input(0) || !node.input(1) || !node.input(2) ||
+      loop.scope.Origin(node.input(0)) != &buffer) {
     return std::nullopt;
   }
+  if (Applies(node, kScatterNd) &&
+      node.attributes().GetOr<std::string>("reduction", "none") == "none" &&
+      node.input(1)->type().rank() == 2 &&
+      loop.scope.Index(node.input(1)) == Trip()) {
+    return Write{node.input(2), 0};
+  }
+  if (!circle::MovesElements(node, kDynamicUpdateSlice)) return std::nullopt;
   const auto starts = loop.scope.Indices(node.input(2));
   if (!starts || starts->size() != buffer.type().rank() ||
       std::ranges::count(*starts, Dim(0)) + 1 != std::ssize(*starts)) {
@@ -134,6 +143,33 @@ std::optional<Write> AsUpdate(const LoopView& loop, const Node& node,
   const size_t axis = std::ranges::find(*starts, Trip()) - starts->begin();
   if (axis == starts->size()) return std::nullopt;
   return Write{node.input(1), axis};
+}
+
+// Whether `item` is `whole` with just one slot along `axis`.
+bool IsSlotOf(const Value& item, std::span<const Dim> whole, size_t axis) {
+  std::vector<Dim> slot(whole.begin(), whole.end());
+  slot[axis] = 1;
+  return std::ranges::all_of(slot, &Dim::is_known) &&
+         std::ranges::equal(slot, item.type().dims());
+}
+
+// A tensor that starts empty, and to which each trip concatenates a slot.
+std::vector<LoopView::Joined> AsGrown(const LoopView& loop,
+                                      const Carried& carried) {
+  const Node* node = loop.scope.Origin(carried.next)->producer();
+  const auto concat = node ? ViewConcat(*node) : std::nullopt;
+  if (!concat || concat->inputs.size() != 2) return {};
+  const bool prepends =
+      loop.scope.Origin(concat->inputs[1]) == carried.argument;
+  if (!prepends && loop.scope.Origin(concat->inputs[0]) != carried.argument)
+    return {};
+  Value* item = concat->inputs[prepends ? 0 : 1];
+  const Type& empty = carried.initial->type();
+  const std::optional<size_t> axis = NormalizeAxis(concat->axis, empty);
+  if (!axis || empty.dims()[*axis] != 0 ||
+      !IsSlotOf(*item, empty.dims(), *axis))
+    return {};
+  return {{item, carried.result, concat->axis, false, prepends}};
 }
 
 // A buffer with a slot for each trip, which that trip writes.
@@ -145,13 +181,8 @@ std::vector<LoopView::Joined> AsFilled(const LoopView& loop,
   if (!write) write = AsUpdate(loop, *node, *carried.argument);
   const std::span<const Dim> whole = carried.initial->type().dims();
   if (!write || write->axis >= whole.size() || !loop.trips.is_known() ||
-      whole[write->axis] != loop.trips) {
-    return {};
-  }
-  std::vector<Dim> slot(whole.begin(), whole.end());
-  slot[write->axis] = 1;
-  if (!std::ranges::all_of(slot, &Dim::is_known) ||
-      !std::ranges::equal(slot, write->item->type().dims())) {
+      whole[write->axis] != loop.trips ||
+      !IsSlotOf(*write->item, whole, write->axis)) {
     return {};
   }
   return {
@@ -162,6 +193,7 @@ void FindJoined(LoopView& loop) {
   for (Carried& carried : loop.carried) {
     if (!carried.result) continue;
     std::vector<LoopView::Joined> joined = AsAppended(loop, carried);
+    if (joined.empty()) joined = AsGrown(loop, carried);
     if (joined.empty()) joined = AsFilled(loop, carried);
     if (!joined.empty()) carried.result = nullptr;
     loop.joined.insert(loop.joined.end(), joined.begin(), joined.end());

@@ -1,6 +1,7 @@
 #include "passes/gru/affine_form.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "graphir/ops/dense_view.h"
@@ -13,6 +14,17 @@ namespace {
 
 constexpr int kMostNodes = 64;
 
+const Op kSum("Sum");
+
+// Whether it reverses `axis` and does nothing else.
+bool Reverses(const SliceView& slice, size_t axis) {
+  if (slice.ranges.size() != 1) return false;
+  const SliceView::Range& range = slice.ranges.front();
+  const Dim whole = slice.input->type().dims()[range.axis];
+  return range.axis == axis && range.step == -1 && whole.is_known() &&
+         range.Length(whole) == whole;
+}
+
 // How a value contributes to the form.
 struct Term {
   int64_t width;  // How many columns the value must have.
@@ -20,7 +32,8 @@ struct Term {
   double scale;
   bool is_gated = false;
   // Set if the value is a whole sequence, shaped like `step->sequence` but for
-  // its columns, and only this step of it is wanted.
+  // its columns or with its rows run together, and only this step of it is
+  // wanted.
   std::optional<TimeStep> step = {};
 
   Term Times(double factor) const {
@@ -49,17 +62,23 @@ class AffineReader {
       return Miss(*value, std::to_string(term.width) + " features a sample",
                   value->type().ToString());
     }
-    if (const std::optional<Columns> part = ReadColumns(*value, scope_)) {
+    if (const std::optional<Columns> part = ReadColumns(*value, scope_);
+        part &&
+        (!term.step || part->input->type().rank() == value->type().rank())) {
       term.width = part->input->type().dims().back().size();
       term.first += part->first;
       return Add(part->input, term);
     }
     if (const Node* node = value->producer()) {
-      if (const auto dense = ViewDense(*node)) return AddDense(*dense, term);
+      if (const auto dense = ViewDense(*node))
+        return AddDense(*dense, ConstantMatrix::Read(dense->weights, scope_),
+                        term);
       if (const auto arithmetic = ViewArithmetic(*node))
         return AddArithmetic(*value, *arithmetic, term);
+      if (Applies(*node, kSum) && value == node->output(0))
+        return AddAll(*node, term);
     }
-    return AddSequence(*value, term);
+    return term.step ? AddSequence(*value, term) : AddStep(*value, term);
   }
 
  private:
@@ -71,8 +90,11 @@ class AffineReader {
     if (!term.step) return HasColumns(value, term.width);
     const auto dims = value.type().dims();
     const auto whole = term.step->sequence->type().dims();
-    return dims.size() == whole.size() && dims.back() == term.width &&
-           std::equal(dims.begin(), dims.end() - 1, whole.begin());
+    const Dim rows = whole[0] * whole[1];
+    return std::ranges::equal(
+               dims, std::array<Dim, 3>{whole[0], whole[1], term.width}) ||
+           (rows.is_known() &&
+            std::ranges::equal(dims, std::array<Dim, 2>{rows, term.width}));
   }
 
   AffineSum& SumOf(const Term& term) {
@@ -116,6 +138,14 @@ class AffineReader {
     return NotAffine(value);
   }
 
+  MaybeMiss AddAll(const Node& sum, const Term& term) {
+    for (Value* input : sum.inputs()) {
+      if (!input) return NotAffine(*sum.output(0));
+      if (MaybeMiss miss = Add(input, term)) return miss;
+    }
+    return std::nullopt;
+  }
+
   MaybeMiss AddGated(const Value& value, Columns gate, Value* rest, Term term) {
     gate.first += term.first;
     if (term.is_gated || term.step || (form_.gate && form_.gate != gate))
@@ -126,41 +156,72 @@ class AffineReader {
   }
 
   // Follows a step of a sequence into the dense layer that gave all steps.
-  MaybeMiss AddSequence(Value& value, Term term) {
-    if (!term.step) {
-      term.step = ReadTimeStep(&value, scope_);
-      if (!term.step || term.step->axis > 1 ||
-          term.step->sequence->type().rank() != 3) {
-        return NotAffine(value);
-      }
-      form_.projections.push_back(term.step->sequence);
-      return Add(term.step->sequence, term);
-    }
-    const auto transpose =
-        value.producer() ? ViewTranspose(*value.producer()) : std::nullopt;
-    if (!transpose || transpose->permutation != std::vector<int64_t>{1, 0, 2} ||
-        transpose->input->type().rank() != 3) {
+  MaybeMiss AddStep(Value& value, Term term) {
+    term.step = ReadTimeStep(&value, scope_);
+    if (!term.step || term.step->axis > 1 ||
+        term.step->sequence->type().rank() != 3) {
       return NotAffine(value);
     }
-    term.step->sequence = transpose->input;
-    term.step->axis = 1 - term.step->axis;
-    return Add(transpose->input, term);
+    form_.projections.push_back(term.step->sequence);
+    return Add(term.step->sequence, term);
   }
 
-  MaybeMiss AddDense(const DenseView& dense, const Term& term) {
-    auto weights = ConstantMatrix::Read(dense.weights, scope_);
+  // What only a whole sequence goes through.
+  MaybeMiss AddSequence(const Value& value, Term term) {
+    const Node* node = value.producer();
+    if (!node || !term.step) return NotAffine(value);
+    if (IsReshape(*node)) return Add(node->input(0), term);
+    if (value.type().rank() != 3) return NotAffine(value);
+    TimeStep& step = *term.step;
+    if (const std::optional<SliceView> slice = ViewSlice(*node);
+        slice && Reverses(*slice, step.axis)) {
+      step.index = value.type().dims()[step.axis] - 1 - step.index;
+      return Add(slice->input, term);
+    }
+    if (const std::optional<TransposeView> transpose = ViewTranspose(*node);
+        transpose && transpose->input->type().rank() == 3 &&
+        transpose->permutation == std::vector<int64_t>{1, 0, 2}) {
+      step = {transpose->input, 1 - step.axis, step.index};
+      return Add(transpose->input, term);
+    }
+    // PyTorch multiplies a transposed sequence by a copy of the weights for
+    // each step.
+    if (Applies(*node, ops::kMatMul) && node->input(0) && node->input(1) &&
+        node->input(0)->type().rank() == 3) {
+      const Dim page = step.axis == 0 ? step.index : Dim();
+      return AddDense({node->input(0), node->input(1)},
+                      ConstantMatrix::ReadPage(node->input(1), page, scope_),
+                      term);
+    }
+    return NotAffine(value);
+  }
+
+  // The sequence as it was before a reshape ran its rows together.
+  Value* Unflattened(Value* sequence) const {
+    sequence = scope_.Origin(sequence);
+    while (sequence->type().rank() != 3 && sequence->producer() &&
+           IsReshape(*sequence->producer())) {
+      sequence = scope_.Origin(sequence->producer()->input(0));
+    }
+    return sequence;
+  }
+
+  MaybeMiss AddDense(const DenseView& dense,
+                     std::optional<ConstantMatrix> weights, const Term& term) {
     if (!weights) {
       const Value& origin = *scope_.Origin(dense.weights);
       return Miss(origin, "constant weights", KindOf(origin));
     }
     if (!dense.transposed) weights = weights->Transposed();
-    Term input = term.Times(dense.scale);
-    input.width = weights->columns();
-    if (weights->rows() != term.width || !Fits(*dense.input, input)) {
-      return Miss(*dense.input, "an input that fits its weights",
-                  dense.input->type().ToString());
+    Term share = term.Times(dense.scale);
+    share.width = weights->columns();
+    Value* input = term.step ? Unflattened(dense.input) : dense.input;
+    if (weights->rows() != term.width || !Fits(*input, share) ||
+        (term.step && input->type().rank() != 3)) {
+      return Miss(*input, "an input that fits its weights",
+                  input->type().ToString());
     }
-    AddProducts(dense.input, weights->Rows(term.first, count_), input);
+    AddProducts(input, weights->Rows(term.first, count_), share);
     if (!dense.bias) return std::nullopt;
     return Add(dense.bias, term.Times(dense.bias_scale));
   }
@@ -184,7 +245,7 @@ class AffineReader {
   void AddProducts(Value* input, const ConstantMatrix& weights,
                    const Term& term) {
     if (std::optional<TimeStep> step = term.step) {
-      step->sequence = scope_.Origin(input);
+      step->sequence = input;
       const Dim rows = input->type().dims()[1 - step->axis];
       SumOf(term).products.push_back(
           {{nullptr, step, {rows, weights.columns()}}, weights, term.scale});

@@ -56,15 +56,18 @@ class BlendFinder {
         columns_(candidate.type().dims().back().size()) {}
 
   std::optional<Blend> Find() {
-    // A part of a blend may pass for one with a zero state, so the last wins.
+    // A part of a blend may pass for one with a zero state, and a branch of a
+    // Where for the whole, so the last wins.
     std::optional<Blend> found;
     for (Value* output : PossibleOutputs()) {
+      const bool has_state = found && found->state;
+      if (has_state && output->producer()->op() != ops::kWhere) continue;
       std::vector<Value*> gates;
       CollectGates(output, kMostLevels, gates);
       for (Value* gate : gates) {
-        const std::optional<Blend> blend = Match(output, gate);
-        if (blend && blend->state) return blend;
-        if (blend) found = blend;
+        std::optional<Blend> blend = Match(output, gate, false);
+        if (!blend) blend = Match(output, gate, true);
+        if (blend && (blend->state || !found || !found->state)) found = blend;
       }
     }
     return found;
@@ -73,6 +76,13 @@ class BlendFinder {
  private:
   std::optional<ArithmeticView> Arithmetic(const Value& value) const {
     if (!value.producer() || !HasColumns(value, columns_)) return std::nullopt;
+    // PyTorch's lerp chooses between two ways to round one polynomial.
+    if (const Node& node = *value.producer();
+        Applies(node, ops::kWhere) && node.input(1) && node.input(2) &&
+        node.input(1)->type() == value.type() &&
+        node.input(2)->type() == value.type()) {
+      return ArithmeticView{ops::kWhere, node.input(1), node.input(2)};
+    }
     const auto view = ViewArithmetic(*value.producer());
     if (!view || (view->op != ops::kAdd && view->op != ops::kSub &&
                   view->op != ops::kMul && view->op != ops::kNeg)) {
@@ -126,13 +136,22 @@ class BlendFinder {
             (view->rhs && InvolvesGateOrCandidate(view->rhs, levels - 1)));
   }
 
+  std::optional<double> Number(Value* value) const {
+    if (is_state_flat_ && HasColumns(*value, columns_)) return std::nullopt;
+    if (const std::optional<double> number = ReadSplat(value, scope_))
+      return number;
+    // ones_like(z). Zeros of a size that may vary are taken for a state.
+    const std::optional<double> fill = ReadFill(value, scope_);
+    return fill != 0 && value->type() == gate_->type() ? fill : std::nullopt;
+  }
+
   // What involves neither z nor n, and is no number, must be h.
   std::optional<Polynomial> Expand(Value* value, int levels) {
     value = MatrixOrigin(value, scope_);
     if (value == gate_) return Polynomial{{kZ, 1}};
     if (value == &candidate_) return Polynomial{{kN, 1}};
     if (!InvolvesGateOrCandidate(value, levels)) {
-      if (const std::optional<double> number = ReadSplat(value, scope_))
+      if (const std::optional<double> number = Number(value))
         return *number == 0 ? Polynomial() : Polynomial{{kOne, *number}};
       if ((state_ && state_ != value) || !HasColumns(*value, columns_))
         return std::nullopt;
@@ -145,10 +164,12 @@ class BlendFinder {
     if (!view->rhs) return Combine(ops::kSub, {}, *lhs);
     const std::optional<Polynomial> rhs = Expand(view->rhs, levels - 1);
     if (!rhs) return std::nullopt;
+    if (view->op == ops::kWhere) return lhs == rhs ? rhs : std::nullopt;
     return Combine(view->op, *std::move(lhs), *rhs);
   }
 
-  std::optional<Blend> Match(Value* output, Value* gate) {
+  std::optional<Blend> Match(Value* output, Value* gate, bool is_state_flat) {
+    is_state_flat_ = is_state_flat;
     gate_ = gate;
     state_ = nullptr;
     const std::optional<Polynomial> found = Expand(output, kMostLevels);
@@ -170,6 +191,8 @@ class BlendFinder {
   // Of the match that is being tried.
   Value* gate_ = nullptr;
   Value* state_ = nullptr;
+  // Whether a matrix of equal numbers is h, as when the first state is ones.
+  bool is_state_flat_ = false;
 };
 
 }  // namespace

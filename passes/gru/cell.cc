@@ -51,6 +51,12 @@ class CellReader {
     return cell_.state && source.value == cell_.state;
   }
 
+  bool AccountsForState(const GateWeights& gate) {
+    if (!cell_.state || !gate.state.empty()) return true;
+    cell_.is_folded = ConstantMatrix::Read(cell_.state, scope_).has_value();
+    return cell_.is_folded;
+  }
+
   // The gate in `gate * state`.
   std::optional<Columns> GateOnState(const Source& source) const {
     const Node* node = source.value ? source.value->producer() : nullptr;
@@ -94,7 +100,7 @@ class CellReader {
       }
     }
     gate.bias = std::move(form->plain.bias);
-    if (!cell_.state || !gate.state.empty()) return std::nullopt;
+    if (AccountsForState(gate)) return std::nullopt;
     return Miss(*columns.input, "a gate that reads the state",
                 "one that does not");
   }
@@ -129,7 +135,7 @@ class CellReader {
     gate.bias = std::move(form->plain.bias);
     cell_.weights.gated_bias = std::move(form->gated.bias);
     cell_.weights.reset_after = form->gate.has_value();
-    if (!cell_.state || !gate.state.empty()) return std::nullopt;
+    if (AccountsForState(gate)) return std::nullopt;
     return Miss(input, "a state that is reset", "none");
   }
 

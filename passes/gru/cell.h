@@ -28,6 +28,11 @@ struct Cell {
   Weights weights;
   // As in AffineForm.
   std::vector<Value*> projections = {};
+  // Whether the state is a constant, and a product of it became part of a bias.
+  bool is_folded = false;
+
+  // If not, only the next step can tell which GRU it is a step of.
+  bool has_all_weights() const { return state && !is_folded; }
 };
 
 // The number of samples, if it is static; otherwise unknown.

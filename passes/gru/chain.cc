@@ -42,7 +42,7 @@ class ChainFuser {
   Pass::Result Run() {
     const Cell& first = chain_.front();
     LayerSpec spec{chain_.back().weights, {}, first.state, StaticRows(first)};
-    site_.AddInput(first.state);
+    if (!first.is_folded) site_.AddInput(first.state);
     for (size_t i = 0; i < first.inputs.size(); ++i) {
       std::optional<Steps> input = TakeFromSequence(i);
       if (!input) input = StackInputs(i);
@@ -214,10 +214,14 @@ class ChainFuser {
 
 bool Continues(const Cell& cell, const Cell& next) {
   const auto width = [](const Source& input) { return input.shape.columns; };
-  return next.state == cell.output && StaticRows(cell) == StaticRows(next) &&
-         std::ranges::equal(cell.inputs, next.inputs, {}, width, width) &&
-         (cell.state ? AreSame(cell.weights, next.weights)
-                     : AgreeAtZeroState(cell.weights, next.weights));
+  if (next.state != cell.output || StaticRows(cell) != StaticRows(next) ||
+      !std::ranges::equal(cell.inputs, next.inputs, {}, width, width)) {
+    return false;
+  }
+  if (!cell.state) return AgreeAtZeroState(cell.weights, next.weights);
+  if (!cell.is_folded) return AreSame(cell.weights, next.weights);
+  const auto state = ConstantMatrix::Read(cell.state, {});
+  return state && AgreeAtState(cell.weights, next.weights, *state);
 }
 
 Pass::Result FuseChain(std::span<const Cell> chain, const IndexScope& scope,

@@ -13,7 +13,7 @@ namespace graphir::gru {
 // Whether `next` goes on from `cell` with the same weights.
 bool Continues(const Cell& cell, const Cell& next);
 
-// The last step must have a state.
+// The last step must have all its weights.
 Pass::Result FuseChain(std::span<const Cell> chain, const IndexScope& scope,
                        PassContext& context);
 

@@ -2,27 +2,33 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 
 namespace graphir::gru {
-namespace {
 
-constexpr int kMostHops = 8;
-
-struct Axis {
-  int64_t size;
-  int64_t stride;
-};
-
+// A constant of any rank, where it lies.
 struct Strided {
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+
   Tensor data;
   int64_t first;
   std::vector<Axis> axes;
 };
+
+namespace {
+
+using Axis = Strided::Axis;
+
+constexpr int kMostHops = 8;
 
 Strided Whole(const Tensor& data) {
   Strided whole{data, 0, std::vector<Axis>(data.rank())};
@@ -46,6 +52,18 @@ bool Reshape(Strided& strided, const Type& type) {
   }
   if (!type.rank() || next != strided.axes.end()) return false;
   strided.axes = std::move(axes);
+  return true;
+}
+
+bool Expand(Strided& strided, const Type& type) {
+  const std::span<const Dim> dims = type.dims();
+  if (!type.rank() || dims.size() < strided.axes.size()) return false;
+  strided.axes.insert(strided.axes.begin(), dims.size() - strided.axes.size(),
+                      {1, 0});
+  for (size_t i = 0; i < dims.size(); ++i) {
+    if (dims[i].size() < 1 || dims[i].size() >= kIndexLimit) return false;
+    if (strided.axes[i].size == 1) strided.axes[i] = {dims[i].size(), 0};
+  }
   return true;
 }
 
@@ -81,6 +99,11 @@ std::optional<Strided> ReadStrided(Value* value, const IndexScope& scope,
                            [&](int64_t from) { return axes[from]; });
     return strided;
   }
+  if (Applies(*node, ops::kExpand) && node->input(0)) {
+    auto strided = ReadStrided(node->input(0), scope, hops - 1);
+    if (!strided || !Expand(*strided, value->type())) return std::nullopt;
+    return strided;
+  }
   const std::optional<WindowView> window = scope.Window(*value);
   if (!window && !IsReshape(*node)) return std::nullopt;
   auto strided =
@@ -99,14 +122,28 @@ ConstantMatrix::ConstantMatrix(Tensor data) : data_(std::move(data)) {}
 std::optional<ConstantMatrix> ConstantMatrix::Read(Value* value,
                                                    const IndexScope& scope) {
   std::optional<Strided> strided = ReadStrided(value, scope, kMostHops);
-  if (!strided) return std::nullopt;
-  ConstantMatrix matrix(strided->data);
-  matrix.first_ = strided->first;
-  if (strided->axes.empty()) return matrix;
-  matrix.columns_ = strided->axes.back().size;
-  matrix.column_stride_ = strided->axes.back().stride;
-  strided->axes.pop_back();
-  for (const Axis& axis : strided->axes) {
+  return strided ? From(*std::move(strided)) : std::nullopt;
+}
+
+std::optional<ConstantMatrix> ConstantMatrix::ReadPage(
+    Value* value, Dim page, const IndexScope& scope) {
+  std::optional<Strided> strided = ReadStrided(value, scope, kMostHops);
+  if (!strided || strided->axes.size() != 3) return std::nullopt;
+  if (const Axis& pages = strided->axes[0];
+      pages.size == 1 || pages.stride == 0)
+    page = 0;
+  if (!Narrow(*strided, {value, 0, page, page + 1})) return std::nullopt;
+  return From(*std::move(strided));
+}
+
+std::optional<ConstantMatrix> ConstantMatrix::From(Strided strided) {
+  ConstantMatrix matrix(strided.data);
+  matrix.first_ = strided.first;
+  if (strided.axes.empty()) return matrix;
+  matrix.columns_ = strided.axes.back().size;
+  matrix.column_stride_ = strided.axes.back().stride;
+  strided.axes.pop_back();
+  for (const Axis& axis : strided.axes) {
     if (axis.size == 1) continue;
     if (matrix.rows_ != 1) return std::nullopt;
     matrix.rows_ = axis.size;
@@ -130,7 +167,7 @@ ConstantMatrix ConstantMatrix::Rows(int64_t first, int64_t count) const {
 }
 
 bool ConstantMatrix::HasEqualRows() const {
-  for (int64_t row = 1; row < rows_; ++row) {
+  for (int64_t row = 1; row < rows_ && row_stride_ != 0; ++row) {
     for (int64_t column = 0; column < columns_; ++column) {
       if (At(row, column) != At(0, column)) return false;
     }
@@ -157,6 +194,19 @@ std::optional<double> ReadSplat(Value* value, const IndexScope& scope) {
     return scalar->number;
   const auto matrix = ConstantMatrix::Read(value, scope);
   return matrix ? matrix->Splat() : std::nullopt;
+}
+
+std::optional<double> ReadFill(Value* value, const IndexScope& scope) {
+  static const Op kConstantOfShape("ConstantOfShape");
+  const Node* node = scope.Origin(value)->producer();
+  if (!node || !node->input(0)) return std::nullopt;
+  if (Applies(*node, ops::kExpand)) return ReadSplat(node->input(0), scope);
+  if (!Applies(*node, kConstantOfShape)) return std::nullopt;
+  if (!node->attributes().Find("value")) return 0;
+  const auto* data = node->attributes().Get<Tensor>("value");
+  if (!data || data->num_elements() != 1 || !IsFloat(data->element_type()))
+    return std::nullopt;
+  return data->DoubleAt(0);
 }
 
 }  // namespace graphir::gru

@@ -11,12 +11,19 @@
 
 namespace graphir::gru {
 
+struct Strided;
+
 class ConstantMatrix {
  public:
-  // A float constant, also through slices, transposes and axes of size 1. Its
-  // last axis gives the columns, and at most one other may be longer than 1.
+  // A float constant, also through slices, transposes, Expand and axes of
+  // size 1. Its last axis gives the columns, and at most one other may be
+  // longer than 1.
   static std::optional<ConstantMatrix> Read(Value* value,
                                             const IndexScope& scope);
+  // From a constant of rank 3, the matrix at `page`. That need be static only
+  // if the pages are stored apart, and not as one that Expand repeats.
+  static std::optional<ConstantMatrix> ReadPage(Value* value, Dim page,
+                                                const IndexScope& scope);
 
   int64_t rows() const { return rows_; }
   int64_t columns() const { return columns_; }
@@ -40,6 +47,7 @@ class ConstantMatrix {
 
  private:
   explicit ConstantMatrix(Tensor data);
+  static std::optional<ConstantMatrix> From(Strided strided);
 
   Tensor data_;
   int64_t first_ = 0;
@@ -51,6 +59,8 @@ class ConstantMatrix {
 
 // The number that all elements of a constant matrix or scalar are.
 std::optional<double> ReadSplat(Value* value, const IndexScope& scope);
+// The same for a tensor that is filled to a size known only in a run.
+std::optional<double> ReadFill(Value* value, const IndexScope& scope);
 
 }  // namespace graphir::gru
 

@@ -12,6 +12,21 @@ namespace {
 // How many nodes that only move data are looked through.
 constexpr int kMostHops = 8;
 
+// matrix.reshape(rows, groups, columns)[:, group]
+std::optional<Columns> ReadGroup(const Value& value, const WindowView& window,
+                                 const IndexScope& scope) {
+  const std::span<const Dim> dims = window.input->type().dims();
+  const int64_t groups = dims[window.axis].size();
+  const int64_t columns = dims.back().size();
+  if (window.end != window.begin + 1 || window.begin.size() >= groups ||
+      groups >= kIndexLimit || !HasColumns(value, columns)) {
+    return std::nullopt;
+  }
+  Value* matrix = scope.Unshaped(window.input);
+  if (!HasColumns(*matrix, groups * columns)) return std::nullopt;
+  return Columns{matrix, window.begin.size() * columns};
+}
+
 }  // namespace
 
 std::optional<MatrixShape> AsMatrix(std::span<const Dim> dims) {
@@ -70,11 +85,12 @@ std::optional<TimeStep> ReadTimeStep(Value* matrix, const IndexScope& scope) {
 std::optional<Columns> ReadColumns(const Value& value,
                                    const IndexScope& scope) {
   const std::optional<WindowView> window = scope.Window(value);
-  if (!window || window->input->type().rank() != window->axis + 1 ||
-      window->input->type().rank() != value.type().rank() ||
-      !window->begin.is_static() || !window->end.is_static()) {
+  if (!window || !window->begin.is_static() || !window->end.is_static())
     return std::nullopt;
-  }
+  const std::optional<size_t> rank = window->input->type().rank();
+  if (rank == window->axis + 2) return ReadGroup(value, *window, scope);
+  if (rank != window->axis + 1 || rank != value.type().rank())
+    return std::nullopt;
   const int64_t first = window->begin.size();
   const int64_t end = window->end.size();
   if (end > window->input->type().dims().back().size() ||

@@ -52,7 +52,7 @@ void Site::AddProducers(Value& value) {
     const Node& node = *pending.back()->producer();
     pending.pop_back();
     ForEachOperand(node, [&](Value& operand) {
-      if (!IsData(operand)) {
+      if (!IsData(operand) && operand.type().kind() != Type::Kind::kSequence) {
         AddSupport(operand, kMostSupportDepth);
       } else if (!IsInput(&operand) && Add(operand.producer())) {
         pending.push_back(&operand);

@@ -46,8 +46,8 @@ class UnrolledFuser {
       std::optional<OrMiss<Cell>> cell = ReadCell(node, scope_);
       if (!cell || !*cell) continue;
       cells_.push_back(node.id());
-      if (const Value* state = (*cell)->state) {
-        readers_[state->id()].push_back(node.id());
+      if ((*cell)->has_all_weights()) {
+        readers_[(*cell)->state->id()].push_back(node.id());
         ++steps_by_weights_[StorageOf(**cell)];
       }
     }
@@ -84,7 +84,7 @@ class UnrolledFuser {
   // interrupts. Fused alone, each would get a copy of the weights, and the
   // whole could not be fused if another pass removed the interruption.
   bool IsStreamingStep(const Cell& cell) {
-    if (!cell.state) return false;
+    if (!cell.has_all_weights()) return false;
     if (is_loop_body_ && cell.state->kind() == Value::Kind::kInput &&
         &cell.state->graph() == &graph_) {
       return false;

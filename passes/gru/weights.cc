@@ -55,6 +55,30 @@ bool AreClose(const std::vector<double>& a, const std::vector<double>& b,
   });
 }
 
+// Whether `folded` is `bias + blocks x state`, but for the exporter's rounding.
+bool IsFolded(const std::vector<double>& folded, std::vector<double> bias,
+              const Blocks& blocks, const ConstantMatrix& state,
+              ElementType element) {
+  // Each partial sum is rounded, but the errors mostly cancel.
+  constexpr double kUlps = 4;
+  if (folded.size() != bias.size()) return false;
+  for (int64_t row = 0; row < std::ssize(bias); ++row) {
+    double magnitude = std::abs(bias[row]);
+    for (const Block& block : blocks) {
+      for (int64_t i = 0; i < block.matrix.columns(); ++i) {
+        const double term =
+            block.scale * block.matrix.At(row, i) * state.At(0, i);
+        bias[row] += term;
+        magnitude += std::abs(term);
+      }
+    }
+    if (!(std::abs(folded[row] - bias[row]) <=
+          kUlps * Epsilon(element) * magnitude))
+      return false;
+  }
+  return true;
+}
+
 bool IsZero(const std::vector<double>& numbers) {
   return std::ranges::all_of(numbers, [](double x) { return x == 0; });
 }
@@ -105,6 +129,25 @@ bool AgreeAtZeroState(const Weights& first, const Weights& rest) {
          first.input_size == rest.input_size &&
          AreClose(first.gated_bias, rest.gated_bias, first.element) &&
          std::ranges::equal(first.gates, rest.gates, same);
+}
+
+bool AgreeAtState(Weights first, const Weights& rest,
+                  const ConstantMatrix& state) {
+  if (state.columns() != rest.hidden_size || !state.HasEqualRows())
+    return false;
+  for (const Gate role : {kUpdate, kReset, kCandidate}) {
+    GateWeights& gate = first.gates[role];
+    if (!gate.state.empty()) continue;
+    const bool is_gated = role == kCandidate;
+    if (is_gated && !rest.reset_after) return false;
+    std::vector<double>& folded = is_gated ? first.gated_bias : gate.bias;
+    const std::vector<double>& bias =
+        is_gated ? rest.gated_bias : rest.gates[role].bias;
+    gate.state = rest.gates[role].state;
+    if (!IsFolded(folded, bias, gate.state, state, rest.element)) return false;
+    folded = bias;
+  }
+  return AreSame(first, rest);
 }
 
 }  // namespace graphir::gru

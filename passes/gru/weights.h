@@ -48,6 +48,9 @@ struct Weights {
 bool AreSame(const Weights& a, const Weights& b);
 // Whether `first`, which has no state, is what `rest` does to a state of zero.
 bool AgreeAtZeroState(const Weights& first, const Weights& rest);
+// Whether `first` is `rest`, with products of `state` folded into its biases.
+bool AgreeAtState(Weights first, const Weights& rest,
+                  const ConstantMatrix& state);
 
 }  // namespace graphir::gru
 

@@ -31,7 +31,8 @@ struct LoopView {
     bool reversed;
   };
   // A result that holds the `item` of every trip: a scan output, a sequence
-  // that is appended to and then concatenated, or a buffer that is filled.
+  // that is appended to and then concatenated, or a tensor that is grown or
+  // filled.
   struct Joined {
     Value* item;
     // Outside the body. For a sequence, what concatenates it.
