@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -80,6 +81,19 @@ bool Narrow(Strided& strided, const WindowView& window) {
   return true;
 }
 
+// Along the first axis. Data is compared only if the pages are the tensor's
+// own.
+bool HasEqualPages(const Strided& strided) {
+  const auto [count, stride] = strided.axes.front();
+  if (count == 1 || stride == 0) return true;
+  if (count != strided.data.dims().front() ||
+      count * stride != strided.data.num_elements()) {
+    return false;
+  }
+  const std::string_view bytes = strided.data.bytes();
+  return bytes.starts_with(bytes.substr(bytes.size() / count));
+}
+
 std::optional<Strided> ReadStrided(Value* value, const IndexScope& scope,
                                    int hops) {
   value = scope.Origin(value);
@@ -129,9 +143,7 @@ std::optional<ConstantMatrix> ConstantMatrix::ReadPage(
     Value* value, Dim page, const IndexScope& scope) {
   std::optional<Strided> strided = ReadStrided(value, scope, kMostHops);
   if (!strided || strided->axes.size() != 3) return std::nullopt;
-  if (const Axis& pages = strided->axes[0];
-      pages.size == 1 || pages.stride == 0)
-    page = 0;
+  if (HasEqualPages(*strided)) page = 0;
   if (!Narrow(*strided, {value, 0, page, page + 1})) return std::nullopt;
   return From(*std::move(strided));
 }

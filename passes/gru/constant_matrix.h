@@ -21,7 +21,7 @@ class ConstantMatrix {
   static std::optional<ConstantMatrix> Read(Value* value,
                                             const IndexScope& scope);
   // From a constant of rank 3, the matrix at `page`. That need be static only
-  // if the pages are stored apart, and not as one that Expand repeats.
+  // if the pages differ.
   static std::optional<ConstantMatrix> ReadPage(Value* value, Dim page,
                                                 const IndexScope& scope);
 

@@ -22,9 +22,14 @@ std::optional<Columns> ReadGroup(const Value& value, const WindowView& window,
       groups >= kIndexLimit || !HasColumns(value, columns)) {
     return std::nullopt;
   }
-  Value* matrix = scope.Unshaped(window.input);
-  if (!HasColumns(*matrix, groups * columns)) return std::nullopt;
-  return Columns{matrix, window.begin.size() * columns};
+  Value* whole = scope.Origin(window.input);
+  for (int hop = 0; hop < kMostHops; ++hop) {
+    if (!whole->producer() || !IsReshape(*whole->producer())) break;
+    whole = scope.Origin(whole->producer()->input(0));
+    if (HasColumns(*whole, groups * columns))
+      return Columns{whole, window.begin.size() * columns};
+  }
+  return std::nullopt;
 }
 
 }  // namespace

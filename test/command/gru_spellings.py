@@ -9,10 +9,12 @@ from onnx import TensorProto, helper, numpy_helper
 
 CHOICES = {
     "driver": ["unrolled", "unrolled", "for", "while", "scan"],
-    "weights": ["split", "sliced", "one_sigmoid", "apart", "concatenated", "hoisted"],
+    "weights": ["packed", "one_sigmoid", "apart", "concatenated", "hoisted", "hoisted"],
+    "parts": ["split", "sliced", "grouped", "listed"],
+    "hoisting": ["direct", "flattened", "batched", "flipped"],
     "dense": ["gemm", "matmul", "transposed"],
     "order": ["".join(order) for order in itertools.permutations("zrn")],
-    "blend": ["plain", "difference", "flipped", "flipped_difference", "negated"],
+    "blend": ["plain", "difference", "flipped", "flipped_difference", "negated", "lerp", "ones"],
     "reset_after": [True, False],
     "bias": [True, False],
     "indexing": ["gather", "slice"],
@@ -20,7 +22,8 @@ CHOICES = {
     "reverse": [False, True],
     "batch": [1, 2, "batch"],
     "steps": [4, "steps"],
-    "state": ["input", "zero", "folded", "one_row"],
+    "state": ["input", "zero", "folded", "one_row", "learned"],
+    "joining": ["stacked", "appended", "grown", "scattered"],
     "outputs": ["last", "all", "both"],
     "opset": [11, 13, 17, 22],
 }
@@ -29,7 +32,10 @@ CHOICES = {
 @dataclasses.dataclass(frozen=True)
 class Spelling:
     driver: str = "unrolled"
-    weights: str = "split"
+    weights: str = "packed"
+    parts: str = "split"
+    hoisting: str = "direct"
+    joining: str = "stacked"
     dense: str = "gemm"
     order: str = "zrn"
     blend: str = "plain"
@@ -55,7 +61,9 @@ class Spelling:
         if chosen["driver"] == "unrolled":
             chosen["steps"] = 4
         if chosen["driver"] == "scan" and chosen["weights"] == "hoisted":
-            chosen["weights"] = "split"
+            chosen["weights"] = "packed"
+        if chosen["joining"] == "appended":
+            chosen["opset"] = max(chosen["opset"], 13)
         # A loop's state keeps its shape, so it needs a row for each sample.
         if chosen["driver"] != "unrolled" and chosen["state"] != "input":
             chosen["state"] = "zero" if chosen["batch"] != "batch" else "input"
@@ -98,9 +106,16 @@ class Writer:
         return self.op("Slice", value, self.ints(begin), self.ints(end), self.ints([axis]))
 
     def split(self, value, count):
-        if self.s.weights == "sliced":
-            h = self.s.hidden
-            return [self.cut(value, [i * h], [(i + 1) * h], -1) for i in range(count)]
+        h, indices = self.s.hidden, range(count)
+        match self.s.parts:
+            case "sliced":
+                return [self.cut(value, [i * h], [(i + 1) * h], -1) for i in indices]
+            case "grouped":
+                groups = self.op("Reshape", value, self.ints([0, count, h]))
+                return [self.op("Gather", groups, self.ints(i), axis=1) for i in indices]
+            case "listed":
+                items = self.op("SplitToSequence", value, self.ints(h), axis=1)
+                return [self.op("SequenceAt", items, self.ints(i)) for i in indices]
         extra = {"num_outputs": count} if self.s.opset >= 18 else {}
         return self.op("Split", value, count=count, axis=-1, **extra)
 
@@ -118,11 +133,27 @@ class Writer:
         bias = [self.constant(b)] if self.s.bias else []
         if self.s.dense == "gemm" and rank == 2:
             return self.op("Gemm", value, self.constant(w), *bias, transB=1)
-        if self.s.dense == "transposed":
+        if rank == 3 and self.s.hoisting == "batched":
+            pages = self.s.batch if self.s.time_axis else self.s.steps
+            shape = self.ints([pages if isinstance(pages, int) else 1, 1, 1])
+            product = self.op("MatMul", value, self.op("Expand", self.constant(w.T), shape))
+        elif self.s.dense == "transposed":
             product = self.op("MatMul", value, self.op("Transpose", self.constant(w)))
         else:
             product = self.op("MatMul", value, self.constant(w.T))
         return self.op("Add", *bias, product) if bias else product
+
+    def project(self, x):
+        """The input's share of each gate, for all steps at once."""
+        s, op = self.s, self.op
+        if s.hoisting == "flattened":
+            rows = self.dense(op("Reshape", x, self.ints([-1, s.features])), 0, "x", s.order)
+            leading = op("Gather", op("Shape", x), self.ints([0, 1]))
+            return op("Reshape", rows, op("Concat", leading, self.ints([3 * s.hidden]), axis=0))
+        product = self.dense(x, 0, "x", s.order, rank=3)
+        if s.hoisting != "flipped":
+            return product
+        return op("Slice", product, *map(self.ints, [[-1], [-(2**63)], [s.time_axis], [-1]]))
 
     def parts(self, value, layer, side, gates):
         if self.s.weights == "apart" or len(gates) == 1:
@@ -143,6 +174,14 @@ class Writer:
                 return op("Add", op("Mul", n, z), op("Mul", h, op("Sub", one, z)))
             case "flipped_difference":
                 return op("Sub", h, op("Mul", z, op("Sub", h, n)))
+            case "lerp":
+                gap = op("Sub", h, n)
+                low = op("Add", n, op("Mul", z, gap))
+                high = op("Sub", h, op("Mul", gap, op("Sub", one, z)))
+                return op("Where", op("Less", z, self.constant(0.5)), low, high)
+            case "ones":
+                ones = op("Expand", one, op("Shape", z))
+                return op("Add", op("Mul", z, h), op("Mul", op("Sub", ones, z), n))
         return op("Add", op("Mul", op("Add", op("Neg", z), one), n), op("Mul", z, h))
 
     def recurrent(self, h, layer, gates):
@@ -200,6 +239,33 @@ class Writer:
     def info(self, name, shape, element=None):
         return helper.make_tensor_value_info(name, element or self.element, shape)
 
+    def list_info(self, name):
+        return helper.make_tensor_sequence_value_info(name, self.element, None)
+
+    def empty(self, x, length):
+        """What a loop starts from that carries its states' sequence, time first."""
+        s, op = self.s, self.op
+        if s.joining == "appended":
+            return op("SequenceEmpty", dtype=self.element)
+        count = self.ints([0]) if s.joining == "grown" else self.on_axis("Unsqueeze", length, 0)
+        rows = op("Gather", op("Shape", x), self.ints([1 - s.time_axis]))
+        return op(
+            "Expand", self.constant(0), op("Concat", count, rows, self.ints([s.hidden]), axis=0)
+        )
+
+    def join(self, h, t):
+        """The loop's last output, as `body` wants it."""
+        if self.s.joining == "stacked":
+            return h, [self.s.batch, self.s.hidden]
+        if self.s.joining == "appended":
+            return (self.op("SequenceInsert", "so_far", h),)
+        slot = self.on_axis("Unsqueeze", h, 0)
+        if self.s.joining == "grown":
+            return self.op(
+                "Concat", *["so_far", slot][:: -1 if self.s.reverse else 1], axis=0
+            ), None
+        return self.op("ScatterND", "so_far", self.op("Reshape", t, self.ints([1, 1])), slot), None
+
     def initial(self, layer):
         s = self.s
         rows = 1 if s.state == "one_row" else s.batch
@@ -208,8 +274,9 @@ class Writer:
             rows = s.batch
         elif s.state == "folded":
             return None
-        elif s.state == "zero":
-            return self.constant(np.zeros((1 if rows == "batch" else rows, s.hidden)))
+        elif s.state != "one_row":
+            row = self.parameter((layer, "state"), s.hidden) * (s.state == "learned")
+            return self.constant([row] * (1 if rows == "batch" else rows))
         self.inputs.append(self.info(f"h{layer}", [s.batch if needs_rows else rows, s.hidden]))
         return f"h{layer}"
 
@@ -223,7 +290,10 @@ class Writer:
     def body(self, build, inputs):
         """`build` gives (name, shape, element) for each output."""
         outer, self.nodes = self.nodes, []
-        outputs = [self.info(self.op("Identity", name), *rest) for name, *rest in build()]
+        outputs = [
+            self.info(self.op("Identity", name), *rest) if rest else self.list_info(name)
+            for name, *rest in build()
+        ]
         nodes, self.nodes = self.nodes, outer
         return helper.make_graph(nodes, "body", inputs, outputs)
 
@@ -254,21 +324,28 @@ class Writer:
             index = op("Sub", op("Sub", length, self.ints(1)), t) if s.reverse else t
             following = op("Add", "t", self.ints(1))
             go_on = "go" if s.driver == "for" else op("Less", following, length)
-            return [(go_on, *flag), (following, *counter), *results(self.select(x, index))]
+            *after, (h, _) = results(self.select(x, index))
+            return [(go_on, *flag), (following, *counter), *after, self.join(h, t)]
 
         heads = [self.info("i", *counter), self.info("go", *flag), self.info("t", *counter)]
         start = [length, self.constant(True, bool)]
         if s.driver == "while":
             start = ["", op("Greater", length, self.ints(0))]
+        if s.joining != "stacked":
+            is_list = s.joining == "appended"
+            arguments.append(self.list_info("so_far") if is_list else self.info("so_far", None))
+            states = [*states, self.empty(x, length)]
         body = self.body(trip, heads + arguments)
         _, *last, every = op("Loop", *start, self.ints(0), *states, count=s.layers + 2, body=body)
+        if s.joining == "appended":
+            every = op("ConcatFromSequence", every, axis=0, new_axis=1)
         return last, op("Transpose", every, perm=[1, 0, 2]) if s.time_axis else every
 
     def model(self):
         s = self.s
         leading = [s.batch, s.steps] if s.time_axis else [s.steps, s.batch]
         self.inputs.append(self.info("x", [*leading, s.features]))
-        x = self.dense("x", 0, "x", s.order, rank=3) if s.weights == "hoisted" else "x"
+        x = self.project("x") if s.weights == "hoisted" else "x"
         states = [self.initial(layer) for layer in range(s.layers)]
         last, every = (self.unrolled if s.driver == "unrolled" else self.looped)(x, states)
         outputs = []

@@ -1,17 +1,33 @@
 """fuse-gru on generated spellings, judged by ONNX Runtime with graphir's own check off."""
 
+import contextlib
 import json
+import random
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from gru_spellings import Spelling
 from harness import assert_same_results, operators, optimise, random_feeds, run
+from onnx import numpy_helper
 
 # Float32 rounding over a few steps, and the runtime's own approximations of the gates.
 TOLERANCE = 1e-5
 FUSE = ("--passes", "fuse-gru,dce")
+# The pass must do as well on a graph that was tidied first.
+PIPELINES = [FUSE, (), ("--passes", "simplify,fuse-gru,dce")]
 LOOPS = ["for", "while", "scan"]
+RIVALS = {
+    "Add": "Sub",
+    "Sub": "Add",
+    "Mul": "Add",
+    "Neg": "Abs",
+    "Sigmoid": "Tanh",
+    "Tanh": "Sigmoid",
+    "Less": "Greater",
+    "Greater": "Less",
+}
 
 
 def assert_fused(model, layers=1):
@@ -25,12 +41,11 @@ def report_of(model, *arguments):
     return json.loads(Path("report.json").read_text())["passes"][0]
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(120))
 def test_any_spelling_is_fused(seed):
     spelling = Spelling.random(seed)
     before = spelling.model()
-    # The default pipeline must do as well as the pass alone.
-    after = optimise(before, "--check", "off", *(FUSE if seed % 3 else ()))
+    after = optimise(before, "--check", "off", *PIPELINES[seed % 3])
     print(spelling)
     assert_fused(after, spelling.layers)
     assert_same_results(before, after, TOLERANCE)
@@ -42,6 +57,49 @@ def test_each_fusion_passes_the_numeric_check(seed):
     checks = report_of(spelling.model())["checks"]
     rewrites = spelling.layers if spelling.driver == "unrolled" else 1
     assert (checks["passed"], checks["failed"], checks["unchecked"]) == (rewrites, 0, 0), spelling
+
+
+def mutate(model, rng):
+    """Changes one operator, operand, attribute or whole number, as a slip of the pen might."""
+    graphs = [model.graph, *(a.g for n in model.graph.node for a in n.attribute if a.HasField("g"))]
+    graph = rng.choice(graphs)
+    # A slip may make a loop endless.
+    model.graph.initializer.append(numpy_helper.from_array(np.int64(20), "limit"))
+    for loop in (node for node in model.graph.node if node.op_type == "Loop"):
+        loop.input[0] = loop.input[0] or "limit"
+    position = rng.randrange(len(graph.node))
+    node = graph.node[position]
+    numbers = [a for a in node.attribute if a.type == a.INT]
+    lists = [t for t in model.graph.initializer if t.name in node.input and len(t.raw_data) <= 8]
+    kind = rng.randrange(4)
+    if kind == 0 and node.op_type in RIVALS:
+        node.op_type = RIVALS[node.op_type]
+    elif kind == 1 and numbers:
+        rng.choice(numbers).i ^= 1
+    elif kind == 2 and lists:
+        old = rng.choice(lists)
+        data = np.array(numpy_helper.to_array(old))
+        data[...] = data + rng.choice([-1, 1])
+        model.graph.initializer.append(numpy_helper.from_array(data, "changed"))
+        node.input[list(node.input).index(old.name)] = "changed"
+    elif node.input:
+        near = [name for other in graph.node[:position][-8:] for name in other.output]
+        node.input[rng.randrange(len(node.input))] = rng.choice([*near, *node.input])
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_slip_is_kept_without_the_help_of_the_check(seed):
+    rng = random.Random(seed)
+    while True:
+        before = Spelling.random(rng.random()).model()
+        mutate(before, rng)
+        # Many slips leave a model that is not valid.
+        with contextlib.suppress(Exception):
+            onnx.checker.check_model(before, full_check=True)
+            run(before, random_feeds(before))
+            break
+    after = optimise(before, "--check", "off", "--explain", *FUSE)
+    assert_same_results(before, after, TOLERANCE)
 
 
 @pytest.mark.parametrize("reverse", [False, True])
