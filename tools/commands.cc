@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <set>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -20,10 +23,12 @@
 #include "graphir/ops/input_shapes.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/passes/builtin.h"
+#include "graphir/pattern/rule_file.h"
 #include "graphir/support/status.h"
 #include "graphir/text/dot.h"
 #include "graphir/text/printer.h"
 #include "graphir/text/summary.h"
+#include "tools/progress.h"
 
 namespace graphir::tool {
 namespace {
@@ -73,6 +78,8 @@ absl::StatusOr<std::vector<NamedData>> TrialsFor(
 absl::Status CheckReportSpares(const OptArguments& arguments,
                                const Module& module) {
   std::vector<std::string> models = module.source_files();
+  models.insert(models.end(), arguments.rule_files.begin(),
+                arguments.rule_files.end());
   models.insert(models.end(), {arguments.input, arguments.output,
                                arguments.output + ".data"});
   std::error_code error;
@@ -88,6 +95,54 @@ absl::Status CheckReportSpares(const OptArguments& arguments,
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::vector<Pass>> PassesFor(const OptArguments& arguments,
+                                            const Target& target) {
+  std::vector<Rule> rules;
+  for (const std::string& path : arguments.rule_files) {
+    GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Rule> more, LoadRules(path));
+    rules.insert(rules.end(), more.begin(), more.end());
+  }
+  const Pass apply = ApplyRules(std::move(rules), "rules");
+  bool is_listed = false;
+  PassRegistry registry = BuiltinPasses({.load_arrays = LoadNpz});
+  GRAPHIR_RETURN_IF_ERROR(registry.Register(
+      {.name = apply.name(),
+       .create = [&](const PassOptions&) -> absl::StatusOr<Pass> {
+         if (arguments.rule_files.empty())
+           return absl::InvalidArgumentError("it needs --rules FILE");
+         is_listed = true;
+         return apply;
+       }}));
+  for (const std::string& name : arguments.print_after) {
+    if (name != "all" && name != "raise-opset" &&
+        std::ranges::count(registry.passes(), name, &PassInfo::name) == 0) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--print-after ", name,
+                       ": no such pass; `graphir passes` lists them"));
+    }
+  }
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
+                           registry.Parse(arguments.passes, target));
+  if (!is_listed && !arguments.rule_files.empty())
+    passes.insert(passes.begin(), apply);
+  return passes;
+}
+
+// A repeated pass is printed after its first run, and after each that changed
+// anything.
+Pipeline::AfterHook PrinterAfter(const std::vector<std::string>& names) {
+  return [&names, seen = std::set<std::string>()](
+             const PassReport& pass, const Module& module) mutable {
+    const bool wanted = std::ranges::count(names, pass.name) +
+                            std::ranges::count(names, "all") >
+                        0;
+    if (wanted && (seen.insert(pass.name).second || pass.changed))
+      std::cerr << "// After " << pass.name << "\n"
+                << ToText(module, {.weights = false});
+    return absl::OkStatus();
+  };
+}
+
 absl::StatusOr<Pipeline> PipelineFor(const OptArguments& arguments,
                                      ModelFormat format) {
   const char* usual = format == ModelFormat::kCircle   ? "circle"
@@ -97,9 +152,8 @@ absl::StatusOr<Pipeline> PipelineFor(const OptArguments& arguments,
       const Target target,
       FindBuiltinTarget(arguments.target.empty() ? usual : arguments.target,
                         {.opset = arguments.opset}));
-  GRAPHIR_ASSIGN_OR_RETURN(
-      const std::vector<Pass> passes,
-      BuiltinPasses({.load_arrays = LoadNpz}).Parse(arguments.passes, target));
+  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Pass> passes,
+                           PassesFor(arguments, target));
   const Check check = arguments.check == "off"     ? Check::kOff
                       : arguments.check == "model" ? Check::kModel
                                                    : Check::kRewrites;
@@ -121,6 +175,8 @@ absl::Status Opt(const OptArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
                            ParseShapes(arguments.input_shapes));
 
+  Progress progress(!arguments.quiet && arguments.print_after.empty());
+  progress.Show("loading");
   GRAPHIR_ASSIGN_OR_RETURN(Module module,
                            LoadModel(arguments.input, {.infer_types = false}));
   if (circle::IsCircle(module) && format == ModelFormat::kText) {
@@ -131,6 +187,13 @@ absl::Status Opt(const OptArguments& arguments) {
     GRAPHIR_RETURN_IF_ERROR(
         InFile(FixInputShapes(module, shapes), arguments.input));
   }
+  pipeline.AfterEachPass(PrinterAfter(arguments.print_after));
+  pipeline.BeforeEachPass([&](const Pass& pass, const Module& current) {
+    progress.Show(
+        absl::StrCat(pass.name(), " on ", current.num_nodes(), " nodes"));
+    return absl::OkStatus();
+  });
+  progress.Show("preparing");
   const absl::StatusOr<Report> report = pipeline.Run(module);
   GRAPHIR_RETURN_IF_ERROR(InFile(report.status(), arguments.input));
   // The report goes first, so that any failure leaves the output as it was.
@@ -138,7 +201,9 @@ absl::Status Opt(const OptArguments& arguments) {
     GRAPHIR_RETURN_IF_ERROR(CheckReportSpares(arguments, module));
     GRAPHIR_RETURN_IF_ERROR(SaveFile(report->ToJson(), arguments.report));
   }
+  progress.Show("saving");
   GRAPHIR_RETURN_IF_ERROR(SaveModel(module, arguments.output));
+  progress.Stop();
   if (!arguments.quiet) std::cout << report->ToText();
   return absl::OkStatus();
 }
@@ -170,6 +235,8 @@ absl::Status Run(const RunArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(
       const NamedData inputs,
       arguments.inputs.empty() ? NamedData() : LoadNpz(arguments.inputs));
+  Progress progress;
+  progress.Show("running");
   const absl::StatusOr<NamedData> outputs =
       Evaluate(module, inputs, {.signature = arguments.signature});
   GRAPHIR_RETURN_IF_ERROR(InFile(outputs.status(), arguments.model));
@@ -181,8 +248,11 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(const Module second, LoadModel(arguments.second));
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<NamedData> trials,
                            TrialsFor(first, arguments));
+  Progress progress;
+  progress.Show("running both models");
   const absl::StatusOr<Comparison> comparison =
       Compare(first, second, trials, {.signature = arguments.signature});
+  progress.Stop();
   if (!comparison.ok()) {
     const bool may_help = arguments.inputs.empty() &&
                           absl::IsInvalidArgument(comparison.status());

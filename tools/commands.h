@@ -16,6 +16,8 @@ struct OptArguments {
   std::string input;
   std::string output;
   std::string passes = "default";
+  std::vector<std::string> rule_files;
+  std::vector<std::string> print_after;
   std::string target;  // If empty, that of the output's format.
   int64_t opset = 0;
   std::vector<std::string> input_shapes;

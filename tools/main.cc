@@ -34,6 +34,11 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
                   "`repeat(a,b)` runs until nothing changes.")
       ->type_name("LIST")
       ->capture_default_str();
+  opt->add_option("--rules", arguments.rule_files,
+                  "Rules to apply: first, or where the pass list says `rules`. "
+                  "May be repeated.")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   opt->add_option("--target", arguments.target,
                   "What will run the result: onnx, onnxruntime, webgpu, circle "
                   "or tflite. By default, the output's format.")
@@ -55,6 +60,11 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   opt->add_option("--report", arguments.report,
                   "Also write the summary as JSON.")
       ->type_name("FILE");
+  opt->add_option("--print-after", arguments.print_after,
+                  "Print the graph to standard error after this pass, or after "
+                  "`all`. May be repeated.")
+      ->type_name("PASS")
+      ->allow_extra_args(false);
   opt->add_flag("--verify-each", arguments.verify_each,
                 "Check the graph's structure after each pass.");
   opt->add_flag("-q,--quiet", arguments.quiet, "Print no summary.");

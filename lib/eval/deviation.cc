@@ -19,7 +19,7 @@ void Deviation::Add(const Datum& exact, const Datum& approximate) {
       Add((*exact.sequence())[i], (*approximate.sequence())[i]);
   } else {
     const bool same =
-        a && b ? *a == *b : exact.is_empty() && approximate.is_empty();
+        a && b ? *a == *b : exact.is_none() && approximate.is_none();
     if (!same) AddElement(0, HUGE_VAL);
   }
 }

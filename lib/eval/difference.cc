@@ -70,7 +70,7 @@ Difference Differ(const Datum& a, const Datum& b, double tolerance,
                   std::span<const double> slack) {
   if (a.tensor() && b.tensor())
     return DifferTensors(*a.tensor(), *b.tensor(), tolerance, slack);
-  if (a.is_empty() && b.is_empty()) return {};
+  if (a.is_none() && b.is_none()) return {};
   if (!a.sequence() || !b.sequence() ||
       a.sequence()->size() != b.sequence()->size()) {
     return {HUGE_VAL, "another kind of value, or another length"};

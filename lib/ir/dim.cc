@@ -187,7 +187,7 @@ Dim Dim::Symbol(std::string_view name) {
                           .name = std::string(name)});
 }
 
-Dim Dim::Anonymous(uint32_t value_id, size_t axis) {
+Dim internal::AnonymousDim(uint32_t value_id, size_t axis) {
   return Formula::Intern({.kind = Kind::kSymbol,
                           .text = absl::StrCat("?", value_id, ":", axis),
                           .has_anonymous = true});

@@ -128,7 +128,7 @@ std::optional<WindowView> ItemOf(const Value& sequence, Dim index) {
 
 Dim Trip() {
   static const Dim kTrip =
-      Dim::Anonymous(std::numeric_limits<uint32_t>::max(), 0);
+      internal::AnonymousDim(std::numeric_limits<uint32_t>::max(), 0);
   return kTrip;
 }
 

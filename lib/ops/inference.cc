@@ -99,8 +99,9 @@ void SetType(Value& value, Type type) {
     size_t axis = 0;
     type = type.MapDims([&](Dim dim) {
       ++axis;
-      return dim.is_never_negative() ? dim
-                                     : Dim::Anonymous(value.id(), axis - 1);
+      return dim.is_never_negative()
+                 ? dim
+                 : internal::AnonymousDim(value.id(), axis - 1);
     });
   }
   value.set_type(std::move(type));

@@ -61,7 +61,7 @@ void BindArguments(LoopView& loop) {
   for (const Carried* carried : changing) {
     const Dim first = scope.Index(carried->initial);
     if (!first.is_known()) continue;
-    const Dim any = Dim::Anonymous(carried->argument->id(), 0);
+    const Dim any = internal::AnonymousDim(carried->argument->id(), 0);
     scope.BindCounter(*carried->argument, any);
     const Dim step = scope.Index(carried->next) - any;
     const bool counts = step.has_size() && first.size() < kIndexLimit;

@@ -17,6 +17,7 @@ PassContext::PassContext(Module& module, const PipelineOptions& options,
       target_(options.target),
       effects_(module),
       explain_(options.explain),
+      require_checked_(options.require_checked),
       backend_(options.backend),
       checker_(checker),
       report_(report) {}
@@ -55,8 +56,8 @@ Pass::Result Pass::Run(PassContext& context) const {
   return changed;
 }
 
-Pass Pass::Repeat(std::vector<Pass> passes) {
-  Pass all("repeat", [passes](PassContext& context) -> Result {
+Pass Pass::Repeat(std::vector<Pass> passes, int max_rounds) {
+  Pass all("repeat", [passes, max_rounds](PassContext& context) -> Result {
     bool changed = false;
     const auto run = [&](size_t index) {
       Result result = passes[index].Run(context);
@@ -65,10 +66,11 @@ Pass Pass::Repeat(std::vector<Pass> passes) {
       changed = true;
       return result;
     };
-    GRAPHIR_RETURN_IF_ERROR(RunRounds(passes.size(), run).status());
+    GRAPHIR_RETURN_IF_ERROR(RunRounds(passes.size(), max_rounds, run).status());
     return changed;
   });
   all.repeated_ = std::move(passes);
+  all.max_rounds_ = max_rounds;
   return all.KeepingTypes();
 }
 

@@ -31,7 +31,8 @@ Pass::Result RaiseToTarget(PassContext& context) {
 absl::StatusOr<Reference> RecordModel(const Module& module,
                                       const PipelineOptions& options) {
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<NamedData> trials,
-                           GenerateInputs(module));
+                           options.model_inputs.empty() ? GenerateInputs(module)
+                                                        : options.model_inputs);
   return Reference::Record(module, std::move(trials),
                            {.backend = options.backend});
 }
@@ -105,15 +106,16 @@ class internal::PipelineRun {
       changed |= result.value_or(false);
       return result;
     };
-    GRAPHIR_ASSIGN_OR_RETURN(const bool settled,
-                             RunRounds(pass.repeated_.size(), run));
+    GRAPHIR_ASSIGN_OR_RETURN(
+        const bool settled,
+        RunRounds(pass.repeated_.size(), pass.max_rounds_, run));
     if (!settled) {
       const auto name = [](std::string* out, const Pass& each) {
         *out += each.name();
       };
       report_.warnings.push_back(absl::StrCat(
           "repeat(", absl::StrJoin(pass.repeated_, ",", name),
-          ") still changed the model after ", Pass::kMostRounds, " rounds"));
+          ") still changed the model after ", pass.max_rounds_, " rounds"));
     }
     return changed && settled;
   }

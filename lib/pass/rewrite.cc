@@ -4,10 +4,14 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "graphir/ir/origins.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
+#include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/pass/rewrite_checker.h"
 #include "lib/support/errors.h"
@@ -74,6 +78,24 @@ void Inherit(Value& fresh, const Value& old) {
     const Notes& notes = old.producer()->notes();
     node->set_notes({.doc = notes.doc, .metadata = notes.metadata});
     node->set_name(old.producer()->name());
+  }
+}
+
+// The nodes that only move data round a fused one are not worth marking.
+void RecordOrigins(const Graph& replacement, std::vector<uint32_t> covered) {
+  std::ranges::sort(covered);
+  covered.erase(std::unique(covered.begin(), covered.end()), covered.end());
+  std::vector<const Node*> sources;
+  for (const uint32_t id : covered) {
+    const Node* node = replacement.module().FindNode(id);
+    if (node && node->op() != ops::kConstant) sources.push_back(node);
+  }
+  if (sources.empty() || (sources.size() == 1 && sources[0]->regions().empty()))
+    return;
+  for (Node& node : replacement.nodes()) {
+    if (!IsReshape(node) && !ViewTranspose(node) && !ViewCast(node) &&
+        node.op() != ops::kSlice)
+      SetOrigins(node, sources);
   }
 }
 
@@ -178,6 +200,8 @@ void Rewrite::CheckNumerically() {
   if (outcome == internal::Verdict::Outcome::kPassed) {
     ++counts.passed;
   } else if (outcome == internal::Verdict::Outcome::kUnchecked) {
+    if (context_.require_checked_)
+      return Refuse("could not be checked: " + reason);
     ++counts.unchecked[absl::StrCat(rule_, ": ", reason)];
   } else {
     ++counts.failed;
@@ -238,8 +262,8 @@ void Rewrite::Apply(Node& position) {
   for (Node* node : late_) node->MoveBefore(position);
   std::vector<Value*> old_constants;
   for (const auto& [old, with] : replacements_) {
-    if (&with->graph() == scratch_.get() && with->name().empty())
-      Inherit(*with, *old);
+    const bool is_new = &with->graph() == scratch_.get();
+    if (is_new && with->name().empty()) Inherit(*with, *old);
     old->ReplaceAllUsesWith(*with);
     if (old->kind() == Value::Kind::kConstant) old_constants.push_back(old);
   }
@@ -251,6 +275,7 @@ void Rewrite::Apply(Node& position) {
       ImportDomain(node, context_.target());
     }
   }
+  RecordOrigins(*scratch_, covered_);
   for (Value& constant : scratch_->constants()) {
     if (constant.is_dead()) scratch_->EraseConstant(constant);
   }

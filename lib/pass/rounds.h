@@ -3,6 +3,7 @@
 #ifndef GRAPHIR_LIB_PASS_ROUNDS_H_
 #define GRAPHIR_LIB_PASS_ROUNDS_H_
 
+#include <algorithm>
 #include <cstddef>
 
 #include "absl/functional/function_ref.h"
@@ -14,9 +15,9 @@ namespace graphir {
 // Calls `run` with 0 to `count` - 1 round and round, until `count` calls in a
 // row have changed nothing. Returns false if it had to stop before that.
 inline absl::StatusOr<bool> RunRounds(
-    size_t count, absl::FunctionRef<Pass::Result(size_t)> run) {
+    size_t count, int max_rounds, absl::FunctionRef<Pass::Result(size_t)> run) {
   size_t idle = 0;
-  for (size_t turn = 0; idle < count && turn < count * Pass::kMostRounds;
+  for (size_t turn = 0; idle < count && turn < count * std::max(max_rounds, 1);
        ++turn) {
     GRAPHIR_ASSIGN_OR_RETURN(const bool changed, run(turn % count));
     idle = changed ? 0 : idle + 1;

@@ -37,8 +37,9 @@ absl::Status UnknownName(std::string_view kind, std::string_view word,
   const std::string* nearest = nullptr;
   size_t least = allowed + 1;
   for (const std::string& name : known) {
-    size_t distance = EditDistance(lower, name);
-    if (lower.size() > 2 && absl::StrContains(name, lower)) {
+    const std::string other = absl::AsciiStrToLower(name);
+    size_t distance = EditDistance(lower, other);
+    if (lower.size() > 2 && absl::StrContains(other, lower)) {
       distance = std::min(distance, allowed);
     }
     if (distance < least) {
@@ -49,6 +50,8 @@ absl::Status UnknownName(std::string_view kind, std::string_view word,
   const std::string head = absl::StrCat("unknown ", kind, " '", word, "'");
   if (nearest) return Invalid(head, "; did you mean '", *nearest, "'?");
   if (known.empty()) return Invalid(head, "; there are none");
+  constexpr size_t kMostListed = 40;
+  if (known.size() > kMostListed) return Invalid(head);
   return Invalid(head, "; choose from ", absl::StrJoin(known, ", "));
 }
 

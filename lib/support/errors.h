@@ -24,7 +24,8 @@ absl::Status Within(const absl::Status& status, const Parts&... parts) {
   return {status.code(), absl::StrCat(parts..., ": ", status.message())};
 }
 
-// "unknown <kind> '<word>'", then the nearest of `known` or else all of them.
+// "unknown <kind> '<word>'", then the nearest of `known` or else, if they are
+// few, all of them.
 absl::Status UnknownName(std::string_view kind, std::string_view word,
                          std::span<const std::string> known);
 

@@ -1,9 +1,12 @@
 #include "graphir/text/dot.h"
 
+#include <algorithm>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "graphir/ir/origins.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/text/printer.h"
@@ -11,6 +14,8 @@
 
 namespace graphir {
 namespace {
+
+constexpr size_t kMostOriginsShown = 8;
 
 // `lines` holds no control character but the line feeds between lines.
 std::string Label(std::string_view lines) {
@@ -91,7 +96,14 @@ class DotWriter {
       absl::StrAppend(&label, "\n", QuoteUnlessWord(name), " = ",
                       Describe(value));
     }
-    absl::StrAppend(&nodes_, "  ", id, " [", Label(label), "]\n");
+    const std::vector<std::string> origins = OriginsOf(node);
+    for (size_t i = 0; i < std::min(origins.size(), kMostOriginsShown); ++i)
+      absl::StrAppend(&label, "\nfrom ", QuoteUnlessWord(origins[i]));
+    if (origins.size() > kMostOriginsShown) label += "\nand more";
+    absl::StrAppend(
+        &nodes_, "  ", id, " [",
+        origins.empty() ? "" : "style=filled, fillcolor=lightblue, ",
+        Label(label), "]\n");
     for (const auto& [name, value, doc] : node.attributes()) {
       if (const auto* region = value.get_if<Graph*>()) {
         WriteCluster(**region, QuoteUnlessWord(name));

@@ -18,10 +18,33 @@ constexpr std::string_view kSigns = "(){}[]<>,:=?*@.";
 bool IsDigit(char c) { return absl::ascii_isdigit(c); }
 bool ContinuesCharacter(char c) { return (c & 0xc0) == 0x80; }
 
+bool IsOneOf(char c, std::string_view set) {
+  return set.find(c) != std::string_view::npos;
+}
+
+// The line, and below it a caret under what follows `before`.
+std::string PointedAt(std::string_view before, std::string_view rest) {
+  constexpr size_t kLongest = 200;
+  std::string line =
+      absl::StrCat(before, rest.substr(0, rest.find_first_of("\r\n")));
+  const auto is_control = [](char c) {
+    return absl::ascii_iscntrl(c) && c != '\t';
+  };
+  if (line.size() > kLongest || std::ranges::any_of(line, is_control))
+    return "";
+  line += '\n';
+  for (const char c : before) {
+    if (!ContinuesCharacter(c)) line += c == '\t' ? '\t' : ' ';
+  }
+  return absl::StrCat("\n", line, "^");
+}
+
 }  // namespace
 
-Lexer::Lexer(std::string_view text)
-    : text_(absl::StripPrefix(text, "\xef\xbb\xbf")) {
+Lexer::Lexer(std::string_view text, Dialect dialect)
+    : text_(absl::StripPrefix(text, "\xef\xbb\xbf")), dialect_(dialect) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    Fail(text_, "this is UTF-16; save it as UTF-8");
   Advance();
 }
 
@@ -83,8 +106,10 @@ void Lexer::Fail(std::string_view where, std::string_view message) {
   const std::string_view line = before.substr(before.rfind('\n') + 1);
   const auto column =
       std::ssize(line) - std::ranges::count_if(line, ContinuesCharacter);
-  status_ = Invalid(std::ranges::count(before, '\n') + 1, ":", column + 1, ": ",
-                    message);
+  status_ = Invalid(
+      std::ranges::count(before, '\n') + 1, ":", column + 1, ": ", message,
+      dialect_ == Dialect::kRules ? PointedAt(line, text_.substr(before.size()))
+                                  : "");
   position_ = text_.size();
   token_ = {};
 }
@@ -113,13 +138,38 @@ void Lexer::SkipSpace() {
   }
 }
 
+// Returns false for a token that is as in `.gir`.
+bool Lexer::ScanRuleToken() {
+  const char c = Next();
+  if (absl::ascii_isalpha(c) || c == '_') {
+    token_.kind = Token::Kind::kWord;
+    SkipWhile([](char next) { return next != '/' && ContinuesWord(next); });
+    return true;
+  }
+  // Where no operand comes before it, as in a list, '-' belongs to a number.
+  const bool at_number =
+      IsDigit(Next(1)) ||
+      (text_.substr(position_ + 1, 3) == "inf" && !ContinuesWord(Next(4)));
+  if (c == '-' && at_number && IsOneOf(last_sign_, "{[,=")) return false;
+  const bool is_pair = IsOneOf(c, "<>=!") && Next(1) == '=';
+  if (!is_pair && !IsOneOf(c, "+-/^|&")) return false;
+  token_.kind = Token::Kind::kSign;
+  position_ += is_pair ? 2 : 1;
+  return true;
+}
+
 void Lexer::Advance() {
+  last_sign_ = token_.kind == Token::Kind::kSign && !token_.text.empty()
+                   ? token_.text.back()
+                   : '\0';
   token_ = {};
   SkipSpace();
   const size_t start = position_;
   const char c = Next();
   if (position_ == text_.size()) {
     token_.kind = Token::Kind::kEnd;
+  } else if (dialect_ == Dialect::kRules && ScanRuleToken()) {
+    // It has set the kind.
   } else if (StartsWord(c)) {
     token_.kind = Token::Kind::kWord;
     SkipWhile(ContinuesWord);
@@ -131,7 +181,7 @@ void Lexer::Advance() {
     ScanString();
   } else if (c == '%') {
     ScanValue();
-  } else if (kSigns.find(c) != std::string_view::npos) {
+  } else if (IsOneOf(c, kSigns)) {
     token_.kind = Token::Kind::kSign;
     ++position_;
   } else {

@@ -1,4 +1,4 @@
-// Splits `.gir` text into tokens, and keeps the first error.
+// Splits `.gir` text or a rule file into tokens, and keeps the first error.
 
 #ifndef GRAPHIR_LIB_TEXT_LEXER_H_
 #define GRAPHIR_LIB_TEXT_LEXER_H_
@@ -27,7 +27,11 @@ struct Token {
 // checking and look at status() once.
 class Lexer {
  public:
-  explicit Lexer(std::string_view text);
+  // Rules have arithmetic signs where `.gir` has signed numbers and '/' in
+  // words.
+  enum class Dialect : uint8_t { kGir, kRules };
+
+  explicit Lexer(std::string_view text, Dialect dialect = Dialect::kGir);
 
   const Token& peek() const { return token_; }
   Token Take();
@@ -60,9 +64,12 @@ class Lexer {
   void ScanNumber();
   void ScanString();
   void ScanValue();
+  bool ScanRuleToken();
   char Next(size_t ahead = 0) const;
 
   std::string_view text_;
+  Dialect dialect_;
+  char last_sign_ = 0;  // If the last token was one.
   size_t position_ = 0;
   Token token_;
   absl::Status status_;

@@ -256,6 +256,8 @@ Attribute ParseList(Lexer& lexer, absl::FunctionRef<Graph*()> parse_graph) {
   return 0;
 }
 
+}  // namespace
+
 Attribute ParseAttribute(Lexer& lexer,
                          absl::FunctionRef<Graph*()> parse_graph) {
   if (lexer.Accept("@")) {
@@ -273,8 +275,6 @@ Attribute ParseAttribute(Lexer& lexer,
   }
   return ParseSingle(lexer, parse_graph);
 }
-
-}  // namespace
 
 Op ParseOp(Lexer& lexer) {
   std::string domain;

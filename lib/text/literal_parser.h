@@ -26,6 +26,7 @@ Tensor ParseTensor(Lexer& lexer);
 SparseTensor ParseSparseTensor(Lexer& lexer);
 
 // `parse_graph` is called after the keyword `graph`.
+Attribute ParseAttribute(Lexer& lexer, absl::FunctionRef<Graph*()> parse_graph);
 Attributes ParseAttributes(Lexer& lexer,
                            absl::FunctionRef<Graph*()> parse_graph);
 

@@ -101,7 +101,7 @@ def test_ir_version_3_gets_valid_constants_in_regions():
         "(float[4] x) => (float[] y, float[] m) "
         "{ y, m = LayerNormalization<axis=9223372036854775807>(x, x) }",
         "(int64[2] i, float[2] v) => (float[] y) <int64[0] d = {}> { y = OneHot(i, d, v) }",
-        "(float[1,2,12] x) => (float[] y) { y = Attention<q_num_heads=3, kv_num_heads=0>(x, x, x) }",
+        "(float[1,2,6] x) => (float[] y) { y = Attention<q_num_heads=3, kv_num_heads=0>(x, x, x) }",
         "(int64[1,1] g0) => (int64[] g40) {"
         + " ".join(f"g{i + 1} = Gather(g{i}, g{i})" for i in range(40))
         + "}",

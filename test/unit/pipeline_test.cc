@@ -90,10 +90,11 @@ TEST_CASE("repeated passes run until none changes anything") {
 TEST_CASE("repeated passes that never settle end in a warning") {
   Module module = ParseOrFail(kNested);
   const Report report = ValueOrFail(
-      Pipeline().Add(Pass::Repeat({Restless("a", 1000)})).Run(module));
-  CHECK(report.passes[0].runs == Pass::kMostRounds);
-  CHECK_THAT(report.ToText(),
-             ContainsSubstring("repeat(a) still changed the model after 32"));
+      Pipeline().Add(Pass::Repeat({Restless("a", 1000)}, 5)).Run(module));
+  CHECK(report.passes[0].runs == 5);
+  CHECK_THAT(
+      report.ToText(),
+      ContainsSubstring("repeat(a) still changed the model after 5 rounds"));
 }
 
 TEST_CASE("a hook's error stops the pipeline") {

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "absl/strings/str_join.h"
+#include "graphir/ir/origins.h"
 #include "graphir/ir/walk.h"
 #include "graphir/onnx/import.h"
 #include "graphir/text/parser.h"
@@ -45,6 +46,7 @@ PassReport CheckPass(const Pass& pass, std::string_view before,
   Module module = ParseOrFail(before);
   const std::string original = ToText(module);
   PassReport report = RunPass(pass, module, options);
+  ForEachNode(module, [](Node& node) { SetOrigins(node, {}); });
   const std::string result = ToText(module);
   CHECK(result == ToText(ParseOrFail(after)));
   CHECK(report.changed == (result != original));

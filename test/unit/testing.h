@@ -41,7 +41,7 @@ PassReport RunPass(const Pass& pass, Module& module,
                    const PipelineOptions& options = {});
 
 // Checks that the pass turns `before` into `after`, that it says whether it
-// changed anything, and that a second run changes nothing.
+// changed anything, and that a second run changes nothing. Origins are ignored.
 PassReport CheckPass(const Pass& pass, std::string_view before,
                      std::string_view after,
                      const PipelineOptions& options = {});

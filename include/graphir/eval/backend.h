@@ -23,7 +23,8 @@
 
 namespace graphir {
 
-// One node in the middle of a run. It lasts for one call of a kernel.
+// One node in the middle of a run. It lasts for one call of a kernel. Do not
+// derive from it: it will gain methods.
 //
 // The run is refused if the node has an input or attribute that the kernel
 // never asked for, or an output that it did not set. So nothing is silently

@@ -28,7 +28,7 @@ class Datum {
   // Null if it holds something else.
   const Tensor* tensor() const { return std::get_if<Tensor>(&value_); }
   const Sequence* sequence() const { return std::get_if<Sequence>(&value_); }
-  bool is_empty() const { return value_.index() == 0; }
+  bool is_none() const { return value_.index() == 0; }
 
  private:
   std::variant<std::monostate, Tensor, Sequence> value_;

@@ -20,7 +20,7 @@ struct DimFormula;
 
 // A number, a formula over symbols, or unknown. Formulas are interned in a
 // normal form, so copying and comparing are O(1); they are valid in every
-// thread until the process ends. A symbol stands for a size, so it is never
+// thread. A symbol stands for a size, so it is never
 // negative.
 class Dim {
  public:
@@ -28,8 +28,6 @@ class Dim {
   Dim(int64_t size) : size_(size) {}  // NOLINT(google-explicit-constructor)
   // An empty name gives the unknown dimension.
   static Dim Symbol(std::string_view name);
-  // A symbol without a name: whatever size that axis of that value has.
-  static Dim Anonymous(uint32_t value_id, size_t axis);
 
   // Some exporters write -1 for an unknown size. It is kept, but not static.
   bool is_static() const { return size_ >= 0; }
@@ -43,6 +41,7 @@ class Dim {
   // Whether it is at least 0 in every run. False if that cannot be shown.
   bool is_never_negative() const;
 
+  // Negative, and otherwise meaningless, unless has_size().
   int64_t size() const { return size_; }
   // Empty unless is_symbol().
   std::string_view symbol() const;
@@ -53,7 +52,8 @@ class Dim {
   // "8", "n", "2 * n + 1"; "?" if unknown or if it has an anonymous symbol.
   std::string ToString() const;
 
-  // Compares spellings: two unknown dimensions are equal here.
+  // Compares spellings, so two unknown dimensions are equal here. Two sizes
+  // that are equal and never negative agree in every run.
   friend bool operator==(const Dim&, const Dim&) = default;
   template <typename H>
   friend H AbslHashValue(H hash, const Dim& dim) {
@@ -79,6 +79,12 @@ Dim Min(Dim a, Dim b);
 // The size of an axis that two others broadcast to, in the runs in which they
 // do. So a number other than 1 decides, even against an unknown size.
 Dim Broadcast(Dim a, Dim b);
+
+namespace internal {
+// A symbol without a name: whatever size that axis of that value has.
+Dim AnonymousDim(uint32_t value_id, size_t axis);
+}  // namespace internal
+
 }  // namespace graphir
 
 #endif  // GRAPHIR_IR_DIM_H_

@@ -71,6 +71,7 @@ class PassContext {
   const Target& target_;
   const EffectAnalysis effects_;
   const bool explain_;
+  const bool require_checked_;
   const std::shared_ptr<const Backend> backend_;
   // Null if checking is off, as it is within a pass that approximates.
   internal::RewriteChecker* checker_;
@@ -97,10 +98,10 @@ class Pass {
   static Pass OnEachNode(std::string name,
                          std::function<Result(Node&, PassContext&)> run);
 
-  // Runs `passes` in turn until none has more to do, for at most kMostRounds
-  // rounds. A pipeline reports and checks each of them by itself.
-  static Pass Repeat(std::vector<Pass> passes);
-  static constexpr int kMostRounds = 32;
+  // Runs `passes` in turn until none has more to do; after `max_rounds` the
+  // report gets a warning. A pipeline reports and checks each of them by
+  // itself.
+  static Pass Repeat(std::vector<Pass> passes, int max_rounds = 32);
 
   // Promises that every type is still right after it, as it is when all changes
   // are erasures or go through Rewrite. That spares the pipeline inferring
@@ -134,6 +135,7 @@ class Pass {
   bool keeps_types_ = false;
   bool approximates_ = false;
   std::vector<Pass> repeated_;
+  int max_rounds_ = 0;
 };
 
 }  // namespace graphir

@@ -25,7 +25,8 @@ namespace graphir {
 // What is run on random inputs. This is testing, not proof.
 enum class Check : uint8_t {
   kOff,
-  // Both sides of each Rewrite, before it is made.
+  // Both sides of each Rewrite, before it is made. Erasing dead nodes, merging
+  // equal ones and folding constants are no Rewrites.
   kRewrites,
   // Also the whole model, after each pass that changed it. A difference ends
   // the pipeline with DataLoss; a model that cannot be run, with another error.
@@ -36,6 +37,10 @@ enum class Check : uint8_t {
 struct PipelineOptions {
   Target target = OnnxTarget();
   Check check = Check::kRewrites;
+  // Leaves a site whose rewrite cannot be checked. Ignored with Check::kOff.
+  bool require_checked = false;
+  // What Check::kModel runs the model on. If there are none, they are made up.
+  std::vector<NamedData> model_inputs = {};
   // What runs the checks and folds constants. Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
   // Collects near misses in the report.

@@ -2,8 +2,9 @@
 //
 //   Rewrite rewrite(context, node, "sub-to-add");
 //   Value* negated = rewrite.Emit(ops::kNeg, {node.input(1)});
-//   rewrite.Replace(node.output(0), rewrite.Emit(ops::kAdd, {node.input(0),
-//   negated})); return rewrite.Commit();
+//   Value* sum = rewrite.Emit(ops::kAdd, {node.input(0), negated});
+//   rewrite.Replace(node.output(0), sum);
+//   return rewrite.Commit();
 //
 // A refusal is kept until Commit, so the code between needs no checks.
 
@@ -57,7 +58,8 @@ class Rewrite {
 
   // Returns whether the change was made; if not, the reason is reported. It is
   // refused if a replacement has another type than what it replaces, depends on
-  // that, or computes something else on random inputs. Call it once.
+  // that, or computes something else on random inputs. One that cannot be
+  // checked is made, unless PipelineOptions::require_checked. Call it once.
   //
   // What is left dead is erased, usually with the site; values that are still
   // used survive. Later nodes that the replacement needs move up. So do not

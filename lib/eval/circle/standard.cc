@@ -38,9 +38,8 @@ class Adapter final : public KernelContext {
 
   const Node& node() const override { return node_; }
   const Datum* input(size_t index) override {
-    return index < inputs_.size() && !inputs_[index].is_empty()
-               ? &inputs_[index]
-               : nullptr;
+    return index < inputs_.size() && !inputs_[index].is_none() ? &inputs_[index]
+                                                               : nullptr;
   }
   const Attribute* attribute(std::string_view name) override {
     return attributes_.Find(name);

@@ -99,11 +99,11 @@ void Optional(Args& args) {
 void OptionalHasElement(Args& args) {
   const Datum* optional = args.context().input(0);
   args.Return(Tensor::Scalar(ElementType::kBool,
-                             optional && !optional->is_empty() ? 1 : 0));
+                             optional && !optional->is_none() ? 1 : 0));
 }
 
 void OptionalGetElement(Args& args) {
-  Require(!args.AnyDatum(0).is_empty(), "its input is empty");
+  Require(!args.AnyDatum(0).is_none(), "its input is empty");
   args.Return(args.AnyDatum(0));
 }
 

@@ -1,0 +1,24 @@
+// Which nodes of the source model a fused node stands for.
+
+#ifndef GRAPHIR_IR_ORIGINS_H_
+#define GRAPHIR_IR_ORIGINS_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graphir/ir/node.h"
+
+namespace graphir {
+
+// The names of those nodes, or of their first outputs if they had none. Empty
+// for a node that was not fused. Past 32 names, the last is "...". They are
+// kept in the node's metadata, so ONNX and `.gir` files hold them.
+std::vector<std::string> OriginsOf(const Node& node);
+
+// Rewrite calls this. A source that was itself fused gives its own origins.
+void SetOrigins(Node& node, std::span<const Node* const> sources);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_IR_ORIGINS_H_

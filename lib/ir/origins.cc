@@ -1,0 +1,59 @@
+#include "graphir/ir/origins.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+
+namespace graphir {
+namespace {
+
+// Its value has one name on each line, with C's escapes.
+constexpr std::string_view kKey = "graphir.origins";
+// Without a bound, a chain that is merged link by link would cost its square.
+constexpr size_t kMostOrigins = 32;
+
+std::string LabelOf(const Node& node) {
+  if (!node.name().empty()) return node.name();
+  const Value* output = node.output(0);
+  return output && !output->name().empty() ? output->name() : node.op().name();
+}
+
+}  // namespace
+
+std::vector<std::string> OriginsOf(const Node& node) {
+  std::vector<std::string> origins;
+  for (const auto& [key, lines] : node.notes().metadata) {
+    if (key != kKey) continue;
+    for (const std::string_view line : absl::StrSplit(lines, '\n')) {
+      if (!absl::CUnescape(line, &origins.emplace_back()))
+        origins.back() = line;
+    }
+  }
+  return origins;
+}
+
+void SetOrigins(Node& node, std::span<const Node* const> sources) {
+  std::vector<std::string> origins;
+  for (const Node* source : sources) {
+    if (origins.size() > kMostOrigins) break;
+    std::vector<std::string> own = OriginsOf(*source);
+    if (own.empty()) own.push_back(LabelOf(*source));
+    for (const std::string& name : own) origins.push_back(absl::CEscape(name));
+  }
+  if (origins.size() > kMostOrigins) {
+    origins.resize(kMostOrigins);
+    origins.emplace_back("...");
+  }
+  Notes notes = node.notes();
+  std::erase_if(notes.metadata,
+                [](const auto& entry) { return entry.first == kKey; });
+  if (!origins.empty())
+    notes.metadata.emplace_back(kKey, absl::StrJoin(origins, "\n"));
+  node.set_notes(std::move(notes));
+}
+
+}  // namespace graphir

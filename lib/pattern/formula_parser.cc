@@ -1,0 +1,253 @@
+#include "lib/pattern/formula_parser.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "graphir/ops/registry.h"
+#include "graphir/ops/standard.h"
+#include "lib/ops/builtin_ops.h"
+#include "lib/pattern/expr.h"
+#include "lib/support/errors.h"
+#include "lib/support/quote.h"
+#include "lib/text/literal_parser.h"
+
+namespace graphir::pattern::internal {
+namespace {
+
+using Kind = Token::Kind;
+
+// They bound the recursion of the parser, and of all that walks a pattern.
+constexpr int kMostDepth = 64;
+constexpr int kMostSize = 1000;
+
+constexpr std::string_view kKeywords[] = {
+    "_",       "exp",  "let",  "log",     "match",   "optional", "pi",
+    "replace", "rule", "sqrt", "subject", "through", "where"};
+
+bool IsKeyword(std::string_view word) {
+  return std::ranges::count(kKeywords, word) > 0;
+}
+
+// A misspelt operator would otherwise just never match.
+absl::Status CheckExists(Op op) {
+  if (!op.domain().empty() || OpRegistry::Builtin().Find(op))
+    return absl::OkStatus();
+  std::vector<std::string> names;
+  for (const auto& [known, info] : BuiltinOps()) {
+    if (known.domain().empty()) names.push_back(known.name());
+  }
+  std::ranges::sort(names);
+  return UnknownName("operator", op.name(), names);
+}
+
+std::vector<Pattern> PatternsOf(std::span<const Formula> formulas) {
+  std::vector<Pattern> patterns;
+  for (const Formula& formula : formulas) patterns.push_back(formula.pattern);
+  return patterns;
+}
+
+}  // namespace
+
+void FormulaParser::Define(std::string_view name, Formula formula) {
+  if (IsKeyword(name) || ElementTypeFromName(name)) {
+    lexer_.Fail(name, absl::StrCat("'", name, "' is a reserved word"));
+  } else if (!names_.emplace(name, std::move(formula)).second) {
+    lexer_.Fail(name, absl::StrCat("'", name, "' is defined already"));
+  }
+}
+
+Formula FormulaParser::Parse() {
+  const std::string_view where = lexer_.peek().text;
+  std::vector<Formula> choices = {ParseSum()};
+  while (lexer_.Accept("|")) choices.push_back(ParseSum());
+  return choices.size() == 1 ? choices[0]
+                             : Over(choices, OneOf(PatternsOf(choices)), where);
+}
+
+double FormulaParser::ParseNumber() {
+  const std::string_view where = lexer_.peek().text;
+  const std::optional<double> number = ParseSum().number;
+  if (!number) lexer_.Fail(where, "expected a number");
+  return number.value_or(0);
+}
+
+Formula FormulaParser::ParseSum() {
+  Formula sum = ParseProduct();
+  while (lexer_.At("+") || lexer_.At("-")) {
+    const std::string_view sign = lexer_.Take().text;
+    sum = Combine(sign, sum, ParseProduct());
+  }
+  return sum;
+}
+
+Formula FormulaParser::ParseProduct() {
+  Formula product = ParseSigned();
+  while (lexer_.At("*") || lexer_.At("/")) {
+    const std::string_view sign = lexer_.Take().text;
+    product = Combine(sign, product, ParseSigned());
+  }
+  return product;
+}
+
+// Every cycle of the grammar passes through here.
+Formula FormulaParser::ParseSigned() {
+  const std::string_view where = lexer_.peek().text;
+  if (depth_ == kMostDepth) {
+    lexer_.Fail(where,
+                absl::StrCat("formulas nest at most ", kMostDepth, " deep"));
+    return {0};
+  }
+  const bool is_negative = where.starts_with('-');
+  ++depth_;
+  Formula formula =
+      lexer_.Accept("-") ? ParseSigned() : ParsePower(ParseOperand());
+  --depth_;
+  if (!is_negative) return formula;
+  return formula.number ? Number(-*formula.number, where)
+                        : Over({&formula, 1}, -formula.pattern, where);
+}
+
+Formula FormulaParser::ParsePower(Formula base) {
+  if (!lexer_.At("^")) return base;
+  const std::string_view sign = lexer_.Take().text;
+  return Combine(sign, base, ParseSigned());
+}
+
+Formula FormulaParser::ParseOperand() {
+  const Kind kind = lexer_.peek().kind;
+  if (kind == Kind::kNumber) return ParseLiteral(lexer_.Take().text);
+  if (kind == Kind::kWord || kind == Kind::kString) return ParseNamed();
+  if (!lexer_.Accept("(")) {
+    lexer_.FailExpected("a formula");
+    return {0};
+  }
+  Formula inner = Parse();
+  lexer_.Expect(")");
+  return inner;
+}
+
+// Its sign is left to ParseSigned, so that -2^2 is -4.
+Formula FormulaParser::ParseLiteral(std::string_view text) {
+  double number = 0;
+  if (!absl::SimpleAtod(text, &number))
+    lexer_.Fail(text, absl::StrCat(Quote(text), " is not a number"));
+  return Number(std::abs(number), text);
+}
+
+Formula FormulaParser::ParseNamed() {
+  const std::string_view word = lexer_.peek().text;
+  if (const auto known = names_.find(word); known != names_.end()) {
+    lexer_.Take();
+    return known->second;
+  }
+  if (ElementTypeFromName(word)) return {ParseTensor(lexer_)};
+  if (IsKeyword(word)) return ParseFunction(word);
+  const Op op = ParseOp(lexer_);
+  if (lexer_.At("(")) return ParseCall(op, word);
+  std::vector<std::string> names;
+  for (const auto& [name, formula] : names_) names.push_back(name);
+  lexer_.Fail(word, UnknownName("name", word, names).message());
+  return {0};
+}
+
+Formula FormulaParser::ParseFunction(std::string_view name) {
+  if (lexer_.Accept("_")) return {Omitted()};
+  if (lexer_.Accept("pi")) return Number(std::numbers::pi, name);
+  if (name != "optional" && name != "sqrt" && name != "exp" && name != "log")
+    lexer_.FailExpected("a formula");
+  lexer_.Take();
+  lexer_.Expect("(");
+  const Formula argument = Parse();
+  lexer_.Expect(")");
+  if (name == "optional")
+    return Over({&argument, 1}, Optional(argument.pattern), name);
+  if (!argument.number) {
+    lexer_.Fail(
+        name,
+        absl::StrCat(
+            name,
+            " is for numbers; the operator's name starts with a capital"));
+    return {0};
+  }
+  const double x = *argument.number;
+  return Number(name == "sqrt"  ? std::sqrt(x)
+                : name == "exp" ? std::exp(x)
+                                : std::log(x),
+                name);
+}
+
+Formula FormulaParser::ParseCall(Op op, std::string_view where) {
+  if (const absl::Status status = CheckExists(op); !status.ok())
+    lexer_.Fail(where, status.message());
+  std::vector<Formula> inputs;
+  lexer_.List("(", ")", [&] { inputs.push_back(Parse()); });
+  Pattern call = Call(op, PatternsOf(inputs));
+  if (lexer_.At("{")) ParseCallAttributes(call);
+  return Over(inputs, call, where);
+}
+
+void FormulaParser::ParseCallAttributes(Pattern& call) {
+  std::set<std::string> seen;
+  lexer_.List("{", "}", [&] {
+    const std::string_view where = lexer_.peek().text;
+    if (lexer_.Accept("*")) {
+      call = call.WithAnyOtherAttributes();
+      return;
+    }
+    const std::string name = lexer_.ExpectName();
+    if (!seen.insert(name).second)
+      lexer_.Fail(where, absl::StrCat(Quote(name), " is given twice"));
+    lexer_.Expect("=");
+    if (lexer_.Accept("@")) {
+      call = call.With(name, Captured{lexer_.ExpectName()});
+      return;
+    }
+    call = call.With(name, ParseAttribute(lexer_, [&]() -> Graph* {
+                       lexer_.Fail(where, "a rule cannot have a graph");
+                       return nullptr;
+                     }));
+  });
+}
+
+Formula FormulaParser::Number(double number, std::string_view where) {
+  if (!std::isfinite(number)) {
+    lexer_.Fail(where, "this gives no finite number");
+    number = 0;
+  }
+  return {number, 1, number};
+}
+
+Formula FormulaParser::Combine(std::string_view sign, const Formula& a,
+                               const Formula& b) {
+  const double x = a.number.value_or(0);
+  const double y = b.number.value_or(0);
+  const auto [op, number] = sign == "+"   ? std::pair(ops::kAdd, x + y)
+                            : sign == "-" ? std::pair(ops::kSub, x - y)
+                            : sign == "*" ? std::pair(ops::kMul, x * y)
+                            : sign == "/"
+                                ? std::pair(ops::kDiv, x / y)
+                                : std::pair(ops::kPow, std::pow(x, y));
+  if (a.number && b.number) return Number(number, sign);
+  return Over(std::vector{a, b}, Call(op, {a.pattern, b.pattern}), sign);
+}
+
+Formula FormulaParser::Over(std::span<const Formula> operands, Pattern pattern,
+                            std::string_view where) {
+  int size = 1;
+  for (const Formula& operand : operands)
+    size = std::min(size + operand.size, kMostSize + 1);
+  if (size > kMostSize)
+    lexer_.Fail(where,
+                absl::StrCat("a formula has at most ", kMostSize, " parts"));
+  if (const std::string error = Tree(pattern).expr().error; !error.empty())
+    lexer_.Fail(where, error);
+  return lexer_.ok() ? Formula{std::move(pattern), size} : Formula{0};
+}
+
+}  // namespace graphir::pattern::internal

@@ -1,0 +1,61 @@
+// Parses the formulas of one rule of a rule file. On an error each method fails
+// the lexer, and returns something harmless.
+
+#ifndef GRAPHIR_LIB_PATTERN_FORMULA_PARSER_H_
+#define GRAPHIR_LIB_PATTERN_FORMULA_PARSER_H_
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "graphir/pattern/pattern.h"
+#include "lib/text/lexer.h"
+
+namespace graphir::pattern::internal {
+
+struct Formula {
+  Pattern pattern;
+  // Its nodes, with each name written out: what a walk over it costs.
+  int size = 1;
+  // Set if it is made of numbers alone.
+  std::optional<double> number = {};
+};
+
+class FormulaParser {
+ public:
+  explicit FormulaParser(Lexer& lexer) : lexer_(lexer) {}
+
+  // `name` is a part of the text.
+  void Define(std::string_view name, Formula formula);
+  Formula Parse();
+  // A formula that must be made of numbers alone.
+  double ParseNumber();
+
+ private:
+  Formula ParseSum();
+  Formula ParseProduct();
+  Formula ParseSigned();
+  Formula ParsePower(Formula base);
+  Formula ParseOperand();
+  Formula ParseLiteral(std::string_view text);
+  Formula ParseNamed();
+  Formula ParseFunction(std::string_view name);
+  Formula ParseCall(Op op, std::string_view where);
+  void ParseCallAttributes(Pattern& call);
+
+  Formula Number(double number, std::string_view where);
+  Formula Combine(std::string_view sign, const Formula& a, const Formula& b);
+  Formula Over(std::span<const Formula> operands, Pattern pattern,
+               std::string_view where);
+
+  Lexer& lexer_;
+  std::map<std::string, Formula, std::less<>> names_;
+  int depth_ = 0;
+};
+
+}  // namespace graphir::pattern::internal
+
+#endif  // GRAPHIR_LIB_PATTERN_FORMULA_PARSER_H_
