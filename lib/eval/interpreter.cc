@@ -180,7 +180,10 @@ absl::StatusOr<Interpreter::Data> Interpreter::RunGraph(const Graph& graph,
   for (const Node& node : graph.nodes()) {
     if (absl::Status status = RunNode(node, frame); !status.ok())
       return Within(status, Describe(node));
-    for (const Value* value : *last_uses++) frame.values.erase(value);
+    for (const Value* value : *last_uses++) {
+      frame.values.erase(value);
+      if (depth_ == 1) widened_.erase(value);
+    }
   }
   Data results;
   for (const GraphOutput& output : graph.outputs()) {
@@ -272,15 +275,19 @@ absl::StatusOr<Interpreter::Data> Interpreter::RunDefinition(
                     attributes);
 }
 
-absl::StatusOr<std::optional<Datum>> Interpreter::Fetch(
-    const Value* value, const Frame& frame) const {
+absl::StatusOr<std::optional<Datum>> Interpreter::Fetch(const Value* value,
+                                                        const Frame& frame) {
   if (!value) return std::optional<Datum>();
   for (const Frame* scope = &frame; scope; scope = scope->outer) {
     if (auto it = scope->values.find(value); it != scope->values.end())
       return it->second;
   }
-  if (value->initializer())
-    return std::optional(Widened(*value->initializer()));
+  if (const Tensor* data = value->initializer()) {
+    if (!options_.all_float64) return std::optional<Datum>(*data);
+    const auto [it, added] = widened_.try_emplace(value);
+    if (added) it->second = Widened(*data);
+    return std::optional(it->second);
+  }
   if (value->sparse_initializer())
     return Unsupported("sparse initializer ", Describe(*value),
                        " is not supported");

@@ -44,7 +44,7 @@ class Interpreter {
   absl::StatusOr<Data> RunDefinition(const Node& node, Arguments arguments,
                                      const Attributes& attributes);
   absl::StatusOr<std::optional<Datum>> Fetch(const Value* value,
-                                             const Frame& frame) const;
+                                             const Frame& frame);
   const Lifetimes& LifetimesOf(const Graph& graph);
   Datum Widened(Datum datum) const;
 
@@ -53,6 +53,9 @@ class Interpreter {
   int depth_ = 0;
   int64_t steps_ = 0;
   absl::node_hash_map<const Graph*, Lifetimes> lifetimes_;
+  // Constants as float64, so that a weight that many steps share is converted
+  // once. Each goes after the entry graph's last use of it.
+  absl::flat_hash_map<const Value*, Datum> widened_;
 };
 
 }  // namespace graphir
