@@ -1,5 +1,5 @@
-// Normalisations by channel and by layer. RMS and group normalisation run
-// through the bodies that ONNX defines for them.
+// Normalisations by channel and by layer. Group normalisation runs through the
+// body that ONNX defines for it.
 
 #include <algorithm>
 #include <cmath>
@@ -80,7 +80,8 @@ void InstanceNormalization(Args& args) {
   Standardize(args, [](auto plane, int64_t) { return MomentsOf(plane); });
 }
 
-void LayerNormalization(Args& args) {
+// RMSNormalization takes the mean to be zero, and has no bias and one output.
+void NormalizeLayer(Args& args, bool centers) {
   const Ints& dims = args[0].dims();
   const size_t axis = Axis(args.Int("axis", -1), dims.size());
   const float epsilon = args.Float("epsilon", 1e-5F);
@@ -91,11 +92,11 @@ void LayerNormalization(Args& args) {
   std::fill(row_dims.begin() + axis, row_dims.end(), 1);
   // Scale and bias are mostly the same for each row, and then not repeated.
   const auto spread = [&](const Tensor& tensor) {
-    RequireSameType(args[0], tensor);
+    if (centers) RequireSameType(args[0], tensor);
     const Ints row(dims.begin() + axis, dims.end());
     return Broadcast(tensor, tensor.rank() <= row.size() ? row : dims);
   };
-  const Tensor* addend = args.Optional(2);
+  const Tensor* addend = centers ? args.Optional(2) : nullptr;
   WithFloat(args[0], [&]<typename T>(T) {
     const Input<T> x(args[0]);
     const Input<T> scale(spread(args[1]));
@@ -106,7 +107,8 @@ void LayerNormalization(Args& args) {
     const Output<double> factors(row_dims);
     for (int64_t row = 0; row < means.size(); ++row) {
       const int64_t at = row * width;
-      const auto [mean, variance] = MomentsOf(std::span(x.data() + at, width));
+      auto [mean, variance] = MomentsOf(std::span(x.data() + at, width));
+      if (!centers) variance += std::pow(std::exchange(mean, 0), 2);
       const double factor = 1 / std::sqrt(variance + epsilon);
       const T* scales = scale.data() + (scale.size() > width ? at : 0);
       const T* biases = bias.data() + (bias.size() > width ? at : 0);
@@ -115,7 +117,8 @@ void LayerNormalization(Args& args) {
       means[row] = mean;
       factors[row] = factor;
     }
-    args.Return(y.Finish(args[0].element_type()));
+    args.Return(y.Finish(args[1].element_type()));
+    if (!centers) return;
     args.Return(means.Finish(stash), 1);
     args.Return(factors.Finish(stash), 2);
   });
@@ -149,7 +152,10 @@ void LocalResponseNormalization(Args& args) {
 void AddNormalizationKernels(KernelTable& table) {
   Register(table, "BatchNormalization", BatchNormalization);
   Register(table, "InstanceNormalization", InstanceNormalization);
-  Register(table, "LayerNormalization", LayerNormalization);
+  Register(table, "LayerNormalization",
+           [](Args& args) { NormalizeLayer(args, true); });
+  Register(table, "RMSNormalization",
+           [](Args& args) { NormalizeLayer(args, false); });
   Register(table, "LRN", LocalResponseNormalization);
 }
 

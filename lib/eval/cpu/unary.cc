@@ -30,9 +30,9 @@ void MapFloats(Args& args, auto function) {
 }
 
 // `exact` is for float64; narrower floats take the vector form.
-void MapFloats(Args& args, VectorFunction vector, double (*exact)(double)) {
-  const Tensor& x = args[0];
-  args.Return(WithFloat(x, [&]<typename T>(T) {
+Tensor MapFloats(const Tensor& x, VectorFunction vector,
+                 double (*exact)(double)) {
+  return WithFloat(x, [&]<typename T>(T) {
     if constexpr (std::is_same_v<T, float>) {
       const Output<float> y(x.dims());
       MapVectors(vector, Input<float>(x).data(), y.data(), y.size());
@@ -40,7 +40,7 @@ void MapFloats(Args& args, VectorFunction vector, double (*exact)(double)) {
     } else {
       return Map<double>(x, exact);
     }
-  }));
+  });
 }
 
 void MapNumbers(Args& args, auto function) {
@@ -54,7 +54,8 @@ void AddFloat(KernelTable& table, std::string_view name, auto function) {
 
 void AddFloat(KernelTable& table, std::string_view name, VectorFunction vector,
               double (*exact)(double)) {
-  Register(table, name, [=](Args& args) { MapFloats(args, vector, exact); });
+  Register(table, name,
+           [=](Args& args) { args.Return(MapFloats(args[0], vector, exact)); });
 }
 
 void AddNumber(KernelTable& table, std::string_view name, auto function) {
@@ -88,17 +89,34 @@ T Negated(T x) {
   return static_cast<T>(-static_cast<Wrapping<T>>(x));
 }
 
-void Gelu(Args& args, std::string_view approximate) {
+Tensor Gelu(const Tensor& input, std::string_view approximate) {
   using std::numbers::inv_sqrtpi;
   using std::numbers::sqrt2;
   if (approximate == "none") {
-    return MapFloats(args, VectorFunction::kGelu,
+    return MapFloats(input, VectorFunction::kGelu,
                      [](double x) { return x * std::erfc(-x / sqrt2) / 2; });
   }
   if (approximate != "tanh") Unsupported("approximate=", approximate);
-  MapFloats(args, VectorFunction::kTanhGelu, [](double x) {
+  return MapFloats(input, VectorFunction::kTanhGelu, [](double x) {
     return x *
            (1 + std::tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x))) / 2;
+  });
+}
+
+// `bias` runs along the last axis.
+void BiasedGelu(Args& args, const Tensor* bias, std::string_view approximate) {
+  const Tensor& x = args[0];
+  if (!bias) return args.Return(Gelu(x, approximate));
+  RequireSameType(x, *bias);
+  Require(x.rank() > 0 && bias->dims() == Ints{x.dims().back()}, "a bias of ",
+          bias->type(), " does not fit ", x.type());
+  WithFloat(x, [&]<typename T>(T) {
+    const Input<T> in(x);
+    const Input<T> addends(*bias);
+    const Output<T> sum(x.dims());
+    for (int64_t i = 0; i < sum.size(); ++i)
+      sum[i] = in[i] + addends[i % addends.size()];
+    args.Return(Convert(Gelu(sum.Finish(), approximate), x.element_type()));
   });
 }
 
@@ -200,11 +218,15 @@ void AddActivations(KernelTable& table) {
   const auto swish = [](auto x, auto a) { return x * Sigmoid(a * x); };
   AddWithAlpha(table, "Swish", 1, swish);
   AddWithAlpha(table, "com.microsoft.QuickGelu", 1.702F, swish);
-  Register(table, "Gelu",
-           [](Args& args) { Gelu(args, args.String("approximate", "none")); });
-  Register(table, "com.microsoft.Gelu", [](Args& args) { Gelu(args, "none"); });
+  Register(table, "Gelu", [](Args& args) {
+    args.Return(Gelu(args[0], args.String("approximate", "none")));
+  });
+  Register(table, "com.microsoft.Gelu",
+           [](Args& args) { args.Return(Gelu(args[0], "none")); });
+  Register(table, "com.microsoft.BiasGelu",
+           [](Args& args) { BiasedGelu(args, &args[1], "none"); });
   Register(table, "com.microsoft.FastGelu",
-           [](Args& args) { Gelu(args, "tanh"); });
+           [](Args& args) { BiasedGelu(args, args.Optional(1), "tanh"); });
   Register(table, "HardSigmoid", [](Args& args) {
     const float alpha = args.Float("alpha", 0.2F);
     const float beta = args.Float("beta", 0.5F);
