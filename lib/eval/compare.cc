@@ -22,13 +22,18 @@ std::string Comparison::ToText() const {
   if (!interface_mismatch.empty())
     return absl::StrCat("the interfaces differ: ", interface_mismatch, "\n");
   std::vector<TableRow> rows = {{"output", "worst error"}};
+  const bool on_device = !outputs.empty() && outputs.front().worst_device_error;
+  if (on_device) rows.front().emplace_back("on the device");
   for (const OutputComparison& output : outputs) {
-    rows.push_back(
-        {QuoteUnlessWord(output.name),
-         absl::StrFormat("%.2e", output.worst_error),
-         output.mismatch.empty() ? "agrees" : "differs: " + output.mismatch});
+    TableRow row = {QuoteUnlessWord(output.name),
+                    absl::StrFormat("%.2e", output.worst_error)};
+    if (output.worst_device_error)
+      row.push_back(absl::StrFormat("%.2e", *output.worst_device_error));
+    row.push_back(output.mismatch.empty() ? "agrees"
+                                          : "differs: " + output.mismatch);
+    rows.push_back(std::move(row));
   }
-  std::string text = FormatTable(rows, 1);
+  std::string text = FormatTable(rows, on_device ? 2 : 1);
   if (!first_divergence.empty())
     absl::StrAppend(&text, "\nfirst to diverge: ", first_divergence, "\n");
   return text;

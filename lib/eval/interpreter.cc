@@ -9,7 +9,7 @@
 #include "graphir/ops/opset.h"
 #include "graphir/ops/registry.h"
 #include "graphir/support/status.h"
-#include "lib/eval/cpu/array.h"
+#include "lib/eval/cpu/widened.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -315,17 +315,8 @@ const Interpreter::Lifetimes& Interpreter::LifetimesOf(const Graph& graph) {
 }
 
 Datum Interpreter::Widened(Datum datum) const {
-  if (!options_.all_float64) return datum;
-  const auto widen = [](const Tensor& tensor) {
-    return IsFloat(tensor.element_type())
-               ? cpu::Convert(tensor, ElementType::kF64)
-               : tensor;
-  };
-  if (datum.tensor()) return widen(*datum.tensor());
-  if (!datum.sequence()) return datum;
-  Datum::Sequence items;
-  for (const Tensor& item : *datum.sequence()) items.push_back(widen(item));
-  return items;
+  if (options_.all_float64) return cpu::Widened(datum);
+  return datum;
 }
 
 }  // namespace graphir

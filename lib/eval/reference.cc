@@ -109,6 +109,7 @@ absl::StatusOr<Reference> Reference::Record(const Module& module,
   GRAPHIR_ASSIGN_OR_RETURN(const Interface interface,
                            InterfaceOf(module, options.signature));
   Reference reference;
+  reference.device_ = options.device;
   reference.signature_ = options.signature;
   reference.interface_ = interface.types;
   reference.aliases_ = interface.aliases;
@@ -124,6 +125,10 @@ absl::StatusOr<Reference> Reference::Record(const Module& module,
                      .max_steps = options.max_steps,
                      .signature = key});
     GRAPHIR_RETURN_IF_ERROR(InSignature(recording.status(), key));
+    GRAPHIR_RETURN_IF_ERROR(InSignature(
+        reference.RunOnDevice(*recording, module, RoundingCheck::kOriginal,
+                              recording->on_device),
+        key));
     reference.recordings_.push_back(*std::move(recording));
   }
   return reference;
@@ -185,6 +190,10 @@ absl::Status Reference::CompareEntry(const Recording& recording,
   GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
                            FindEntry(module, recording.options.signature));
   const Tolerances tolerances(module);
+  const auto tolerance_of = [&](const Entry::Result& output) {
+    return std::max(tolerances.Of(output.output->value()),
+                    recording.output_tolerances.at(output.key));
+  };
   std::map<std::string, Difference> totals;
   for (const Trial& trial : recording.trials) {
     std::string divergence;
@@ -205,20 +214,46 @@ absl::Status Reference::CompareEntry(const Recording& recording,
                              Evaluate(module, trial.inputs, watching));
     for (const Entry::Result& output : entry.outputs) {
       const std::string& name = output.key;
-      const double tolerance = std::max(tolerances.Of(output.output->value()),
-                                        recording.output_tolerances.at(name));
-      Difference difference =
-          Differ(trial.outputs.at(name), outputs.at(name), tolerance);
+      Difference difference = Differ(trial.outputs.at(name), outputs.at(name),
+                                     tolerance_of(output));
       if (!difference.mismatch.empty() && comparison.first_divergence.empty())
         comparison.first_divergence = divergence;
       totals[name].Merge(std::move(difference));
     }
   }
+  std::map<std::string, RoundingCheck> on_device = recording.on_device;
+  GRAPHIR_RETURN_IF_ERROR(
+      RunOnDevice(recording, module, RoundingCheck::kReplacement, on_device));
+  const double rounding = device_ ? RoundingCheck::ToleranceOf(module) : 0;
   const std::string prefix = entry.key == signature_ ? "" : entry.key + "/";
   for (const Entry::Result& output : entry.outputs) {
     const Difference& total = totals[output.key];
-    comparison.outputs.push_back(
-        {prefix + output.key, total.worst, total.mismatch});
+    OutputComparison result{prefix + output.key, total.worst, total.mismatch};
+    if (device_) {
+      const Difference there =
+          on_device[output.key].Judge(rounding + tolerance_of(output));
+      result.worst_device_error = there.worst;
+      if (result.mismatch.empty() && !there.mismatch.empty())
+        result.mismatch = "on the device, " + there.mismatch;
+    }
+    comparison.outputs.push_back(std::move(result));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Reference::RunOnDevice(
+    const Recording& recording, const Module& module, RoundingCheck::Side side,
+    std::map<std::string, RoundingCheck>& checks) const {
+  if (!device_) return absl::OkStatus();
+  EvalOptions options = recording.options;
+  options.backend = device_;
+  options.all_float64 = false;
+  for (const Trial& trial : recording.trials) {
+    const absl::StatusOr<NamedData> outputs =
+        Evaluate(module, trial.inputs, options);
+    GRAPHIR_RETURN_IF_ERROR(Within(outputs.status(), "on the device"));
+    for (const auto& [name, output] : *outputs)
+      checks[name].Add(side, trial.outputs.at(name), output);
   }
   return absl::OkStatus();
 }

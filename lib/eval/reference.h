@@ -9,6 +9,7 @@
 
 #include "graphir/eval/compare.h"
 #include "graphir/eval/evaluator.h"
+#include "lib/eval/rounding_check.h"
 
 namespace graphir {
 
@@ -33,6 +34,7 @@ class Reference {
     std::vector<Trial> trials = {};
     std::map<std::string, double> value_tolerances = {};
     std::map<std::string, double> output_tolerances = {};
+    std::map<std::string, RoundingCheck> on_device = {};  // By output.
   };
 
   static absl::StatusOr<Recording> RecordEntry(const Module& module,
@@ -40,7 +42,12 @@ class Reference {
                                                EvalOptions options);
   absl::Status CompareEntry(const Recording& recording, const Module& module,
                             Comparison& comparison) const;
+  // Adds the module's results on the device, if there is one, to `checks`.
+  absl::Status RunOnDevice(const Recording& recording, const Module& module,
+                           RoundingCheck::Side side,
+                           std::map<std::string, RoundingCheck>& checks) const;
 
+  std::shared_ptr<const Backend> device_;
   std::string signature_;  // The only one to compare, if not empty.
   std::string interface_;
   std::string aliases_;

@@ -10,6 +10,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "graphir/text/printer.h"
+#include "lib/eval/cpu/array.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -275,7 +276,7 @@ Type Excerpt::InputType(const Type& type, bool shrink) const {
   return Type::Tensor(type.element_type(), std::move(dims));
 }
 
-absl::StatusOr<Module> Excerpt::Build() const {
+absl::StatusOr<Module> Excerpt::Build(bool well_typed) const {
   const bool shrink = Shrinks();
   if (NumInputElements(shrink) > kMostElements)
     return Invalid("its inputs are too large");
@@ -284,9 +285,13 @@ absl::StatusOr<Module> Excerpt::Build() const {
   Graph& graph = module.main();
   Cloner cloner;
   for (const auto& [value, data] : leaves_) {
-    Value& copy = data ? graph.AddConstant(*data)
-                       : graph.AddInput(absl::StrCat(numbers_.at(value)),
-                                        InputType(value->type(), shrink));
+    const ElementType element = value->type().element_type();
+    const bool converts = well_typed && IsFloat(element);
+    Value& copy =
+        data
+            ? graph.AddConstant(converts ? cpu::Convert(*data, element) : *data)
+            : graph.AddInput(absl::StrCat(numbers_.at(value)),
+                             InputType(value->type(), shrink));
     copy.set_notes(value->notes());
     cloner.Map(*value, copy);
   }

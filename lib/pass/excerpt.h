@@ -54,7 +54,11 @@ class Excerpt {
   // The old nodes, then the new. Its outputs are "old0", "new0", "old1" and so
   // on. Fails if a node cannot be taken out of its graph, or is too large to
   // run.
-  absl::StatusOr<Module> Build() const;
+  //
+  // A constant that went through a narrower type keeps that type, which shows
+  // how exact it is but lets the module run only in float64, unless
+  // `well_typed`.
+  absl::StatusOr<Module> Build(bool well_typed = false) const;
   // Inputs for that module which agree with all that inference has established
   // of their sizes and elements. Symbols get distinct sizes if `distinct`.
   absl::StatusOr<NamedData> MakeInputs(const Module& module, int trial,

@@ -33,8 +33,9 @@ absl::StatusOr<Reference> RecordModel(const Module& module,
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<NamedData> trials,
                            options.model_inputs.empty() ? GenerateInputs(module)
                                                         : options.model_inputs);
-  return Reference::Record(module, std::move(trials),
-                           {.backend = options.backend});
+  return Reference::Record(
+      module, std::move(trials),
+      {.backend = options.backend, .device = options.device});
 }
 
 absl::Status CheckModel(const Reference& reference, const Module& module,
@@ -73,7 +74,7 @@ class internal::PipelineRun {
         options_(pipeline.options()),
         module_(module),
         report_(report),
-        checker_(options_.backend) {}
+        checker_(options_.backend, options_.device) {}
 
   absl::Status Run(const std::vector<Pass>& passes) {
     InferTypes(module_);
@@ -206,6 +207,7 @@ absl::StatusOr<Report> Pipeline::Run(Module& module) const {
     GRAPHIR_RETURN_IF_ERROR(
         internal::PipelineRun(*this, module, report).Run(passes));
   report.after = CollectStats(module);
+  if (options_.device) report.device = options_.device->report();
   return report;
 }
 

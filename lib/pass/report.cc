@@ -155,8 +155,11 @@ std::string Report::ToText() const {
   for (const std::string& warning : warnings)
     absl::StrAppend(&notes, "warning: ", warning, "\n");
   std::vector<std::string> parts = {
-      NearMissLines(passes), PassTable(passes), DeviationTable(passes),
+      NearMissLines(passes),
+      PassTable(passes),
+      DeviationTable(passes),
       notes + CheckLines(passes) + ApproximationLines(passes),
+      device ? device->ToText() : "",
       ChangeTable(before, after)};
   std::erase(parts, "");
   return absl::StrJoin(parts, "\n");

@@ -75,6 +75,15 @@ Json PassJson(const PassReport& pass) {
           {"deviations", DeviationsJson(pass)}};
 }
 
+Json DeviceJson(const DeviceReport& device) {
+  Json computed = Json::object();
+  for (const auto& [op, usage] : device.computed)
+    computed[op] = {{"runs", usage.runs}, {"worst_error", usage.worst_error}};
+  return {{"name", device.name},
+          {"computed", std::move(computed)},
+          {"fallbacks", device.fallbacks}};
+}
+
 }  // namespace
 
 std::string Report::ToJson() const {
@@ -84,6 +93,7 @@ std::string Report::ToJson() const {
                {"approximated", approximated()}};
   for (const PassReport& pass : passes)
     json["passes"].push_back(PassJson(pass));
+  if (device) json["device"] = DeviceJson(*device);
   // A node's name need not be UTF-8, but JSON must be.
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -9,6 +9,7 @@
 #include "graphir/ops/effects.h"
 #include "graphir/ops/inference.h"
 #include "lib/eval/difference.h"
+#include "lib/eval/rounding_check.h"
 
 namespace graphir::internal {
 namespace {
@@ -94,6 +95,43 @@ std::vector<std::vector<double>> SlackOf(const Module& module,
   return slack;
 }
 
+struct Trial {
+  NamedData inputs;
+  NamedData results;  // In float64.
+};
+
+// For a rewrite that has passed in float64.
+Verdict CheckOnDevice(const Excerpt& excerpt, const std::vector<Trial>& trials,
+                      const std::shared_ptr<const Backend>& device) {
+  absl::StatusOr<Module> module = excerpt.Build(/*well_typed=*/true);
+  if (!module.ok()) return Unchecked(module.status());
+  InferTypes(*module);
+  std::vector<RoundingCheck> checks(trials.front().results.size() / 2);
+  for (const auto& [inputs, exact] : trials) {
+    const absl::StatusOr<NamedData> results =
+        Evaluate(*module, inputs, {.backend = device, .max_steps = kMostSteps});
+    if (!results.ok()) {
+      const bool device_failed = absl::IsDataLoss(results.status()) ||
+                                 absl::IsUnavailable(results.status());
+      return {device_failed ? Outcome::kFailed : Outcome::kUnchecked,
+              absl::StrCat("on the device: ", results.status().message())};
+    }
+    for (size_t i = 0; i < checks.size(); ++i) {
+      checks[i].Add(RoundingCheck::kOriginal, exact.at(Name("old", i)),
+                    results->at(Name("old", i)));
+      checks[i].Add(RoundingCheck::kReplacement, exact.at(Name("new", i)),
+                    results->at(Name("new", i)));
+    }
+  }
+  const double tolerance = RoundingCheck::ToleranceOf(*module);
+  for (const RoundingCheck& check : checks) {
+    const std::string mismatch = check.Judge(tolerance).mismatch;
+    if (!mismatch.empty())
+      return {Outcome::kFailed, "on the device, " + mismatch};
+  }
+  return {Outcome::kPassed};
+}
+
 }  // namespace
 
 // A rewrite may be right only for these weights or sizes, or because its inputs
@@ -148,6 +186,7 @@ Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
       kWeightErrorInUlps *
           Epsilon(excerpt.new_weight_type().value_or(ElementType::kF64)));
   Difference total;
+  std::vector<Trial> for_device;
   int64_t num_inputs = 0;
   int64_t num_results = 0;
   for (int trial = 0; trial < kLeastTrials ||
@@ -175,6 +214,7 @@ Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
     }
     num_results += NumElements(results->at("old0"));
     for (const auto& [name, input] : *inputs) num_inputs += NumElements(input);
+    if (device_) for_device.push_back({*inputs, *results});
   }
   if (!total.mismatch.empty()) {
     return {Outcome::kFailed, absl::StrFormat("worst difference %.2g; %s",
@@ -182,7 +222,8 @@ Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
   }
   if (!total.has_number)
     return {Outcome::kUnchecked, "its results are empty or all NaN"};
-  return {Outcome::kPassed};
+  return device_ ? CheckOnDevice(excerpt, for_device, device_)
+                 : Verdict{Outcome::kPassed};
 }
 
 }  // namespace graphir::internal

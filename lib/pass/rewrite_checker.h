@@ -24,8 +24,10 @@ struct Verdict {
 // sides, so an identical site costs a look-up.
 class RewriteChecker {
  public:
-  explicit RewriteChecker(std::shared_ptr<const Backend> backend)
-      : backend_(std::move(backend)) {}
+  // Both are as in PipelineOptions.
+  RewriteChecker(std::shared_ptr<const Backend> backend,
+                 std::shared_ptr<const Backend> device)
+      : backend_(std::move(backend)), device_(std::move(device)) {}
 
   Verdict Check(const PendingRewrite& rewrite);
 
@@ -36,6 +38,7 @@ class RewriteChecker {
                     bool distinct_sizes) const;
 
   std::shared_ptr<const Backend> backend_;
+  std::shared_ptr<const Backend> device_;
   absl::flat_hash_map<std::string, Verdict> verdicts_;
 };
 

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ struct OutputComparison {
   double worst_error = 0;
   // Empty if it agrees; otherwise where and how it does not.
   std::string mismatch = {};
+  // With a device: the same for the second model there, in its own types.
+  std::optional<double> worst_device_error = {};
 };
 
 struct Comparison {
@@ -42,6 +45,9 @@ struct Comparison {
 struct CompareOptions {
   // Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
+  // If set, both models also run on it in their own types, and the second must
+  // stay about as near the float64 results as the first; see docs/cuda.md.
+  std::shared_ptr<const Backend> device = {};
   // As in EvalOptions. A loop may never end on made-up inputs.
   int64_t max_steps = 10'000'000;
   // If set, only this signature is compared, and the trials are for it.

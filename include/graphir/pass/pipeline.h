@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "graphir/eval/backend.h"
+#include "graphir/eval/device.h"
 #include "graphir/pass/pass.h"
 #include "graphir/pass/report.h"
 #include "graphir/pass/target.h"
@@ -43,6 +43,9 @@ struct PipelineOptions {
   std::vector<NamedData> model_inputs = {};
   // What runs the checks and folds constants. Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
+  // If set, what passes a check in float64 must then pass it on this, in the
+  // model's own types; see docs/cuda.md.
+  std::shared_ptr<const DeviceBackend> device = {};
   // Collects near misses in the report.
   bool explain = false;
   // Runs the verifier first and after each pass, and names the pass that broke

@@ -5,10 +5,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "graphir/eval/deviation.h"
+#include "graphir/eval/device.h"
 #include "graphir/text/summary.h"
 
 namespace graphir {
@@ -88,6 +90,8 @@ struct Report {
   std::vector<PassReport> passes = {};
   // About the run as a whole, as when repeated passes did not settle.
   std::vector<std::string> warnings = {};
+  // What PipelineOptions::device has run, in this pipeline and before it.
+  std::optional<DeviceReport> device = {};
 
   // If so, the result is not equivalent to the source, whatever the checks say.
   bool approximated() const;

@@ -42,6 +42,23 @@ std::vector<Tensor> Standard(std::string_view name,
 Tensor Standard(std::string_view name, const std::vector<Datum>& inputs,
                 const Attributes& attributes = {});
 
+// While it lives, Standard takes this thread's kernels from `backend`.
+class StandardKernels {
+ public:
+  explicit StandardKernels(const Backend& backend);
+  StandardKernels(const StandardKernels&) = delete;
+  StandardKernels& operator=(const StandardKernels&) = delete;
+  ~StandardKernels();
+
+  static const Kernel* Find(Op op);
+  bool were_used() const { return were_used_; }
+
+ private:
+  const Backend& backend_;
+  StandardKernels* outer_;
+  bool were_used_ = false;
+};
+
 // `x` after the node's fused activation.
 Tensor Activated(const Args& args, const Tensor& x);
 // For an operator whose runtimes apply none.

@@ -67,13 +67,26 @@ class Adapter final : public KernelContext {
   std::vector<Datum> outputs_;
 };
 
+thread_local StandardKernels* innermost = nullptr;
+
 }  // namespace
+
+StandardKernels::StandardKernels(const Backend& backend)
+    : backend_(backend), outer_(std::exchange(innermost, this)) {}
+
+StandardKernels::~StandardKernels() { innermost = outer_; }
+
+const Kernel* StandardKernels::Find(Op op) {
+  if (!innermost) return CpuKernels().Find(op);
+  innermost->were_used_ = true;
+  return innermost->backend_.Find(op);
+}
 
 std::vector<Tensor> Standard(std::string_view name,
                              const std::vector<Datum>& inputs,
                              const Attributes& attributes, size_t num_outputs) {
   const Op op(name);
-  const Kernel* kernel = CpuKernels().Find(op);
+  const Kernel* kernel = StandardKernels::Find(op);
   GRAPHIR_CHECK(kernel);
   Adapter adapter(op, inputs, attributes, num_outputs);
   if (absl::Status status = (*kernel)(adapter); !status.ok())

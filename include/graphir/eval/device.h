@@ -1,0 +1,44 @@
+// A backend that computes on an accelerator, and says what it could not.
+// graphir/cuda/backend.h opens one.
+
+#ifndef GRAPHIR_EVAL_DEVICE_H_
+#define GRAPHIR_EVAL_DEVICE_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "graphir/eval/backend.h"
+
+namespace graphir {
+
+// Where operators ran. It counts runs of nodes, so one node may count often.
+struct DeviceReport {
+  struct Computed {
+    int64_t runs = 0;
+    // The largest absolute difference of an element from the float64 result,
+    // once that is rounded to the node's type.
+    double worst_error = 0;
+  };
+
+  std::string name;
+  // By operator.
+  std::map<std::string, Computed> computed = {};
+  // What fell back to the CPU: runs by operator, and then by reason.
+  std::map<std::string, std::map<std::string, int64_t>> fallbacks = {};
+
+  std::string ToText() const;
+};
+
+// It has every kernel that CpuKernels() has. Each node that it computes on the
+// device is also computed in float64 on the CPU, from the same inputs, and the
+// run fails with DataLoss if they differ by more than the node's type explains.
+class DeviceBackend : public Backend {
+ public:
+  // Of all runs so far.
+  virtual DeviceReport report() const = 0;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_EVAL_DEVICE_H_
