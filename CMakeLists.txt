@@ -3,6 +3,7 @@ project(graphir VERSION 0.1.0 LANGUAGES CXX)
 
 option(GRAPHIR_ONNX "Build ONNX import and export" ON)
 option(GRAPHIR_CIRCLE "Build Circle and TFLite import and export" ON)
+option(GRAPHIR_CUDA "Build the CUDA backend, which needs the CUDA Toolkit" OFF)
 option(GRAPHIR_TESTS "Build the tests" OFF)
 option(GRAPHIR_BENCHMARKS "Build the benchmarks" OFF)
 option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
@@ -58,6 +59,10 @@ if(GRAPHIR_ONNX)
   target_precompile_headers(graphir_onnx PRIVATE <onnx/onnx_pb.h>)
 endif()
 
+if(GRAPHIR_CUDA OR GRAPHIR_TESTS)
+  include(cmake/Cuda.cmake)
+endif()
+
 # Loading by content, and so the command, needs every format.
 if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
   find_package(CLI11 2.4 CONFIG REQUIRED)
@@ -70,8 +75,10 @@ if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
 
   graphir_executable(graphir_command
     DIRECTORIES tools
-    PRIVATE graphir::graphir CLI11::CLI11)
-  set_target_properties(graphir_command PROPERTIES OUTPUT_NAME graphir)
+    PRIVATE graphir::graphir CLI11::CLI11 ${CMAKE_DL_LIBS})
+  # The modules that it loads use its copy of the library.
+  set_target_properties(graphir_command PROPERTIES
+    OUTPUT_NAME graphir ENABLE_EXPORTS ON)
   target_compile_definitions(graphir_command
     PRIVATE GRAPHIR_VERSION="${PROJECT_VERSION}")
 

@@ -8,5 +8,6 @@ dependencies:
   - clang =22  # For the headers that clang-tidy needs.
   - clang-format =22
   - clang-tools =22
+  - libboost-devel  # Boost.Context, for the CUDA emulator.
   - pip
   - python =3.12

@@ -11,3 +11,5 @@ target_precompile_headers(graphir_tests PRIVATE
 
 include(Catch)
 catch_discover_tests(graphir_tests DISCOVERY_MODE PRE_TEST)
+
+add_subdirectory(cuda)

@@ -28,6 +28,7 @@
 #include "graphir/text/dot.h"
 #include "graphir/text/printer.h"
 #include "graphir/text/summary.h"
+#include "tools/device.h"
 #include "tools/progress.h"
 
 namespace graphir::tool {
@@ -143,8 +144,9 @@ Pipeline::AfterHook PrinterAfter(const std::vector<std::string>& names) {
   };
 }
 
-absl::StatusOr<Pipeline> PipelineFor(const OptArguments& arguments,
-                                     ModelFormat format) {
+absl::StatusOr<Pipeline> PipelineFor(
+    const OptArguments& arguments, ModelFormat format,
+    const std::shared_ptr<const DeviceBackend>& device) {
   const char* usual = format == ModelFormat::kCircle   ? "circle"
                       : format == ModelFormat::kTflite ? "tflite"
                                                        : "onnx";
@@ -159,6 +161,7 @@ absl::StatusOr<Pipeline> PipelineFor(const OptArguments& arguments,
                                                    : Check::kRewrites;
   Pipeline pipeline({.target = target,
                      .check = check,
+                     .device = device,
                      .explain = arguments.explain,
                      .verify_each = arguments.verify_each});
   pipeline.Add(passes);
@@ -171,7 +174,9 @@ absl::Status Opt(const OptArguments& arguments) {
   // Faults in the arguments are found before a large model is read.
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format,
                            FormatForPath(arguments.output));
-  GRAPHIR_ASSIGN_OR_RETURN(Pipeline pipeline, PipelineFor(arguments, format));
+  GRAPHIR_ASSIGN_OR_RETURN(const auto device, OpenDevice(arguments.device));
+  GRAPHIR_ASSIGN_OR_RETURN(Pipeline pipeline,
+                           PipelineFor(arguments, format, device));
   GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
                            ParseShapes(arguments.input_shapes));
 
@@ -180,8 +185,8 @@ absl::Status Opt(const OptArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(Module module,
                            LoadModel(arguments.input, {.infer_types = false}));
   if (circle::IsCircle(module) && format == ModelFormat::kText) {
-    GRAPHIR_ASSIGN_OR_RETURN(pipeline,
-                             PipelineFor(arguments, ModelFormat::kCircle));
+    GRAPHIR_ASSIGN_OR_RETURN(
+        pipeline, PipelineFor(arguments, ModelFormat::kCircle, device));
   }
   if (!shapes.empty()) {
     GRAPHIR_RETURN_IF_ERROR(
@@ -230,6 +235,7 @@ absl::Status Run(const RunArguments& arguments) {
     return absl::InvalidArgumentError(absl::StrCat(
         "cannot write ", arguments.output, ": the name must end in .npz"));
   }
+  GRAPHIR_ASSIGN_OR_RETURN(const auto device, OpenDevice(arguments.device));
   GRAPHIR_ASSIGN_OR_RETURN(const Module module,
                            LoadModel(arguments.model, {.infer_types = false}));
   GRAPHIR_ASSIGN_OR_RETURN(
@@ -237,13 +243,17 @@ absl::Status Run(const RunArguments& arguments) {
       arguments.inputs.empty() ? NamedData() : LoadNpz(arguments.inputs));
   Progress progress;
   progress.Show("running");
-  const absl::StatusOr<NamedData> outputs =
-      Evaluate(module, inputs, {.signature = arguments.signature});
+  const absl::StatusOr<NamedData> outputs = Evaluate(
+      module, inputs, {.backend = device, .signature = arguments.signature});
   GRAPHIR_RETURN_IF_ERROR(InFile(outputs.status(), arguments.model));
-  return SaveNpz(*outputs, arguments.output);
+  GRAPHIR_RETURN_IF_ERROR(SaveNpz(*outputs, arguments.output));
+  progress.Stop();
+  if (device) std::cout << device->report().ToText();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
+  GRAPHIR_ASSIGN_OR_RETURN(const auto device, OpenDevice(arguments.device));
   GRAPHIR_ASSIGN_OR_RETURN(const Module first, LoadModel(arguments.first));
   GRAPHIR_ASSIGN_OR_RETURN(const Module second, LoadModel(arguments.second));
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<NamedData> trials,
@@ -251,7 +261,8 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
   Progress progress;
   progress.Show("running both models");
   const absl::StatusOr<Comparison> comparison =
-      Compare(first, second, trials, {.signature = arguments.signature});
+      Compare(first, second, trials,
+              {.device = device, .signature = arguments.signature});
   progress.Stop();
   if (!comparison.ok()) {
     const bool may_help = arguments.inputs.empty() &&
@@ -264,6 +275,7 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
                               : ""));
   }
   std::cout << comparison->ToText();
+  if (device) std::cout << "\n" << device->report().ToText();
   return comparison->equal();
 }
 

@@ -22,6 +22,7 @@ struct OptArguments {
   int64_t opset = 0;
   std::vector<std::string> input_shapes;
   std::string check = "rewrites";
+  std::string device = "cpu";
   std::string report;
   bool explain = false;
   bool verify_each = false;
@@ -40,6 +41,7 @@ struct RunArguments {
   std::string inputs;
   std::string output;
   std::string signature;
+  std::string device = "cpu";
 };
 
 struct VerifyArguments {
@@ -48,6 +50,7 @@ struct VerifyArguments {
   std::string inputs;
   std::vector<std::string> input_shapes;
   std::string signature;
+  std::string device = "cpu";
 };
 
 absl::Status Opt(const OptArguments& arguments);

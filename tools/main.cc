@@ -15,6 +15,15 @@ namespace {
 constexpr int kExitDifferent = 1;
 constexpr int kExitRefused = 2;
 
+void AddDevice(CLI::App& command, std::string& device) {
+  command
+      .add_option("--device", device,
+                  "With cuda, compute on the GPU in the model's own types, and "
+                  "compare with float64 on the CPU.")
+      ->check(CLI::IsMember({"cpu", "cuda"}))
+      ->capture_default_str();
+}
+
 CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   CLI::App* opt =
       app.add_subcommand("opt", "Optimise a model and write it back.");
@@ -55,6 +64,7 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
          "What to test on random inputs: each rewrite, or the whole model too.")
       ->check(CLI::IsMember({"off", "rewrites", "model"}))
       ->capture_default_str();
+  AddDevice(*opt, arguments.device);
   opt->add_flag("--explain", arguments.explain,
                 "Say why each near miss was not rewritten.");
   opt->add_option("--report", arguments.report,
@@ -115,6 +125,7 @@ CLI::App* AddRun(CLI::App& app, RunArguments& arguments) {
                   "Run this signature of a Circle or TFLite model, with its "
                   "names for the arrays.")
       ->type_name("KEY");
+  AddDevice(*run, arguments.device);
   return run;
 }
 
@@ -142,6 +153,7 @@ CLI::App* AddVerify(CLI::App& app, VerifyArguments& arguments) {
       ->add_option("--signature", arguments.signature,
                    "Compare only this signature of Circle or TFLite models.")
       ->type_name("KEY");
+  AddDevice(*verify, arguments.device);
   return verify;
 }
 

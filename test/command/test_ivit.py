@@ -51,6 +51,14 @@ def feeds_for(op, x, scale=0.05, dtype=np.float64):
     return {name: np.asarray(value, dtype) for name, value in feeds.items()}
 
 
+def read_vector(path):
+    golden = np.load(path)
+    op = next(op for op in OPERATORS if path.stem.startswith(op.lower()))
+    feeds = {key: golden[key] for key in ("x", "scale", "gamma", "beta") if key in golden}
+    bits = {"bits": int(golden["bits"])} if "bits" in golden else {}
+    return golden, op, feeds, bits
+
+
 def gaussian(*shape):
     return np.random.default_rng(shape).normal(size=shape)
 
@@ -69,10 +77,7 @@ def assert_runtime_agrees(exported, feeds):
 
 @pytest.mark.parametrize("path", VECTORS, ids=lambda path: path.stem)
 def test_the_authors_values(path):
-    golden = np.load(path)
-    op = next(op for op in OPERATORS if path.stem.startswith(op.lower()))
-    feeds = {key: golden[key] for key in ("x", "scale", "gamma", "beta") if key in golden}
-    bits = {"bits": int(golden["bits"])} if "bits" in golden else {}
+    golden, op, feeds, bits = read_vector(path)
     model = forward(op, feeds, **bits)
     for results in (evaluate(model, **feeds), run(export(model), feeds).values()):
         for key, actual in zip(("y", "out_scale"), results, strict=True):

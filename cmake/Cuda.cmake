@@ -1,0 +1,29 @@
+# The CUDA backend includes no CUDA header, so the same objects serve the real
+# kernels and the emulated ones of the tests.
+add_library(graphir_cuda_backend OBJECT)
+_graphir_configure(graphir_cuda_backend
+  DIRECTORIES kernels/cuda/backend
+  PRIVATE graphir::core)
+
+# What the command loads for --device cuda. It takes graphir's own symbols from
+# the command, as two copies of the core would not share interned names.
+function(graphir_cuda_module target file kernels)
+  add_library(${target} MODULE $<TARGET_OBJECTS:graphir_cuda_backend>)
+  target_link_libraries(${target} PRIVATE ${kernels} absl::statusor absl::strings)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${file}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endfunction()
+
+if(GRAPHIR_CUDA)
+  add_subdirectory(kernels/cuda)
+
+  add_library(graphir_cuda STATIC $<TARGET_OBJECTS:graphir_cuda_backend>)
+  add_library(graphir::cuda ALIAS graphir_cuda)
+  target_link_libraries(graphir_cuda
+    PUBLIC graphir::core PRIVATE graphir_cuda_kernels)
+  set_target_properties(graphir_cuda PROPERTIES
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+  graphir_cuda_module(graphir_cuda_module graphir-cuda graphir_cuda_kernels)
+endif()

@@ -1,0 +1,26 @@
+// Runs operators on an NVIDIA GPU. Link graphir::cuda.
+//
+//   GRAPHIR_ASSIGN_OR_RETURN(auto device, OpenCudaBackend());
+//   GRAPHIR_ASSIGN_OR_RETURN(NamedData outputs,
+//                            Evaluate(module, inputs, {.backend = device}));
+//   std::cout << device->report().ToText();
+//
+// CompareOptions and PipelineOptions take it as their `device`.
+
+#ifndef GRAPHIR_CUDA_BACKEND_H_
+#define GRAPHIR_CUDA_BACKEND_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "graphir/eval/device.h"
+
+namespace graphir {
+
+// Uses the calling thread's current CUDA device. Fails with Unavailable if
+// there is no driver or no GPU.
+absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend();
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_CUDA_BACKEND_H_

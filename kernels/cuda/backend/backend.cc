@@ -1,0 +1,134 @@
+// Sends each node to the device if it can, and to the CPU if not.
+
+#include "graphir/cuda/backend.h"
+
+#include <algorithm>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "graphir/ops/circle.h"
+#include "graphir/support/status.h"
+#include "kernels/cuda/backend/entry.h"
+#include "kernels/cuda/backend/trial.h"
+#include "lib/eval/circle/kernels.h"
+
+namespace graphir {
+namespace cuda {
+namespace {
+
+constexpr std::string_view kNoKernel = "it has no CUDA kernel";
+
+class CudaBackend final : public DeviceBackend {
+ public:
+  explicit CudaBackend(Device device)
+      : device_(std::move(device)), report_{device_.name()} {}
+
+  const Kernel* Find(Op op) const override {
+    const Kernel* on_cpu = CpuKernels().Find(op);
+    if (!on_cpu) return nullptr;
+    const std::lock_guard lock(mutex_);
+    Kernel& kernel = kernels_[op];
+    if (!kernel) {
+      kernel = [this, op, on_cpu](KernelContext& context) {
+        return Run(op, *on_cpu, context);
+      };
+    }
+    return &kernel;
+  }
+
+  DeviceReport report() const override {
+    const std::lock_guard lock(mutex_);
+    return report_;
+  }
+
+ private:
+  absl::Status Run(Op op, const Kernel& on_cpu, KernelContext& context) const {
+    if (op.domain() == circle::kDomain) {
+      // It counts as the standard operators that it is made of, if any.
+      cpu::circle::StandardKernels standard(*this);
+      GRAPHIR_RETURN_IF_ERROR(on_cpu(context));
+      if (!standard.were_used()) NoteFallback(op, kNoKernel);
+      return absl::OkStatus();
+    }
+    std::string reason(kNoKernel);
+    if (const auto found = operators_.find(op); found != operators_.end()) {
+      try {
+        RunOnDevice(op, found->second, on_cpu, context);
+        return absl::OkStatus();
+      } catch (const cpu::Failure& failure) {
+        if (absl::IsDataLoss(failure.status) ||
+            absl::IsUnavailable(failure.status))
+          return failure.status;
+        reason = failure.status.message();
+      }
+    }
+    // For a malformed node this also gives the usual message.
+    GRAPHIR_RETURN_IF_ERROR(on_cpu(context));
+    NoteFallback(op, reason);
+    return absl::OkStatus();
+  }
+
+  // The reference goes first, so that no malformed node reaches the device.
+  void RunOnDevice(Op op, const Operator& on_device, const Kernel& on_cpu,
+                   KernelContext& context) const {
+    if (DataTypeOf(cpu::Args(context)[0].element_type()) == DataType::kF64 &&
+        on_device.arithmetic == Arithmetic::kFloat32)
+      cpu::Unsupported("type f64");
+    Trial reference = Trial::InFloat64(context);
+    if (absl::Status status = on_cpu(reference); !status.ok())
+      throw cpu::Failure{std::move(status)};
+    if (reference.had_empty_floats()) cpu::Unsupported("an empty tensor");
+    Trial computed = Trial::Following(reference);
+    {
+      const std::lock_guard lock(mutex_);
+      Call::Check(device_.Select());
+      Call call(device_, computed);
+      on_device.run(call);
+    }
+    if (const std::string operand = computed.Overlooked(); !operand.empty())
+      cpu::Unsupported(operand);
+    const Difference difference =
+        Judge(computed, reference, on_device.arithmetic, on_cpu, context);
+    if (!difference.mismatch.empty()) {
+      throw cpu::Failure{absl::DataLossError(
+          "the float64 reference and the CUDA kernel disagree: " +
+          difference.mismatch)};
+    }
+    for (const auto& [index, output] : computed.outputs())
+      context.set_output(index, output);
+    const std::lock_guard lock(mutex_);
+    DeviceReport::Computed& usage = report_.computed[op.ToString()];
+    ++usage.runs;
+    usage.worst_error = std::max(usage.worst_error, difference.worst);
+  }
+
+  void NoteFallback(Op op, std::string_view reason) const {
+    const std::lock_guard lock(mutex_);
+    ++report_.fallbacks[op.ToString()][std::string(reason)];
+  }
+
+  const std::unordered_map<Op, Operator> operators_ = Operators();
+  mutable std::mutex mutex_;  // Guards all below.
+  const Device device_;
+  mutable std::unordered_map<Op, Kernel> kernels_;
+  mutable DeviceReport report_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend() {
+  cuda::Device device;
+  if (const cuda::Status status = device.Open(); !status.ok())
+    return absl::UnavailableError("cannot use CUDA: " + status.message());
+  return std::make_shared<cuda::CudaBackend>(std::move(device));
+}
+
+}  // namespace graphir
+
+void GraphirOpenCudaBackend(
+    absl::StatusOr<std::shared_ptr<const graphir::DeviceBackend>>* backend) {
+  *backend = graphir::OpenCudaBackend();
+}

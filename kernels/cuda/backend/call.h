@@ -1,0 +1,85 @@
+// One node on the device. An operator reads its node through cpu::Args, and
+// leaves the node to the CPU by calling cpu::Unsupported:
+//
+//   void Negate(Call& call) {
+//     const Result y = call.Make(call.args[0].dims());
+//     Call::Check(Unary(UnaryOp::kNeg, call.type(),
+//     call.args[0].num_elements(),
+//                      call.Upload(call.args[0]), y.data, call.stream()));
+//     call.args.Return(call.Download(y));
+//   }
+//
+// The CPU kernel has accepted the node by then, so its shapes and attributes
+// are valid. No float input is empty.
+
+#ifndef GRAPHIR_KERNELS_CUDA_BACKEND_CALL_H_
+#define GRAPHIR_KERNELS_CUDA_BACKEND_CALL_H_
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "kernels/cuda/device.h"
+#include "lib/eval/cpu/layout.h"
+
+namespace graphir::cuda {
+
+using cpu::Ints;
+
+// Calls Unsupported for what is not a float.
+DataType DataTypeOf(ElementType element);
+
+// A tensor on the device.
+struct Result {
+  void* data;
+  ElementType element;
+  Ints dims;
+};
+
+// It owns the device memory that it hands out.
+class Call {
+ public:
+  Call(const Device& device, KernelContext& context)
+      : args(context), device_(device) {}
+
+  // The node's type, which is that of its first input.
+  ElementType element() const { return args[0].element_type(); }
+  DataType type() const { return DataTypeOf(element()); }
+  Stream stream() const { return device_.stream(); }
+  Blas blas() const { return device_.blas(); }
+
+  void* Allocate(size_t bytes);
+  void* UploadBytes(std::string_view bytes);
+  // The tensor must be of the node's type.
+  void* Upload(const Tensor& tensor);
+  // Null if it is omitted.
+  void* UploadOptional(size_t input);
+  Result Make(const Ints& dims, std::optional<ElementType> of = {});
+  Tensor Download(const Result& result) const;
+
+  // Ends the run, if the device failed.
+  static void Check(const Status& status);
+
+  const cpu::Args args;
+
+ private:
+  const Device& device_;
+  std::vector<Memory> memory_;
+};
+
+// What an operator computes in, and so how near the reference it must come.
+enum class Arithmetic : uint8_t { kFloat32, kFloat64, kExact };
+
+struct Operator {
+  std::function<void(Call&)> run;
+  // Only the last two take float64 tensors.
+  Arithmetic arithmetic = Arithmetic::kFloat32;
+};
+
+std::unordered_map<Op, Operator> Operators();
+
+}  // namespace graphir::cuda
+
+#endif  // GRAPHIR_KERNELS_CUDA_BACKEND_CALL_H_

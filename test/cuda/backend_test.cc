@@ -1,0 +1,272 @@
+// The backend over the emulated kernels. It holds each node to graphir's CPU
+// kernels by itself, so a run that ends well has been checked.
+
+#include "graphir/cuda/backend.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "catch2/catch_test_macros.hpp"
+#include "catch2/generators/catch_generators.hpp"
+#include "catch2/matchers/catch_matchers_string.hpp"
+#include "graphir/eval/compare.h"
+#include "graphir/eval/evaluator.h"
+#include "graphir/eval/inputs.h"
+#include "graphir/pass/pipeline.h"
+#include "graphir/pattern/rule.h"
+#include "graphir/support/status.h"
+#include "graphir/text/parser.h"
+#include "kernels/cuda/backend/trial.h"
+// After the others, whose code its macros would change.
+#include "test/cuda/emulator/emulator.h"
+
+namespace graphir {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+template <typename T>
+T OrFail(absl::StatusOr<T> result) {
+  REQUIRE(result.status().ToString() == "OK");
+  return *std::move(result);
+}
+
+// "T[" in the text stands for `type`.
+Module ModelOf(std::string_view inputs, std::string_view body,
+               std::string_view type = "f32", int opset = 24) {
+  return OrFail(ParseText(absl::StrReplaceAll(
+      absl::StrCat("opset ", opset, " graph g(", inputs, ") {", body, "}"),
+      {{"T[", absl::StrCat(type, "[")}})));
+}
+
+absl::StatusOr<DeviceReport> RunOnDevice(const Module& module) {
+  GRAPHIR_ASSIGN_OR_RETURN(const auto device, OpenCudaBackend());
+  const NamedData inputs = OrFail(GenerateInputs(module)).front();
+  GRAPHIR_ASSIGN_OR_RETURN(const NamedData outputs,
+                           Evaluate(module, inputs, {.backend = device}));
+  for (const auto& [name, expected] : OrFail(Evaluate(module, inputs)))
+    CHECK(outputs.at(name).tensor()->type() == expected.tensor()->type());
+  return device->report();
+}
+
+void CheckAllOnDevice(const Module& module) {
+  const DeviceReport report = OrFail(RunOnDevice(module));
+  CHECK_THAT(report.ToText(), ContainsSubstring("nothing fell back"));
+  size_t runs = 0;
+  for (const auto& [op, usage] : report.computed) runs += usage.runs;
+  CHECK(runs == module.num_nodes());
+}
+
+constexpr std::string_view kGruInputs =
+    "%x: T[3, 3, 4], %w: T[1, 15, 4], %r: T[1, 15, 5], %ws: T[2, 15, 4], "
+    "%rs: T[2, 15, 5], %b: T[2, 30], %h: T[3, 2, 5]";
+
+TEST_CASE("each operator runs on the device, in each type") {
+  const char* type = GENERATE("f32", "f16", "bf16");
+  const auto [inputs, body] =
+      GENERATE(table<std::string_view, std::string_view>({
+          {"%x: T[3, 11]", R"(
+           %a = Abs(%x) %b = Sqrt(%a) %c = Log(%b) %d = Neg(%c) %e = Erf(%d)
+           %f = Exp(%e) %g = Reciprocal(%f) %h = Tanh(%g) %i = Sigmoid(%x)
+           %j = Relu(%x) %k = Cast(%x) {to = 10} %l = Cast(%k) {to = 1}
+           return %l)"},
+          {"%x: T[2, 1, 9], %y: T[4, 1], %z: T[]", R"(
+           %a = Add(%x, %y) %b = Sub(%z, %a) %c = Mul(%b, %x) %d = Div(%c, %y)
+           %e = Max(%d, %z) %f = Min(%z, %z) %g = Pow(%x, i64[] {3})
+           %h = Pow(%x, %y) return %e, %f, %g)"},
+          {"%x: T[2, 3, 10], %b: T[10], %z: T[]", R"(
+           %a = Gelu(%x) %c = Gelu(%z) {approximate = "tanh"} %d = Swish(%x)
+           %e = com.microsoft.Gelu(%x) %f = com.microsoft.BiasGelu(%x, %b)
+           %g = com.microsoft.FastGelu(%x) %h = com.microsoft.FastGelu(%x, %b)
+           %i = com.microsoft.QuickGelu(%x) return %c, %h)"},
+          {"%x: T[2, 3, 10], %g: T[10], %b: T[1, 3, 1]", R"(
+           %y, %m, %d = LayerNormalization(%x, %g, %b) {axis = 1, epsilon = 0.1}
+           %z = LayerNormalization(%x, %g) %r = RMSNormalization(%x, %g)
+           %s = Softmax(%x) %t = Softmax(%x) {axis = 0}
+           return %y, %m, %d, %r, %t)"},
+          {"%x: T[2, 3, 10], %y: T[2, 1, 10]", R"(
+           %a = ReduceSum(%x, i64[2] {0, -1}) {keepdims = 0} %b = ReduceMax(%x)
+           %c = ReduceMean(%x, i64[1] {1})
+           %d = ReduceSum(%x) {noop_with_empty_axes = 1}
+           %e = Concat(%x, %y, %x) {axis = -2} return %a, %b, %c, %d, %e)"},
+          {"%a: T[2, 1, 3, 4], %b: T[5, 4, 2], %m: T[4, 2], %v: T[4], %c: T[2]",
+           R"(
+           %p = MatMul(%a, %b) %q = MatMul(%a, %m) %r = MatMul(%v, %b)
+           %s = MatMul(%a, %v) %t = MatMul(%v, %v)
+           %u = Gemm(%m, %m, %c) {transA = 1, alpha = 0.5, beta = -2.0}
+           %w = Gemm(%m, %m) {transB = 1} return %p, %q, %r, %s, %t, %u, %w)"},
+          {kGruInputs, R"(
+           %a, %c = GRU(%x, %w, %r) {direction = "reverse", clip = 2.0}
+           _, %d = GRU(%x, %w, %r) {linear_before_reset = 1, hidden_size = 5}
+           %e, %f = GRU(%x, %ws, %rs, %b, i32[3] {2, 0, 3}, %h) {layout = 1,
+             direction = "bidirectional",
+             activations = ["Sigmoid", "Tanh", "Sigmoid", "Tanh"]}
+           return %a, %c, %d, %e, %f)"},
+      }));
+  CAPTURE(type, body);
+  CheckAllOnDevice(ModelOf(inputs, body, type));
+}
+
+TEST_CASE("I-ViT's operators and an old Softmax run on the device") {
+  const std::string body = absl::StrReplaceAll(
+      R"(%s = const T[] {0.04}
+         %a, %as = graphir.ShiftMax(%x, %s) {bits = 16}
+         %c, %cs = graphir.ShiftGELU(%x, %s)
+         %d, %ds = graphir.ILayerNorm(%x, %s, %g, %b)
+         %e = graphir.ShiftMaxGrad(%dy, %x, %s) {gradient = "$"}
+         %f = graphir.ShiftGELUGrad(%dy, %x, %s) {gradient = "$", bits = 12}
+         %h, %i, %j = graphir.ILayerNormGrad(%dy, %x, %s, %g, %b) {gradient = "$"}
+         return %a, %as, %cs, %ds, %e, %f, %h, %i, %j)",
+      {{"$", GENERATE("straight-through", "exact")}});
+  CheckAllOnDevice(
+      ModelOf("%x: T[2, 9, 7], %dy: T[2, 9, 7], %g: T[7], %b: T[7]", body,
+              GENERATE("f32", "f64")));
+  CheckAllOnDevice(
+      ModelOf("%x: T[2, 3, 4]", "%y = Softmax(%x) return %y", "f32", 11));
+}
+
+TEST_CASE("what the device cannot compute falls back, with the reason") {
+  const auto [inputs, node, reason] =
+      GENERATE(table<std::string_view, std::string_view, std::string>({
+          {"%x: f32[3]", "Sin(%x)", "it has no CUDA kernel"},
+          {"%x: i64[3]", "Add(%x, %x)", "type i64"},
+          {"%x: f64[3]", "Gelu(%x)", "type f64"},
+          {"%x: f32[0, 3]", "Softmax(%x)", "an empty tensor"},
+          {"%x: f32[3]", "Cast(%x) {to = 7}", "a cast to i64"},
+          {"%x: f32[3]", "Max(%x, %x, %x)", "other than two inputs"},
+          {"%x: f16[3]", "Pow(%x, f32[] {0.1})", "a mix of types"},
+          {"%x: f32[2, 3]", "LayerNormalization(%x, %x)", "for each row"},
+          {kGruInputs, R"(GRU(%x, %w, %r) {activations = ["Relu", "Tanh"]})",
+           "an activation other"},
+          {kGruInputs, "GRU(%x, %w, %r) {activation_alpha = [1.0]}",
+           "attribute 'activation_alpha'"},
+      }));
+  CAPTURE(node);
+  const DeviceReport report = OrFail(
+      RunOnDevice(ModelOf(inputs, absl::StrCat("%y = ", node, " return %y"))));
+  CHECK(report.computed.empty());
+  CHECK_THAT(report.ToText(), ContainsSubstring(reason));
+}
+
+TEST_CASE("a malformed node is refused as it is on the CPU") {
+  const Module module = ModelOf(
+      "%x: f32[2, 3], %h: f16[3], %v: f32[2]",
+      absl::StrCat("%y = ",
+                   GENERATE("Add(%x, %v)", "Add(%x, %h)", "MatMul(%x, %x)",
+                            "Softmax(%x) {axis = 2}", "Gelu(%x, %v)", "Gelu()",
+                            "Relu(%x) {alpha = 1.0}", "Relu(%x, %x)",
+                            "com.microsoft.BiasGelu(%x, %v)",
+                            "graphir.ShiftMax(%x, f32[] {0.0})"),
+                   " return %y"));
+  const absl::Status expected =
+      Evaluate(module, OrFail(GenerateInputs(module)).front()).status();
+  REQUIRE_FALSE(expected.ok());
+  CHECK(RunOnDevice(module).status() == expected);
+}
+
+TEST_CASE("a failure of any call to CUDA ends the run, and frees the memory") {
+  const Module module =
+      ModelOf(kGruInputs, "%y = GRU(%x, %w, %r) %z = Softmax(%y) return %z");
+  emulator::Reset();
+  OrFail(RunOnDevice(module));
+  const int calls = emulator::NumCalls();
+  REQUIRE(calls > 50);
+  for (int call = 0; call < calls; ++call) {
+    emulator::Reset({.failed_call = call});
+    CHECK(absl::IsUnavailable(RunOnDevice(module).status()));
+    CHECK(emulator::NumAllocations() == 0);
+  }
+  emulator::Reset();
+}
+
+TEST_CASE("a kernel that disagrees with the reference ends the run") {
+  // The squares overflow float32.
+  const absl::Status status =
+      RunOnDevice(ModelOf("%x: f32[4]",
+                          "%big = Mul(%x, 1e30) %y = RMSNormalization(%big, "
+                          "%x) return %y"))
+          .status();
+  CHECK(absl::IsDataLoss(status));
+  CHECK_THAT(std::string(status.message()),
+             ContainsSubstring("RMSNormalization") &&
+                 ContainsSubstring("disagree: element"));
+}
+
+TEST_CASE("a node's tolerance follows its type") {
+  const auto [type, error, agrees] = GENERATE(table<const char*, double, bool>({
+      {"f32", 1e-6, true},
+      {"f32", 1e-4, false},
+      {"f16", 3e-4, true},
+      {"f16", 3e-3, false},
+      {"bf16", 3e-3, true},
+      {"bf16", 3e-2, false},
+  }));
+  CAPTURE(type, error);
+  const Kernel& negate = *CpuKernels().Find(Op("Neg"));
+  const auto judging = std::make_shared<KernelTable>();
+  Difference difference;
+  judging->Register(Op("Neg"), [&, factor = 1 + error](KernelContext& context) {
+    cuda::Trial reference = cuda::Trial::InFloat64(context);
+    GRAPHIR_RETURN_IF_ERROR(negate(reference));
+    const Tensor& x = *context.input(0)->tensor();
+    std::vector<double> off(x.num_elements());
+    for (size_t i = 0; i < off.size(); ++i) off[i] = -x.DoubleAt(i) * factor;
+    cuda::Trial computed = cuda::Trial::Following(reference);
+    computed.set_output(0,
+                        Tensor::FromDoubles(x.element_type(), x.dims(), off));
+    difference = cuda::Judge(computed, reference, cuda::Arithmetic::kFloat32,
+                             negate, context);
+    return negate(context);
+  });
+  const Module module = ModelOf("%x: T[64]", "%y = Neg(%x) return %y", type);
+  OrFail(Evaluate(module, OrFail(GenerateInputs(module)).front(),
+                  {.backend = judging}));
+  CHECK(difference.mismatch.empty() == agrees);
+}
+
+TEST_CASE("a sum whose terms cancel is not taken for a wrong one") {
+  CheckAllOnDevice(ModelOf("%x: f32[3, 999]", R"(
+      %m = ReduceMean(%x, i64[1] {1}) %c = Sub(%x, %m)
+      %y = ReduceSum(%c, i64[1] {1}) return %y)"));
+}
+
+TEST_CASE("the device shows a loss of precision that float64 hides") {
+  const auto [type, offset, passes] = GENERATE(table<const char*, double, bool>(
+      {{"f16", 1, true}, {"f16", 2048, false}, {"f32", 65536, false}}));
+  CAPTURE(type, offset);
+  const auto device = OrFail(OpenCudaBackend());
+  const auto original = [of = type] {
+    return ModelOf("%x: T[n, 8]", "%y = Abs(%x) return %y", of);
+  };
+  const pattern::Pattern x = pattern::Input("x");
+  const pattern::Pattern negated = pattern::Call(Op("Neg"), {x});
+  const Pass pass = ApplyRules(
+      {Rule("planted")
+           .Match(pattern::Call(Op("Abs"), {x}))
+           .Replace(pattern::Call(Op("Max"), {x + offset - offset, negated}))});
+  const auto run = [&](Module& module, const PipelineOptions& options) {
+    return OrFail(Pipeline(options).Add(pass).Run(module)).passes[0].checks;
+  };
+
+  Module rewritten = original();
+  REQUIRE(run(rewritten, {}).passed == 1);
+  Module checked = original();
+  const CheckCounts checks = run(checked, {.device = device});
+  CHECK((passes ? checks.passed : checks.failed) == 1);
+  CHECK((checked.num_nodes() > 1) == passes);
+
+  const auto trials = OrFail(GenerateInputs(rewritten));
+  const auto agree = [&](const Module& a, const Module& b) {
+    return OrFail(Compare(a, b, trials, {.device = device})).equal();
+  };
+  CHECK(OrFail(Compare(original(), rewritten, trials)).equal());
+  CHECK(agree(original(), rewritten) == passes);
+  CHECK(agree(rewritten, original()));
+}
+
+}  // namespace
+}  // namespace graphir
