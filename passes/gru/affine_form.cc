@@ -254,13 +254,13 @@ class AffineReader {
     input = MatrixOrigin(input, scope_);
     if (ReadSplat(input, scope_) == 0) return;
     const std::vector<Value*> parts = PartsOf(*input);
-    if (parts.empty() || input == state_ ||
-        (budget_ -= std::ssize(parts)) < 0) {
+    if (parts.empty() || input == state_ || std::ssize(parts) > budget_) {
       const Source source{input, ReadTimeStep(input, scope_),
                           AsMatrix(*input).value_or(MatrixShape())};
       SumOf(term).products.push_back({source, weights, term.scale});
       return;
     }
+    budget_ -= std::ssize(parts);
     int64_t first = 0;
     for (Value* part : parts) {
       const int64_t columns = part->type().dims().back().size();

@@ -31,7 +31,8 @@ constexpr std::array kZN = {1, 1, 0};
 constexpr std::array kZH = {1, 0, 1};
 
 void AddTerm(Polynomial& sum, std::array<int, 3> powers, double coefficient) {
-  if ((sum[powers] += coefficient) == 0) sum.erase(powers);
+  sum[powers] += coefficient;
+  if (sum[powers] == 0) sum.erase(powers);
 }
 
 Polynomial Combine(Op op, Polynomial a, const Polynomial& b) {

@@ -77,7 +77,7 @@ class ChainFuser {
       if (cell.inputs[input].step != expected) return std::nullopt;
       expected.index = expected.index + (reversed ? -1 : 1);
     }
-    const int64_t lowest = (reversed ? last : first)->index.size();
+    const int64_t lowest = std::min(first->index.size(), last->index.size());
     const Dim length = first->sequence->type().dims()[first->axis];
     if (length.is_static() && length.size() - lowest < std::ssize(chain_))
       return std::nullopt;
