@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
 #include "graphir/ops/loop_view.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
@@ -26,9 +27,15 @@ bool HasGates(const Module& module) {
 }
 
 Pass::Result FuseLoops(PassContext& context) {
-  const auto fuse = [](Node& node, PassContext& context) -> Pass::Result {
+  bool changed = false;
+  const auto fuse = [&](Node& node, PassContext& context) -> Pass::Result {
+    // A GRU tells the length of its result, which the next layer may count.
+    if (changed) InferTypes(node);
     const std::optional<LoopView> loop = ViewLoop(node);
-    return loop ? gru::FuseLoop(node, *loop, context) : false;
+    if (!loop) return false;
+    Pass::Result fused = gru::FuseLoop(node, *loop, context);
+    changed |= fused.value_or(false);
+    return fused;
   };
   return Pass::OnEachNode("", fuse).Run(context);
 }

@@ -146,6 +146,21 @@ TEST_CASE("a loop over a part of a sequence reads only that part") {
         "Gather Unsqueeze GRU Squeeze Squeeze");
 }
 
+TEST_CASE("a loop that counts the states of another is fused in the same run") {
+  const std::string text = Edited(Looped(), {{"return %last, %all", R"(
+    %shape = Shape(%all)
+    %length = Gather(%shape, i64[] {0})
+    %top = Loop(%length, _, %h) {body = graph upper(
+        %j: i64[], %more: bool[], %held: f32[b, 2]) {
+      %x1 = Gather(%all, %j) UPPER
+      return %more, %h1
+    }}
+    return %top)"}});
+  Module module = ParseOrFail(Edited(text, {{"UPPER", Step(1, "%held")}}));
+  CHECK(RunPass(FuseGru(), module).checks.passed == 2);
+  CHECK(OperatorsOf(module) == "Unsqueeze GRU Squeeze Unsqueeze GRU Squeeze");
+}
+
 TEST_CASE("a GRU within a region is fused") {
   const auto within_if = [](const std::string& text) {
     return Edited(text, {{"%k: i64[]) {",
