@@ -134,10 +134,12 @@ std::vector<Value*> Rewrite::Emit(NodeSpec spec) {
       InferTypes(node);
       RefuseIfUnacceptable(node);
     }
-    if (!refusal_) {
-      GRAPHIR_CHECK(results->size() == num_outputs);
-      return *std::move(results);
+    if (results.ok() && results->size() != num_outputs) {
+      Refuse(absl::StrCat("needs ", num_outputs,
+                          " results of an operation that has ",
+                          results->size()));
     }
+    if (!refusal_) return *std::move(results);
   }
   std::vector<Value*> placeholders(num_outputs, &scratch_->AddInput(""));
   return placeholders;
