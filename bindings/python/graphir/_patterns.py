@@ -1,0 +1,335 @@
+"""Formulas that describe a piece of a graph, to find it or to build it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _core, _data
+from ._data import Array
+from ._ir import Value
+
+type Operand = Pattern | Value | float | Array | np.generic | None
+type DTypes = DTypeLike | Sequence[DTypeLike]
+
+
+class Pattern:
+    """An immutable formula. It comes from Input, `op` and arithmetic on other patterns.
+
+    A pattern that a rule uses twice means the same both times.
+    """
+
+    __slots__ = ("_expr",)
+    # Makes `array * pattern` one pattern, and not an array of them.
+    __array_ufunc__ = None
+    _expr: Expr
+
+    def __init__(self) -> None:
+        raise TypeError("a Pattern comes from Input or op")
+
+    def named(self, name: str) -> Pattern:
+        """Binds the matched value to `name`. Sums and products are not regrouped across it."""
+        return _wrap(Named(expr_of(self), name))
+
+    def where(
+        self,
+        dtype: DTypes | None = None,
+        *,
+        rank: int | None = None,
+        constant: bool = False,
+        one_use: bool = False,
+    ) -> Pattern:
+        """Matches only a value that meets these conditions, which are as for Input."""
+        return _wrap(Guarded(expr_of(self), _guard(dtype, rank, constant, one_use)))
+
+    def results(self, count: int) -> tuple[Pattern, ...]:
+        """The outputs of an operator that has exactly `count`."""
+        if not 1 <= count <= 2**16:
+            raise ValueError(f"an operator cannot have {count} results")
+        outputs = Outputs(self._call("results"), count)
+        return tuple(_wrap(Result(outputs, index)) for index in range(count))
+
+    def with_any_attributes(self) -> Pattern:
+        """Lets the operator have any value for the attributes that the pattern leaves out."""
+        return _wrap(replace(self._call("with_any_attributes"), any_attributes=True))
+
+    def _call(self, method: str) -> Call:
+        if not isinstance(self._expr, Call):
+            raise TypeError(f"{method} needs the pattern of an operator")
+        return self._expr
+
+    def __add__(self, other: Operand) -> Pattern:
+        return op.Add(self, other)
+
+    def __radd__(self, other: Operand) -> Pattern:
+        return op.Add(other, self)
+
+    def __sub__(self, other: Operand) -> Pattern:
+        return op.Sub(self, other)
+
+    def __rsub__(self, other: Operand) -> Pattern:
+        return op.Sub(other, self)
+
+    def __mul__(self, other: Operand) -> Pattern:
+        return op.Mul(self, other)
+
+    def __rmul__(self, other: Operand) -> Pattern:
+        return op.Mul(other, self)
+
+    def __truediv__(self, other: Operand) -> Pattern:
+        return op.Div(self, other)
+
+    def __rtruediv__(self, other: Operand) -> Pattern:
+        return op.Div(other, self)
+
+    def __pow__(self, other: Operand) -> Pattern:
+        return op.Pow(self, other)
+
+    def __rpow__(self, other: Operand) -> Pattern:
+        return op.Pow(other, self)
+
+    def __matmul__(self, other: Operand) -> Pattern:
+        return op.MatMul(self, other)
+
+    def __rmatmul__(self, other: Operand) -> Pattern:
+        return op.MatMul(other, self)
+
+    def __neg__(self) -> Pattern:
+        return op.Neg(self)
+
+
+class Input(Pattern):
+    """Any value that meets the conditions. Wherever a name comes again it is the same value.
+
+    `dtype` is one type, several, or the builtin `float` for any float.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        name: str,
+        dtype: DTypes | None = None,
+        *,
+        rank: int | None = None,
+        constant: bool = False,
+        one_use: bool = False,
+    ) -> None:
+        self._expr = Leaf(_core.Pattern.input(name, _guard(dtype, rank, constant, one_use)), name)
+
+
+class Scalar(Pattern):
+    """Any constant with one element. In a product it takes the whole coefficient."""
+
+    __slots__ = ()
+
+    def __init__(self, name: str) -> None:
+        self._expr = Leaf(_core.Pattern.scalar(name), name)
+
+
+class Variadic(Pattern):
+    """Any number of an operator's inputs."""
+
+    __slots__ = ()
+
+    def __init__(self, name: str) -> None:
+        self._expr = Leaf(_core.Pattern.variadic(name, _guard(None, None, False, False)), name)
+
+
+@dataclass(frozen=True)
+class Captured:
+    """An attribute's value: a match binds the name, and a replacement reads it or a Scalar's."""
+
+    name: str
+
+
+def one_of(*alternatives: Operand) -> Pattern:
+    """The first alternative that lets the whole rule match."""
+    return _wrap(OneOf(tuple(map(expr_of, alternatives))))
+
+
+def optional(call: Pattern) -> Pattern:
+    """An operator, or else just its first input: `optional(y + bias)`."""
+    return _wrap(Optional(expr_of(call)))
+
+
+class _Application(Protocol):
+    def __call__(self, /, *inputs: Operand, **attributes: object) -> Pattern: ...
+
+
+class _Operators:
+    """Patterns of operators: `op.Softmax(x, axis=1)`, `op["com.microsoft.Gelu"](x)`.
+
+    An input is a pattern, a number, an array, or None if omitted. In a rewrite it may also be
+    a Value.
+    """
+
+    __iter__ = None
+
+    def __getitem__(self, name: str) -> _Application:
+        def apply(*inputs: Operand, **attributes: object) -> Pattern:
+            captures = {
+                key: value.name for key, value in attributes.items() if isinstance(value, Captured)
+            }
+            fixed = {key: value for key, value in attributes.items() if key not in captures}
+            operands = tuple(map(expr_of, inputs))
+            return _wrap(Call(name, operands, _data.attributes_to_native(fixed), captures))
+
+        return apply
+
+    def __getattr__(self, name: str) -> _Application:
+        if not name[:1].isupper():
+            raise AttributeError(f"{name!r} is not a standard operator; write op[{name!r}]")
+        return self[name]
+
+
+op = _Operators()
+
+# The tree behind a Pattern. Its parts are compared by identity, as the matcher compares them.
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    native: _core.Pattern
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    op: str
+    inputs: tuple[Expr, ...]
+    attributes: dict[str, object]
+    captures: Mapping[str, str] = field(default_factory=dict)
+    any_attributes: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    call: Call
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    outputs: Outputs
+    index: int
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    operand: Expr
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Guarded:
+    operand: Expr
+    guard: _core.Guard
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf:
+    alternatives: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Optional:
+    call: Expr
+
+
+type Formula = Leaf | Call | Result | Named | Guarded | OneOf | Optional
+type Expr = Formula | Value | int | float | _core.Tensor | None
+
+
+def _wrap(expr: Expr) -> Pattern:
+    pattern = Pattern.__new__(Pattern)
+    pattern._expr = expr
+    return pattern
+
+
+def expr_of(operand: object) -> Expr:
+    if isinstance(operand, Pattern):
+        return operand._expr
+    # As in NumPy, a Python number takes its fellows' type, and a NumPy scalar keeps its own.
+    if operand is None or isinstance(operand, Value) or type(operand) in (int, float):
+        return operand  # type: ignore[return-value]
+    if isinstance(operand, np.float64):  # What np.sqrt(2) gives.
+        return float(operand)
+    if isinstance(operand, np.ndarray | np.generic):
+        return _data.tensor_to_native(operand)
+    raise TypeError(f"expected a pattern, a number or an array, found {type(operand).__name__}")
+
+
+def _guard(dtype: Any, rank: int | None, constant: bool, one_use: bool) -> _core.Guard:
+    is_float = dtype is float
+    several = isinstance(dtype, list | tuple)
+    dtypes = [] if dtype is None or is_float else dtype if several else [dtype]
+    if several and (not dtypes or any(each is float for each in dtypes)):
+        raise ValueError("give `float` alone, or one or more types such as np.float32")
+    elements = [_data.element_of(each) for each in dtypes]
+    return _core.Guard.make(is_float, elements, rank, bool(constant), bool(one_use))
+
+
+class Compiler:
+    """Gives the native patterns of one rule, and collects the names in them."""
+
+    # The matcher recurses, and visits a shared part once for each use.
+    _MOST_PARTS = 4096
+    _MOST_DEPTH = 128
+
+    def __init__(self) -> None:
+        self.names: dict[str, None] = {}
+        self._compiled: dict[int, Any] = {}
+        self._kept: list[Expr] = []
+        self._parts = 0
+
+    def compile(self, operands: Iterable[object]) -> list[_core.Pattern]:
+        exprs = list(map(expr_of, operands))
+        self._kept += exprs  # So that no id comes again.
+        return [self._visit(expr, 0) for expr in exprs]
+
+    def _visit(self, expr: Expr | Outputs, depth: int) -> Any:
+        self._parts += 1
+        if self._parts > self._MOST_PARTS or depth > self._MOST_DEPTH:
+            raise ValueError("the rule's patterns are too large")
+        return self._compiled.setdefault(id(expr), self._build(expr, depth + 1))
+
+    def _build(self, expr: Expr | Outputs, depth: int) -> _core.Pattern | list[_core.Pattern]:
+        def visit(part: Expr) -> _core.Pattern:
+            native: _core.Pattern = self._visit(part, depth)
+            return native
+
+        match expr:
+            case None:
+                return _core.Pattern.omitted()
+            case int() | float():
+                return _core.Pattern.number(float(expr))
+            case _core.Tensor():
+                return _core.Pattern.tensor(expr)
+            case Value():
+                raise TypeError("a rule's pattern cannot hold a Value; use an Input")
+            case Leaf(native, name):
+                self.names[name] = None
+                return native
+            case Call(name, inputs, attributes, captures, any_attributes):
+                self.names.update(dict.fromkeys(captures.values()))
+                operands = list(map(visit, inputs))
+                return _core.Pattern.call(name, operands, attributes, captures, any_attributes)
+            case Outputs(call, count):
+                return visit(call).results(count)
+            case Result(outputs, index):
+                results: list[_core.Pattern] = self._visit(outputs, depth)
+                return results[index]
+            case Named(operand, name):
+                self.names[name] = None
+                return visit(operand).named(name)
+            case Guarded(operand, guard):
+                return visit(operand).where(guard)
+            case OneOf(alternatives):
+                return _core.Pattern.one_of(list(map(visit, alternatives)))
+            case Optional(part):
+                return visit(part).optional()
