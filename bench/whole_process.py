@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
 
-    flags = ["--passes", "fuse-gelu,dce", "--target", "onnxruntime", "--quiet"]
+    flags = ["--target", "onnxruntime", "--quiet"]
     for model in args.models:
         runs: dict[str, list[tuple[float, float]]] = {"graphir": [], "load+save": []}
         # They take turns, so that a busy spell of the machine slows both.
