@@ -5,6 +5,7 @@ option(GRAPHIR_ONNX "Build ONNX import and export" ON)
 option(GRAPHIR_CIRCLE "Build Circle and TFLite import and export" ON)
 option(GRAPHIR_CUDA "Build the CUDA backend, which needs the CUDA Toolkit" OFF)
 option(GRAPHIR_PYTHON "Offer the target graphir_python, which needs nanobind" OFF)
+option(GRAPHIR_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHIR_TESTS "Build the tests" OFF)
 option(GRAPHIR_BENCHMARKS "Build the benchmarks" OFF)
 option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
@@ -29,6 +30,8 @@ target_include_directories(graphir_core SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
 # At -O2, GCC vectorises no loop whose length it does not know.
 set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+
+include(cmake/Plugins.cmake)
 
 graphir_library(passes
   DIRECTORIES passes passes/gru passes/simplify
@@ -77,9 +80,8 @@ if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
   graphir_executable(graphir_command
     DIRECTORIES tools
     PRIVATE graphir::graphir CLI11::CLI11 ${CMAKE_DL_LIBS})
-  # The modules that it loads use its copy of the library.
-  set_target_properties(graphir_command PROPERTIES
-    OUTPUT_NAME graphir ENABLE_EXPORTS ON)
+  set_target_properties(graphir_command PROPERTIES OUTPUT_NAME graphir)
+  graphir_export_to_plugins(graphir_command)
   target_compile_definitions(graphir_command
     PRIVATE GRAPHIR_VERSION="${PROJECT_VERSION}")
 
@@ -94,4 +96,8 @@ if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
   if(GRAPHIR_BENCHMARKS)
     add_subdirectory(bench)
   endif()
+endif()
+
+if(GRAPHIR_INSTALL)
+  include(cmake/Install.cmake)
 endif()

@@ -22,6 +22,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/input_shapes.h"
 #include "graphir/pass/pipeline.h"
+#include "graphir/pass/plugin_loader.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/pattern/rule_file.h"
 #include "graphir/support/status.h"
@@ -96,6 +97,14 @@ absl::Status CheckReportSpares(const OptArguments& arguments,
   return absl::OkStatus();
 }
 
+absl::StatusOr<PassRegistry> RegistryWith(
+    const std::vector<std::string>& plugins) {
+  PassRegistry registry = BuiltinPasses({.load_arrays = LoadNpz});
+  for (const std::string& path : plugins)
+    GRAPHIR_RETURN_IF_ERROR(LoadPlugin(path, registry));
+  return registry;
+}
+
 absl::StatusOr<std::vector<Pass>> PassesFor(const OptArguments& arguments,
                                             const Target& target) {
   std::vector<Rule> rules;
@@ -105,7 +114,8 @@ absl::StatusOr<std::vector<Pass>> PassesFor(const OptArguments& arguments,
   }
   const Pass apply = ApplyRules(std::move(rules), "rules");
   bool is_listed = false;
-  PassRegistry registry = BuiltinPasses({.load_arrays = LoadNpz});
+  GRAPHIR_ASSIGN_OR_RETURN(PassRegistry registry,
+                           RegistryWith(arguments.plugins));
   GRAPHIR_RETURN_IF_ERROR(registry.Register(
       {.name = apply.name(),
        .create = [&](const PassOptions&) -> absl::StatusOr<Pass> {
@@ -279,8 +289,8 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
   return comparison->equal();
 }
 
-void ListPasses() {
-  const PassRegistry registry = BuiltinPasses();
+absl::Status ListPasses(const std::vector<std::string>& plugins) {
+  GRAPHIR_ASSIGN_OR_RETURN(const PassRegistry registry, RegistryWith(plugins));
   for (const PassInfo& pass : registry.passes()) {
     std::cout << pass.name << "\n    " << pass.summary << "\n";
     for (const OptionInfo& option : pass.options) {
@@ -294,6 +304,7 @@ void ListPasses() {
     std::cout << "    --target " << target.name << ": " << target.default_passes
               << "\n";
   }
+  return absl::OkStatus();
 }
 
 }  // namespace graphir::tool

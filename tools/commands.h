@@ -17,6 +17,7 @@ struct OptArguments {
   std::string output;
   std::string passes = "default";
   std::vector<std::string> rule_files;
+  std::vector<std::string> plugins;
   std::vector<std::string> print_after;
   std::string target;  // If empty, that of the output's format.
   int64_t opset = 0;
@@ -58,7 +59,7 @@ absl::Status Print(const PrintArguments& arguments);
 absl::Status Run(const RunArguments& arguments);
 // Returns whether the models agree.
 absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments);
-void ListPasses();
+absl::Status ListPasses(const std::vector<std::string>& plugins);
 
 }  // namespace graphir::tool
 

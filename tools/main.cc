@@ -4,6 +4,8 @@
 #include <exception>
 #include <iostream>
 #include <new>
+#include <string>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "graphir/ops/opset.h"
@@ -22,6 +24,14 @@ void AddDevice(CLI::App& command, std::string& device) {
                   "compare with float64 on the CPU.")
       ->check(CLI::IsMember({"cpu", "cuda"}))
       ->capture_default_str();
+}
+
+void AddPluginOption(CLI::App& command, std::vector<std::string>& plugins) {
+  command
+      .add_option("--plugin", plugins,
+                  "A shared library with more passes. May be repeated.")
+      ->type_name("LIB")
+      ->allow_extra_args(false);
 }
 
 CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
@@ -48,6 +58,7 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
                   "May be repeated.")
       ->type_name("FILE")
       ->allow_extra_args(false);
+  AddPluginOption(*opt, arguments.plugins);
   opt->add_option("--target", arguments.target,
                   "What will run the result: onnx, onnxruntime, webgpu, circle "
                   "or tflite. By default, the output's format.")
@@ -172,8 +183,10 @@ int Main(int argc, char** argv) {
   const CLI::App* verify = AddVerify(app, verify_arguments);
   const CLI::App* run = AddRun(app, run_arguments);
   const CLI::App* print = AddPrint(app, print_arguments);
-  const CLI::App* passes =
+  CLI::App* passes =
       app.add_subcommand("passes", "List the passes and their options.");
+  std::vector<std::string> plugins;
+  AddPluginOption(*passes, plugins);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -192,7 +205,7 @@ int Main(int argc, char** argv) {
   } else if (print->parsed()) {
     status = Print(print_arguments);
   } else if (passes->parsed()) {
-    ListPasses();
+    status = ListPasses(plugins);
   } else {
     std::cerr << app.help();
     return kExitRefused;

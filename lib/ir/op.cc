@@ -7,7 +7,10 @@
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "lib/ir/core_marker.h"
 #include "lib/support/quote.h"
+
+const char graphir_core_marker = 0;
 
 namespace graphir {
 

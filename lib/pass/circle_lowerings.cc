@@ -250,8 +250,8 @@ Emitted LowerSlice(const Builder& builder, const Node& node) {
 Emitted LowerGather(const Builder& builder, const Node& node) {
   Value* data = node.input(0);
   const auto stated = node.attributes().GetOr<int64_t>("axis", 0);
-  const std::optional<size_t> axis =
-      stated ? NormalizeAxis(*stated, data->type()) : std::nullopt;
+  if (!stated) return NeedsConstants(node);
+  const std::optional<size_t> axis = NormalizeAxis(*stated, data->type());
   const std::optional<Tensor> given =
       node.input(1) ? ViewKnown(*node.input(1)) : std::nullopt;
   if (!axis || !given || !IsSignedInteger(given->element_type()))

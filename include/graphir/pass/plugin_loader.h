@@ -1,0 +1,22 @@
+// Loads passes from a shared library; graphir/pass/plugin.h says how to write
+// one. The program must export graphir's symbols: in CMake, call
+// graphir_export_to_plugins(program).
+
+#ifndef GRAPHIR_PASS_PLUGIN_LOADER_H_
+#define GRAPHIR_PASS_PLUGIN_LOADER_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "graphir/pass/registry.h"
+
+namespace graphir {
+
+// Runs the library's code, so load only what you trust. It stays loaded until
+// the process ends. One that was compiled against other headers than this
+// graphir is refused. A failure leaves `passes` as it was.
+absl::Status LoadPlugin(const std::string& path, PassRegistry& passes);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASS_PLUGIN_LOADER_H_
