@@ -210,6 +210,14 @@ class Approximator {
           site.node());
       return false;
     }
+    // Any scale would show no error on them, and be wrong on all else.
+    if (candidate.range == 0) {
+      context_.NoteRefusal(
+          site.subject(),
+          "needs calibration inputs that give it a finite number other than 0",
+          site.node());
+      return false;
+    }
     SiteDeviation measured{
         .site = Describe(site.node()),
         .replacement = absl::StrFormat("%s at scale %.4g",

@@ -129,6 +129,8 @@ std::string IvitSite::NormObstacle() const {
     if (statistic && !statistic->is_dead())
       return "needs the mean or deviation, which ILayerNorm does not give";
   }
+  if (!ViewConstant(*node_->input(1)))
+    return "needs a constant gamma, as one that is zero gives NaN";
   const auto gamma = node_->input(1)->type().dims();
   if (!node_->input(2) && (gamma.size() != 1 || !gamma[0].is_static()))
     return "needs a bias, or a gamma of known length";

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "graphir/ir/verifier.h"
 #include "graphir/ops/circle.h"
 #include "graphir/support/status.h"
@@ -142,20 +143,23 @@ class ModelExporter {
 };
 
 absl::StatusOr<FileLayout> LayOut(const Module& module,
-                                  const CircleExportOptions& options) {
+                                  const CircleExportOptions& options,
+                                  std::string_view path = "") {
+  const CircleFormat format = options.format.value_or(
+      absl::EndsWithIgnoreCase(path, ".tflite") ? CircleFormat::kTflite
+                                                : CircleFormat::kCircle);
   if (!IsCircle(module) && module.opsets().Find("")) {
     return absl::UnimplementedError(absl::StrCat(
-        "an ONNX model cannot be converted to ", ToString(options.format)));
+        "an ONNX model cannot be converted to ", ToString(format)));
   }
   GRAPHIR_RETURN_IF_ERROR(Verify(module));
   constexpr uint64_t kMostBytes = CircleExportOptions().max_flatbuffer_bytes;
   const bool outside = module.attributes().Find(kBuffersOutside) != nullptr;
-  GRAPHIR_ASSIGN_OR_RETURN(
-      FileLayout layout, ModelExporter(module, options.format, outside).Run());
+  GRAPHIR_ASSIGN_OR_RETURN(FileLayout layout,
+                           ModelExporter(module, format, outside).Run());
   if (!outside && layout.flatbuffer_size >=
                       std::min(options.max_flatbuffer_bytes, kMostBytes)) {
-    GRAPHIR_ASSIGN_OR_RETURN(layout,
-                             ModelExporter(module, options.format, true).Run());
+    GRAPHIR_ASSIGN_OR_RETURN(layout, ModelExporter(module, format, true).Run());
   }
   if (layout.flatbuffer_size >= kMostBytes) {
     return Invalid("without its weights the model takes ",
@@ -177,7 +181,7 @@ absl::StatusOr<FileLayout> LayOut(const Module& module,
 absl::Status SaveCircle(const Module& module, const std::string& path,
                         const CircleExportOptions& options) {
   GRAPHIR_ASSIGN_OR_RETURN(const circle::FileLayout layout,
-                           circle::LayOut(module, options));
+                           circle::LayOut(module, options, path));
   AtomicFile file(path);
   for (const Buffer& piece : layout.pieces) file.Write(piece);
   return file.Commit();

@@ -81,9 +81,7 @@ absl::StatusOr<ModelFormat> FormatForPath(std::string_view path) {
 absl::Status SaveModel(const Module& module, const std::string& path) {
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format, FormatForPath(path));
   if (format == ModelFormat::kOnnx) return SaveOnnx(module, path);
-  if (format == ModelFormat::kCircle) return SaveCircle(module, path);
-  if (format == ModelFormat::kTflite)
-    return SaveCircle(module, path, {.format = CircleFormat::kTflite});
+  if (format != ModelFormat::kText) return SaveCircle(module, path);
   GRAPHIR_RETURN_IF_ERROR(Verify(module));
   AtomicFile file(path);
   PrintText(module, [&](std::string_view piece) { file.Write(piece); });

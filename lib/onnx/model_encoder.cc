@@ -84,7 +84,7 @@ class ModelEncoder : Encoder {
 
   // A runtime would not see the faults of such a node, so they end the export.
   absl::Status PlanIvitBodies() {
-    if (!opsets_.Find(ops::kIvitDomain)) return absl::OkStatus();
+    if (!opsets_.Find(ops::kGraphirDomain)) return absl::OkStatus();
     ForEachNode(module_, [&](const Node& node) {
       const Op op = node.op();
       if (absl::Status fault = ivit::Validate(node); !fault.ok())

@@ -1,5 +1,7 @@
 #include "lib/ops/circle_ops.h"
 
+#include <algorithm>
+#include <string>
 #include <string_view>
 
 #include "absl/strings/str_split.h"
@@ -58,11 +60,37 @@ constexpr std::string_view kStateful =
     "RUN_MODEL STABLEHLO_CUSTOM_CALL SVDF UNIDIRECTIONAL_SEQUENCE_LSTM "
     "UNIDIRECTIONAL_SEQUENCE_RNN VAR_HANDLE";
 
+bool IsDynamic(const Type& type) {
+  return !std::ranges::all_of(type.dims(), &Dim::is_static);
+}
+
+// A file may mark an input as dynamic, and still give what follows from it the
+// sizes of one example. Only some operators can make a dynamic size vanish.
+bool MayHaveStaleSizes(const Node& node) {
+  constexpr std::string_view kPicking[] = {
+      "GATHER", "MEAN", "REDUCE_MAX", "SLICE", "STRIDED_SLICE", "SUM"};
+  const std::string& name = node.op().name();
+  if (name == "SHAPE") return false;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.input(i);
+    if (!input || !IsDynamic(input->type())) continue;
+    const bool may_vanish =
+        name == "WHILE" || (i == 0 && std::ranges::count(kPicking, name) > 0);
+    if (!may_vanish || !IsDynamic(input->declared_type())) return true;
+  }
+  return false;
+}
+
 // Every tensor of a file has its type, and a lowering declares those it adds.
 void UseDeclaredTypes(TypeContext& context) {
+  const bool doubtful = MayHaveStaleSizes(context.node());
   for (const Value* output : context.node().outputs()) {
     if (!output) continue;
-    context.set_result(output->index(), output->declared_type());
+    const Type& declared = output->declared_type();
+    context.set_result(output->index(),
+                       doubtful && !IsDynamic(declared)
+                           ? declared.MapDims([](Dim) { return Dim(); })
+                           : declared);
   }
 }
 

@@ -14,6 +14,7 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/placeholder.h"
 
 namespace graphir {
 namespace {
@@ -141,6 +142,8 @@ class Inferrer {
         Type type = input->declared_type().is_known() || !fallback
                         ? input->declared_type()
                         : Type::UnrankedTensor(fallback->element_type());
+        type = type.MapDims(
+            [](Dim dim) { return IsPlaceholder(dim) ? Dim() : dim; });
         if (!options.trust_symbols) {
           type = type.MapDims([&](Dim dim) {
             const bool repeats = dim.is_symbolic() && !seen.insert(dim).second;

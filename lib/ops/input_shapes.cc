@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
+#include "lib/ops/placeholder.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -49,7 +50,7 @@ absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
                      fallback->type().ToString(), ", not ", given.ToString());
     }
     for (size_t axis = 0; axis < type.dims().size(); ++axis) {
-      if (type.dims()[axis].is_symbol())
+      if (type.dims()[axis].is_symbol() && !IsPlaceholder(type.dims()[axis]))
         symbols.emplace(type.dims()[axis], sizes[axis]);
     }
     type = WithFixedSizes(type, given);

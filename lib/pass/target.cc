@@ -101,7 +101,7 @@ absl::Status WebGpuAccepts(const Node& node) {
     return Invalid("needs bfloat16, which WebGPU lacks");
   }
   if ((node.op().domain() == kRuntimeDomain && !IsActivation(node)) ||
-      node.op().domain() == ops::kIvitDomain) {
+      node.op().domain() == ops::kGraphirDomain) {
     return Invalid("needs ", node.op().ToString(),
                    ", which is not known to run on WebGPU");
   }
@@ -118,7 +118,7 @@ Emitted EmitAsIs(const Builder& builder, NodeSpec spec) {
 Target OnnxTarget(const TargetOptions& options) {
   // Export defines these operators by standard ones.
   Opsets domains;
-  domains.Set(ops::kIvitDomain, ops::kIvitDomainVersion);
+  domains.Set(ops::kGraphirDomain, ops::kGraphirDomainVersion);
   return {
       .name = "onnx",
       .opset = options.opset,

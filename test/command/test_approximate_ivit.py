@@ -95,8 +95,10 @@ def test_a_gelu_with_large_row_maxima_stays_by_default():
     ],
 )
 def test_forms(element, body, expected):
-    text = f"g ({element}[n, 5, 8] x, {element}[8] gamma) => ({element}[n, 5, 8] y) {{ {body} }}"
-    counts, report, _ = approximate(parse(text, 24))
+    model = parse(f"g ({element}[n, 5, 8] x) => ({element}[n, 5, 8] y) {{ {body} }}", 24)
+    gamma = np.linspace(-1, 2, 8).astype("f2" if element == "float16" else "f4")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(gamma, "gamma"))
+    counts, report, _ = approximate(model)
     assert counts == expected
     (site,), (output,) = report["deviations"].values()
     assert site["max_error"] == output["max_error"]
@@ -131,7 +133,16 @@ def test_sites_in_regions_and_functions():
         ("y = Softmax(x)", 17, {}, ["--target", "webgpu"], "not known to run on WebGPU"),
         ("y = LayerNormalization <axis = 0> (x, gamma)", 17, {}, [], "the last axis alone"),
         ("z, m = LayerNormalization(x, gamma)  y = Add(z, m)", 17, {}, [], "needs the mean"),
-        ("y = LayerNormalization(x, gamma)", 17, {"gamma": np.float32([1, 0])}, [], "not be zero"),
+        ("y = LayerNormalization(x, gamma)", 17, {}, [], "needs a constant gamma"),
+        (
+            "g = Constant <value = float[2] {1, 0}> ()  y = LayerNormalization(x, g)",
+            17,
+            {},
+            [],
+            "not be zero",
+        ),
+        ("y = Gelu(x)", 20, {"x": np.zeros((3, 2), "f4")}, [], "a finite number other than 0"),
+        ("y = Softmax(x)", 20, {"x": np.full((3, 2), np.nan, "f4")}, [], "a finite number"),
     ],
 )
 def test_sites_that_stay(body, opset, given, arguments, reason):

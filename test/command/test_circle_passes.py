@@ -129,6 +129,16 @@ def test_a_split_is_narrowed(sizes):
     assert_same_results(main)
 
 
+def test_example_sizes_after_a_dynamic_input_are_not_built_in():
+    model, main = tflite.start()
+    x = main.op("TANH", [main.input(normal(1, 14), shapeSignature=[1, -1])])
+    parts = [main.tensor([1, 2]) for _ in range(7)]
+    main.op("SPLIT", [main.constant(np.int32(1)), x], parts, table("SplitOptions", numSplits=7))
+    main.returns(*parts)
+    tflite.optimise(model, *NARROW)
+    assert_same_results(main, feeds=[normal(1, 28)])
+
+
 def test_cse_merges_equal_operators_and_weights():
     model, main = tflite.start()
     x = main.input(normal(40))

@@ -68,6 +68,12 @@ def test_a_fixed_symbol_spares_an_input_whose_default_disagrees():
     assert_same_results(model, optimise(model, "--input-shape", "x=5"), x=np.ones(5, "f4"))
 
 
+def test_a_placeholder_for_unknown_sizes_binds_nothing_else():
+    model = parse("g (float[None] x, float[None] w) => (float[?] y) { y = Concat<axis=0>(x, w) }")
+    after = optimise(model, "--input-shape", "x=5")
+    assert_same_results(model, after, x=np.ones(5, "f4"), w=np.ones(2, "f4"))
+
+
 def test_folded_weights_stay_in_the_side_file():
     model = parse("g (float[2,64] x) => (float[2,32] y) { t = Transpose(w)  y = MatMul(x, t) }")
     weights = np.random.default_rng(0).normal(size=(32, 64)).astype("f4")

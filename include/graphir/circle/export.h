@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -16,9 +17,11 @@
 namespace graphir {
 
 struct CircleExportOptions {
-  CircleFormat format = CircleFormat::kCircle;
+  // By default Circle, or TFLite if the path ends in ".tflite".
+  std::optional<CircleFormat> format = {};
   // If the FlatBuffer would be this large, or the module was read from a file
-  // that does so, weights follow it in the file. The default is the most.
+  // that does so, weights follow it in the file. More than the default counts
+  // as the default.
   uint64_t max_flatbuffer_bytes = std::numeric_limits<int32_t>::max();
 };
 

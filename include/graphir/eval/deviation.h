@@ -19,7 +19,8 @@ class Deviation {
  public:
   void Add(const Datum& exact, const Datum& approximate);
 
-  // The number of elements.
+  // The numbers that were compared. A difference that has no size counts as
+  // one.
   int64_t count() const { return count_; }
   // The largest absolute error.
   double max() const { return max_; }

@@ -1,9 +1,8 @@
 // I-ViT's integer approximations of Softmax, GELU and LayerNorm, with their
 // gradients. docs/ivit.md defines them.
 //
-//   module.opsets().Set(ops::kIvitDomain, ops::kIvitDomainVersion);
-//   Node& node = builder.Create({ops::kShiftMax, {x, scale}, {{"bits", 16}},
-//   2});
+//   module.opsets().Set(ops::kGraphirDomain, ops::kGraphirDomainVersion);
+//   Node& node = builder.Create({ops::kShiftMax, {x, scale}, {}, 2});
 
 #ifndef GRAPHIR_OPS_IVIT_H_
 #define GRAPHIR_OPS_IVIT_H_
@@ -15,23 +14,23 @@
 
 namespace graphir::ops {
 
-inline constexpr std::string_view kIvitDomain = "graphir";
-inline constexpr int64_t kIvitDomainVersion = 1;
+inline constexpr std::string_view kGraphirDomain = "graphir";
+inline constexpr int64_t kGraphirDomainVersion = 1;
 // The least standard opset in which an ONNX file can define the forward
 // operators: their bodies need CastLike.
 inline constexpr int64_t kIvitLeastOpset = 15;
 
 // (x, scale) -> (y, out_scale)
-inline const Op kShiftMax(kIvitDomain, "ShiftMax");
-inline const Op kShiftGelu(kIvitDomain, "ShiftGELU");
+inline const Op kShiftMax(kGraphirDomain, "ShiftMax");
+inline const Op kShiftGelu(kGraphirDomain, "ShiftGELU");
 // (x, scale, gamma, beta) -> (y, out_scale)
-inline const Op kILayerNorm(kIvitDomain, "ILayerNorm");
+inline const Op kILayerNorm(kGraphirDomain, "ILayerNorm");
 
 // (dy, x, scale) -> dx
-inline const Op kShiftMaxGrad(kIvitDomain, "ShiftMaxGrad");
-inline const Op kShiftGeluGrad(kIvitDomain, "ShiftGELUGrad");
+inline const Op kShiftMaxGrad(kGraphirDomain, "ShiftMaxGrad");
+inline const Op kShiftGeluGrad(kGraphirDomain, "ShiftGELUGrad");
 // (dy, x, scale, gamma, beta) -> (dx, dgamma, dbeta)
-inline const Op kILayerNormGrad(kIvitDomain, "ILayerNormGrad");
+inline const Op kILayerNormGrad(kGraphirDomain, "ILayerNormGrad");
 
 }  // namespace graphir::ops
 

@@ -24,7 +24,8 @@ struct ApproximateIvitOptions {
   double max_error = std::numeric_limits<double>::infinity();
   double max_relative_error = 0.1;
   // The widths of signed integers, from 2 to 16: what ShiftMax and ShiftGELU
-  // take, and what each gives. ILayerNorm takes 16 bits.
+  // take, what ShiftMax gives, and the gate by which ShiftGELU multiplies its
+  // input. ILayerNorm takes 16 bits.
   int64_t input_bits = 8;
   int64_t softmax_bits = 16;
   int64_t gelu_bits = 8;
