@@ -16,7 +16,7 @@ function(graphir_cuda_module target file kernels)
 endfunction()
 
 if(GRAPHIR_CUDA)
-  add_subdirectory(kernels/cuda)
+  add_subdirectory(kernels/cuda EXCLUDE_FROM_ALL)
 
   add_library(graphir_cuda STATIC $<TARGET_OBJECTS:graphir_cuda_backend>)
   add_library(graphir::cuda ALIAS graphir_cuda)

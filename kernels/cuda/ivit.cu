@@ -210,7 +210,7 @@ struct GeluGradMap {
 struct IntegerMoments {
   int64_t mean;
   int64_t factor;
-  bool has_nan;
+  int64_t nans;
 };
 
 // It leaves the factor out.
@@ -219,14 +219,14 @@ __device__ __forceinline__ IntegerMoments MeanOf(const ivit::ILayerNorm& op,
                                                  const CachedRow<T>& row) {
   const Counts sums = row.template Sum<Counts>(
       [&](T x) { return Counts{op.Integer(x), isnan(x) ? 1 : 0}; });
-  return {op.Mean(sums.first), 0, sums.second > 0};
+  return {op.Mean(sums.first), 0, sums.second};
 }
 
 template <typename T>
 __device__ __forceinline__ double StepsOf(const ivit::ILayerNorm& op,
                                           IntegerMoments moments, T x,
                                           double bias) {
-  return Spoilt(moments.has_nan,
+  return Spoilt(moments.nans > 0,
                 ivit::ILayerNorm::Steps(op.Integer(x) - moments.mean,
                                         moments.factor, bias));
 }
@@ -282,7 +282,7 @@ struct ILayerNormGradBody {
     row.Write(
         io.result,
         [&](T x, T dy, T gamma) {
-          return Spoilt(moments.has_nan, own(x, dy, gamma) - mean);
+          return Spoilt(moments.nans > 0, own(x, dy, gamma) - mean);
         },
         dys, io.gamma);
     if (team.leads()) kept[team.row] = moments;
