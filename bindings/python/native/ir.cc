@@ -381,7 +381,7 @@ Attribute AttributeFromPython(nb::handle value) {
   if (nb::isinstance<nb::float_>(value)) return nb::cast<double>(value);
   if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
   const auto items = nb::cast<nb::list>(value);
-  if (items.size() == 0 || nb::isinstance<nb::int_>(items[0]))
+  if (items.empty() || nb::isinstance<nb::int_>(items[0]))
     return nb::cast<std::vector<int64_t>>(items);
   if (nb::isinstance<nb::float_>(items[0]))
     return nb::cast<std::vector<float>>(items);
