@@ -106,7 +106,13 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
        .create = [](const PassOptions&) { return FuseGelu(); }});
   add({.name = "fuse-gru",
        .summary = "Turns a GRU that is looped or unrolled into one operator.",
-       .create = [](const PassOptions&) { return FuseGru(); }});
+       .options = {{"guard-empty-batch", FuseGruOptions().guard_empty_batch,
+                    "Computes a spare sample, so that ONNX Runtime survives a "
+                    "batch of 0."}},
+       .create = [](const PassOptions& given) {
+         return FuseGru(
+             {.guard_empty_batch = given.Get<bool>("guard-empty-batch")});
+       }});
   add(SimplifyInfo());
   add({.name = "fold-constants",
        .summary = "Computes what depends on no input: one step of simplify.",

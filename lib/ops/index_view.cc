@@ -12,7 +12,7 @@
 #include "lib/ops/circle_layout.h"
 #include "lib/ops/slice_reading.h"
 
-namespace graphir {
+namespace graphir::experimental {
 namespace {
 
 using Dims = std::vector<Dim>;
@@ -101,15 +101,27 @@ std::optional<size_t> AxisOf(const Node& node) {
   return NormalizeAxis(*axis, node.input(0)->type());
 }
 
+// An index that is negative counts from the end.
+WindowView SlotOf(Value* input, size_t axis, Dim index) {
+  if ((-1 - index).is_never_negative())
+    index = index + input->type().dims()[axis];
+  return {input, axis, index, index + 1};
+}
+
 // Item `index` of a SplitToSequence.
 std::optional<WindowView> ItemOf(const Value& sequence, Dim index) {
   const Node* split = sequence.producer();
-  if (!split || !Applies(*split, kSplitToSequence) || !index.is_static())
+  if (!split || !Applies(*split, kSplitToSequence) || !index.is_known())
     return std::nullopt;
   const std::optional<size_t> axis = AxisOf(*split);
   const Value* given = split->input(1);
   const auto sizes = given ? ViewInts(*given) : std::vector<int64_t>{1};
   if (!axis || !sizes || sizes->empty()) return std::nullopt;
+  const Dim whole = split->input(0)->type().dims()[*axis];
+  if (!index.is_static()) {
+    if (*sizes != std::vector<int64_t>{1}) return std::nullopt;
+    return SlotOf(split->input(0), *axis, index);
+  }
   Dim begin = index * sizes->front();
   Dim end = begin + sizes->front();
   if (given && given->type().rank() == 1) {
@@ -118,7 +130,6 @@ std::optional<WindowView> ItemOf(const Value& sequence, Dim index) {
         std::accumulate(sizes->begin(), sizes->begin() + index.size(), Dim(0));
     end = begin + (*sizes)[index.size()];
   }
-  const Dim whole = split->input(0)->type().dims()[*axis];
   if (!begin.is_static() || !end.is_static()) return std::nullopt;
   return WindowView{split->input(0), *axis, Position(begin, whole),
                     Position(end, whole)};
@@ -254,9 +265,7 @@ std::optional<WindowView> IndexScope::Window(const Value& value) const {
   }
   const std::optional<size_t> axis = AxisOf(*node);
   if (!axis || !index.is_known()) return std::nullopt;
-  if ((-1 - index).is_never_negative())
-    index = index + node->input(0)->type().dims()[*axis];
-  return WindowView{node->input(0), *axis, index, index + 1};
+  return SlotOf(node->input(0), *axis, index);
 }
 
-}  // namespace graphir
+}  // namespace graphir::experimental

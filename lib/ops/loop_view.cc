@@ -12,7 +12,7 @@
 #include "lib/ops/circle_layout.h"
 #include "lib/ops/trip_count.h"
 
-namespace graphir {
+namespace graphir::experimental {
 namespace {
 
 using Carried = LoopView::Carried;
@@ -93,8 +93,7 @@ std::vector<LoopView::Joined> AsAppended(const LoopView& loop,
     const auto* axis = user->attributes().Get<int64_t>("axis");
     const auto is_new = user->attributes().GetOr<int64_t>("new_axis", 0);
     if (!axis || !is_new) return {};
-    joined.push_back(
-        {insert.input(1), user->output(0), *axis, *is_new != 0, false, true});
+    joined.push_back({insert.input(1), user->output(0), *axis, *is_new != 0});
   }
   return joined;
 }
@@ -309,4 +308,4 @@ std::optional<LoopView> ViewLoop(const Node& node) {
   return loop;
 }
 
-}  // namespace graphir
+}  // namespace graphir::experimental

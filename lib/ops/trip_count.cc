@@ -5,7 +5,7 @@
 
 #include "graphir/ops/views.h"
 
-namespace graphir {
+namespace graphir::experimental {
 namespace {
 
 constexpr int kMostConditionNodes = 32;
@@ -118,4 +118,4 @@ Dim TripCount::Get() const {
              : Dim();
 }
 
-}  // namespace graphir
+}  // namespace graphir::experimental

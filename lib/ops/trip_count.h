@@ -7,7 +7,7 @@
 
 #include "graphir/ops/index_view.h"
 
-namespace graphir {
+namespace graphir::experimental {
 
 class TripCount {
  public:
@@ -35,6 +35,6 @@ class TripCount {
   std::vector<Dim> entries_;
 };
 
-}  // namespace graphir
+}  // namespace graphir::experimental
 
 #endif  // GRAPHIR_LIB_OPS_TRIP_COUNT_H_

@@ -22,6 +22,8 @@ using circle::Emitted;
 using enum ElementType;
 using Ints = std::vector<int64_t>;
 
+constexpr const char* kShapeHint = "; --input-shape can fix the size";
+
 // Of the standard operator.
 enum Operand : uint8_t { kX, kW, kR, kB, kLengths, kInitial };
 
@@ -60,10 +62,12 @@ absl::Status CheckCircleContract(const NodeSpec& spec) {
   if (dims[1] != 1) {
     return Invalid("needs a batch of ",
                    dims[1].is_static() ? dims[1].ToString() : "any size",
-                   ", and Circle's GRU computes one sample");
+                   ", and Circle's GRU computes one sample",
+                   dims[1].is_static() ? "" : kShapeHint);
   }
   if (dims[0].size() < 1)
-    return Invalid("needs a static sequence length for Circle's GRU");
+    return Invalid("needs a static sequence length for Circle's GRU",
+                   kShapeHint);
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "graphir/pass/pass.h"
+#include "graphir/passes/fuse_gru.h"
 #include "passes/gru/cell.h"
 
 namespace graphir::gru {
@@ -15,7 +16,7 @@ bool Continues(const Cell& cell, const Cell& next);
 
 // The last step must have all its weights.
 Pass::Result FuseChain(std::span<const Cell> chain, const IndexScope& scope,
-                       PassContext& context);
+                       const FuseGruOptions& options, PassContext& context);
 
 }  // namespace graphir::gru
 

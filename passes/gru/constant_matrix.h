@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "graphir/ops/index_view.h"
+#include "passes/gru/rows.h"
 
 namespace graphir::gru {
 

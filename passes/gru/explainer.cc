@@ -107,10 +107,12 @@ MaybeMiss Explain(const Node& node, const IndexScope& scope) {
 }  // namespace
 
 void ExplainMisses(const Graph& graph, const IndexScope& scope,
-                   PassContext& context) {
+                   PassContext& context,
+                   const std::unordered_set<uint32_t>& recognised) {
   if (!context.explain()) return;
   std::set<std::pair<std::string, std::string>> given;
   for (const Node& node : graph.nodes()) {
+    if (recognised.contains(node.id())) continue;
     MaybeMiss miss = Explain(node, scope);
     if (miss && given.emplace(miss->expected, miss->found).second)
       context.NoteNearMiss(*std::move(miss));

@@ -3,15 +3,20 @@
 #ifndef GRAPHIR_PASSES_GRU_EXPLAINER_H_
 #define GRAPHIR_PASSES_GRU_EXPLAINER_H_
 
-#include "graphir/ops/index_view.h"
+#include <cstdint>
+#include <unordered_set>
+
 #include "graphir/pass/pass.h"
+#include "passes/gru/rows.h"
 
 namespace graphir::gru {
 
 // Notes the near misses among the nodes of `graph`, if they are wanted. Steps
 // are alike, so each reason is given once, where it first applies.
+// `recognised` has the ids of nodes that need no explaining.
 void ExplainMisses(const Graph& graph, const IndexScope& scope,
-                   PassContext& context);
+                   PassContext& context,
+                   const std::unordered_set<uint32_t>& recognised = {});
 
 }  // namespace graphir::gru
 

@@ -18,20 +18,35 @@
 namespace graphir::gru {
 namespace {
 
+using experimental::LoopView;
+using experimental::Trip;
 using Carried = LoopView::Carried;
 
 bool IsUsed(const Value* result) { return result && !result->is_dead(); }
 
+bool HasShape(const Value& value, const MatrixShape& shape) {
+  const std::optional<MatrixShape> own = AsMatrix(value);
+  return own && own->columns == shape.columns && own->rows.is_known() &&
+         own->rows == shape.rows;
+}
+
+bool DependsOnTrip(Dim formula) {
+  return formula != formula.Substitute([](Dim symbol) {
+    return symbol == Trip() ? Dim(0) : symbol;
+  });
+}
+
 // Each step of it returns false after a refusal.
 class LoopFuser {
  public:
-  LoopFuser(Node& node, const LoopView& loop, PassContext& context)
+  LoopFuser(Node& node, const LoopView& loop, const FuseGruOptions& options,
+            PassContext& context)
       : node_(node),
         loop_(loop),
         scope_(loop.scope),
         context_(context),
         rewrite_(context, node, "gru.loop", "GRU"),
-        emitter_(rewrite_),
+        emitter_(rewrite_, options),
         site_(node.graph(), context.effects()) {
     for (const Carried& carried : loop.carried)
       by_argument_[carried.argument] = &carried;
@@ -85,13 +100,7 @@ class LoopFuser {
     return true;
   }
 
-  bool MayBeEmpty() const {
-    const auto rules_out = [](const LoopView::Joined& joined) {
-      return joined.fails_if_empty && IsUsed(joined.result);
-    };
-    return !(loop_.trips - 1).is_never_negative() &&
-           std::ranges::none_of(loop_.joined, rules_out);
-  }
+  bool MayBeEmpty() const { return !(loop_.trips - 1).is_never_negative(); }
 
   const Steps& StatesOf(Fused& fused) {
     if (!fused.states) fused.states = emitter_.States(fused.layer);
@@ -127,7 +136,13 @@ class LoopFuser {
     const bool is_part = lowest.is_static() && loop_.trips.is_static() &&
                          (!length.is_static() ||
                           length.size() - lowest.size() >= loop_.trips.size());
-    if (!is_whole && !is_part) return std::nullopt;
+    if (!is_whole && !is_part) {
+      const bool walks = !reversed || !DependsOnTrip(step.index + Trip());
+      if (walks && !loop_.trips.is_static() && length != loop_.trips)
+        Refuse(
+            "needs a trip count that is fixed, or its sequence's own length");
+      return std::nullopt;
+    }
     site_.AddInput(step.sequence);
     const Steps steps = emitter_.Take(step.sequence, step.axis, reversed);
     if (is_whole) return steps;
@@ -189,9 +204,13 @@ class LoopFuser {
     const Fused* fused = FindFused(MatrixOrigin(carried.next, scope_));
     if (!fused) return nullptr;
     const Type& type = carried.next->type();
+    // Without a trip the result is the first state, which is not broadcast.
     if (fused->layer.is_padded &&
-        (!HasColumns(*carried.initial, fused->layer.states.shape.columns) ||
-         !AreCompatible(carried.initial->type(), type))) {
+        !(HasShape(*carried.initial, fused->layer.states.shape) &&
+          AreCompatible(carried.initial->type(), type))) {
+      Refuse(
+          "needs a first state that is known to have the batch's size, as its "
+          "loop may make no trip");
       return nullptr;
     }
     return emitter_.LastState(fused->layer, carried.initial, type);
@@ -238,9 +257,10 @@ class LoopFuser {
 
 }  // namespace
 
-Pass::Result FuseLoop(Node& node, const LoopView& loop, PassContext& context) {
+Pass::Result FuseLoop(Node& node, const LoopView& loop,
+                      const FuseGruOptions& options, PassContext& context) {
   ExplainMisses(*loop.body, loop.scope, context);
-  return LoopFuser(node, loop, context).Run();
+  return LoopFuser(node, loop, options, context).Run();
 }
 
 }  // namespace graphir::gru

@@ -13,6 +13,10 @@
 
 namespace graphir::gru {
 
+using experimental::IndexScope;
+using experimental::kIndexLimit;
+using experimental::WindowView;
+
 struct MatrixShape {
   Dim rows;
   int64_t columns;

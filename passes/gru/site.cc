@@ -16,7 +16,7 @@ constexpr int kMostSupportDepth = 24;
 // Whether it carries features, and not counts, sizes or conditions.
 bool IsData(const Value& value) {
   const Type& type = value.type();
-  return IsFloat(type.element_type()) && type.rank() != 0;
+  return type.is_tensor() && IsFloat(type.element_type()) && type.rank() != 0;
 }
 
 bool ReadsOnlyShape(const Node& node) {

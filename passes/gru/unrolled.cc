@@ -22,8 +22,12 @@ const void* StorageOf(const Cell& cell) {
 // their turn comes: fusing one layer replaces the inputs of the next.
 class UnrolledFuser {
  public:
-  UnrolledFuser(Graph& graph, bool is_loop_body, PassContext& context)
-      : graph_(graph), is_loop_body_(is_loop_body), context_(context) {}
+  UnrolledFuser(Graph& graph, bool is_loop_body, const FuseGruOptions& options,
+                PassContext& context)
+      : graph_(graph),
+        is_loop_body_(is_loop_body),
+        options_(options),
+        context_(context) {}
 
   Pass::Result Run() {
     FindCells();
@@ -33,10 +37,10 @@ class UnrolledFuser {
       if (chain.empty() || (chain.size() == 1 && !IsStreamingStep(chain[0])))
         continue;
       GRAPHIR_ASSIGN_OR_RETURN(const bool fused,
-                               FuseChain(chain, scope_, context_));
+                               FuseChain(chain, scope_, options_, context_));
       changed |= fused;
     }
-    if (!is_loop_body_) ExplainMisses(graph_, scope_, context_);
+    if (!is_loop_body_) ExplainMisses(graph_, scope_, context_, taken_);
     return changed;
   }
 
@@ -77,6 +81,7 @@ class UnrolledFuser {
          cell = TakeNext(chain.back())) {
       chain.push_back(*std::move(cell));
     }
+    if (chain.size() > 1) taken_.insert(first);
     return chain;
   }
 
@@ -99,20 +104,22 @@ class UnrolledFuser {
 
   Graph& graph_;
   const bool is_loop_body_;
+  const FuseGruOptions& options_;
   PassContext& context_;
   const IndexScope scope_;
   std::vector<uint32_t> cells_;
   // By the id of a state, the cells that start from it.
   std::unordered_map<uint32_t, std::vector<uint32_t>> readers_;
   std::unordered_map<const void*, int64_t> steps_by_weights_;
+  // The cells of chains of several steps.
   std::unordered_set<uint32_t> taken_;
 };
 
 }  // namespace
 
 Pass::Result FuseUnrolled(Graph& graph, bool is_loop_body,
-                          PassContext& context) {
-  return UnrolledFuser(graph, is_loop_body, context).Run();
+                          const FuseGruOptions& options, PassContext& context) {
+  return UnrolledFuser(graph, is_loop_body, options, context).Run();
 }
 
 }  // namespace graphir::gru

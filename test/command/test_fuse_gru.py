@@ -1,6 +1,7 @@
 """fuse-gru on generated spellings, judged by ONNX Runtime with graphir's own check off."""
 
 import contextlib
+import dataclasses
 import json
 import random
 from pathlib import Path
@@ -10,13 +11,14 @@ import onnx
 import pytest
 from gru_spellings import Spelling
 from harness import assert_same_results, operators, optimise, random_feeds, run
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 # Float32 rounding over a few steps, and the runtime's own approximations of the gates.
 TOLERANCE = 1e-5
 FUSE = ("--passes", "fuse-gru,dce")
 # The pass must do as well on a graph that was tidied first.
 PIPELINES = [FUSE, (), ("--passes", "simplify,fuse-gru,dce")]
+GUARDED = ("--passes", "fuse-gru{guard-empty-batch=true},default")
 LOOPS = ["for", "while", "scan"]
 RIVALS = {
     "Add": "Sub",
@@ -113,6 +115,102 @@ def test_an_empty_sequence_gives_the_initial_state(driver, reverse):
     np.testing.assert_array_equal(first, feeds["h0"], strict=True)
     np.testing.assert_array_equal(second, feeds["h1"], strict=True)
     assert every.shape == (2, 0, 5)
+
+
+def test_appending_no_step_to_a_list_does_not_end_the_process():
+    after = optimise(Spelling("for", steps="steps", joining="appended").model(), *FUSE)
+    assert_fused(after)
+    assert operators(after)["Pad"] == 1
+    feeds = random_feeds(after, x=np.zeros((2, 0, 3), np.float32))
+    assert [value.shape for value in run(after, feeds).values()] == [(2, 5), (2, 0, 5)]
+
+
+def test_a_first_state_that_only_a_trip_would_broadcast_stays():
+    before = Spelling("for", steps="steps", state="one_row", outputs="last").model()
+    (refusal,) = report_of(before)["refusals"]
+    assert "as its loop may make no trip" in refusal["reason"]
+    feeds = random_feeds(before, x=np.zeros((2, 0, 3), np.float32))
+    (last,) = run(optimise(before, *FUSE), feeds).values()
+    np.testing.assert_array_equal(last, feeds["h0"], strict=True)
+
+
+def with_second_input(model, shape, position):
+    model.graph.input.insert(position, helper.make_tensor_value_info("w", 1, shape))
+    return model
+
+
+def only(graph, kind):
+    (node,) = (node for node in graph.node if node.op_type == kind)
+    return node
+
+
+@pytest.mark.parametrize("position", [0, 1])
+@pytest.mark.parametrize("name", ["steps", "?"])
+@pytest.mark.parametrize("counted", ["x", "w"])
+def test_two_lengths_of_one_name_may_differ(counted, name, position):
+    before = Spelling("for", steps=name, outputs="last").model()
+    with_second_input(before, [2, name], position)
+    only(before.graph, "Shape").input[0] = counted
+    after = optimise(before, *PIPELINES[position])
+    assert operators(after)["GRU"] == (counted == "x")
+    assert after.graph.input == before.graph.input
+    x = np.random.default_rng(0).random((2, 5, 3), np.float32)
+    assert_same_results(before, after, TOLERANCE, x=x, w=np.zeros((2, 2), np.float32))
+
+
+def test_a_count_that_may_stop_short_is_blamed():
+    model = Spelling("for", steps="steps", outputs="last").model()
+    loop = only(model.graph, "Loop")
+    least = helper.make_node("Min", [loop.input[0], "three"], ["least"])
+    loop.input[0] = "least"
+    model.graph.initializer.append(numpy_helper.from_array(np.int64(3), "three"))
+    model.graph.node.insert(list(model.graph.node).index(loop), least)
+    (refusal,) = report_of(model)["refusals"]
+    assert refusal["reason"].startswith("needs a trip count")
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("steps", [4, "steps"])
+def test_a_loop_may_read_a_list_of_slices(steps, reverse):
+    before = Spelling("for", steps=steps, reverse=reverse).model()
+    split = helper.make_node("SplitToSequence", ["x"], ["slices"], axis=1, keepdims=0)
+    before.graph.node.insert(0, split)
+    read = only(only(before.graph, "Loop").attribute[0].g, "Gather")
+    read.CopyFrom(helper.make_node("SequenceAt", ["slices", read.input[1]], read.output))
+    assert report_of(before)["checks"]["passed"] == 1
+    after = optimise(before, *FUSE)
+    assert_fused(after)
+    assert_same_results(before, after, TOLERANCE)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_empty_batch_is_guarded_on_request(seed):
+    # With time second, the runtime's own Scan cannot take an empty batch.
+    spelling = dataclasses.replace(
+        Spelling.random(seed),
+        batch="batch",
+        state="input",
+        weights="packed",
+        parts="split",
+        time_axis=0,
+    )
+    before = spelling.model()
+    after = optimise(before, *GUARDED, "--report", "report.json")
+    assert "empty batch" not in Path("report.json").read_text()
+    assert_fused(after, spelling.layers)
+    assert_same_results(before, after, TOLERANCE)
+    x = np.zeros((4, 0, 3), np.float32)
+    states = {f"h{layer}": np.zeros((0, 5), np.float32) for layer in range(spelling.layers)}
+    assert_same_results(before, after, x=x, **states)
+
+
+@pytest.mark.parametrize(("batch", "notes"), [(2, []), ("batch", [2])])
+def test_sites_without_that_guard_are_counted(batch, notes):
+    optimise(Spelling("for", batch=batch, layers=2).model(), "--report", "report.json")
+    passes = json.loads(Path("report.json").read_text())["passes"]
+    found = [note for entry in passes for note in entry["refusals"]]
+    assert [len(note["sites"]) for note in found] == notes
+    assert all("fuse-gru{guard-empty-batch=true}" in note["message"] for note in found)
 
 
 @pytest.mark.parametrize("driver", ["unrolled", *LOOPS])

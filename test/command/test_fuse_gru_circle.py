@@ -170,6 +170,29 @@ def test_what_ones_kernels_would_get_wrong_stays(changes, reason):
     assert reason in refusal["reason"]
 
 
+def test_a_dynamic_batch_is_refused_and_is_no_near_miss():
+    spelling = within_contract(
+        driver="unrolled",
+        state="zero",
+        weights="packed",
+        dense="gemm",
+        indexing="gather",
+        parts="split",
+        time_axis=1,
+        reverse=False,
+    )
+    model = LiteWriter(spelling).model()
+    main = model.subgraphs[0]
+    x = main.tensors[main.inputs[0]]
+    x.shapeSignature = [-1, *x.shape[1:]]
+    graphir("opt", tflite.save(model), "-o", "out.circle", "--explain", "--report", "report.json")
+    fusion = fusion_in(json.loads(Path("report.json").read_text()))
+    (refusal,) = fusion["refusals"]
+    assert "a batch of any size" in refusal["reason"]
+    assert "--input-shape" in refusal["reason"]
+    assert not fusion["near_misses"]
+
+
 def test_tflite_has_no_gru():
     assert "circle.GRU" not in fuse(within_contract(), "out.tflite")["after"]["operators"]
     (refusal,) = fusion_in(fuse(within_contract(), "out.tflite", "--passes", "fuse-gru"))[

@@ -11,7 +11,8 @@
 namespace graphir {
 
 // `scale * (input x weights) + bias_scale * bias`, over the last axis of
-// `input`. The result has the same rows, in the same order.
+// `input`. The result has the same rows, in the same order, but not always the
+// same rank: FULLY_CONNECTED without keep_num_dims gives a matrix.
 struct DenseView {
   Value* input;
   // A matrix: [inputs, outputs], or [outputs, inputs] if `transposed`.

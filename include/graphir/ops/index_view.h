@@ -3,6 +3,8 @@
 //
 //   // For x[:, t]: axis 1, from Trip() to Trip() + 1.
 //   std::optional<WindowView> window = loop.scope.Window(value);
+//
+// Experimental: not covered by the compatibility promise.
 
 #ifndef GRAPHIR_OPS_INDEX_VIEW_H_
 #define GRAPHIR_OPS_INDEX_VIEW_H_
@@ -15,7 +17,7 @@
 
 #include "graphir/ir/node.h"
 
-namespace graphir {
+namespace graphir::experimental {
 
 // Exporters count trips in int32 and compare them in float32, which is exact up
 // to here. These views take every size and count to be less.
@@ -35,7 +37,9 @@ struct WindowView {
 };
 
 // Views that know what the arguments of a loop's body stand for. A new scope
-// serves any graph. It remembers what it has read, so it is for one thread.
+// serves any graph. It remembers what it has read, so it is for one thread,
+// and is stale once a Split that it has read, or a value that is bound,
+// changes.
 class IndexScope {
  public:
   // Says that `argument` is `value` in every trip.
@@ -74,6 +78,6 @@ class IndexScope {
   mutable std::unordered_map<uint32_t, Parts> splits_;
 };
 
-}  // namespace graphir
+}  // namespace graphir::experimental
 
 #endif  // GRAPHIR_OPS_INDEX_VIEW_H_
