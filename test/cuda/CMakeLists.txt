@@ -11,8 +11,9 @@ graphir_library(cuda_emulated
   PRIVATE Boost::context)
 target_sources(graphir_cuda_emulated PRIVATE ${device_sources})
 target_include_directories(graphir_cuda_emulated BEFORE PUBLIC emulator/include)
+# Optimising would cost a minute, to save the tests four seconds.
 target_compile_options(graphir_cuda_emulated
-  PUBLIC -Wno-unknown-pragmas -ffp-contract=off -fno-strict-aliasing)
+  PUBLIC -O0 -Wno-unknown-pragmas -ffp-contract=off -fno-strict-aliasing)
 if(NOT GRAPHIR_SANITIZERS)
   # A GPU faults on a misaligned access, which x86 forgives.
   target_compile_options(graphir_cuda_emulated
@@ -35,7 +36,6 @@ graphir_executable(graphir_cuda_tests
   DIRECTORIES .
   PRIVATE graphir_cuda_backend graphir_cuda_emulated graphir::passes
           Catch2::Catch2WithMain)
-target_compile_options(graphir_cuda_tests PRIVATE -O0)
 catch_discover_tests(graphir_cuda_tests DISCOVERY_MODE PRE_TEST)
 
 # AddressSanitizer ends the process, so this one is judged by what it prints.
