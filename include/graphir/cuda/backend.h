@@ -19,6 +19,10 @@ namespace graphir {
 
 // Uses the calling thread's current CUDA device. Fails with Unavailable if
 // there is no driver or no GPU.
+//
+// Each node that it computes on the GPU is also computed in float64 on the CPU,
+// from the same inputs, and the run fails with DataLoss if they differ by more
+// than the node's type explains.
 absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend();
 
 }  // namespace graphir

@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/eval/backend.h"
 #include "graphir/eval/datum.h"
+#include "graphir/eval/device.h"
 #include "graphir/ir/module.h"
 
 namespace graphir {
@@ -47,7 +48,7 @@ struct CompareOptions {
   std::shared_ptr<const Backend> backend = {};
   // If set, both models also run on it in their own types, and the second must
   // stay about as near the float64 results as the first; see docs/cuda.md.
-  std::shared_ptr<const Backend> device = {};
+  std::shared_ptr<const DeviceBackend> device = {};
   // As in EvalOptions. A loop may never end on made-up inputs.
   int64_t max_steps = 10'000'000;
   // If set, only this signature is compared, and the trials are for it.

@@ -30,9 +30,9 @@ struct DeviceReport {
   std::string ToText() const;
 };
 
-// It has every kernel that CpuKernels() has. Each node that it computes on the
-// device is also computed in float64 on the CPU, from the same inputs, and the
-// run fails with DataLoss if they differ by more than the node's type explains.
+// What it has no kernel of its own for falls back to the CPU. A run fails with
+// Unavailable if the device does. Methods that are added later will have a
+// default.
 class DeviceBackend : public Backend {
  public:
   // Of all runs so far.
