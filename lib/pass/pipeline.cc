@@ -157,6 +157,7 @@ class internal::PipelineRun {
                         options_.check == Check::kOff ? nullptr : &checker_,
                         report);
     const Pass::Result changed = pass.Run(context);
+    GRAPHIR_RETURN_IF_ERROR(Within(checker_.device_status(), pass.name()));
     GRAPHIR_RETURN_IF_ERROR(Within(changed.status(), pass.name()));
     report.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start)

@@ -196,7 +196,7 @@ void Rewrite::CheckReplacements() {
 
 void Rewrite::CheckNumerically() {
   if (!context_.checker_) return;
-  const auto [outcome, reason] = context_.checker_->Check(
+  const auto [outcome, reason, device_failed] = context_.checker_->Check(
       {site_.graph(), covered_, *scratch_, replacements_});
   CheckCounts& counts = context_.report_.checks;
   if (outcome == internal::Verdict::Outcome::kPassed) {

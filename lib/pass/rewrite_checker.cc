@@ -111,10 +111,11 @@ Verdict CheckOnDevice(const Excerpt& excerpt, const std::vector<Trial>& trials,
     const absl::StatusOr<NamedData> results =
         Evaluate(*module, inputs, {.backend = device, .max_steps = kMostSteps});
     if (!results.ok()) {
-      const bool device_failed = absl::IsDataLoss(results.status()) ||
-                                 absl::IsUnavailable(results.status());
-      return {device_failed ? Outcome::kFailed : Outcome::kUnchecked,
-              absl::StrCat("on the device: ", results.status().message())};
+      const bool device_failed = absl::IsUnavailable(results.status());
+      const bool failed = device_failed || absl::IsDataLoss(results.status());
+      return {failed ? Outcome::kFailed : Outcome::kUnchecked,
+              absl::StrCat("on the device: ", results.status().message()),
+              device_failed};
     }
     for (size_t i = 0; i < checks.size(); ++i) {
       checks[i].Add(RoundingCheck::kOriginal, exact.at(Name("old", i)),
@@ -139,10 +140,14 @@ Verdict CheckOnDevice(const Excerpt& excerpt, const std::vector<Trial>& trials,
 // unless a plainer one passes.
 Verdict RewriteChecker::Check(const PendingRewrite& rewrite) {
   using enum Excerpt::Detail;
+  if (!device_status_.ok())
+    return {Outcome::kFailed, std::string(device_status_.message())};
   Verdict verdict{Outcome::kUnchecked};
   for (const Excerpt::Detail detail : {kGeneral, kExact, kConnected}) {
     Verdict next = Judge(Excerpt(rewrite, detail));
-    if (next.outcome == Outcome::kPassed) return next;
+    if (next.device_failed)
+      device_status_ = absl::UnavailableError(next.reason);
+    if (next.device_failed || next.outcome == Outcome::kPassed) return next;
     if (next.outcome == Outcome::kFailed || verdict.outcome != Outcome::kFailed)
       verdict = std::move(next);
   }

@@ -18,6 +18,8 @@ struct Verdict {
 
   Outcome outcome;
   std::string reason = {};
+  // The device gave out, which says nothing about the rewrite.
+  bool device_failed = false;
 };
 
 // One for a run of a pipeline. It remembers verdicts by the structure of both
@@ -30,6 +32,8 @@ class RewriteChecker {
       : backend_(std::move(backend)), device_(std::move(device)) {}
 
   Verdict Check(const PendingRewrite& rewrite);
+  // Once the device has failed, so does every check, and the run must end.
+  const absl::Status& device_status() const { return device_status_; }
 
  private:
   Verdict Judge(const Excerpt& excerpt);
@@ -39,6 +43,7 @@ class RewriteChecker {
 
   std::shared_ptr<const Backend> backend_;
   std::shared_ptr<const Backend> device_;
+  absl::Status device_status_;
   absl::flat_hash_map<std::string, Verdict> verdicts_;
 };
 
