@@ -26,7 +26,8 @@ double TypicalSize(const Tensor& tensor) {
 }
 
 Difference DifferTensors(const Tensor& a, const Tensor& b, double tolerance,
-                         std::span<const double> slack) {
+                         std::span<const double> slack,
+                         const std::vector<bool>& exempt) {
   if (a.type() != b.type()) {
     return {HUGE_VAL, absl::StrCat(a.type().ToString(), " against ",
                                    b.type().ToString())};
@@ -39,6 +40,7 @@ Difference DifferTensors(const Tensor& a, const Tensor& b, double tolerance,
   Difference difference;
   double worst_wrong = -1;
   for (int64_t i = 0; i < a.num_elements(); ++i) {
+    if (!exempt.empty() && exempt[i]) continue;
     const double x = a.DoubleAt(i);
     const double y = b.DoubleAt(i);
     difference.has_number |= !std::isnan(x);
@@ -67,9 +69,10 @@ void Difference::Merge(Difference other) {
 }
 
 Difference Differ(const Datum& a, const Datum& b, double tolerance,
-                  std::span<const double> slack) {
+                  std::span<const double> slack,
+                  const std::vector<bool>& exempt) {
   if (a.tensor() && b.tensor())
-    return DifferTensors(*a.tensor(), *b.tensor(), tolerance, slack);
+    return DifferTensors(*a.tensor(), *b.tensor(), tolerance, slack, exempt);
   if (a.is_none() && b.is_none()) return {};
   if (!a.sequence() || !b.sequence() ||
       a.sequence()->size() != b.sequence()->size()) {

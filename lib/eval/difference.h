@@ -5,6 +5,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "graphir/eval/datum.h"
 
@@ -20,9 +21,10 @@ struct Difference {
 
 // Integers must be equal. A float may be off by `tolerance` times the sum of
 // its own size and its tensor's typical size, plus its entry in `slack`, if
-// any.
+// any. The elements of a tensor that `exempt` marks are passed over.
 Difference Differ(const Datum& a, const Datum& b, double tolerance,
-                  std::span<const double> slack = {});
+                  std::span<const double> slack = {},
+                  const std::vector<bool>& exempt = {});
 
 }  // namespace graphir
 

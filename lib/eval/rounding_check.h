@@ -9,6 +9,7 @@
 #define GRAPHIR_LIB_EVAL_ROUNDING_CHECK_H_
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -25,13 +26,21 @@ class RoundingCheck {
   // What the coarsest float of the module allows, as Differ's tolerance.
   static double ToleranceOf(const Module& module);
 
+  // Each side adds its trials in the same order.
   void Add(Side side, const Datum& exact, const Datum& computed);
 
-  // If the original overflows or gets an integer wrong, it finds no mismatch.
+  // It passes over the elements where the original overflows or gets an integer
+  // wrong, and the trials where it gets a shape wrong.
   Difference Judge(double tolerance) const;
 
  private:
-  Difference original_;
+  // For each tensor of a result, the elements that the original got wrong.
+  using Lost = std::vector<std::vector<bool>>;
+
+  void AddOriginal(const Datum& exact, const Datum& computed);
+
+  double original_error_ = 0;  // The worst of the elements that are not lost.
+  std::vector<std::optional<Lost>> lost_;  // By trial; null if all of it is.
   std::vector<std::pair<Datum, Datum>> replacements_;
 };
 

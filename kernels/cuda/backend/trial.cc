@@ -32,28 +32,41 @@ Tensor Nudged(const Tensor& tensor, double nudge, uint32_t seed) {
   return out.Finish();
 }
 
-double LargestFiniteShift(const Tensor& from, const Tensor& to) {
-  double largest = 0;
+// How far each element moved. One that by chance hardly did is given the median
+// shift; the largest would let one masked element excuse all the others.
+std::vector<double> Shifts(const Tensor& from, const Tensor& to) {
+  std::vector<double> shifts(from.num_elements());
+  std::vector<double> moved;
   for (int64_t i = 0; i < from.num_elements(); ++i) {
     const double shift = std::abs(from.DoubleAt(i) - to.DoubleAt(i));
-    if (std::isfinite(shift)) largest = std::max(largest, shift);
+    if (!std::isfinite(shift) || shift == 0) continue;
+    shifts[i] = shift;
+    moved.push_back(shift);
   }
-  return largest;
+  if (moved.empty()) return shifts;
+  const auto median = moved.begin() + std::ssize(moved) / 2;
+  std::ranges::nth_element(moved, median);
+  for (double& shift : shifts) shift = std::max(shift, *median);
+  return shifts;
 }
 
 // An `epsilon` of 0 demands the very result that the reference rounds to.
 Difference JudgeOutput(const Tensor& computed, const Tensor& reference,
-                       double epsilon, double shift) {
+                       double epsilon, const Tensor* nudged) {
   const ElementType element = computed.element_type();
   const Datum expected = Widened(cpu::Convert(reference, element));
   if (epsilon == 0) return Differ(expected, Widened(computed), 0);
   const cpu::Input<double> exact(reference);
   const double least =
       element == ElementType::kF16 ? kLeastFloat16 : kLeastError;
+  const std::vector<double> shifts =
+      nudged ? Shifts(reference, *nudged) : std::vector<double>(exact.size());
   std::vector<double> slack(exact.size());
   // Two numbers that are close may still round to neighbours.
-  for (int64_t i = 0; i < exact.size(); ++i)
-    slack[i] = Epsilon(element) * std::abs(exact[i]) + least + kNudges * shift;
+  for (int64_t i = 0; i < exact.size(); ++i) {
+    slack[i] =
+        Epsilon(element) * std::abs(exact[i]) + least + kNudges * shifts[i];
+  }
   const double tolerance = std::max(kEpsilonsOfArithmetic * epsilon,
                                     kEpsilonsOfResult * Epsilon(element));
   return Differ(expected, Widened(computed), tolerance, slack);
@@ -141,9 +154,8 @@ Difference Judge(const Trial& computed, const Trial& reference,
       const auto output = computed.outputs().find(index);
       if (output == computed.outputs().end())
         return Difference{HUGE_VAL, "an output is missing"};
-      total.Merge(JudgeOutput(
-          output->second, exact, epsilon,
-          nudged ? LargestFiniteShift(exact, nudged->outputs().at(index)) : 0));
+      total.Merge(JudgeOutput(output->second, exact, epsilon,
+                              nudged ? &nudged->outputs().at(index) : nullptr));
     }
     return total;
   };
