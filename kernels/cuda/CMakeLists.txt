@@ -1,6 +1,6 @@
 # The kernels and their check program. This folder also builds alone, with only
 # the CUDA Toolkit; ./run does that.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.25.2)  # The first to know that nvcc has C++20.
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   # The PTX of the last serves later GPUs.
@@ -18,6 +18,7 @@ option(GRAPHIR_CUDA_ALLOW_SPILLS
 get_filename_component(root ${CMAKE_CURRENT_SOURCE_DIR}/../.. ABSOLUTE)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc *.cu)
@@ -28,8 +29,7 @@ set_target_properties(graphir_cuda_kernels PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_link_libraries(graphir_cuda_kernels
   PRIVATE CUDA::cudart_static CUDA::cublas)
 
-# CMake before 3.25.2 does not know that nvcc has C++20.
-set(flags -std=c++20 -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+set(flags -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
 if(NOT GRAPHIR_CUDA_ALLOW_SPILLS)
   list(APPEND flags -Xptxas=--warning-as-error)
 endif()

@@ -378,14 +378,23 @@ void CheckILayerNorm(const Case& c) {
   check(ivit::Gradient::kExact);
 }
 
+// Ends a case that the device has too little memory for.
+struct Skipped : std::exception {};
+
+Memory AllocateOrSkip(const Device& device, size_t bytes) {
+  Memory memory;
+  const Status status = device.Allocate(bytes, memory);
+  if (status.message().ends_with("out of memory")) throw Skipped();
+  OrThrow(status);
+  return memory;
+}
+
 // Only the last row is written and checked. On a GPU it lies past element 2^31.
 void CheckFarEnd(const Case& c) {
   const int64_t bytes = c.rows.size() * SizeOf(c.type);
   const int64_t row_bytes = c.rows.width * SizeOf(c.type);
-  Memory x;
-  Memory y;
-  OrThrow(c.device.Allocate(bytes + SizeOf(c.type), x));
-  OrThrow(c.device.Allocate(bytes, y));
+  const Memory x = AllocateOrSkip(c.device, bytes + SizeOf(c.type));
+  const Memory y = AllocateOrSkip(c.device, bytes);
   char* input = static_cast<char*>(x.get()) + c.offset * SizeOf(c.type);
   const Tensor row = c.Input(Random(c.rows.width));
   OrThrow(c.device.Copy(input + bytes - row_bytes, row.data(), row_bytes));
@@ -469,12 +478,15 @@ std::vector<Suite> Suites(bool small) {
 int Run(const Device& device, const Suite& suite) {
   int cases = 0;
   int failures = 0;
+  int skipped = 0;
   for (const DataType type : suite.types) {
     for (const Rows rows : suite.shapes) {
       for (const int offset : {0, 1}) {
         ++cases;
         try {
           suite.check({device, type, rows, offset});
+        } catch (const Skipped&) {
+          ++skipped;
         } catch (const std::runtime_error& error) {
           ++failures;
           std::printf("FAILED %s, %s, %sx%s, %s: %s\n", suite.name,
@@ -485,8 +497,10 @@ int Run(const Device& device, const Suite& suite) {
       }
     }
   }
-  std::printf("%-18s %3d of %3d cases agree\n", suite.name, cases - failures,
-              cases);
+  std::printf("%-18s %3d of %3d cases agree", suite.name,
+              cases - failures - skipped, cases);
+  if (skipped > 0) std::printf("; %d skipped for lack of memory", skipped);
+  std::printf("\n");
   std::fflush(stdout);
   return failures;
 }

@@ -32,7 +32,8 @@ int main(int argc, char** argv) {
     check::OrThrow(device.Open());
     std::printf("device: %s\n\n", device.name().c_str());
     const bool agree = !tests || check::CheckKernels(device, small);
-    if (bandwidth) check::MeasureBandwidth(device, small);
+    // A fault would fail the measuring too, and so change the exit status.
+    if (bandwidth && agree) check::MeasureBandwidth(device, small);
     if (tests)
       std::printf("\n%s\n",
                   agree ? "all kernels agree" : "some kernels FAILED");
