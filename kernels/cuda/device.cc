@@ -32,7 +32,20 @@ void Release::operator()(void* memory) const { cudaFree(memory); }
 void Release::operator()(Stream stream) const { cudaStreamDestroy(stream); }
 void Release::operator()(Blas blas) const { cublasDestroy(blas); }
 
-Status Device::Open() {
+Selection::~Selection() {
+  if (previous_) cudaSetDevice(*previous_);
+}
+
+Device::~Device() {
+  if (!stream_) return;
+  Selection selection;
+  // If this fails, releasing them is still worth a try.
+  static_cast<void>(Select(selection));
+  blas_.reset();
+  stream_.reset();
+}
+
+Status Device::Open(std::optional<int> ordinal) {
   // Without a driver the call fails, and leaves the count unwritten.
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
@@ -41,7 +54,17 @@ Status Device::Open() {
         std::string("found no usable NVIDIA driver and GPU: ") +
         cudaGetErrorString(error == cudaSuccess ? cudaErrorNoDevice : error));
   }
-  GRAPHIR_CUDA_CALL(cudaGetDevice, &ordinal_);
+  if (ordinal) {
+    ordinal_ = *ordinal;
+  } else {
+    GRAPHIR_CUDA_CALL(cudaGetDevice, &ordinal_);
+  }
+  if (ordinal_ < 0 || ordinal_ >= count) {
+    return Status("there is no device " + std::to_string(ordinal_) +
+                  "; the last is " + std::to_string(count - 1));
+  }
+  Selection selection;
+  GRAPHIR_CUDA_TRY(Select(selection));
   cudaDeviceProp properties{};
   GRAPHIR_CUDA_CALL(cudaGetDeviceProperties, &properties, ordinal_);
   name_ = properties.name;
@@ -54,8 +77,12 @@ Status Device::Open() {
   return {};
 }
 
-Status Device::Select() const {
+Status Device::Select(Selection& selection) const {
+  int current = 0;
+  GRAPHIR_CUDA_CALL(cudaGetDevice, &current);
+  if (current == ordinal_) return {};
   GRAPHIR_CUDA_CALL(cudaSetDevice, ordinal_);
+  selection.previous_ = current;
   return {};
 }
 

@@ -1,4 +1,4 @@
-// The current GPU, with a stream and a cuBLAS handle: what the backend and the
+// A GPU, with a stream and a cuBLAS handle: what the backend and the
 // checks need around the kernels.
 //
 //   Device device;
@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "kernels/cuda/kernels.h"
@@ -29,19 +30,38 @@ struct Release {
 
 using Memory = std::unique_ptr<void, Release>;
 
-// For one thread at a time. All its work goes to its own stream.
+// Gives the thread back the device that it had before Device::Select.
+class Selection {
+ public:
+  Selection() = default;
+  Selection(const Selection&) = delete;
+  Selection& operator=(const Selection&) = delete;
+  ~Selection();
+
+ private:
+  friend class Device;
+  std::optional<int> previous_;
+};
+
+// For one thread at a time. All its work goes to its own stream, and needs it
+// to be the thread's current device.
 class Device {
  public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
   // Must succeed before anything else is called. It fails if there is no driver
-  // or no GPU.
-  Status Open();
+  // or no such GPU. The default is the thread's current one, which stays so.
+  Status Open(std::optional<int> ordinal = {});
 
   const std::string& name() const { return name_; }
   Stream stream() const { return stream_.get(); }
   Blas blas() const { return blas_.get(); }
 
-  // Makes it the calling thread's device, as it is for the one that opened it.
-  Status Select() const;
+  // Makes it the calling thread's device while `selection` lives.
+  Status Select(Selection& selection) const;
   // Aligned to 256 bytes; null if `bytes` is 0.
   Status Allocate(size_t bytes, Memory& memory) const;
   Status Copy(void* to, const void* from, size_t bytes) const;

@@ -3,6 +3,7 @@
 
 #include "graphir/cuda/backend.h"
 
+#include <cmath>
 #include <memory>
 #include <string>
 #include <utility>
@@ -21,6 +22,7 @@
 #include "graphir/support/status.h"
 #include "graphir/text/parser.h"
 #include "kernels/cuda/backend/trial.h"
+#include "lib/eval/rounding_check.h"
 // After the others, whose code its macros would change.
 #include "test/cuda/emulator/emulator.h"
 
@@ -173,7 +175,8 @@ TEST_CASE("a failure of any call to CUDA ends the run, and frees the memory") {
       ModelOf(kGruInputs, "%y = GRU(%x, %w, %r) %z = Softmax(%y) return %z");
   emulator::Reset();
   OrFail(RunOnDevice(module));
-  const int calls = emulator::NumCalls();
+  // The last is the destructor's, which has nobody to tell.
+  const int calls = emulator::NumCalls() - 1;
   REQUIRE(calls > 50);
   for (int call = 0; call < calls; ++call) {
     emulator::Reset({.failed_call = call});
@@ -181,6 +184,54 @@ TEST_CASE("a failure of any call to CUDA ends the run, and frees the memory") {
     CHECK(emulator::NumAllocations() == 0);
   }
   emulator::Reset();
+}
+
+TEST_CASE("a failure of the device ends a pipeline") {
+  const auto device = OrFail(OpenCudaBackend());
+  const pattern::Pattern x = pattern::Input("x");
+  const Pass pass =
+      ApplyRules({Rule("abs")
+                      .Match(pattern::Call(Op("Abs"), {x}))
+                      .Replace(pattern::Call(
+                          Op("Max"), {x, pattern::Call(Op("Neg"), {x})}))});
+  Module module = ModelOf("%x: T[8]", "%y = Abs(%x) return %y");
+  const PipelineOptions options{.device = device};
+  emulator::Reset({.failed_call = 1});
+  const absl::Status status = Pipeline(options).Add(pass).Run(module).status();
+  emulator::Reset();
+  CHECK(absl::IsUnavailable(status));
+  CHECK_THAT(std::string(status.message()), ContainsSubstring("cudaMalloc"));
+  CHECK(module.num_nodes() == 1);
+}
+
+TEST_CASE("a host's kernels run beside the device's") {
+  const auto host = std::make_shared<KernelTable>();
+  host->Register(Op("acme", "Negate"), *CpuKernels().Find(Op("Neg")));
+  const auto device = OrFail(OpenCudaBackend({.fallback = host}));
+  const Module module = ModelOf("", R"(
+      %a = Floor(f32[1] {-2.5}) %b = Abs(%a) %y = acme.Negate(%b) return %y)");
+  const NamedData outputs = OrFail(Evaluate(module, {}, {.backend = device}));
+  CHECK(outputs.at("y").tensor()->DoubleAt(0) == -3);
+  CHECK(device->report().computed.size() == 1);
+  CHECK(device->report().fallbacks.size() == 2);
+}
+
+TEST_CASE("the backend uses the device it is given, and restores the host's") {
+  const auto current = [] {
+    int ordinal = -1;
+    REQUIRE(cudaGetDevice(&ordinal) == cudaSuccess);
+    return ordinal;
+  };
+  auto device = OrFail(OpenCudaBackend({.device = 1}));
+  CHECK(current() == 0);
+  const Module module = ModelOf("", "%y = Abs(f32[1] {-2.0}) return %y");
+  OrFail(Evaluate(module, {}, {.backend = device}));
+  CHECK(device->report().computed.size() == 1);
+  CHECK(current() == 0);
+  device.reset();
+  CHECK(current() == 0);
+  CHECK_THAT(OpenCudaBackend({.device = 2}).status().ToString(),
+             ContainsSubstring("there is no device 2"));
 }
 
 TEST_CASE("a kernel that disagrees with the reference ends the run") {
@@ -226,6 +277,47 @@ TEST_CASE("a node's tolerance follows its type") {
   OrFail(Evaluate(module, OrFail(GenerateInputs(module)).front(),
                   {.backend = judging}));
   CHECK(difference.mismatch.empty() == agrees);
+}
+
+TEST_CASE("a masked element does not excuse the others") {
+  const double error = GENERATE(0.0, 0.5);
+  const Kernel& add = *CpuKernels().Find(Op("Add"));
+  const auto judging = std::make_shared<KernelTable>();
+  Difference difference;
+  judging->Register(Op("Add"), [&](KernelContext& context) {
+    cuda::Trial reference = cuda::Trial::InFloat64(context);
+    GRAPHIR_RETURN_IF_ERROR(add(reference));
+    const std::vector<double> sums = {1 + error, 2, 3, -1e9};
+    cuda::Trial computed = cuda::Trial::Following(reference);
+    computed.set_output(0, Tensor::FromDoubles(ElementType::kF32, {4}, sums));
+    difference = cuda::Judge(computed, reference, cuda::Arithmetic::kFloat32,
+                             add, context);
+    return add(context);
+  });
+  const Module module = ModelOf("", R"(
+      %y = Add(f32[4] {1.0, 2.0, 3.0, 4.0}, f32[4] {0.0, 0.0, 0.0, -1e9})
+      return %y)");
+  OrFail(Evaluate(module, {}, {.backend = judging}));
+  CHECK(difference.mismatch.empty() == (error == 0));
+}
+
+TEST_CASE("an overflow in the original excuses only its own element") {
+  const auto pair = [](double first, double second) {
+    const std::vector<double> numbers = {first, second};
+    return Tensor::FromDoubles(ElementType::kF64, {2}, numbers);
+  };
+  const auto agrees = [&](const Tensor& overflowing, const Tensor& next) {
+    const Tensor exact = pair(1e5, 1);
+    RoundingCheck check;
+    check.Add(RoundingCheck::kOriginal, exact, pair(HUGE_VAL, 1));
+    check.Add(RoundingCheck::kOriginal, exact, exact);
+    check.Add(RoundingCheck::kReplacement, exact, overflowing);
+    check.Add(RoundingCheck::kReplacement, exact, next);
+    return check.Judge(1e-9).mismatch.empty();
+  };
+  CHECK(agrees(pair(NAN, 1), pair(1e5, 1)));
+  CHECK_FALSE(agrees(pair(HUGE_VAL, 2), pair(1e5, 1)));
+  CHECK_FALSE(agrees(pair(HUGE_VAL, 1), pair(HUGE_VAL, 1)));
 }
 
 TEST_CASE("a sum whose terms cancel is not taken for a wrong one") {

@@ -22,11 +22,15 @@ constexpr std::string_view kNoKernel = "it has no CUDA kernel";
 
 class CudaBackend final : public DeviceBackend {
  public:
-  explicit CudaBackend(Device device)
-      : device_(std::move(device)), report_{device_.name()} {}
+  CudaBackend(std::unique_ptr<const Device> device,
+              std::shared_ptr<const Backend> fallback)
+      : fallback_(std::move(fallback)),
+        device_(std::move(device)),
+        report_{device_->name()} {}
 
   const Kernel* Find(Op op) const override {
-    const Kernel* on_cpu = CpuKernels().Find(op);
+    const Kernel* on_cpu = fallback_ ? fallback_->Find(op) : nullptr;
+    if (!on_cpu) on_cpu = CpuKernels().Find(op);
     if (!on_cpu) return nullptr;
     const std::lock_guard lock(mutex_);
     Kernel& kernel = kernels_[op];
@@ -53,9 +57,12 @@ class CudaBackend final : public DeviceBackend {
       return absl::OkStatus();
     }
     std::string reason(kNoKernel);
-    if (const auto found = operators_.find(op); found != operators_.end()) {
+    // Not the host's kernel: the device relies on what this one validates.
+    const Kernel* reference = CpuKernels().Find(op);
+    if (const auto found = operators_.find(op);
+        reference && found != operators_.end()) {
       try {
-        RunOnDevice(op, found->second, on_cpu, context);
+        RunOnDevice(op, found->second, *reference, context);
         return absl::OkStatus();
       } catch (const cpu::Failure& failure) {
         if (absl::IsDataLoss(failure.status) ||
@@ -83,8 +90,9 @@ class CudaBackend final : public DeviceBackend {
     Trial computed = Trial::Following(reference);
     {
       const std::lock_guard lock(mutex_);
-      Call::Check(device_.Select());
-      Call call(device_, computed);
+      Selection selection;
+      Call::Check(device_->Select(selection));
+      Call call(*device_, computed);
       on_device.run(call);
     }
     if (const std::string operand = computed.Overlooked(); !operand.empty())
@@ -110,8 +118,9 @@ class CudaBackend final : public DeviceBackend {
   }
 
   const std::unordered_map<Op, Operator> operators_ = Operators();
+  const std::shared_ptr<const Backend> fallback_;
   mutable std::mutex mutex_;  // Guards all below.
-  const Device device_;
+  const std::unique_ptr<const Device> device_;
   mutable std::unordered_map<Op, Kernel> kernels_;
   mutable DeviceReport report_;
 };
@@ -119,11 +128,13 @@ class CudaBackend final : public DeviceBackend {
 }  // namespace
 }  // namespace cuda
 
-absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend() {
-  cuda::Device device;
-  if (const cuda::Status status = device.Open(); !status.ok())
+absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend(
+    const CudaOptions& options) {
+  auto device = std::make_unique<cuda::Device>();
+  if (const cuda::Status status = device->Open(options.device); !status.ok())
     return absl::UnavailableError("cannot use CUDA: " + status.message());
-  return std::make_shared<cuda::CudaBackend>(std::move(device));
+  return std::make_shared<cuda::CudaBackend>(std::move(device),
+                                             options.fallback);
 }
 
 }  // namespace graphir

@@ -15,7 +15,9 @@
 #include "test/cuda/emulator/emulator.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
-struct CUstream_st {};
+struct CUstream_st {
+  int device;
+};
 struct CUevent_st {
   std::chrono::steady_clock::time_point time;
 };
@@ -26,6 +28,7 @@ namespace {
 
 constexpr std::align_val_t kAlignment{256};
 constexpr size_t kMaxBytes = size_t{1} << 32;
+constexpr int kDevices = 2;
 constexpr unsigned kMaxThreads = 1024;
 // What was never written reads as NaN.
 constexpr char kPoison = '\xff';
@@ -40,6 +43,7 @@ constexpr char kGuard = '\x7f';
 
 std::map<char*, size_t, std::less<>> allocations;
 std::string fault;
+int current_device = 0;
 int num_calls = 0;
 int failed_call = -1;
 
@@ -66,7 +70,9 @@ bool AreGuardsIntact() {
 
 // graphir always has a caller's stream, so the default one is a mistake.
 cudaError_t BeginCallOn(cudaStream_t stream) {
-  return stream ? internal::BeginCall() : cudaErrorInvalidResourceHandle;
+  return stream && stream->device == current_device
+             ? internal::BeginCall()
+             : cudaErrorInvalidResourceHandle;
 }
 
 // Does `effect` unless `error` forbids it.
@@ -157,14 +163,17 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaGetDeviceCount(int* count) {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   if (visible && *visible == '\0') return cudaErrorNoDevice;
-  return Unless(BeginCall(), [&] { *count = 1; });
+  return Unless(BeginCall(), [&] { *count = emulator::kDevices; });
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  return Unless(BeginCall(), [&] { *device = 0; });
+  return Unless(BeginCall(), [&] { *device = emulator::current_device; });
 }
 
-cudaError_t cudaSetDevice(int) { return BeginCall(); }
+cudaError_t cudaSetDevice(int device) {
+  if (device < 0 || device >= emulator::kDevices) return cudaErrorInvalidValue;
+  return Unless(BeginCall(), [&] { emulator::current_device = device; });
+}
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   return Unless(BeginCall(),
@@ -209,7 +218,8 @@ cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes,
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
-  return Unless(BeginCall(), [&] { *stream = new CUstream_st; });
+  return Unless(BeginCall(),
+                [&] { *stream = new CUstream_st{emulator::current_device}; });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
@@ -217,6 +227,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  if (stream->device != emulator::current_device)
+    emulator::fault = "a stream was destroyed from another device";
   delete stream;
   return cudaSuccess;
 }
