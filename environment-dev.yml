@@ -5,9 +5,10 @@ channels:
 dependencies:
   - benchmark
   - catch2 =3
-  - clang =22  # For the headers that clang-tidy needs.
+  - clang =22  # For the sanitizer build, and the headers that clang-tidy needs.
   - clang-format =22
   - clang-tools =22
   - libboost-devel  # Boost.Context, for the CUDA emulator.
+  - compiler-rt =22
   - pip
   - python =3.12
