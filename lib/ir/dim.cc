@@ -25,7 +25,7 @@ struct DimFormula {
   };
 
   static const DimFormula* Of(Dim dim) { return dim.formula_; }
-  static Dim Intern(DimFormula formula);
+  static Dim Intern(DimFormula&& formula);
 
   Kind kind;
   std::string text;  // Unambiguous, so it serves as identity and as order.
@@ -36,7 +36,7 @@ struct DimFormula {
   std::vector<Dim> operands = {};
 };
 
-Dim DimFormula::Intern(DimFormula formula) {
+Dim DimFormula::Intern(DimFormula&& formula) {
   // This bounds the work on each formula, and the depth of recursion.
   constexpr size_t kLongestText = 400;
   static std::mutex mutex;

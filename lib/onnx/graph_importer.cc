@@ -163,7 +163,7 @@ absl::Status GraphImporter::ImportNodes(const Messages& nodes,
     GRAPHIR_ASSIGN_OR_RETURN(ValueInfo info, decoder_.DecodeValueInfo(bytes));
     const auto it = values_.find(info.name);
     if (it == values_.end() || it->second->declared_type().is_known()) continue;
-    it->second->set_declared_type(std::move(info.type));
+    it->second->set_declared_type(info.type);
     it->second->set_notes(std::move(info.notes));
   }
   return unsorted_ ? SortNodes(graph_) : absl::OkStatus();
@@ -264,7 +264,7 @@ absl::Status GraphImporter::AddOutput(ValueInfo info) {
   Value* value = Find(info.name);
   if (!value) return Invalid("output ", Quote(info.name), " is not defined");
   GraphOutput& output = graph_.AddOutput(*value);
-  output.set_declared_type(std::move(info.type));
+  output.set_declared_type(info.type);
   output.set_notes(std::move(info.notes));
   return absl::OkStatus();
 }

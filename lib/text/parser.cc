@@ -262,7 +262,7 @@ class Parser {
   void Define(Value& value, Definition definition) {
     const Token& token = definition.token;
     value.set_name(token.content);
-    value.set_declared_type(std::move(definition.type));
+    value.set_declared_type(definition.type);
     value.set_notes(std::move(definition.notes));
     value.set_pinned(definition.pinned);
     if (!values_.emplace(defined_.emplace_back(KeyOf(token)), &value).second) {

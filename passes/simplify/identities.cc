@@ -109,7 +109,7 @@ Value* ChosenOperand(const Node& node) {
 }
 
 const std::unordered_map<Op, Finder>& Finders() {
-  static const auto& kFinders = *new std::unordered_map<Op, Finder>{
+  static const auto* const kFinders = new std::unordered_map<Op, Finder>{
       {ops::kAdd, Neutral(0, true)},
       {ops::kSub, Neutral(0, false)},
       {ops::kMul, Neutral(1, true)},
@@ -140,7 +140,7 @@ const std::unordered_map<Op, Finder>& Finders() {
       {ops::kSlice, FirstInputIf(IsNeedlessSlice)},
       {Op("Pad"), FirstInputIf(IsNeedlessPad)},
   };
-  return kFinders;
+  return *kFinders;
 }
 
 Pass::Result DropEmptyParts(Node& node, PassContext& context) {
