@@ -185,8 +185,8 @@ std::vector<const Node*> Excerpt::WithConnections() const {
 }
 
 std::optional<std::string> Excerpt::Key() const {
-  std::string key =
-      absl::StrCat(rewrite_.graph.opset().value_or(0), " ", num_old_nodes_);
+  std::string key = absl::StrCat(rewrite_.graph.opset().value_or(0),
+                                 Shrinks() ? " shrunk " : " ", num_old_nodes_);
   const auto add = [&](std::string_view part) {
     absl::StrAppend(&key, " ", part.size(), ":", part);
   };

@@ -114,6 +114,14 @@ TEST_CASE("what cannot be run is applied, and counted as unchecked") {
   CHECK(Counts(own, Erf(x), text, {.backend = backend}).failed == 1);
 }
 
+TEST_CASE("a rewrite that is right only for its large size passes") {
+  const CheckCounts counts =
+      Counts(Call(Op("ReduceMean"), {x}), Call(Op("ReduceSum"), {x}) / 32768,
+             Model("f32[32768]", "%y = ReduceMean(%x)"));
+  CHECK(counts.passed == 1);
+  CHECK(counts.failed == 0);
+}
+
 TEST_CASE("an identical site is not run again") {
   int runs = 0;
   auto backend = std::make_shared<KernelTable>(CpuKernels());
