@@ -17,6 +17,10 @@ function(_graphir_configure target)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     POSITION_INDEPENDENT_CODE ON
+    # Headers export what they declare with `#pragma GCC visibility`.
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    DEFINE_SYMBOL ""
     ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_compile_options(${target} PRIVATE
@@ -46,7 +50,7 @@ function(_graphir_configure target)
 endfunction()
 
 function(graphir_library name)
-  add_library(graphir_${name} STATIC)
+  add_library(graphir_${name})
   add_library(graphir::${name} ALIAS graphir_${name})
   _graphir_configure(graphir_${name} ${ARGN})
 endfunction()

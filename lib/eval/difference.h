@@ -9,6 +9,8 @@
 
 #include "graphir/eval/datum.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct Difference {
@@ -27,5 +29,6 @@ Difference Differ(const Datum& a, const Datum& b, double tolerance,
                   const std::vector<bool>& exempt = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_DIFFERENCE_H_

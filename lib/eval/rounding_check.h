@@ -16,6 +16,8 @@
 #include "graphir/ir/module.h"
 #include "lib/eval/difference.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // For one output, over all trials. `exact` is the float64 result.
@@ -45,5 +47,6 @@ class RoundingCheck {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_ROUNDING_CHECK_H_

@@ -4,6 +4,6 @@
 #ifndef GRAPHIR_LIB_IR_CORE_MARKER_H_
 #define GRAPHIR_LIB_IR_CORE_MARKER_H_
 
-extern "C" const char graphir_core_marker;
+extern "C" [[gnu::visibility("default")]] const char graphir_core_marker;
 
 #endif  // GRAPHIR_LIB_IR_CORE_MARKER_H_

@@ -11,6 +11,8 @@
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::circle {
 
 struct Signature {
@@ -30,5 +32,6 @@ void AddSignatures(const std::vector<Signature>& signatures,
 absl::StatusOr<std::vector<Signature>> SignaturesOf(const Module& module);
 
 }  // namespace graphir::circle
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_OPS_CIRCLE_SIGNATURES_H_

@@ -8,6 +8,8 @@
 #include "absl/status/status.h"
 #include "graphir/ops/registry.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::ivit {
 
 void RegisterOps(OpRegistry& registry);
@@ -21,5 +23,6 @@ absl::Status CheckInputTypes(Op op, std::span<const Type> types);
 absl::Status Validate(const Node& node);
 
 }  // namespace graphir::ivit
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_OPS_IVIT_OPS_H_

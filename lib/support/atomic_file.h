@@ -10,6 +10,8 @@
 #include "absl/status/status.h"
 #include "graphir/ir/buffer.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // The first error is kept, and returned by Finish or Commit. The temporary file
@@ -50,5 +52,6 @@ class AtomicFile {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_SUPPORT_ATOMIC_FILE_H_

@@ -10,6 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 template <typename... Parts>
@@ -30,5 +32,6 @@ absl::Status UnknownName(std::string_view kind, std::string_view word,
                          std::span<const std::string> known);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_SUPPORT_ERRORS_H_

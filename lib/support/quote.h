@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // `text` between double quotes. Quotes, backslashes, control characters and
@@ -22,5 +24,6 @@ bool IsWord(std::string_view text);
 std::string QuoteUnlessWord(std::string_view text);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_SUPPORT_QUOTE_H_

@@ -11,6 +11,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 inline constexpr int64_t kTextVersion = 1;
@@ -76,5 +78,6 @@ class Lexer {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_TEXT_LEXER_H_

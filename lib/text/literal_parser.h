@@ -12,6 +12,8 @@
 #include "graphir/ir/op.h"
 #include "lib/text/lexer.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 Op ParseOp(Lexer& lexer);
@@ -36,5 +38,6 @@ Notes ParseNotes(Lexer& lexer, std::string* name = nullptr,
                  bool* pinned = nullptr);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_

@@ -11,6 +11,8 @@
 #include "absl/functional/function_ref.h"
 #include "graphir/ir/attribute.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class LiteralPrinter {
@@ -50,5 +52,6 @@ class LiteralPrinter {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_TEXT_LITERAL_PRINTER_H_

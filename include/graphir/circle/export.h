@@ -14,6 +14,7 @@
 #include "graphir/circle/format.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct CircleExportOptions {
@@ -38,5 +39,6 @@ absl::StatusOr<std::string> ExportCircle(
     const Module& module, const CircleExportOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_CIRCLE_EXPORT_H_

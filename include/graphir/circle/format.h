@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 enum class CircleFormat : uint8_t { kCircle, kTflite };
@@ -18,5 +19,6 @@ std::string_view ToString(CircleFormat format);
 std::optional<CircleFormat> IdentifyCircle(std::string_view bytes);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_CIRCLE_FORMAT_H_

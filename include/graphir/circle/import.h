@@ -13,6 +13,7 @@
 #include "graphir/ir/buffer.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Both tell the format from the content, and return a verified module whose
@@ -22,5 +23,6 @@ absl::StatusOr<Module> LoadCircle(const std::string& path);
 absl::StatusOr<Module> ImportCircle(const Buffer& bytes);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_CIRCLE_IMPORT_H_

@@ -16,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/eval/device.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct CudaOptions {
@@ -36,5 +37,6 @@ absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend(
     const CudaOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_CUDA_BACKEND_H_

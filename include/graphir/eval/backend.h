@@ -21,6 +21,7 @@
 #include "graphir/eval/datum.h"
 #include "graphir/ir/graph.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // One node in the middle of a run. It lasts for one call of a kernel. Do not
@@ -85,5 +86,6 @@ class KernelTable final : public Backend {
 const KernelTable& CpuKernels();
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_EVAL_BACKEND_H_

@@ -19,6 +19,7 @@
 #include "graphir/eval/device.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct OutputComparison {
@@ -65,5 +66,6 @@ absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
                                    const CompareOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_EVAL_COMPARE_H_

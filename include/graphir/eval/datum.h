@@ -11,6 +11,7 @@
 
 #include "graphir/ir/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // A tensor, a sequence of tensors, or an optional that is empty; one that is
@@ -38,5 +39,6 @@ class Datum {
 using NamedData = std::map<std::string, Datum>;
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_EVAL_DATUM_H_

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class Datum;
@@ -39,5 +40,6 @@ class Deviation {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_EVAL_DEVIATION_H_

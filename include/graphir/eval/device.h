@@ -10,6 +10,7 @@
 
 #include "graphir/eval/backend.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Where operators ran. It counts runs of nodes, so one node may count often.
@@ -40,5 +41,6 @@ class DeviceBackend : public Backend {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_EVAL_DEVICE_H_

@@ -15,6 +15,7 @@
 #include "graphir/eval/datum.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct EvalOptions {
@@ -47,5 +48,6 @@ absl::StatusOr<NamedData> Evaluate(const Module& module,
                                    const EvalOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_EVAL_EVALUATOR_H_

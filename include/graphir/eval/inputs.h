@@ -12,6 +12,7 @@
 #include "graphir/ir/module.h"
 #include "graphir/ops/input_shapes.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct InputOptions {
@@ -32,5 +33,6 @@ absl::StatusOr<std::vector<NamedData>> GenerateInputs(
     const Module& module, const InputOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_EVAL_INPUTS_H_

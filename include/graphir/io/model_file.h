@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 enum class ModelFormat : uint8_t { kOnnx, kCircle, kTflite, kText };
@@ -37,5 +38,6 @@ absl::Status SaveModel(const Module& module, const std::string& path);
 absl::Status SaveFile(std::string_view contents, const std::string& path);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IO_MODEL_FILE_H_

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/eval/datum.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Reads what `numpy.savez` and `savez_compressed` write, for arrays of floats,
@@ -20,5 +21,6 @@ absl::StatusOr<NamedData> LoadNpz(const std::string& path);
 absl::Status SaveNpz(const NamedData& arrays, const std::string& path);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IO_NPZ_H_

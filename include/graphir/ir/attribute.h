@@ -22,6 +22,7 @@
 #include "graphir/ir/tensor.h"
 #include "graphir/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class Graph;
@@ -162,5 +163,6 @@ class Attributes {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_ATTRIBUTE_H_

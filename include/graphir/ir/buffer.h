@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Copies share the bytes, which live as long as any copy or slice does. They
@@ -43,5 +44,6 @@ class Buffer {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_BUFFER_H_

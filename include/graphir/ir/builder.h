@@ -15,6 +15,7 @@
 
 #include "graphir/ir/graph.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class Builder {
@@ -48,5 +49,6 @@ class Builder {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_BUILDER_H_

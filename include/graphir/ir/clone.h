@@ -12,6 +12,7 @@
 #include "graphir/ir/builder.h"
 #include "graphir/ir/function.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Copies keep their names, notes and declared types, and share their tensors.
@@ -39,5 +40,6 @@ class Cloner {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_CLONE_H_

@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace graphir {
 namespace internal {
 struct DimFormula;
@@ -86,5 +87,6 @@ Dim AnonymousDim(uint32_t value_id, size_t axis);
 }  // namespace internal
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_DIM_H_

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Numbered as ONNX numbers them, so Cast's `to` attribute is one of these.
@@ -65,5 +66,6 @@ bool HoldsEvery(ElementType wide, ElementType narrow);
 double RoundTo(ElementType type, double value);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_ELEMENT_TYPE_H_

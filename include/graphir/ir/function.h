@@ -13,6 +13,7 @@
 #include "graphir/ir/op.h"
 #include "graphir/ir/opsets.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Its module owns it. A node whose operator is op() calls it, and that node's
@@ -53,5 +54,6 @@ class Function {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_FUNCTION_H_

@@ -22,6 +22,7 @@
 #include "graphir/ir/notes.h"
 #include "graphir/ir/value.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class Function;
@@ -135,5 +136,6 @@ class Graph : public Annotated {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_GRAPH_H_

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <iterator>
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // A view of a linked list, for range-based `for`. It reads one element ahead:
@@ -86,5 +87,6 @@ struct List {
 
 }  // namespace internal
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_LIST_H_

@@ -23,6 +23,7 @@
 #include "graphir/ir/notes.h"
 #include "graphir/ir/opsets.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class OpRegistry;
@@ -81,5 +82,6 @@ class Module : public Annotated {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_MODULE_H_

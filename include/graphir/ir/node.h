@@ -24,6 +24,7 @@
 #include "graphir/ir/op.h"
 #include "graphir/ir/value.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class Graph;
@@ -132,5 +133,6 @@ class Node : public Annotated {
 std::string Describe(const Node& node);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_NODE_H_

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // An interned (domain, name). Creating one takes a lock and a hash look-up;
@@ -43,6 +44,7 @@ class Op {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 template <>
 struct std::hash<graphir::Op> {

@@ -9,6 +9,7 @@
 
 #include "graphir/ir/node.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // The names of those nodes, or of their first outputs if they had none. Empty
@@ -20,5 +21,6 @@ std::vector<std::string> OriginsOf(const Node& node);
 void SetOrigins(Node& node, std::span<const Node* const> sources);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_ORIGINS_H_

@@ -20,6 +20,7 @@
 #include "graphir/ir/notes.h"
 #include "graphir/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // An immutable, shared array; copies are cheap and safe to read from several
@@ -92,5 +93,6 @@ absl::StatusOr<int64_t> CountBytes(ElementType element,
                                    std::span<const int64_t> dims);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_TENSOR_H_

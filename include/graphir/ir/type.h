@@ -19,6 +19,7 @@
 #include "graphir/ir/dim.h"
 #include "graphir/ir/element_type.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // An immutable, shared description; copies are cheap. Any part may be unknown:
@@ -98,5 +99,6 @@ bool AreCompatible(const Type& a, const Type& b);
 bool HaveSameShape(const Type& a, const Type& b);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_TYPE_H_

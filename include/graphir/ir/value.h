@@ -20,6 +20,7 @@
 #include "graphir/ir/tensor.h"
 #include "graphir/ir/type.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class Graph;
@@ -160,5 +161,6 @@ class Value : public Annotated {
 std::string Describe(const Value& value);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_VALUE_H_

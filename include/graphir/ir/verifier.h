@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // How deep regions and types may nest. Real models stay below ten.
@@ -20,5 +21,6 @@ inline constexpr int kMaxNesting = 64;
 absl::Status Verify(const Module& module);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_VERIFIER_H_

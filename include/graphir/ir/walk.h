@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Visits each graph before the regions within it; entry graphs come before
@@ -41,5 +42,6 @@ absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module);
 absl::Status SortNodes(Graph& graph);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_WALK_H_

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct OnnxExportOptions {
@@ -34,5 +35,6 @@ absl::Status SaveOnnx(const Module& module, const std::string& path,
 absl::StatusOr<std::string> ExportOnnx(const Module& module);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_ONNX_EXPORT_H_

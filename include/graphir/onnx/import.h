@@ -14,6 +14,7 @@
 #include "graphir/ir/buffer.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct OnnxImportOptions {
@@ -37,5 +38,6 @@ absl::StatusOr<Module> ImportOnnx(const Buffer& bytes,
 std::shared_ptr<const OpRegistry> OnnxOpRegistry();
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_ONNX_IMPORT_H_

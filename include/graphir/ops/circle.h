@@ -11,6 +11,7 @@
 
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir::circle {
 
 // Builtin operators have their names in the schema, as in circle.ADD.
@@ -45,5 +46,6 @@ bool HaveSameEncoding(const Value& a, const Value& b);
 bool TouchesVariable(const Node& node);
 
 }  // namespace graphir::circle
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_CIRCLE_H_

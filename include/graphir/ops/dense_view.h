@@ -8,6 +8,7 @@
 
 #include "graphir/ir/node.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // `scale * (input x weights) + bias_scale * bias`, over the last axis of
@@ -26,5 +27,6 @@ struct DenseView {
 std::optional<DenseView> ViewDense(const Node& node);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_DENSE_VIEW_H_

@@ -9,6 +9,7 @@
 #include "graphir/ir/module.h"
 #include "graphir/ops/registry.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Looks into regions and called functions. It sums up each function once, when
@@ -35,5 +36,6 @@ class EffectAnalysis {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_EFFECTS_H_

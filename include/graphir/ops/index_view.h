@@ -17,6 +17,7 @@
 
 #include "graphir/ir/node.h"
 
+#pragma GCC visibility push(default)
 namespace graphir::experimental {
 
 // Exporters count trips in int32 and compare them in float32, which is exact up
@@ -79,5 +80,6 @@ class IndexScope {
 };
 
 }  // namespace graphir::experimental
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_INDEX_VIEW_H_

@@ -13,6 +13,7 @@
 
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct InferenceOptions {
@@ -32,5 +33,6 @@ void InferTypes(Module& module, const InferenceOptions& options = {});
 void InferTypes(Node& node);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_INFERENCE_H_

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // By the name of an input. A size that is given for a symbol also holds for
@@ -29,5 +30,6 @@ absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
 absl::Status FixInputShapes(Module& module, const InputShapes& shapes);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_INPUT_SHAPES_H_

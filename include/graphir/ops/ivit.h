@@ -12,6 +12,7 @@
 
 #include "graphir/ir/op.h"
 
+#pragma GCC visibility push(default)
 namespace graphir::ops {
 
 inline constexpr std::string_view kGraphirDomain = "graphir";
@@ -33,5 +34,6 @@ inline const Op kShiftGeluGrad(kGraphirDomain, "ShiftGELUGrad");
 inline const Op kILayerNormGrad(kGraphirDomain, "ILayerNormGrad");
 
 }  // namespace graphir::ops
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_IVIT_H_

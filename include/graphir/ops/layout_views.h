@@ -12,6 +12,7 @@
 #include "graphir/ir/node.h"
 #include "graphir/ops/views.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // A shape tensor is a scalar, or a list of at most 64, of i64, i32 or bool.
@@ -62,5 +63,6 @@ struct SliceView {
 std::optional<SliceView> ViewSlice(const Node& node);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_LAYOUT_VIEWS_H_

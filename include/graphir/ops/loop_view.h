@@ -14,6 +14,7 @@
 #include "graphir/ir/graph.h"
 #include "graphir/ops/index_view.h"
 
+#pragma GCC visibility push(default)
 namespace graphir::experimental {
 
 // It holds until the loop, its body or the users of its results change.
@@ -62,5 +63,6 @@ struct LoopView {
 std::optional<LoopView> ViewLoop(const Node& node);
 
 }  // namespace graphir::experimental
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_LOOP_VIEW_H_

@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // The newest opset whose operators graphir knows. Newer models still load and
@@ -27,5 +28,6 @@ int64_t IrVersionFor(int64_t opset);
 absl::Status RaiseOpset(Module& module, int64_t opset);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_OPSET_H_

@@ -22,6 +22,7 @@
 #include "absl/status/status.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // What running a node does besides computing its outputs from its inputs.
@@ -125,5 +126,6 @@ class OpRegistry {
 const OpInfo* FindOpInfo(const Node& node);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_REGISTRY_H_

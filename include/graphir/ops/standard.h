@@ -6,9 +6,11 @@
 
 #include "graphir/ir/op.h"
 
+#pragma GCC visibility push(default)
 namespace graphir::ops {
 
 inline const Op kAdd("Add");
+inline const Op kAttention("Attention");
 inline const Op kBatchNormalization("BatchNormalization");
 inline const Op kCast("Cast");
 inline const Op kCastLike("CastLike");
@@ -19,6 +21,7 @@ inline const Op kConvTranspose("ConvTranspose");
 inline const Op kCumSum("CumSum");
 inline const Op kDiv("Div");
 inline const Op kDropout("Dropout");
+inline const Op kEinsum("Einsum");
 inline const Op kErf("Erf");
 inline const Op kExpand("Expand");
 inline const Op kFlatten("Flatten");
@@ -27,6 +30,7 @@ inline const Op kGelu("Gelu");
 inline const Op kGemm("Gemm");
 inline const Op kIdentity("Identity");
 inline const Op kIf("If");
+inline const Op kLayerNormalization("LayerNormalization");
 inline const Op kLoop("Loop");
 inline const Op kMatMul("MatMul");
 inline const Op kMul("Mul");
@@ -34,11 +38,16 @@ inline const Op kNeg("Neg");
 inline const Op kNot("Not");
 inline const Op kPow("Pow");
 inline const Op kReciprocal("Reciprocal");
+inline const Op kReduceMean("ReduceMean");
+inline const Op kRelu("Relu");
 inline const Op kReshape("Reshape");
+inline const Op kRMSNormalization("RMSNormalization");
+inline const Op kRotaryEmbedding("RotaryEmbedding");
 inline const Op kScan("Scan");
 inline const Op kShape("Shape");
 inline const Op kSigmoid("Sigmoid");
 inline const Op kSlice("Slice");
+inline const Op kSoftmax("Softmax");
 inline const Op kSplit("Split");
 inline const Op kSqrt("Sqrt");
 inline const Op kSqueeze("Squeeze");
@@ -50,5 +59,6 @@ inline const Op kUnsqueeze("Unsqueeze");
 inline const Op kWhere("Where");
 
 }  // namespace graphir::ops
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_STANDARD_H_

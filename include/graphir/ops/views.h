@@ -20,6 +20,7 @@
 
 #include "graphir/ir/node.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Whether `node` applies `op` itself, and not a local function of that name.
@@ -87,5 +88,6 @@ std::optional<SplitView> ViewSplit(const Node& node);
 std::optional<size_t> NormalizeAxis(int64_t axis, const Type& type);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_OPS_VIEWS_H_

@@ -26,6 +26,7 @@
 #include "graphir/pass/report.h"
 #include "graphir/pass/target.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 class Backend;
@@ -139,5 +140,6 @@ class Pass {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASS_PASS_H_

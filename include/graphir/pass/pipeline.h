@@ -20,6 +20,7 @@
 #include "graphir/pass/report.h"
 #include "graphir/pass/target.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // What is run on random inputs. This is testing, not proof.
@@ -88,5 +89,6 @@ class Pipeline {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASS_PIPELINE_H_

@@ -14,6 +14,7 @@
 #include "graphir/pass/registry.h"
 #include "graphir/version.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // What a plugin may add to. It lasts for the call.
@@ -33,6 +34,7 @@ struct PluginEntry {
 
 }  // namespace internal
 }  // namespace graphir
+#pragma GCC visibility pop
 
 // Opens the function that a host calls once for each registry.
 #define GRAPHIR_PLUGIN(host)                                        \

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "graphir/pass/registry.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Runs the library's code, so load only what you trust. It stays loaded until
@@ -18,5 +19,6 @@ namespace graphir {
 absl::Status LoadPlugin(const std::string& path, PassRegistry& passes);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASS_PLUGIN_LOADER_H_

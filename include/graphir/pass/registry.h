@@ -25,6 +25,7 @@
 #include "graphir/pass/target.h"
 #include "graphir/support/status.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 using OptionValue = std::variant<bool, int64_t, double, std::string>;
@@ -84,5 +85,6 @@ class PassRegistry {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASS_REGISTRY_H_

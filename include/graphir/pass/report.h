@@ -13,6 +13,7 @@
 #include "graphir/eval/device.h"
 #include "graphir/text/summary.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // A place that came close to matching a rule.
@@ -104,5 +105,6 @@ struct Report {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASS_REPORT_H_

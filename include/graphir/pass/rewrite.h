@@ -20,6 +20,7 @@
 #include "graphir/ir/graph.h"
 #include "graphir/pass/pass.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Nothing else may change the module while one is open. Destroying it without a
@@ -85,5 +86,6 @@ class Rewrite {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASS_REWRITE_H_

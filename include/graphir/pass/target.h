@@ -27,6 +27,7 @@
 #include "graphir/ir/builder.h"
 #include "graphir/ir/opsets.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Writes an operation and returns its results. An error is a refusal: the site
@@ -78,5 +79,6 @@ absl::StatusOr<Target> FindBuiltinTarget(std::string_view name,
                                          const TargetOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASS_TARGET_H_

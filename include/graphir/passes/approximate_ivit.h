@@ -15,6 +15,7 @@
 #include "graphir/eval/datum.h"
 #include "graphir/pass/pass.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct ApproximateIvitOptions {
@@ -38,5 +39,6 @@ struct ApproximateIvitOptions {
 Pass ApproximateIvit(ApproximateIvitOptions options);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASSES_APPROXIMATE_IVIT_H_

@@ -16,6 +16,7 @@
 #include "graphir/eval/datum.h"
 #include "graphir/pass/registry.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct BuiltinPassOptions {
@@ -29,5 +30,6 @@ struct BuiltinPassOptions {
 PassRegistry BuiltinPasses(const BuiltinPassOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASSES_BUILTIN_H_

@@ -5,6 +5,7 @@
 
 #include "graphir/pass/pass.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Removes dead nodes and constants in every graph, unused optional outputs,
@@ -13,5 +14,6 @@ namespace graphir {
 Pass EliminateDeadCode();
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASSES_DCE_H_

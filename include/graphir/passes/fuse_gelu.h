@@ -8,6 +8,7 @@
 #include "graphir/pass/pass.h"
 #include "graphir/pattern/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // gelu.erf, gelu.tanh and gelu.sigmoid, for f32, f16 and bf16.
@@ -16,5 +17,6 @@ std::vector<Rule> GeluRules();
 Pass FuseGelu();
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASSES_FUSE_GELU_H_

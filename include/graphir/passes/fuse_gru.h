@@ -6,6 +6,7 @@
 
 #include "graphir/pass/pass.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct FuseGruOptions {
@@ -19,5 +20,6 @@ struct FuseGruOptions {
 Pass FuseGru(const FuseGruOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASSES_FUSE_GRU_H_

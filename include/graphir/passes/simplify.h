@@ -8,6 +8,7 @@
 
 #include "graphir/pass/pass.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct SimplifyOptions {
@@ -38,5 +39,6 @@ Pass FoldConstants(int64_t max_growth = SimplifyOptions().max_growth);
 Pass EliminateCommonSubexpressions();
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASSES_SIMPLIFY_H_

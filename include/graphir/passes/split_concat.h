@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "graphir/pass/pass.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct SplitConcatOptions {
@@ -23,5 +24,6 @@ struct SplitConcatOptions {
 Pass SplitConcat(const SplitConcatOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PASSES_SPLIT_CONCAT_H_

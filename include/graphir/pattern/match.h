@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "graphir/ir/node.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 namespace pattern::internal {
@@ -61,5 +62,6 @@ class MatchResult {
 };
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PATTERN_MATCH_H_

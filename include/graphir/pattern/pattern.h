@@ -21,6 +21,7 @@
 #include "graphir/ir/op.h"
 #include "graphir/ir/value.h"
 
+#pragma GCC visibility push(default)
 namespace graphir::pattern {
 
 namespace internal {
@@ -121,5 +122,6 @@ Pattern Gelu(const Pattern& x);
 Pattern Swish(const Pattern& x);
 
 }  // namespace graphir::pattern
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PATTERN_PATTERN_H_

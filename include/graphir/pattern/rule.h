@@ -23,6 +23,7 @@
 #include "graphir/pattern/match.h"
 #include "graphir/pattern/pattern.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 namespace pattern::internal {
@@ -101,5 +102,6 @@ struct Explanation {
 Explanation Explain(const Rule& rule, const Module& module);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PATTERN_RULE_H_

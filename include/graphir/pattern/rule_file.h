@@ -19,6 +19,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/pattern/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // The rules, in the text's order; each passes Validate, and none refers to
@@ -30,5 +31,6 @@ absl::StatusOr<std::vector<Rule>> ParseRules(std::string_view text);
 absl::StatusOr<std::vector<Rule>> LoadRules(const std::string& path);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PATTERN_RULE_FILE_H_

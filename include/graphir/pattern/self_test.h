@@ -23,6 +23,7 @@
 #include "graphir/pass/target.h"
 #include "graphir/pattern/rule.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct SelfTestOptions {
@@ -92,5 +93,6 @@ absl::StatusOr<SelfTestReport> SelfTest(const Rule& rule,
                                         const SelfTestOptions& options = {});
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_PATTERN_SELF_TEST_H_

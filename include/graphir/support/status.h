@@ -35,11 +35,13 @@
   if (!result.ok()) return std::move(result).status(); \
   target = *std::move(result)
 
+#pragma GCC visibility push(default)
 namespace graphir::internal {
 
 [[noreturn]] void CheckFailed(const char* condition, const char* file,
                               int line);
 
 }  // namespace graphir::internal
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_SUPPORT_STATUS_H_

@@ -7,6 +7,7 @@
 
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Regions and functions are clusters, and edges carry their inferred types.
@@ -14,5 +15,6 @@ namespace graphir {
 std::string ToDot(const Module& module);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_TEXT_DOT_H_

@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Returns a verified module with inferred types, which does not refer to
@@ -25,5 +26,6 @@ absl::StatusOr<Module> ParseText(
     std::shared_ptr<const OpRegistry> registry = nullptr);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_TEXT_PARSER_H_

@@ -11,6 +11,7 @@
 
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 struct TextOptions {
@@ -32,5 +33,6 @@ void PrintText(const Module& module,
 std::string Describe(const Attribute& attribute);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_TEXT_PRINTER_H_

@@ -9,6 +9,7 @@
 
 #include "graphir/ir/module.h"
 
+#pragma GCC visibility push(default)
 namespace graphir {
 
 // Regions and functions are included. Each node counts once, however often it
@@ -32,5 +33,6 @@ ModuleStats CollectStats(const Module& module);
 std::string ToSummary(const Module& module);
 
 }  // namespace graphir
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_TEXT_SUMMARY_H_

@@ -6,7 +6,7 @@
 #include "graphir/cuda/backend.h"
 
 // OpenCudaBackend, under a name that is not mangled.
-extern "C" void GraphirOpenCudaBackend(
+extern "C" [[gnu::visibility("default")]] void GraphirOpenCudaBackend(
     absl::StatusOr<std::shared_ptr<const graphir::DeviceBackend>>* backend);
 
 #endif  // GRAPHIR_KERNELS_CUDA_BACKEND_ENTRY_H_

@@ -15,6 +15,8 @@
 
 #include "lib/eval/cpu/layout.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::cpu::circle {
 
 void AddKernels(KernelTable& table);
@@ -73,5 +75,6 @@ Tensor AsIndexType(const Args& args, std::string_view name,
 void RequireRank(const Tensor& tensor, size_t rank);
 
 }  // namespace graphir::cpu::circle
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_CIRCLE_KERNELS_H_

@@ -21,6 +21,8 @@
 
 #include "lib/eval/cpu/args.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::cpu {
 
 // As Cast does, among floats, integers and bool: floats round to nearest, and
@@ -129,5 +131,6 @@ using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
 void RequireSameType(const Tensor& a, const Tensor& b);
 
 }  // namespace graphir::cpu
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_CPU_ARRAY_H_

@@ -10,6 +10,8 @@
 #include "absl/functional/function_ref.h"
 #include "lib/eval/cpu/array.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::cpu {
 
 // `axis` counted from the front. Fails unless it is one of `rank` axes.
@@ -57,5 +59,6 @@ Tensor Concatenated(const std::vector<Tensor>& parts, int64_t axis);
 Tensor Stacked(std::vector<Tensor> parts, int64_t axis);
 
 }  // namespace graphir::cpu
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_CPU_LAYOUT_H_
