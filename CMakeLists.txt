@@ -21,7 +21,7 @@ find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
 graphir_library(core
   DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/eval/circle
-              lib/text lib/pass lib/pattern
+              lib/text lib/pass lib/pass/circle lib/pattern
   PUBLIC absl::status absl::statusor
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::node_hash_set
           absl::str_format absl::strings nlohmann_json::nlohmann_json
@@ -34,7 +34,8 @@ set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
 include(cmake/Plugins.cmake)
 
 graphir_library(passes
-  DIRECTORIES passes passes/gru passes/simplify
+  DIRECTORIES passes passes/attention passes/gru passes/norm passes/rotary
+              passes/simplify passes/to_circle passes/to_onnx
   PUBLIC graphir::core
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::str_format
           absl::strings)

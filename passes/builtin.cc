@@ -5,8 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/passes/approximate_ivit.h"
 #include "graphir/passes/dce.h"
+#include "graphir/passes/fuse_attention.h"
 #include "graphir/passes/fuse_gelu.h"
 #include "graphir/passes/fuse_gru.h"
+#include "graphir/passes/fuse_rotary.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/passes/split_concat.h"
 
@@ -113,6 +115,12 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
          return FuseGru(
              {.guard_empty_batch = given.Get<bool>("guard-empty-batch")});
        }});
+  add({.name = "fuse-attention",
+       .summary = "Turns scaled dot-product attention into one operator.",
+       .create = [](const PassOptions&) { return FuseAttention(); }});
+  add({.name = "fuse-rotary",
+       .summary = "Turns a rotary position embedding into one operator.",
+       .create = [](const PassOptions&) { return FuseRotary(); }});
   add(SimplifyInfo());
   add({.name = "fold-constants",
        .summary = "Computes what depends on no input: one step of simplify.",

@@ -24,6 +24,7 @@
 #include "graphir/pass/pipeline.h"
 #include "graphir/pass/plugin_loader.h"
 #include "graphir/passes/builtin.h"
+#include "graphir/passes/convert.h"
 #include "graphir/pattern/rule_file.h"
 #include "graphir/support/status.h"
 #include "graphir/text/dot.h"
@@ -154,28 +155,37 @@ Pipeline::AfterHook PrinterAfter(const std::vector<std::string>& names) {
   };
 }
 
-absl::StatusOr<Pipeline> PipelineFor(
-    const OptArguments& arguments, ModelFormat format,
-    const std::shared_ptr<const DeviceBackend>& device) {
-  const char* usual = format == ModelFormat::kCircle   ? "circle"
+absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
+                                 ModelFormat format, bool from_circle) {
+  const char* usual = format == ModelFormat::kCircle ||
+                              (format == ModelFormat::kText && from_circle)
+                          ? "circle"
                       : format == ModelFormat::kTflite ? "tflite"
                                                        : "onnx";
   GRAPHIR_ASSIGN_OR_RETURN(
-      const Target target,
+      Target target,
       FindBuiltinTarget(arguments.target.empty() ? usual : arguments.target,
                         {.opset = arguments.opset}));
-  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Pass> passes,
-                           PassesFor(arguments, target));
+  if (format != ModelFormat::kText &&
+      target.domains.Find(circle::kDomain).has_value() ==
+          (format == ModelFormat::kOnnx)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("target ", target.name, " cannot write ", arguments.output,
+                     ": leave out --target, or change the extension"));
+  }
+  return target;
+}
+
+PipelineOptions OptionsFor(const OptArguments& arguments, const Target& target,
+                           const std::shared_ptr<const DeviceBackend>& device) {
   const Check check = arguments.check == "off"     ? Check::kOff
                       : arguments.check == "model" ? Check::kModel
                                                    : Check::kRewrites;
-  Pipeline pipeline({.target = target,
-                     .check = check,
-                     .device = device,
-                     .explain = arguments.explain,
-                     .verify_each = arguments.verify_each});
-  pipeline.Add(passes);
-  return pipeline;
+  return {.target = target,
+          .check = check,
+          .device = device,
+          .explain = arguments.explain,
+          .verify_each = arguments.verify_each};
 }
 
 }  // namespace
@@ -185,8 +195,10 @@ absl::Status Opt(const OptArguments& arguments) {
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format,
                            FormatForPath(arguments.output));
   GRAPHIR_ASSIGN_OR_RETURN(const auto device, OpenDevice(arguments.device));
-  GRAPHIR_ASSIGN_OR_RETURN(Pipeline pipeline,
-                           PipelineFor(arguments, format, device));
+  GRAPHIR_ASSIGN_OR_RETURN(Target target,
+                           TargetFor(arguments, format, /*from_circle=*/false));
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
+                           PassesFor(arguments, target));
   GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
                            ParseShapes(arguments.input_shapes));
 
@@ -196,8 +208,11 @@ absl::Status Opt(const OptArguments& arguments) {
                            LoadModel(arguments.input, {.infer_types = false}));
   if (circle::IsCircle(module) && format == ModelFormat::kText) {
     GRAPHIR_ASSIGN_OR_RETURN(
-        pipeline, PipelineFor(arguments, ModelFormat::kCircle, device));
+        target, TargetFor(arguments, format, /*from_circle=*/true));
+    GRAPHIR_ASSIGN_OR_RETURN(passes, PassesFor(arguments, target));
   }
+  Pipeline pipeline(OptionsFor(arguments, target, device));
+  pipeline.Add(ConversionFor(module, target)).Add(passes);
   if (!shapes.empty()) {
     GRAPHIR_RETURN_IF_ERROR(
         InFile(FixInputShapes(module, shapes), arguments.input));

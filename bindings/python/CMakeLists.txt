@@ -41,7 +41,8 @@ endif()
 target_compile_definitions(graphir_python
   PRIVATE GRAPHIR_VERSION="${PROJECT_VERSION}")
 # The process may hold another graphir, which a host has linked.
-target_link_options(graphir_python PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(graphir_python PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 set_target_properties(graphir_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package})

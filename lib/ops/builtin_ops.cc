@@ -76,7 +76,7 @@ constexpr std::string_view kPureRuntimeOps =
     "BiasAdd BiasSplitGelu DynamicQuantizeMatMul EmbedLayerNormalization "
     "FusedConv FusedGemm FusedMatMul GroupNorm MatMulIntegerToFloat "
     "MatMulNBits "
-    "RotaryEmbedding SkipLayerNormalization SkipSimplifiedLayerNormalization";
+    "SkipLayerNormalization SkipSimplifiedLayerNormalization";
 
 }  // namespace
 
@@ -146,6 +146,8 @@ OpTable BuiltinOps() {
   AddLayoutTypeRules(table);
   AddLayerTypeRules(table);
   AddElementRules(table);
+  AddAttentionOps(table);
+  AddRotaryOps(table);
   return table;
 }
 

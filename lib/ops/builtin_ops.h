@@ -28,6 +28,8 @@ void AddTypeRules(OpTable& table);
 void AddLayoutTypeRules(OpTable& table);
 void AddLayerTypeRules(OpTable& table);
 void AddElementRules(OpTable& table);
+void AddAttentionOps(OpTable& table);
+void AddRotaryOps(OpTable& table);
 
 std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b);
 

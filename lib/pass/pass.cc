@@ -14,7 +14,7 @@ namespace graphir {
 PassContext::PassContext(Module& module, const PipelineOptions& options,
                          internal::RewriteChecker* checker, PassReport& report)
     : module_(module),
-      target_(options.target),
+      target_(&options.target),
       effects_(module),
       explain_(options.explain),
       require_checked_(options.require_checked),
@@ -48,12 +48,24 @@ void PassContext::NoteDeviation(OutputDeviation deviation) {
 }
 
 Pass::Result Pass::Run(PassContext& context) const {
-  if (!approximates_) return run_(context);
-  internal::RewriteChecker* checker = std::exchange(context.checker_, nullptr);
+  const Target* const target = context.target_;
+  internal::RewriteChecker* const checker = context.checker_;
+  if (target_) context.target_ = target_.get();
+  if (approximates_) context.checker_ = nullptr;
   Result changed = run_(context);
+  context.target_ = target;
   context.checker_ = checker;
-  context.report_.approximated |= changed.value_or(false);
+  context.report_.approximated |= approximates_ && changed.value_or(false);
   return changed;
+}
+
+Pass Pass::ForTarget(const Target& target) const {
+  Pass pass = *this;
+  pass.target_ = std::make_shared<const Target>(target);
+  for (Pass& each : pass.repeated_) {
+    if (!each.target_) each = each.ForTarget(target);
+  }
+  return pass;
 }
 
 Pass Pass::Repeat(std::vector<Pass> passes, int max_rounds) {

@@ -200,7 +200,10 @@ absl::StatusOr<Report> Pipeline::Run(Module& module) const {
   if (options_.verify_each) GRAPHIR_RETURN_IF_ERROR(Verify(module));
   Report report{.target = options_.target.name, .before = CollectStats(module)};
   std::vector<Pass> passes = passes_;
-  if (options_.target.opset > 0) {
+  // A model that is yet to be converted to ONNX gets its opset then.
+  const bool awaits_onnx = circle::IsCircle(module) &&
+                           !options_.target.domains.Find(circle::kDomain);
+  if (options_.target.opset > 0 && !awaits_onnx) {
     passes.insert(passes.begin(),
                   Pass("raise-opset", RaiseToTarget).KeepingTypes());
   }

@@ -6,15 +6,15 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/pass/attention_lowering.h"
 #include "lib/pass/gru_lowering.h"
+#include "lib/pass/rotary_lowering.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
 namespace {
 
 using Emitted = absl::StatusOr<std::vector<Value*>>;
-
-constexpr std::string_view kRuntimeDomain = "com.microsoft";
 
 int64_t FirstOpset(Op op) {
   return OpRegistry::Builtin().Find(op)->since_version;
@@ -123,15 +123,18 @@ Target OnnxTarget(const TargetOptions& options) {
       .name = "onnx",
       .opset = options.opset,
       .domains = std::move(domains),
-      .lowerings = {{ops::kGelu, LowerOrNameRuntime},
+      .lowerings = {{ops::kAttention, AttentionLowering(OnnxRuntime::kAny)},
+                    {ops::kGelu, LowerOrNameRuntime},
                     {Op("GRU"), LowerGruForOnnx},
                     {Op("Pad"), InputsSince(11, {"pads"})},
+                    {ops::kRotaryEmbedding, RotaryLowering(OnnxRuntime::kAny)},
                     {ops::kSlice, InputsSince(10, {"starts", "ends", "axes"})},
                     {ops::kSplit, LowerSplit},
                     {ops::kSqueeze, InputsSince(13, {"axes"})},
                     {ops::kUnsqueeze, InputsSince(13, {"axes"})},
                     {ops::kSwish, LowerOrNameRuntime}},
-      .default_passes = "repeat(fuse-gelu,fuse-gru,simplify,dce)"};
+      .default_passes =
+          "repeat(fuse-gelu,fuse-gru,simplify,fuse-rotary,fuse-attention,dce)"};
 }
 
 Target OnnxRuntimeTarget(const TargetOptions& options) {
@@ -140,6 +143,8 @@ Target OnnxRuntimeTarget(const TargetOptions& options) {
   target.domains.Set(kRuntimeDomain, 1);
   target.lowerings[ops::kGelu] = LowerGeluForRuntime;
   target.lowerings[ops::kSwish] = LowerSwishForRuntime;
+  target.lowerings[ops::kAttention] = AttentionLowering(OnnxRuntime::kCpu);
+  target.lowerings[ops::kRotaryEmbedding] = RotaryLowering(OnnxRuntime::kCpu);
   target.accepts = RuntimeAccepts;
   return target;
 }
@@ -147,6 +152,9 @@ Target OnnxRuntimeTarget(const TargetOptions& options) {
 Target WebGpuTarget(const TargetOptions& options) {
   Target target = OnnxRuntimeTarget(options);
   target.name = "webgpu";
+  target.lowerings[ops::kAttention] = AttentionLowering(OnnxRuntime::kWebGpu);
+  target.lowerings[ops::kRotaryEmbedding] =
+      RotaryLowering(OnnxRuntime::kWebGpu);
   target.accepts = WebGpuAccepts;
   // A shader has 8 storage buffers, and the operator's other side takes one.
   target.default_passes += ",split-concat{limit=7}";

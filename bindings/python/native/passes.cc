@@ -11,6 +11,7 @@
 #include "graphir/ops/registry.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/passes/builtin.h"
+#include "graphir/passes/convert.h"
 #include "graphir/pattern/rule_file.h"
 #include "nanobind/stl/map.h"
 #include "nanobind/stl/tuple.h"
@@ -234,7 +235,7 @@ class Job {
                        .require_checked = require_checked,
                        .backend = kernels_,
                        .explain = explain});
-    pipeline.Add(passes_).AfterEachPass([&](const PassReport&, const Module&) {
+    pipeline.AfterEachPass([&](const PassReport&, const Module&) {
       const bool ok = Call(Access::kNone, [] {
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
       });
@@ -242,6 +243,8 @@ class Job {
     });
 
     Module& module = model->BeginPipeline();
+    const std::vector<Pass> conversion = ConversionFor(module, target_);
+    pipeline.Add(conversion).Add(passes_);
     model_ = model;
     const std::shared_ptr<const OpRegistry> before = module.op_registry();
     const auto run = [&]() -> absl::StatusOr<Report> {
@@ -262,9 +265,9 @@ class Job {
       throw;
     }
     end(true);
-    if (passes_.empty()) model->ForgetTypes();  // None were inferred.
-    if (model->format() != "onnx" && target_.domains.Find(circle::kDomain))
-      model->set_format(target_.name);
+    if (passes_.empty() && conversion.empty())
+      model->ForgetTypes();  // None were inferred.
+    model->set_format(circle::IsCircle(module) ? target_.name : "onnx");
     return {report.ToText(), report.ToJson()};
   }
 

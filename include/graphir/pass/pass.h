@@ -43,7 +43,7 @@ class PassContext {
   PassContext& operator=(const PassContext&) = delete;
 
   Module& module() const { return module_; }
-  const Target& target() const { return target_; }
+  const Target& target() const { return *target_; }
   // As of the start of the pass.
   const EffectAnalysis& effects() const { return effects_; }
   // Whether near misses are wanted. If not, spare the work of wording them.
@@ -69,7 +69,7 @@ class PassContext {
               internal::RewriteChecker* checker, PassReport& report);
 
   Module& module_;
-  const Target& target_;
+  const Target* target_;
   const EffectAnalysis effects_;
   const bool explain_;
   const bool require_checked_;
@@ -122,6 +122,10 @@ class Pass {
     return pass;
   }
 
+  // Writes for `target` instead of the pipeline's, as when a model is prepared
+  // in its own format before it is converted.
+  [[nodiscard]] Pass ForTarget(const Target& target) const;
+
   const std::string& name() const { return name_; }
   bool keeps_types() const { return keeps_types_; }
   bool approximates() const { return approximates_; }
@@ -133,6 +137,7 @@ class Pass {
 
   std::string name_;
   std::function<Result(PassContext&)> run_;
+  std::shared_ptr<const Target> target_;
   bool keeps_types_ = false;
   bool approximates_ = false;
   std::vector<Pass> repeated_;

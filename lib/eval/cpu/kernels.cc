@@ -22,6 +22,7 @@ const KernelTable& CpuKernels() {
     cpu::AddRecurrentKernels(table);
     cpu::AddReductionKernels(table);
     cpu::AddResizeKernels(table);
+    cpu::AddRotaryKernels(table);
     cpu::AddSelectionKernels(table);
     cpu::AddSequenceKernels(table);
     cpu::AddShapeKernels(table);

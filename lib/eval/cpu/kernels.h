@@ -21,6 +21,7 @@ void AddQuantizationKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
 void AddReductionKernels(KernelTable& table);
 void AddResizeKernels(KernelTable& table);
+void AddRotaryKernels(KernelTable& table);
 void AddSelectionKernels(KernelTable& table);
 void AddSequenceKernels(KernelTable& table);
 void AddShapeKernels(KernelTable& table);

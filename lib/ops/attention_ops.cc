@@ -1,0 +1,7 @@
+#include "lib/ops/builtin_ops.h"
+
+namespace graphir {
+
+void AddAttentionOps(OpTable& /*table*/) {}
+
+}  // namespace graphir

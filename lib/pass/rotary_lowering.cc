@@ -1,0 +1,7 @@
+#include "lib/pass/rotary_lowering.h"
+
+namespace graphir {
+
+Lowering RotaryLowering(OnnxRuntime /*runtime*/) { return EmitAsIs; }
+
+}  // namespace graphir
