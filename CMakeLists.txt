@@ -34,8 +34,8 @@ set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
 include(cmake/Plugins.cmake)
 
 graphir_library(passes
-  DIRECTORIES passes passes/attention passes/gru passes/norm passes/rotary
-              passes/simplify passes/to_circle passes/to_onnx
+  DIRECTORIES passes passes/attention passes/gru passes/layout passes/norm
+              passes/rotary passes/simplify passes/to_circle passes/to_onnx
   PUBLIC graphir::core
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::str_format
           absl::strings)
