@@ -3,7 +3,12 @@
 namespace graphir {
 
 void AddRotaryOps(OpTable& table) {
-  table.Add("com.microsoft", "RotaryEmbedding", {.effect = Effect::kNone});
+  const TypeRule like_input = [](TypeContext& c) {
+    c.set_result(0, c.input(0));
+  };
+  table.SetTypeRule("RotaryEmbedding", like_input);
+  table.Add("com.microsoft", "RotaryEmbedding",
+            {.effect = Effect::kNone, .infer_types = like_input});
 }
 
 }  // namespace graphir

@@ -1,4 +1,4 @@
-// Writes the standard operator for rotary within what kernels accept.
+// Writes RotaryEmbedding within what kernels accept.
 
 #ifndef GRAPHIR_LIB_PASS_ROTARY_LOWERING_H_
 #define GRAPHIR_LIB_PASS_ROTARY_LOWERING_H_
@@ -8,6 +8,8 @@
 
 namespace graphir {
 
+// Without position ids, the tables that it is given may have size 1 on their
+// batch and sequence axes, which kernels do not allow.
 Lowering RotaryLowering(OnnxRuntime runtime);
 
 }  // namespace graphir

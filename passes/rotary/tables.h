@@ -1,0 +1,43 @@
+// `x * cos + rotate(x) * sin` has an entry of each table for each channel, and
+// RotaryEmbedding has one for each pair. That is the same only if both channels
+// of every pair have equal entries, which this proves.
+
+#ifndef GRAPHIR_PASSES_ROTARY_TABLES_H_
+#define GRAPHIR_PASSES_ROTARY_TABLES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "graphir/pass/rewrite.h"
+
+namespace graphir::rotary {
+
+// The claim that each run of `2 * distance` places along `axis` of `value` is
+// one half twice over. The size of that axis is a multiple of the run.
+struct Twins {
+  Value* value;
+  size_t axis;
+  int64_t distance;
+};
+
+// It serves one run of the pass.
+class Tables {
+ public:
+  // Emits `table` with one entry for each pair of its last axis, and covers the
+  // nodes that the proof rests on. Without a proof it refuses the rewrite, and
+  // returns null.
+  Value* Narrow(Value& table, bool interleaved, Rewrite& rewrite);
+
+ private:
+  bool Prove(const Twins& claim, Rewrite& rewrite);
+  bool HoldsInData(const Twins& claim, const Tensor& data);
+
+  // By value id, axis and distance, so that a shared constant is read once.
+  absl::flat_hash_map<std::tuple<uint32_t, size_t, int64_t>, bool> constants_;
+};
+
+}  // namespace graphir::rotary
+
+#endif  // GRAPHIR_PASSES_ROTARY_TABLES_H_

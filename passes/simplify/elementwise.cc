@@ -1,0 +1,36 @@
+#include "passes/simplify/elementwise.h"
+
+#include <string_view>
+
+#include "absl/base/no_destructor.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_split.h"
+#include "graphir/ir/graph.h"
+#include "graphir/ops/views.h"
+
+namespace graphir::simplify {
+namespace {
+
+using Names = absl::flat_hash_set<std::string_view>;
+
+constexpr std::string_view kElementwise =
+    "Abs Add And Cast Ceil Cos Div Elu Equal Erf Exp Floor Gelu Greater "
+    "GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Less "
+    "LessOrEqual Log Max Min Mod Mul Neg Not Or Pow Reciprocal Relu Round "
+    "Sigmoid Sign Sin Softplus Sqrt Sub Tanh Where Xor";
+
+// Before it, attributes ask for another kind of broadcasting.
+constexpr int64_t kBroadcastOpset = 7;
+
+}  // namespace
+
+bool IsElementwise(const Node& node) {
+  static const absl::NoDestructor<Names> kNames(
+      Names(absl::StrSplit(kElementwise, ' ')));
+  const Op op = node.op();
+  return op.domain().empty() && kNames->contains(op.name()) &&
+         node.outputs().size() == 1 && node.output(0) && node.input(0) &&
+         node.graph().opset() >= kBroadcastOpset && Applies(node, op);
+}
+
+}  // namespace graphir::simplify
