@@ -8,6 +8,7 @@
 #include "graphir/passes/fuse_attention.h"
 #include "graphir/passes/fuse_gelu.h"
 #include "graphir/passes/fuse_gru.h"
+#include "graphir/passes/fuse_norm.h"
 #include "graphir/passes/fuse_rotary.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/passes/split_concat.h"
@@ -106,6 +107,9 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
        .summary =
            "Turns GELU's erf, tanh and sigmoid formulas into one operator.",
        .create = [](const PassOptions&) { return FuseGelu(); }});
+  add({.name = "fuse-norm",
+       .summary = "Turns layer and RMS normalisation into one operator each.",
+       .create = [](const PassOptions&) { return FuseNorm(); }});
   add({.name = "fuse-gru",
        .summary = "Turns a GRU that is looped or unrolled into one operator.",
        .options = {{"guard-empty-batch", FuseGruOptions().guard_empty_batch,

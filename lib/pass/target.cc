@@ -134,7 +134,8 @@ Target OnnxTarget(const TargetOptions& options) {
                     {ops::kUnsqueeze, InputsSince(13, {"axes"})},
                     {ops::kSwish, LowerOrNameRuntime}},
       .default_passes =
-          "repeat(fuse-gelu,fuse-gru,simplify,fuse-rotary,fuse-attention,dce)"};
+          "repeat(fuse-gelu,fuse-gru,simplify,fuse-norm,fuse-rotary,fuse-"
+          "attention,dce)"};
 }
 
 Target OnnxRuntimeTarget(const TargetOptions& options) {

@@ -24,12 +24,19 @@ constexpr int64_t kRewritesPerNode = 16;
 constexpr int64_t kSpareRewrites = 1024;
 constexpr int kMaxSweeps = 64;
 
+Node* OnlyUser(const Node& node) {
+  const Value* value = node.output(0);
+  return value && value->has_one_use() ? value->uses().begin()->user()
+                                       : nullptr;
+}
+
 // Walks the module once, and calls back at each match.
 class Sweeper {
  public:
-  // Returns whether it changed the graph.
-  using OnMatch =
-      absl::FunctionRef<absl::StatusOr<bool>(uint32_t rule, const Matcher&)>;
+  // Returns whether it changed the graph. A fallback is a part of a longer
+  // match of the same rule, which was declined.
+  using OnMatch = absl::FunctionRef<absl::StatusOr<bool>(
+      uint32_t rule, const Matcher&, bool is_fallback)>;
 
   Sweeper(std::span<const Rule> rules, const Module& module, bool explain)
       : module_(module), explain_(explain), index_(rules, module, explain) {
@@ -48,9 +55,11 @@ class Sweeper {
   // rewrite that enables another further on needs no second sweep.
   // Returns whether another sweep could find more.
   absl::StatusOr<bool> Sweep(OnMatch on_match) {
+    if (!index_.has_anchors()) return false;
     again_ = false;
     index_.ForgetLeads();
     misses_.clear();
+    matched_.clear();
     std::vector<uint32_t> worklist;
     ForEachNode(module_,
                 [&](const Node& node) { worklist.push_back(node.id()); });
@@ -73,7 +82,8 @@ class Sweeper {
     std::vector<RankedMiss> misses;
     std::set<std::pair<std::string, std::string>> seen;
     for (auto& [key, ranked] : misses_) {
-      if (seen.emplace(ranked.miss.rule, ranked.miss.ToString()).second) {
+      if (!matched_.contains(key.first) &&
+          seen.emplace(ranked.miss.rule, ranked.miss.ToString()).second) {
         misses.push_back(std::move(ranked));
       }
     }
@@ -96,28 +106,33 @@ class Sweeper {
       }
       // The lead ends here even if the site is refused, so that a longer
       // product does not count as another site.
-      for (const Node* matched : matcher.result().nodes()) {
-        misses_.erase({matched->id(), lead.rule});
+      const std::span<Node* const> nodes = matcher.result().nodes();
+      if (explain_) {
+        for (const Node* matched : nodes) matched_.insert(matched->id());
       }
       const std::pair site(node.id(), lead.rule);
       if (declined_.contains(site)) continue;
-      GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
-                               on_match(lead.rule, matcher));
+      GRAPHIR_ASSIGN_OR_RETURN(
+          const bool changed,
+          on_match(lead.rule, matcher, fallbacks_.contains(site)));
       // A shorter match may have waited for one that is now declined.
       again_ |= changed || has_optional_[lead.rule];
       if (changed) return absl::OkStatus();
       declined_.insert(site);
+      if (!has_optional_[lead.rule]) continue;
+      for (const Node* part : nodes) fallbacks_.emplace(part->id(), lead.rule);
     }
     index_.HandOn(node, std::move(unspent));
     return absl::OkStatus();
   }
 
-  // Whether the only user of `node` is an Optional part of the same match.
+  // Whether the only user of `node`, Casts aside, is an Optional part of the
+  // same match.
   bool MatchesLonger(const Lead& lead, Node& node) {
-    const Value* value = node.output(0);
-    if (!has_optional_[lead.rule] || !value || !value->has_one_use())
-      return false;
-    Node* user = value->uses().begin()->user();
+    if (!has_optional_[lead.rule]) return false;
+    Node* user = OnlyUser(node);
+    if (user && ViewCast(*user) && !index_.CanEndAt(lead, *user))
+      user = OnlyUser(*user);
     Matcher& matcher = matchers_[lead.rule];
     return user && &user->graph() == &node.graph() && !user->is_dead() &&
            index_.CanEndAt(lead, *user) &&
@@ -139,8 +154,11 @@ class Sweeper {
   std::vector<Matcher> matchers_;
   std::vector<bool> has_optional_;
   bool again_ = false;
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>>
-      declined_;  // Nodes and rules.
+  // Of nodes and rules.
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> declined_;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> fallbacks_;
+  // What one rule has matched is no near miss of another.
+  absl::flat_hash_set<uint32_t> matched_;
   std::map<std::pair<uint32_t, uint32_t>, RankedMiss>
       misses_;  // By anchor and rule.
 };
@@ -153,10 +171,11 @@ Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
   int64_t rewrites = 0;
   int sweeps = 0;
 
-  const auto apply = [&](uint32_t rule,
-                         const Matcher& matcher) -> absl::StatusOr<bool> {
+  const auto apply = [&](uint32_t rule, const Matcher& matcher,
+                         bool is_fallback) -> absl::StatusOr<bool> {
     Pass::Result changed =
-        Replacer(RuleDefinition::Of(rules[rule]), matcher, context).Run();
+        Replacer(RuleDefinition::Of(rules[rule]), matcher, context)
+            .Run(is_fallback);
     if (!changed.ok() || !*changed) return changed;
     if (++rewrites > most_rewrites || sweeps > kMaxSweeps) {
       return absl::ResourceExhaustedError(absl::StrCat(
@@ -193,7 +212,7 @@ Explanation Explain(const Rule& rule, const Module& module) {
   Explanation explanation{rule.Validate()};
   if (!explanation.status.ok()) return explanation;
   pattern::internal::Sweeper sweeper({&rule, 1}, module, true);
-  const auto note = [&](uint32_t, const Matcher& matcher) {
+  const auto note = [&](uint32_t, const Matcher& matcher, bool) {
     explanation.matches.push_back(
         Describe(*matcher.result().roots().front()->producer()));
     return false;

@@ -95,6 +95,7 @@ struct Expr {
   std::optional<Op> op = {};
   std::vector<AttributePattern> attributes = {};
   bool any_other_attributes = false;
+  bool is_reduction = false;  // Made by Reduce.
   size_t num_outputs = 1;
   // Of an arithmetic call: one for each choice among the alternatives in it.
   // They point into the operands.
@@ -106,6 +107,9 @@ struct Expr {
 
 // Whether sums and products are made of `op`.
 bool IsArithmetic(Op op);
+
+// 0.5 or -0.5, if `node` is a Pow with that exponent.
+std::optional<double> RootExponent(const Node& node);
 
 // Sets `call.forms`, or `call.error` if there would be too many.
 void Normalize(Expr& call);

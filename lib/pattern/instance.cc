@@ -10,6 +10,7 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
+#include "lib/pattern/reduction.h"
 #include "lib/pattern/sample.h"
 #include "lib/pattern/speller.h"
 #include "lib/support/errors.h"
@@ -215,6 +216,11 @@ class InstanceBuilder {
       }
     }
     while (!spec.inputs.empty() && !spec.inputs.back()) spec.inputs.pop_back();
+    if (call.is_reduction) {
+      SpellReduction(spec, spec_.opset, [&](Tensor axes) {
+        return &graph_.AddConstant(std::move(axes));
+      });
+    }
     if (respells && (op == ops::kAdd || op == ops::kMul) && speller_.OneIn(2))
       std::ranges::reverse(spec.inputs);
     return built_[&call] = Emit(std::move(spec));

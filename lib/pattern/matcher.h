@@ -78,6 +78,7 @@ class Matcher {
     bool inverse = false;  // In a product.
     Scale weight = {};     // In a product, only a sign.
     std::optional<ScalarView> scalar = {};
+    bool is_radicand = false;  // The operand is the square root of `value`.
   };
 
   // One way to flatten a value: each leaf could have been opened, but was not.
@@ -112,8 +113,10 @@ class Matcher {
                      Next next);
   bool MatchValue(const Expr& expr, Value& value, const Value& at, Next next);
   bool MatchCall(const Expr& call, size_t output, Value& value, Next next);
-  bool MatchAttributes(const Expr& call, const Value& value, size_t index,
-                       Next next);
+  bool MatchReduction(const Expr& call, Value& value, Next next);
+  bool CoverNodes(std::span<Node* const> nodes, Next next);
+  bool MatchAttributes(const Expr& call, const Attributes& attributes,
+                       const Value& value, size_t index, Next next);
   bool MatchInputs(const Expr& call, std::span<Value* const> inputs,
                    const Value& at, size_t index, Next next);
   bool MatchVariadic(const Expr& expr, std::span<Value* const> values,
@@ -132,6 +135,8 @@ class Matcher {
                     NextScaled next);
   bool MatchFactors(const Product& product, const Cut& cut, size_t index,
                     LeafSet unused, Scale scale, NextScaled next);
+  bool MatchFactor(const Factor& factor, const Leaf& leaf, const Value& at,
+                   NextScaled next);
   bool FoldConstants(const Cut& cut, LeafSet unused, Scale scale,
                      NextScaled next);
   bool MatchSum(const Sum& sum, Value& value, bool is_root, NextScaled next);

@@ -130,14 +130,22 @@ bool Matcher::MatchFactors(const Product& product, const Cut& cut, size_t index,
         return MatchFactors(product, cut, index + 1, unused & ~Bit(i),
                             scale.Times(found, factor.inverse), next);
       };
-      if (factor.sum ? MatchSum(*factor.sum, *leaf.value, false, rest)
-                     : Match(*factor.atom, leaf.value, *cut.whole,
-                             [&] { return rest({}); })) {
-        return true;
-      }
+      if (MatchFactor(factor, leaf, *cut.whole, rest)) return true;
     }
   }
   return false;
+}
+
+bool Matcher::MatchFactor(const Factor& factor, const Leaf& leaf,
+                          const Value& at, NextScaled next) {
+  if (factor.sum)
+    return !leaf.is_radicand && MatchSum(*factor.sum, *leaf.value, false, next);
+  const Expr& atom = *factor.atom;
+  const auto rest = [&] { return next({}); };
+  if (!leaf.is_radicand) return Match(atom, leaf.value, at, rest);
+  return atom.op == ops::kSqrt && atom.operands.size() == 1 && Advance([&] {
+           return Match(atom.operands.front().expr(), leaf.value, at, rest);
+         });
 }
 
 // Folds the unused constants into the coefficient. Where leftovers are allowed
@@ -224,7 +232,8 @@ bool Matcher::CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over,
   if (left_over != 0) {
     const size_t first = std::countr_zero(left_over);
     const Leaf& leaf = cut.leaves[first];
-    if (cut.is_sum && std::abs(leaf.weight.value) != 1) return false;
+    if (leaf.is_radicand || (cut.is_sum && std::abs(leaf.weight.value) != 1))
+      return false;
     const Op op = cut.is_sum ? (leaf.weight.value < 0 ? ops::kSub : ops::kAdd)
                              : (leaf.inverse ? ops::kDiv : ops::kMul);
     return With(leftovers_, {op, leaf.value}, [&] {
@@ -266,7 +275,8 @@ bool Matcher::ForEachCut(const Cut& cut, size_t index, size_t room,
              return ForEachCut(*opened, index, room, next);
            });
   };
-  if (leaf.scalar || cut.num_opened == kMaxOpened) return keep();
+  if (leaf.scalar || leaf.is_radicand || cut.num_opened == kMaxOpened)
+    return keep();
   return cut.opens_first ? PeelCasts(*leaf.value, open) || keep()
                          : keep() || PeelCasts(*leaf.value, open);
 }
@@ -292,8 +302,7 @@ std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
     copies_of_b = 1;
   } else if (cut.is_sum) {
     // A scaled sum within a sum gives its terms, each with that weight. A scale
-    // on
-    // the whole is for the enclosing product.
+    // on the whole is for the enclosing product.
     if (op == ops::kMul && a.scalar) std::swap(a, b);
     if ((op != ops::kMul && op != ops::kDiv) || !b.scalar ||
         !ComputesSum(*a.value) || cut.num_opened == 0) {
@@ -302,6 +311,9 @@ std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
     a.weight = a.weight.Times({b.scalar->number, b.scalar->relative_error},
                               op == ops::kDiv);
     constant_rank = std::max(constant_rank, b.scalar->rank);
+  } else if (const std::optional<double> root = RootExponent(node)) {
+    a.inverse ^= *root < 0;
+    a.is_radicand = true;
   } else if (op == ops::kPow) {
     const double exponent = b.scalar ? b.scalar->number : 0;
     if (!b.scalar || exponent == 0 || exponent != std::trunc(exponent) ||

@@ -6,8 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
+#include "graphir/support/status.h"
 #include "graphir/text/printer.h"
 #include "lib/pattern/matcher.h"
+#include "lib/pattern/reduction.h"
 
 namespace graphir::pattern::internal {
 namespace {
@@ -16,8 +18,12 @@ using Kind = Expr::Kind;
 
 constexpr int kMaxCastChain = 4;
 
-bool IsMixedPrecision(ElementType type) {
-  return graphir::IsFloat(type) && type != ElementType::kF64;
+// A stretch in f64 is there for its precision, unless the result has 16 bits:
+// PyTorch writes one so that a tiny epsilon survives.
+bool IsMixedPrecision(ElementType type, const Value& result) {
+  return graphir::IsFloat(type) &&
+         (type != ElementType::kF64 ||
+          BitWidth(result.type().element_type()) == 16);
 }
 
 bool IsScalarPattern(const Tree& pattern) {
@@ -84,8 +90,10 @@ bool Matcher::Match(const Expr& expr, Value* value, const Value& at, Next next,
                         [&] { return MatchForm(form, *value, is_root, next); });
         });
       }
-      return PeelCasts(*value,
-                       [&](Value& v) { return MatchCall(expr, 0, v, next); });
+      return PeelCasts(*value, [&](Value& v) {
+        return expr.is_reduction ? MatchReduction(expr, v, next)
+                                 : MatchCall(expr, 0, v, next);
+      });
     default:
       return MatchConstant(expr, *value, at, next);
   }
@@ -195,22 +203,55 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
     Value* const swapped[] = {inputs[1], inputs[0]};
     return !call.forms.empty() && MatchInputs(call, swapped, value, 0, next);
   };
+  const bool is_literal = node->op() == call.op;
+  const Attributes standard =
+      is_literal ? Attributes() : StandardAttributes(*node);
   const auto match_node = [&] {
     return With(result_.nodes_, node, [&] {
-      return Advance(
-          [&] { return MatchAttributes(call, value, 0, match_inputs); });
+      return Advance([&] {
+        return MatchAttributes(call, is_literal ? node->attributes() : standard,
+                               value, 0, match_inputs);
+      });
     });
   };
   return With(calls_, {&call, node}, match_node);
 }
 
-bool Matcher::MatchAttributes(const Expr& call, const Value& value,
-                              size_t index, Next next) {
+bool Matcher::MatchReduction(const Expr& call, Value& value, Next next) {
+  GRAPHIR_CHECK(call.op.has_value());
+  const Op op = *call.op;
+  Node* last = LocalProducer(value);
+  if (last && last == NodeOf(call)) return next();
+  const std::optional<Reduction> found =
+      last ? ReadReduction(op, value) : std::nullopt;
+  if (!found) {
+    return Fail(value, [&] {
+      return Fault{op.ToString() + " over known axes", DescribeSource(value)};
+    });
+  }
+  const Attributes attributes = {{"axes", found->axes},
+                                 {"keepdims", found->keeps_dims ? 1 : 0}};
+  const auto match_input = [&] {
+    return Match(call.operands.front().expr(), found->input, value, next);
+  };
+  return With(calls_, {&call, last}, [&] {
+    return CoverNodes(found->nodes, [&] {
+      return Advance([&] {
+        return MatchAttributes(call, attributes, value, 0, match_input);
+      });
+    });
+  });
+}
+
+bool Matcher::CoverNodes(std::span<Node* const> nodes, Next next) {
+  return nodes.empty() ? next() : With(result_.nodes_, nodes.front(), [&] {
+    return CoverNodes(nodes.subspan(1), next);
+  });
+}
+
+bool Matcher::MatchAttributes(const Expr& call, const Attributes& attributes,
+                              const Value& value, size_t index, Next next) {
   const Node& node = *value.producer();
-  const bool is_literal = node.op() == call.op;
-  const Attributes standard =
-      is_literal ? Attributes() : StandardAttributes(node);
-  const Attributes& attributes = is_literal ? node.attributes() : standard;
   if (index == call.attributes.size()) {
     for (const NamedAttribute& other : attributes) {
       if (call.any_other_attributes ||
@@ -235,7 +276,7 @@ bool Matcher::MatchAttributes(const Expr& call, const Value& value,
   const std::optional<Attribute> found =
       given ? *given : DefaultOf(node, pattern.name);
   const auto rest = [&] {
-    return MatchAttributes(call, value, index + 1, next);
+    return MatchAttributes(call, attributes, value, index + 1, next);
   };
   std::optional<Attribute> expected;
   if (const auto* captured = std::get_if<Captured>(&pattern.value)) {
@@ -345,8 +386,9 @@ bool Matcher::PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
                    ? LocalProducer(value)
                    : nullptr;
   const std::optional<CastView> cast = node ? ViewCast(*node) : std::nullopt;
-  if (!cast || !IsMixedPrecision(cast->to) ||
-      !IsMixedPrecision(cast->input->type().element_type())) {
+  const Value& result = *result_.roots_.front();
+  if (!cast || !IsMixedPrecision(cast->to, result) ||
+      !IsMixedPrecision(cast->input->type().element_type(), result)) {
     return false;
   }
   return With(casts_, node, [&] {

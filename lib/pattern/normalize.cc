@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "lib/pattern/expr.h"
 
 namespace graphir::pattern::internal {
@@ -115,6 +116,15 @@ bool IsArithmetic(Op op) {
   return op == ops::kMul || op == ops::kAdd || op == ops::kDiv ||
          op == ops::kSub || op == ops::kPow || op == ops::kNeg ||
          op == ops::kReciprocal;
+}
+
+std::optional<double> RootExponent(const Node& node) {
+  if (node.op() != ops::kPow || !ViewArithmetic(node)) return std::nullopt;
+  const std::optional<ScalarView> exponent = ViewScalar(*node.input(1));
+  if (!exponent || std::abs(exponent->number) != 0.5 ||
+      exponent->rank > node.input(0)->type().dims().size())
+    return std::nullopt;
+  return exponent->number;
 }
 
 void Normalize(Expr& call) {

@@ -166,6 +166,17 @@ Pattern Call(Op op, const std::vector<Pattern>& inputs) {
                .op = op});
 }
 
+Pattern Reduce(Op op, const Pattern& x, Captured axes) {
+  const bool reduces = op.domain().empty() && op.name().starts_with("Reduce");
+  return Make(
+      {.kind = Kind::kCall,
+       .operands = {x},
+       .op = op,
+       .attributes = {{"axes", std::move(axes)}, {"keepdims", Attribute(1)}},
+       .is_reduction = true,
+       .error = reduces ? "" : "Reduce needs a reduction"});
+}
+
 Pattern OneOf(const std::vector<Pattern>& alternatives) {
   const char* error = alternatives.empty() ? "OneOf needs an alternative" : "";
   return Make({.kind = Kind::kOneOf,

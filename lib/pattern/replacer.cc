@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
+#include "lib/pattern/reduction.h"
 
 namespace graphir::pattern::internal {
 namespace {
@@ -35,6 +36,11 @@ bool IsOneOperator(const Tree& replacement) {
          });
 }
 
+// What Rewrite::Emit gives once the site is refused.
+bool IsPlaceholder(const Value& value) {
+  return value.kind() == Value::Kind::kInput && !value.type().is_known();
+}
+
 }  // namespace
 
 Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
@@ -46,7 +52,7 @@ Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
       rewrite_(context, *match_.roots().front()->producer(), rule.name,
                rule.subject) {}
 
-absl::StatusOr<bool> Replacer::Run() {
+absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
   if (rule_.through_casts) WidenInputs();
   const std::span<Value* const> roots = match_.roots();
   std::vector<Value*> results;
@@ -62,8 +68,10 @@ absl::StatusOr<bool> Replacer::Run() {
     rewrite_.Refuse("got no replacement from the rule");
     return rewrite_.Commit();
   }
+  if (is_fallback && IsPlaceholder(*results.front())) return false;
   for (const auto& [op, value] : leftovers_) {
-    results.front() = rewrite_.Emit(op, {results.front(), value});
+    results.front() =
+        rewrite_.Emit(op, {CastTo(results.front(), widest_), value});
   }
   for (size_t i = 0; i < roots.size(); ++i) {
     rewrite_.Replace(roots[i], rule_.through_casts
@@ -82,19 +90,20 @@ void Replacer::WidenInputs() {
   for (Leftover& leftover : leftovers_) inputs.push_back(&leftover.value);
 
   widest_ = ElementOf(match_.roots().front());
-  const auto hold = [&](const Value* value) {
-    const ElementType element = ElementOf(value);
+  const auto hold = [&](ElementType element) {
     if (!graphir::IsFloat(element) || HoldsEvery(widest_, element)) return;
     const bool unrelated =
         graphir::IsFloat(widest_) && !HoldsEvery(element, widest_);
     widest_ = unrelated ? ElementType::kF32 : element;
   };
-  for (Value* const* input : inputs) hold(*input);
+  for (Value* const* input : inputs) hold(ElementOf(*input));
   if (rule_.replace ||
       !std::ranges::all_of(rule_.replacements, IsOneOperator)) {
     for (const Node* cast : matcher_.casts()) {
-      hold(cast->input(0));
-      hold(cast->output(0));
+      for (const Value* side : {cast->input(0), cast->output(0)}) {
+        const ElementType element = ElementOf(side);
+        hold(element == ElementType::kF64 ? ElementType::kF32 : element);
+      }
     }
   }
   for (Value** input : inputs) *input = CastTo(*input, widest_);
@@ -190,8 +199,13 @@ const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
     rewrite_.Refuse("left a name of the replacement unbound");
   }
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
-  std::vector<Value*> results = rewrite_.Emit(
-      {op, std::move(inputs), BuildAttributes(call), call.num_outputs});
+  NodeSpec spec{op, std::move(inputs), BuildAttributes(call), call.num_outputs};
+  if (call.is_reduction) {
+    SpellReduction(
+        spec, rewrite_.site().graph().opset().value_or(0),
+        [&](Tensor axes) { return rewrite_.Constant(std::move(axes)); });
+  }
+  std::vector<Value*> results = rewrite_.Emit(std::move(spec));
   return built_[&call] = std::move(results);
 }
 

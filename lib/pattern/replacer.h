@@ -18,7 +18,8 @@ class Replacer {
            PassContext& context);
 
   // Returns whether the graph was changed.
-  absl::StatusOr<bool> Run();
+  // If the target refuses a fallback, that is not reported: the site has been.
+  absl::StatusOr<bool> Run(bool is_fallback);
 
  private:
   void WidenInputs();

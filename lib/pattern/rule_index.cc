@@ -8,6 +8,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/pattern/expr.h"
+#include "lib/pattern/reduction.h"
 #include "lib/pattern/rule_definition.h"
 
 namespace graphir::pattern::internal {
@@ -23,6 +24,12 @@ struct Anchors {
   int64_t count = 0;
 };
 
+// Of a call that is not arithmetic.
+std::vector<Op> AnchorsOf(const Expr& expr) {
+  if (!expr.op || !expr.forms.empty()) return {};
+  return expr.is_reduction ? ReducersOf(*expr.op) : std::vector{*expr.op};
+}
+
 // Nothing for plain arithmetic, whose operators a graph may spell otherwise.
 std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
   std::optional<Anchors> best;
@@ -36,9 +43,11 @@ std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
     }
     return best;
   }
-  if (expr.op && expr.forms.empty()) {
-    const auto it = counts.find(*expr.op);
-    best = {{*expr.op}, it == counts.end() ? 0 : it->second};
+  for (const Op op : AnchorsOf(expr)) {
+    if (!best) best.emplace();
+    best->ops.insert(op);
+    if (const auto it = counts.find(op); it != counts.end())
+      best->count += it->second;
   }
   for (const Tree& operand : expr.operands) {
     std::optional<Anchors> part = RarestIn(operand.expr(), counts);
@@ -49,6 +58,10 @@ std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
 
 void AddOps(const Expr& expr, OpSet& set) {
   if (expr.op) set.insert(*expr.op);
+  if (expr.is_reduction) {
+    for (const Op op : AnchorsOf(expr)) set.insert(op);
+    for (const Op op : ReductionFollowers()) set.insert(op);
+  }
   if (!expr.forms.empty()) {
     set.insert({ops::kAdd, ops::kSub, ops::kMul, ops::kDiv, ops::kPow,
                 ops::kNeg, ops::kReciprocal});
@@ -67,6 +80,7 @@ int HeightOf(const Expr& expr) {
     height = std::max(height, HeightOf(operand.expr()));
   }
   if (!expr.forms.empty()) return height + static_cast<int>(kMaxOperands);
+  if (expr.is_reduction) return height + 3;
   return expr.op ? height + 1 : height;
 }
 
@@ -74,7 +88,8 @@ bool IsCast(Op op) { return op == ops::kCast || op == ops::kCastLike; }
 
 // A pattern may name a node by this operator, or by the node's own.
 Op MeantOp(const Node& node) {
-  if (node.op().domain().empty()) return node.op();
+  if (node.op().domain().empty())
+    return RootExponent(node) ? ops::kSqrt : node.op();
   const std::optional<ArithmeticView> arithmetic = ViewArithmetic(node);
   return arithmetic ? arithmetic->op : StandardOp(node);
 }
@@ -96,11 +111,15 @@ RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
     OpSet anchors = rarest ? std::move(rarest->ops) : shape.root_ops;
     ForEachExpr(root, [&](const Expr& expr) {
       AddOps(expr, shape.all_ops);
-      if (explain && expr.op && expr.forms.empty()) anchors.insert(*expr.op);
+      if (!explain) return;
+      for (const Op op : AnchorsOf(expr)) anchors.insert(op);
     });
-    if (RuleDefinition::Of(rule).through_casts)
-      shape.all_ops.insert({ops::kCast, ops::kCastLike});
-    for (const Op op : anchors) rules_by_anchor_[op].push_back(shapes_.size());
+    shape.through_casts = RuleDefinition::Of(rule).through_casts;
+    if (shape.through_casts) shape.all_ops.insert({ops::kCast, ops::kCastLike});
+    for (const Op op : anchors) {
+      rules_by_anchor_[op].push_back(shapes_.size());
+      has_anchors_ |= counts.contains(op);
+    }
     shapes_.push_back(std::move(shape));
   }
 }
@@ -141,8 +160,13 @@ Leads RuleIndex::LeadsAt(const Node& node) const {
 }
 
 bool RuleIndex::CanEndAt(const Lead& lead, const Node& node) const {
-  const OpSet& roots = shapes_[lead.rule].root_ops;
-  return roots.contains(node.op()) || roots.contains(MeantOp(node));
+  const Shape& shape = shapes_[lead.rule];
+  // A stretch in f64 is absorbed only together with the Cast that ends it.
+  if (shape.through_casts && IsCast(node.op()) && node.input(0) &&
+      node.input(0)->type().element_type() == ElementType::kF64)
+    return true;
+  return shape.root_ops.contains(node.op()) ||
+         shape.root_ops.contains(MeantOp(node));
 }
 
 void RuleIndex::HandOn(const Node& node, Leads leads) {

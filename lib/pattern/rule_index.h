@@ -34,6 +34,9 @@ class RuleIndex {
   // may be the very one that is missing.
   RuleIndex(std::span<const Rule> rules, const Module& module, bool explain);
 
+  // If not, no rule matches anywhere in the module as it was given.
+  bool has_anchors() const { return has_anchors_; }
+
   // Those that start at `node` or come from its inputs.
   Leads LeadsAt(const Node& node) const;
   bool CanEndAt(const Lead& lead, const Node& node) const;
@@ -46,8 +49,10 @@ class RuleIndex {
     absl::flat_hash_set<Op> root_ops;
     absl::flat_hash_set<Op> all_ops;
     int height = 0;
+    bool through_casts = false;
   };
 
+  bool has_anchors_ = false;
   std::vector<Shape> shapes_;
   absl::flat_hash_map<Op, std::vector<uint32_t>> rules_by_anchor_;
   absl::flat_hash_map<uint32_t, Leads> offered_;  // By node id.

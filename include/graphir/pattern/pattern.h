@@ -99,6 +99,10 @@ Pattern Omitted();
 
 // The only output of a node.
 Pattern Call(Op op, const std::vector<Pattern>& inputs);
+// A Call of a reduction such as ReduceMean, however the graph spells it. `axes`
+// is bound to a list that counts from the end, in ascending order. The axes are
+// kept, unless it is given `.With("keepdims", 0)`.
+Pattern Reduce(Op op, const Pattern& x, Captured axes);
 // The first alternative that lets the whole rule match.
 Pattern OneOf(const std::vector<Pattern>& alternatives);
 // A Call, or else just its first input: `Optional(y + bias)`. The longer match

@@ -55,7 +55,8 @@ class [[nodiscard]] Rule {
   // one is narrower than all of its inputs and its result. The replacement
   // computes in the widest type of the match, and is cast to the result's. One
   // fused operator, which has an inner precision of its own, takes the widest
-  // of the inputs and the result.
+  // of the inputs and the result. If that result has 16 bits, f64 counts as
+  // f32.
   Rule ThroughCasts() const;
 
   Rule Replace(const pattern::Pattern& replacement) const;

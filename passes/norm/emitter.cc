@@ -1,0 +1,168 @@
+#include "passes/norm/emitter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+
+namespace graphir::norm {
+namespace {
+
+using enum ElementType;
+using Ints = std::vector<int64_t>;
+
+// A longer scale of ones is computed, so that the file does not grow by it.
+constexpr int64_t kMostStoredOnes = 1 << 14;
+
+const Op kConstantOfShape("ConstantOfShape");
+
+bool Fits(const Value* parameter, const Norm& norm) {
+  if (!parameter) return true;
+  const std::span<const Dim> own = parameter->type().dims();
+  const std::span<const Dim> whole = norm.x->type().dims();
+  if (own.size() > whole.size() || std::ssize(own) < -norm.axes.front())
+    return false;
+  for (int64_t axis = -std::ssize(own); axis < 0; ++axis) {
+    const Dim wanted =
+        std::ranges::count(norm.axes, axis) > 0 ? whole.end()[axis] : 1;
+    if (own.end()[axis] != wanted || !wanted.is_never_negative()) return false;
+  }
+  return true;
+}
+
+// What `value` was widened from. A Cast outside a region is left where it is.
+Value* HalfSource(const Value& value, Rewrite& rewrite) {
+  const Node* node = value.producer();
+  const Graph& graph = rewrite.site().graph();
+  if (!node || (graph.parent() && &node->graph() != &graph)) return nullptr;
+  const std::optional<CastView> cast = ViewCast(*node);
+  if (!cast || cast->input->type().element_type() != kF16) return nullptr;
+  rewrite.Cover(*node);
+  return cast->input;
+}
+
+// The same numbers in float16, or null if it may not hold them.
+Value* AsHalf(const Value& value, Rewrite& rewrite) {
+  const std::optional<Tensor> data = ViewConstant(value);
+  if (!data) return HalfSource(value, rewrite);
+  std::vector<double> numbers(data->num_elements());
+  for (int64_t i = 0; i < data->num_elements(); ++i) {
+    numbers[i] = data->DoubleAt(i);
+    if (RoundTo(kF16, numbers[i]) != numbers[i]) return nullptr;
+  }
+  return rewrite.Constant(Tensor::FromDoubles(kF16, data->dims(), numbers));
+}
+
+bool EndsAsHalf(const Value& result) {
+  if (result.type().element_type() == kF16) return true;
+  const Node* user =
+      result.has_one_use() ? result.uses().begin()->user() : nullptr;
+  const std::optional<CastView> cast = user ? ViewCast(*user) : std::nullopt;
+  return cast && cast->to == kF16;
+}
+
+// The operators standardise float16 in float32 by themselves. Not so bfloat16,
+// for which a runtime that has Cast often lacks them.
+Norm WithoutCasts(const Norm& norm, Rewrite& rewrite) {
+  if (norm.x->type().element_type() != kF32 ||
+      !EndsAsHalf(*rewrite.site().output(0)))
+    return norm;
+  Norm half = norm;
+  for (Value** input : {&half.x, &half.scale, &half.bias}) {
+    if (!*input) continue;
+    *input = AsHalf(**input, rewrite);
+    if (!*input) return norm;
+  }
+  return half;
+}
+
+// Drops the axes of size 1 that only made it broadcast.
+Value* Squeezed(Value* parameter, const Ints& axes, Rewrite& rewrite) {
+  if (!parameter || parameter->type().rank() == axes.size()) return parameter;
+  const int64_t rank = std::ssize(parameter->type().dims());
+  if (const std::optional<Tensor> data = ViewConstant(*parameter)) {
+    Ints dims;
+    for (const int64_t axis : axes) dims.push_back(data->dims().end()[axis]);
+    return rewrite.Constant(*Tensor::FromBytes(
+        data->element_type(), std::move(dims), data->buffer()));
+  }
+  Ints others;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (std::ranges::count(axes, axis - rank) == 0) others.push_back(axis);
+  }
+  return rewrite.Emit(ops::kSqueeze,
+                      {parameter, rewrite.Constant(Tensor::Int64s(others))});
+}
+
+// Ones with the sizes of the last `count` axes of `x`.
+Value* Ones(Value* x, size_t count, Rewrite& rewrite) {
+  const ElementType element = x->type().element_type();
+  const std::span<const Dim> dims = x->type().dims();
+  Ints sizes(count, -1);
+  if (dims.size() >= count)
+    std::ranges::transform(dims.last(count), sizes.begin(), &Dim::size);
+  const absl::StatusOr<int64_t> total = CountElements(sizes);
+  if (total.ok() && *total <= kMostStoredOnes) {
+    return rewrite.Constant(
+        Tensor::FromDoubles(element, sizes, std::vector<double>(*total, 1)));
+  }
+  // Shape has had `start` for longer than ONNX has had either operator.
+  if (rewrite.site().graph().opset() < 15) return nullptr;
+  Value* shape =
+      rewrite.Emit(ops::kShape, {x}, {{"start", -std::ssize(sizes)}});
+  const double one = 1;
+  return rewrite.Emit(
+      kConstantOfShape, {shape},
+      {{"value", Tensor::FromDoubles(element, {1}, {&one, 1})}});
+}
+
+// Moves axis `from` of `x` to `to`.
+Value* MoveAxis(Value* x, int64_t rank, int64_t from, int64_t to,
+                Rewrite& rewrite) {
+  Ints order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return rewrite.Emit(ops::kTranspose, {x}, {{"perm", std::move(order)}});
+}
+
+}  // namespace
+
+bool Norm::IsOverLastAxes() const { return axes.front() == -std::ssize(axes); }
+
+bool Norm::IsOverChannels() const {
+  return axes == Ints{1 - std::ssize(x->type().dims())};
+}
+
+bool Norm::ParametersFit() const {
+  return Fits(scale, *this) && Fits(bias, *this);
+}
+
+Value* Emit(Op op, Norm norm, Rewrite& rewrite) {
+  norm = WithoutCasts(norm, rewrite);
+  const Type& type = norm.x->type();
+  if (type.element_type() == kF64)
+    rewrite.Refuse("is in float64, and the operator computes in float32");
+  if (!(norm.epsilon >= 0) || std::isinf(RoundTo(kF32, norm.epsilon)))
+    rewrite.Refuse("has an epsilon that is negative or not finite");
+  if (std::ranges::count(type.dims(), 0) > 0) rewrite.Refuse("is empty");
+
+  const int64_t rank = std::ssize(type.dims());
+  const bool transposes = !norm.IsOverLastAxes();
+  Value* x = transposes ? MoveAxis(norm.x, rank, 1, rank - 1, rewrite) : norm.x;
+  std::vector<Value*> inputs = {
+      x, norm.scale ? Squeezed(norm.scale, norm.axes, rewrite)
+                    : Ones(x, norm.axes.size(), rewrite)};
+  if (norm.bias) inputs.push_back(Squeezed(norm.bias, norm.axes, rewrite));
+  Value* y = rewrite.Emit(
+      op, std::move(inputs),
+      {{"axis", -std::ssize(norm.axes)}, {"epsilon", norm.epsilon}});
+  return transposes ? MoveAxis(y, rank, rank - 1, 1, rewrite) : y;
+}
+
+}  // namespace graphir::norm

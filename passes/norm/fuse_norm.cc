@@ -1,0 +1,119 @@
+#include "graphir/passes/fuse_norm.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "passes/norm/batch_form.h"
+#include "passes/norm/emitter.h"
+#include "passes/norm/formula.h"
+
+namespace graphir {
+namespace norm {
+namespace {
+
+using namespace pattern;  // NOLINT(google-build-using-namespace)
+
+Norm LayerNormOf(const MatchResult& match) {
+  Norm norm = NormOf(match);
+  norm.bias = match.value("bias");
+  return norm;
+}
+
+Rule LayerNormRule(std::string name, const Pattern& formula) {
+  return RuleFor(std::move(name), formula)
+      .Where("a variance with the reduced axes put back", RestoresAxes)
+      .Where("a mean over the last axes, or over the channels alone",
+             [](const MatchResult& match) {
+               const Norm norm = NormOf(match);
+               return norm.IsOverLastAxes() || norm.IsOverChannels();
+             })
+      .Where(
+          "a scale and a bias with the sizes of the normalised axes",
+          [](const MatchResult& m) { return LayerNormOf(m).ParametersFit(); })
+      .ReplaceWith([](const MatchResult& match, Rewrite& rewrite) {
+        return std::vector{
+            Emit(ops::kLayerNormalization, LayerNormOf(match), rewrite)};
+      })
+      .Subject("LayerNorm");
+}
+
+Rule LayerForm() {
+  const Pattern x = Operand("x");
+  const Pattern mean = Mean(x);
+  return LayerNormRule(
+      "norm.layer",
+      Shifted(Scaled((x - mean) / GuardedRoot(Variance(x, mean)))));
+}
+
+// As TensorFlow's batch_normalization multiplies it out.
+Rule ExpandedLayerForm() {
+  const Pattern x = Operand("x");
+  const Pattern mean = Mean(x);
+  const Pattern factor = Scaled(1 / GuardedRoot(Variance(x, mean)));
+  return LayerNormRule("norm.layer-expanded",
+                       Shifted(x * factor - mean * factor));
+}
+
+const Node* ProducerPastCast(const Value& value) {
+  const Node* node = value.producer();
+  return node && ViewCast(*node) ? node->input(0)->producer() : node;
+}
+
+// The root mean square of `y - mean(y)` belongs to a layer normalisation.
+bool IsCentred(const Value& x) {
+  const Node* difference = ProducerPastCast(x);
+  if (!difference || difference->op() != ops::kSub || !difference->input(1))
+    return false;
+  const Node* mean = difference->input(1)->producer();
+  return mean && mean->input(0) == difference->input(0) &&
+         (mean->op() == ops::kReduceMean ||
+          mean->op().name() == "GlobalAveragePool");
+}
+
+Rule RmsForm() {
+  const Pattern x = Operand("x");
+  return RuleFor("norm.rms", Scaled(x / GuardedRoot(MeanSquare(x))))
+      .Where("an input that is not centred",
+             [](const MatchResult& m) { return !IsCentred(*m.value("x")); })
+      .Where("a mean over the last axes",
+             [](const MatchResult& m) { return NormOf(m).IsOverLastAxes(); })
+      .Where("a scale with the sizes of the normalised axes",
+             [](const MatchResult& m) { return NormOf(m).ParametersFit(); })
+      .ReplaceWith([](const MatchResult& match, Rewrite& rewrite) {
+        return std::vector{
+            Emit(ops::kRMSNormalization, NormOf(match), rewrite)};
+      })
+      .Subject("RMSNorm");
+}
+
+// Only says why it stays: too little of the other rules fits for a near miss.
+Rule EpsilonOutsideRoot() {
+  const Pattern x = Operand("x");
+  return Rule("norm.epsilon-outside")
+      .Match(x / (Sqrt(Mean(x * x)) + Scalar("epsilon")))
+      .ThroughCasts()
+      .ReplaceWith([](const MatchResult&, Rewrite& rewrite) {
+        rewrite.Refuse("adds epsilon outside the root, as no operator does");
+        return std::vector<Value*>();
+      })
+      .Subject("normalisation");
+}
+
+}  // namespace
+}  // namespace norm
+
+std::vector<Rule> NormRules() {
+  return {norm::LayerForm(), norm::ExpandedLayerForm(), norm::BatchForm(),
+          norm::RmsForm()};
+}
+
+Pass FuseNorm() {
+  std::vector<Rule> rules = NormRules();
+  rules.push_back(norm::EpsilonOutsideRoot());
+  return ApplyRules(std::move(rules), "fuse-norm");
+}
+
+}  // namespace graphir
