@@ -1,7 +1,230 @@
 #include "lib/pass/attention_lowering.h"
 
-namespace graphir {
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
 
-Lowering AttentionLowering(OnnxRuntime /*runtime*/) { return EmitAsIs; }
+#include "graphir/ops/inference.h"
+#include "graphir/ops/standard.h"
+#include "lib/support/errors.h"
+
+namespace graphir {
+namespace {
+
+using Emitted = absl::StatusOr<std::vector<Value*>>;
+using Ints = std::vector<int64_t>;
+using enum ElementType;
+
+constexpr int64_t kAttentionOpset = 23;
+constexpr int64_t kAxesInputOpset = 13;
+constexpr int64_t kExpandOpset = 8;
+
+enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue };
+
+const Op kMultiHeadAttention(kRuntimeDomain, "MultiHeadAttention");
+
+// A request for Attention whose operands all have rank 3, or all rank 4.
+class Request {
+ public:
+  Request(const Builder& builder, NodeSpec spec)
+      : builder_(builder), spec_(std::move(spec)) {}
+
+  bool IsWellFormed() const {
+    const auto has_rank = [&](Input i) {
+      return input(i) && input(i)->type().rank() == (is_by_head() ? 4 : 3);
+    };
+    const auto is_past = [&](Input i) {
+      return input(i) && input(i)->type().rank() == 4;
+    };
+    return input(kQuery) && has_rank(kQuery) && has_rank(kKey) &&
+           has_rank(kValue) &&
+           (!input(kMask) || input(kMask)->type().rank().value_or(5) <= 4) &&
+           ((is_past(kPastKey) && is_past(kPastValue)) ||
+            (!input(kPastKey) && !input(kPastValue)));
+  }
+
+  ElementType element() const { return input(kQuery)->type().element_type(); }
+
+  // What keeps it from being a MultiHeadAttention, if anything does.
+  std::optional<std::string_view> Obstacle() const {
+    if (element() != kF32 && element() != kF16) return "float32 or float16";
+    if (Heads(kQuery) <= 0 || Heads(kKey) <= 0 || Width(kKey) <= 0 ||
+        Width(kValue) <= 0 || Heads(kQuery) % Heads(kKey) != 0)
+      return "heads of a fixed number and size";
+    if (input(kMask) && input(kMask)->type().element_type() != element())
+      return "a mask that is added";
+    const bool is_plain =
+        spec_.inputs.size() <= kPastValue + 1 &&
+        spec_.num_outputs == (input(kPastKey) ? 3 : 1) &&
+        spec_.attributes.GetOr<int64_t>("is_causal", 0) == 0 &&
+        spec_.attributes.GetOr<float>("softcap", 0) == 0.0F &&
+        spec_.attributes.GetOr<float>("scale", 1) > 0.0F;
+    if (!is_plain) return "no options but a mask, a scale and a past";
+    return std::nullopt;
+  }
+
+  Emitted EmitStandard() {
+    if (input(kMask)) spec_.inputs[kMask] = FullMask();
+    return EmitAsIs(builder_, std::move(spec_));
+  }
+
+  Emitted EmitMultiHead() {
+    NodeSpec call = {kMultiHeadAttention,
+                     {Merged(kQuery), input(kKey), input(kValue), nullptr,
+                      nullptr, input(kMask) ? FullMask() : nullptr},
+                     {{"num_heads", Heads(kQuery)}}};
+    if (const Attribute* scale = spec_.attributes.Find("scale"))
+      call.attributes.Set("scale", *scale);
+    std::vector<Value*> results = {nullptr};
+    const bool is_grouped = Heads(kKey) != Heads(kQuery);
+    for (const auto& [i, past] :
+         {std::pair(kKey, input(kPastKey)), {kValue, input(kPastValue)}}) {
+      if (past && is_grouped) {
+        results.push_back(Call(ops::kConcat, {past, ByHead(i)}, {{"axis", 2}}));
+        call.inputs[i] = Repeated(results.back(), i);
+      } else if (is_grouped) {
+        call.inputs[i] = Repeated(input(i), i);
+      } else if (past) {
+        call.inputs[i] = Merged(i);
+        call.inputs.push_back(past);
+        ++call.num_outputs;
+      }
+      // The kernel takes these by head only if their channels are as many.
+      if (call.inputs[i]->type().rank() == 4 && Width(kKey) != Width(kValue))
+        call.inputs[i] = Merged(call.inputs[i], Heads(kQuery) * Width(i));
+    }
+    while (!call.inputs.back()) call.inputs.pop_back();
+    const auto outputs = builder_.Create(std::move(call)).outputs();
+    results.insert(results.end(), outputs.begin() + 1, outputs.end());
+    results[0] = is_by_head() ? ByHead(outputs[0], Heads(kQuery), Width(kValue))
+                              : outputs[0];
+    return results;
+  }
+
+ private:
+  Value* input(Input i) const {
+    return i < spec_.inputs.size() ? spec_.inputs[i] : nullptr;
+  }
+  bool is_by_head() const { return input(kQuery)->type().rank() == 4; }
+  int64_t position_axis() const { return is_by_head() ? 2 : 1; }
+
+  // These two are not positive if they are not known.
+  int64_t Heads(Input i) const {
+    if (is_by_head()) return input(i)->type().dims()[1].size();
+    return spec_.attributes
+        .GetOr<int64_t>(i == kQuery ? "q_num_heads" : "kv_num_heads", 0)
+        .value_or(0);
+  }
+  int64_t Width(Input i) const {
+    const int64_t last = input(i)->type().dims().back().size();
+    return is_by_head() ? last : last / std::max<int64_t>(Heads(i), 1);
+  }
+
+  // ONNX Runtime's kernels broadcast a mask along its batch and its heads only.
+  // Given one row for all queries, Attention of 1.24 reads past its end.
+  Value* FullMask() const {
+    Value* mask = input(kMask);
+    while (mask->type().dims().size() < 4) mask = Unsqueeze(mask, 0);
+    const std::span<const Dim> dims = mask->type().dims();
+    const auto length = [&](Input i) {
+      return input(i)->type().dims()[position_axis()];
+    };
+    const bool lacks_keys =
+        dims[3] == 1 && (input(kPastKey) || length(kKey) != 1);
+    if (dims[2] == length(kQuery) && !lacks_keys) return mask;
+    Value* keys = lacks_keys ? Size(input(kKey), position_axis()) : List({1});
+    if (lacks_keys && input(kPastKey))
+      keys = Call(ops::kAdd, {Size(input(kPastKey), 2), keys});
+    Value* sizes =
+        Call(ops::kConcat, {Size(input(kQuery), position_axis()), keys},
+             {{"axis", 0}});
+    return Call(ops::kExpand, {mask, sizes});
+  }
+
+  // Keys or values, of rank 3 or 4, with each head once for each of its group.
+  Value* Repeated(Value* x, Input i) const {
+    const int64_t heads = Heads(i);
+    const int64_t group = Heads(kQuery) / heads;
+    if (x->type().rank() == 3) {
+      x = Call(ops::kReshape, {x, List({0, 0, heads, 1, Width(i)})});
+      x = Call(ops::kExpand, {x, List({group, 1})});
+      return Call(ops::kReshape, {x, List({0, 0, heads * group * Width(i)})});
+    }
+    x = Call(ops::kExpand, {Unsqueeze(x, 2), List({group, 1, 1})});
+    return Call(ops::kReshape, {x, List({0, heads * group, -1, Width(i)})});
+  }
+
+  Value* Merged(Input i) const {
+    return is_by_head() ? Merged(input(i), Heads(i) * Width(i)) : input(i);
+  }
+  Value* Merged(Value* x, int64_t width) const {
+    return Call(ops::kReshape, {SwapHeads(x), List({0, 0, width})});
+  }
+  Value* ByHead(Input i) const {
+    return is_by_head() ? input(i) : ByHead(input(i), Heads(i), Width(i));
+  }
+  Value* ByHead(Value* x, int64_t heads, int64_t width) const {
+    return SwapHeads(Call(ops::kReshape, {x, List({0, 0, heads, width})}));
+  }
+  Value* SwapHeads(Value* x) const {
+    return Call(ops::kTranspose, {x}, {{"perm", Ints{0, 2, 1, 3}}});
+  }
+
+  Value* Unsqueeze(Value* x, int64_t axis) const {
+    if (builder_.graph().opset() < kAxesInputOpset)
+      return Call(ops::kUnsqueeze, {x}, {{"axes", Ints{axis}}});
+    return Call(ops::kUnsqueeze, {x, List({axis})});
+  }
+  Value* Size(Value* x, int64_t axis) const {
+    return Call(ops::kGather, {Call(ops::kShape, {x}), List({axis})});
+  }
+  Value* List(const Ints& numbers) const {
+    return builder_.Constant(Tensor::Int64s(numbers));
+  }
+  Value* Call(Op op, std::vector<Value*> inputs,
+              Attributes attributes = {}) const {
+    Value* result = builder_.Call(op, std::move(inputs), std::move(attributes));
+    InferTypes(*result->producer());
+    return result;
+  }
+
+  const Builder& builder_;
+  NodeSpec spec_;
+};
+
+Emitted Lower(OnnxRuntime runtime, const Builder& builder, NodeSpec spec) {
+  if (runtime == OnnxRuntime::kWebGpu)
+    return Invalid("needs Attention, which is not known to run on WebGPU");
+  const std::optional<int64_t> opset = builder.graph().opset();
+  const bool has_standard = opset >= kAttentionOpset;
+  if (!has_standard && runtime == OnnxRuntime::kAny) {
+    return Invalid("needs opset ", kAttentionOpset, ": pass --opset ",
+                   kAttentionOpset, " or --target onnxruntime");
+  }
+  Request request(builder, std::move(spec));
+  if (!request.IsWellFormed())
+    return Invalid("needs queries, keys and values of rank 3 or 4");
+  const std::optional<std::string_view> obstacle = request.Obstacle();
+  // In float32 the standard kernel is the faster. In float16 it is the slower,
+  // in ONNX Runtime 1.24 by a hundred times.
+  if (has_standard &&
+      (runtime == OnnxRuntime::kAny || request.element() != kF16 || obstacle))
+    return request.EmitStandard();
+  if (obstacle)
+    return Invalid("needs ", *obstacle, ", or else --opset ", kAttentionOpset);
+  if (opset < kExpandOpset)
+    return Invalid("needs opset ", kExpandOpset, ": pass --opset ",
+                   kExpandOpset);
+  return request.EmitMultiHead();
+}
+
+}  // namespace
+
+Lowering AttentionLowering(OnnxRuntime runtime) {
+  return [runtime](const Builder& builder, NodeSpec spec) {
+    return Lower(runtime, builder, std::move(spec));
+  };
+}
 
 }  // namespace graphir

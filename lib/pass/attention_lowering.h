@@ -8,6 +8,8 @@
 
 namespace graphir {
 
+// A query whose mask is minus infinity for every key gives 0 in some kernels
+// and NaN in others. A caller that cares must guard the result.
 Lowering AttentionLowering(OnnxRuntime runtime);
 
 }  // namespace graphir

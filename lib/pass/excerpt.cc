@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "absl/hash/hash.h"
 #include "graphir/eval/inputs.h"
 #include "graphir/ir/clone.h"
 #include "graphir/ir/walk.h"
@@ -11,6 +12,7 @@
 #include "graphir/support/status.h"
 #include "graphir/text/printer.h"
 #include "lib/eval/cpu/array.h"
+#include "lib/pass/mask_inputs.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -116,6 +118,20 @@ Excerpt::Excerpt(const PendingRewrite& rewrite, Detail detail)
   }
   Collect(std::move(covered));
   if (detail == Detail::kConnected) Collect(WithConnections());
+  if (!has_attention()) return;
+  const absl::flat_hash_set<const Value*> masks = ValuesBehindMasks(nodes_);
+  for (const auto& [value, data] : leaves_) {
+    if (masks.contains(value) && !DataOf(*value) && !value->elements())
+      masks_.push_back(value);
+    // The heads must still divide the channels.
+    if (!data && !value->type().dims().empty())
+      kept_sizes_.insert(value->type().dims().back().size());
+  }
+}
+
+bool Excerpt::has_attention() const {
+  return std::ranges::any_of(nodes_,
+                             [](const Node* n) { return IsAttention(*n); });
 }
 
 void Excerpt::Collect(std::vector<const Node*> old_nodes) {
@@ -203,16 +219,22 @@ std::optional<std::string> Excerpt::Key() const {
   };
   ForEachInputDim([&](Dim dim) { add(dim.Substitute(rename).ToString()); });
   for (const auto& [value, data] : leaves_) {
-    if (data && (data->bytes().size() > kMostKeyBytes || !data->is_numeric()))
+    if (data && (data->num_elements() > kMostElements || !data->is_numeric()))
       return std::nullopt;
     add_value(value);
     const Type& type = data ? data->type() : value->type();
     add(data || !type.rank() ? type.ToString()
                              : absl::StrCat(ToString(type.element_type()), "/",
                                             type.dims().size()));
-    add(data                ? data->bytes()
-        : value->elements() ? "a known shape"
-                            : "an input.");
+    if (!data) {
+      add(value->elements()                   ? "a known shape"
+          : std::ranges::count(masks_, value) ? "a mask."
+                                              : "an input.");
+    } else if (data->bytes().size() <= kMostKeyBytes) {
+      add(data->bytes());
+    } else {
+      add(absl::StrCat(absl::HashOf(data->bytes())));
+    }
   }
   for (const Node* node : nodes_) {
     if (!node->regions().empty() || HasParameter(*node)) return std::nullopt;
@@ -356,6 +378,10 @@ absl::StatusOr<NamedData> Excerpt::MakeInputs(const Module& module, int trial,
       if (input.tensor() && IsWeight(*input.tensor()))
         input = Faint(*input.tensor());
     }
+  }
+  for (size_t i = 0; trial % 2 == 1 && i < masks_.size(); ++i) {
+    Datum& input = trials[0].at(absl::StrCat(numbers_.at(masks_[i])));
+    input = Padded(*input.tensor());
   }
   return std::move(trials[0]);
 }

@@ -43,13 +43,16 @@ class Excerpt {
 
   Excerpt(const PendingRewrite& rewrite, Detail detail);
 
-  // Equal for excerpts that compute the same. Nothing if it would be long.
+  // Equal for excerpts that compute the same. Nothing if it cannot be told.
   std::optional<std::string> Key() const;
 
   // The coarsest type among the replacement's own float weights, if it has any.
   std::optional<ElementType> new_weight_type() const {
     return new_weight_type_;
   }
+
+  // If so, every other trial's masks have padding and rows that hide all keys.
+  bool has_attention() const;
 
   // The old nodes, then the new. Its outputs are "old0", "new0", "old1" and so
   // on. Fails if a node cannot be taken out of its graph, or is too large to
@@ -89,6 +92,7 @@ class Excerpt {
   size_t num_old_nodes_ = 0;
   size_t num_old_values_ = 0;
   std::vector<Leaf> leaves_;
+  std::vector<const Value*> masks_;  // Among the leaves.
   // In order of appearance.
   absl::flat_hash_map<const Value*, size_t> numbers_;
 };

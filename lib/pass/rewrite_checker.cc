@@ -30,6 +30,8 @@ constexpr int kMostTrials = 32;
 constexpr int64_t kMostSteps = 1'000'000;
 // Large inputs get no more trials than the least.
 constexpr int64_t kEnoughInputElements = int64_t{1} << 16;
+// In one value: attention's scores can be far larger than its inputs.
+constexpr double kMostElements = 1 << 25;
 // New weights are each rounded by half a unit in the last place. The errors of
 // a long sum mostly cancel, and this leaves room for those that do not.
 constexpr double kWeightErrorInUlps = 4;
@@ -93,6 +95,37 @@ std::vector<std::vector<double>> SlackOf(const Module& module,
     }
   }
   return slack;
+}
+
+bool IsTooLarge(const Value* value) {
+  double count = 1;
+  for (const Dim dim : value ? value->type().dims() : std::span<const Dim>())
+    count *= dim.is_static() ? static_cast<double>(dim.size()) : 1;
+  return count > kMostElements;
+}
+
+// A formula gives NaN for a query that sees no key, where an operator may give
+// 0 instead.
+std::vector<bool> WhereUndefined(const Datum& original) {
+  std::vector<bool> undefined;
+  const Tensor* tensor = original.tensor();
+  for (int64_t i = 0;
+       tensor && tensor->is_numeric() && i < tensor->num_elements(); ++i)
+    undefined.push_back(std::isnan(tensor->DoubleAt(i)));
+  return undefined;
+}
+
+Difference DifferSides(const NamedData& results, double tolerance,
+                       const std::vector<std::vector<double>>& slack,
+                       bool has_attention) {
+  Difference total;
+  for (size_t i = 0; i < slack.size(); ++i) {
+    const Datum& old = results.at(Name("old", i));
+    total.Merge(
+        Differ(old, results.at(Name("new", i)), tolerance, slack[i],
+               has_attention ? WhereUndefined(old) : std::vector<bool>()));
+  }
+  return total;
 }
 
 struct Trial {
@@ -171,6 +204,10 @@ Verdict RewriteChecker::Run(const Excerpt& excerpt) const {
       return {Outcome::kUnchecked, "it is random"};
   }
   InferTypes(*module);
+  for (const Node& node : module->main().nodes()) {
+    if (std::ranges::any_of(node.outputs(), IsTooLarge))
+      return {Outcome::kUnchecked, "its values are too large"};
+  }
   // The model may need sizes to agree that inference could not tell were one.
   Verdict verdict = RunTrials(excerpt, *module, true);
   return verdict.outcome == Outcome::kUnchecked
@@ -211,12 +248,16 @@ Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
       return {Outcome::kFailed, absl::StrCat("the replacement cannot run: ",
                                              results.status().message())};
     }
-    const std::vector<std::vector<double>> slack =
-        SlackOf(module, *inputs, *results, options);
-    for (size_t i = 0; i < slack.size(); ++i) {
-      total.Merge(Differ(results->at(Name("old", i)),
-                         results->at(Name("new", i)), tolerance, slack[i]));
+    const bool has_attention = excerpt.has_attention();
+    std::vector<std::vector<double>> slack(results->size() / 2);
+    Difference difference =
+        DifferSides(*results, tolerance, slack, has_attention);
+    // Measuring the slack takes a run for each constant.
+    if (!difference.mismatch.empty()) {
+      slack = SlackOf(module, *inputs, *results, options);
+      difference = DifferSides(*results, tolerance, slack, has_attention);
     }
+    total.Merge(std::move(difference));
     num_results += NumElements(results->at("old0"));
     for (const auto& [name, input] : *inputs) num_inputs += NumElements(input);
     if (device_) for_device.push_back({*inputs, *results});

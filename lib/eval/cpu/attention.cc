@@ -1,9 +1,10 @@
-// Attention. libonnx 1.22 has a body for it, but that gives NaN for a fully
-// masked row and misplaces the causal mask in a padded cache, against ONNX's
-// own tests.
+// Attention, and ONNX Runtime's MultiHeadAttention. libonnx 1.22 has a body for
+// the first, but that gives NaN for a fully masked row and misplaces the causal
+// mask in a padded cache, against ONNX's own tests.
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <span>
 
@@ -85,20 +86,32 @@ class Bias {
   Ints lengths_;
 };
 
-// A row that is masked whole becomes zeros.
-void Normalize(std::span<double> row) {
+// A row that is masked whole becomes `if_masked`.
+void Normalize(std::span<double> row, double if_masked) {
   const double most = row.empty() ? 0 : std::ranges::max(row);
   double sum = 0;
   for (double& x : row) sum += x = x == -HUGE_VAL ? 0 : std::exp(x - most);
-  for (double& x : row) x = sum == 0 ? 0 : x / sum;
+  for (double& x : row) x = sum == 0 ? if_masked : x / sum;
 }
 
-void Attention(Args& args) {
-  const int64_t kv_heads = args.Int("kv_num_heads", 0);
-  const Tensor q = ByHead(args[0], args.Int("q_num_heads", 0));
-  const Tensor fresh = ByHead(args[1], kv_heads);
-  const Tensor k = AfterPast(args.Optional(4), fresh);
-  const Tensor v = AfterPast(args.Optional(5), ByHead(args[2], kv_heads));
+// Queries, keys and values by head.
+struct Operands {
+  Tensor q;
+  Tensor k;
+  Tensor v;
+
+  Ints ScoreDims() const {
+    return {q.dims()[0], q.dims()[1], q.dims()[2], k.dims()[2]};
+  }
+};
+
+// `adjust` gives the score for a batch, a head, a query, a key and their
+// product.
+using Adjust =
+    absl::FunctionRef<double(int64_t, int64_t, int64_t, int64_t, double)>;
+
+Tensor Attend(const Operands& operands, Adjust adjust, double if_masked) {
+  const auto& [q, k, v] = operands;
   const int64_t heads = q.dims()[1];
   const int64_t queries = q.dims()[2];
   const int64_t channels = q.dims()[3];
@@ -110,14 +123,6 @@ void Attention(Args& args) {
           "its queries, keys and values do not fit each other");
   if (!IsFloat(q.element_type()))
     Unsupported("type ", ToString(q.element_type()));
-  const float* given_scale = args.Find<float>("scale");
-  const double scale = given_scale ? *given_scale : 1 / std::sqrt(channels);
-  const double cap = args.Float("softcap", 0);
-  args.Int("softmax_precision", 0);      // All of it is computed in double.
-  args.Int("qk_matmul_output_mode", 0);  // That output is refused.
-  const Bias bias(args, {q.dims()[0], heads, queries, keys},
-                  keys - fresh.dims()[2]);
-
   const Input<double> all_q(q);
   const Input<double> all_k(k);
   const Input<double> all_v(v);
@@ -130,29 +135,104 @@ void Attention(Args& args) {
              keys, channels, false, true);
     for (int64_t query = 0; query < queries; ++query) {
       const std::span row(scores.data() + query * keys, keys);
-      for (int64_t key = 0; key < keys; ++key) {
-        const double score = row[key] * scale;
-        row[key] = (cap != 0 ? cap * std::tanh(score / cap) : score) +
-                   bias.At(i / heads, i % heads, query, key);
-      }
-      Normalize(row);
+      for (int64_t key = 0; key < keys; ++key)
+        row[key] = adjust(i / heads, i % heads, query, key, row[key]);
+      Normalize(row, if_masked);
     }
     Multiply(scores.data(), all_v.data() + shared * keys * width,
              y.data() + i * queries * width, queries, width, keys);
   }
-  const Tensor result = y.Finish(q.element_type());
-  args.Return(args[0].rank() == 4
-                  ? result
-                  : Reshaped(Transposed(result, {0, 2, 1, 3}),
-                             {q.dims()[0], queries, heads * width}));
-  args.Return(k, 1);
-  args.Return(v, 2);
+  return y.Finish(q.element_type());
+}
+
+Tensor WithHeadsMerged(const Tensor& x) {
+  return Reshaped(Transposed(x, {0, 2, 1, 3}),
+                  {x.dims()[0], x.dims()[2], x.dims()[1] * x.dims()[3]});
+}
+
+void Attention(Args& args) {
+  const int64_t kv_heads = args.Int("kv_num_heads", 0);
+  const Tensor fresh = ByHead(args[1], kv_heads);
+  const Operands x = {ByHead(args[0], args.Int("q_num_heads", 0)),
+                      AfterPast(args.Optional(4), fresh),
+                      AfterPast(args.Optional(5), ByHead(args[2], kv_heads))};
+  const float* given_scale = args.Find<float>("scale");
+  const double scale =
+      given_scale ? *given_scale : 1 / std::sqrt(x.q.dims()[3]);
+  const double cap = args.Float("softcap", 0);
+  args.Int("softmax_precision", 0);      // All of it is computed in double.
+  args.Int("qk_matmul_output_mode", 0);  // That output is refused.
+  const Bias bias(args, x.ScoreDims(), x.k.dims()[2] - fresh.dims()[2]);
+  const auto adjust = [&](int64_t batch, int64_t head, int64_t query,
+                          int64_t key, double product) {
+    const double score = product * scale;
+    return (cap != 0 ? cap * std::tanh(score / cap) : score) +
+           bias.At(batch, head, query, key);
+  };
+  const Tensor result = Attend(x, adjust, 0);
+  args.Return(args[0].rank() == 4 ? result : WithHeadsMerged(result));
+  args.Return(x.k, 1);
+  args.Return(x.v, 2);
+}
+
+// Input `index` of MultiHeadAttention by head, with its part of the bias.
+Tensor Projection(const Args& args, size_t index, int64_t heads) {
+  const Tensor& x = args[index];
+  const Tensor* bias = args.Optional(3);
+  if (!bias) return ByHead(x, heads);
+  Ints widths;
+  for (const size_t i : {0, 1, 2}) {
+    if (args[i].rank() != 3) Unsupported("a bias for keys that are by head");
+    widths.push_back(args[i].dims()[2]);
+  }
+  Require(bias->dims() == Ints{widths[0] + widths[1] + widths[2]},
+          "its bias does not fit its queries, keys and values");
+  const int64_t first = std::reduce(widths.data(), widths.data() + index);
+  const Input<double> terms(x);
+  const Input<double> biases(*bias);
+  const Output<double> sums(x.dims());
+  for (int64_t i = 0; i < sums.size(); ++i)
+    sums.data()[i] = terms[i] + biases[first + i % widths[index]];
+  return ByHead(sums.Finish(x.element_type()), heads);
+}
+
+// It asks no less of its inputs than ONNX Runtime's CPU kernel does.
+void MultiHeadAttention(Args& args) {
+  if (args[0].rank() != 3 || !args.Optional(2)) Unsupported("packed input");
+  if (args.Flag("unidirectional")) Unsupported("unidirectional attention");
+  if (args.Optional(4)) Unsupported("key_padding_mask");
+  args.Float("mask_filter_value", 0);  // Only those two use it.
+  const int64_t heads = args.Int("num_heads");
+  const Operands x = {Projection(args, 0, heads),
+                      AfterPast(args.Optional(6), Projection(args, 1, heads)),
+                      AfterPast(args.Optional(7), Projection(args, 2, heads))};
+  Require(x.k.dims()[1] == heads, "its keys do not have ", heads, " heads");
+  const float given_scale = args.Float("scale", 0);
+  const double scale =
+      given_scale != 0 ? given_scale : 1 / std::sqrt(x.q.dims()[3]);
+  const Ints scores = x.ScoreDims();
+  const Tensor* given = args.Optional(5);
+  Require(!given || (given->rank() == 4 && given->dims()[2] == scores[2] &&
+                     given->dims()[3] == scores[3]),
+          "its attention_bias does not fit its queries and keys");
+  const Tensor bias = given ? *given : Tensor::Scalar(ElementType::kF64, 0);
+  const Ints strides = BroadcastStrides(bias.dims(), scores);
+  const Input<double> biases(bias);
+  const auto adjust = [&](int64_t batch, int64_t head, int64_t query,
+                          int64_t key, double product) {
+    return product * scale + biases[batch * strides[0] + head * strides[1] +
+                                    query * strides[2] + key * strides[3]];
+  };
+  args.Return(WithHeadsMerged(Attend(x, adjust, std::nan(""))));
+  args.Return(x.k, 1);
+  args.Return(x.v, 2);
 }
 
 }  // namespace
 
 void AddAttentionKernels(KernelTable& table) {
   Register(table, "Attention", Attention);
+  Register(table, "com.microsoft.MultiHeadAttention", MultiHeadAttention);
 }
 
 }  // namespace graphir::cpu

@@ -1,0 +1,28 @@
+// Masks for the numeric check. Random numbers never hide a key, and so would
+// not test what an attention does with padding.
+
+#ifndef GRAPHIR_LIB_PASS_MASK_INPUTS_H_
+#define GRAPHIR_LIB_PASS_MASK_INPUTS_H_
+
+#include <span>
+
+#include "absl/container/flat_hash_set.h"
+#include "graphir/ir/node.h"
+
+namespace graphir {
+
+bool IsAttention(const Node& node);
+
+// The floats and bools from which `nodes` compute the masks of the attentions
+// among them. `nodes` are in the order they run.
+absl::flat_hash_set<const Value*> ValuesBehindMasks(
+    std::span<const Node* const> nodes);
+
+// `mask` with rows that take turns at being hidden whole, padded on the left,
+// padded on the right and as they were. A float hides by being the lowest of
+// its type, and in every other round by being minus infinity.
+Tensor Padded(const Tensor& mask);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_PASS_MASK_INPUTS_H_

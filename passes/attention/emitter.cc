@@ -1,0 +1,252 @@
+#include "passes/attention/emitter.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/standard.h"
+#include "passes/attention/arranger.h"
+#include "passes/attention/mask.h"
+
+namespace graphir::attention {
+namespace {
+
+// More nodes than any site has.
+constexpr size_t kImpossible = 1 << 16;
+
+std::array<const Operand*, 3> OperandsOf(const Site& site) {
+  return {&site.queries, &site.keys, &site.values};
+}
+
+// Where the new nodes join the chains, and in which of the operator's forms.
+struct Plan {
+  // Whether heads and channels share the last axis.
+  bool merges_heads;
+  std::array<size_t, 3> sources = {};
+  size_t destination = 0;
+  // The nodes that are left in the chains, and the new ones.
+  size_t cost = 0;
+
+  Layout Form(const Layout& by_head) const {
+    if (!merges_heads) return by_head;
+    return {by_head[0], by_head[2], Flatten({by_head[1], by_head[3]})};
+  }
+};
+
+// Of links that are as good, the nearest needs the fewest new nodes.
+template <typename Cost>
+size_t ChooseLink(const Chain& chain, Plan& plan, const Cost& cost_at) {
+  size_t best = 0;
+  size_t least = kImpossible;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    const size_t cost = chain.size() - 1 - i + cost_at(chain[i]);
+    if (cost < least) std::tie(best, least) = std::pair(i, cost);
+  }
+  plan.cost += least;
+  return best;
+}
+
+Plan PlanFor(const Site& site, bool merges_heads) {
+  Plan plan = {merges_heads};
+  for (size_t i = 0; const Operand* operand : OperandsOf(site)) {
+    const Layout& by_head = operand->by_head;
+    plan.sources[i++] =
+        ChooseLink(operand->sources, plan, [&](const Link& link) {
+          return CostOfFetching(link, by_head, plan.Form(by_head))
+              .value_or(kImpossible);
+        });
+  }
+  plan.destination = ChooseLink(site.destinations, plan, [&](const Link& link) {
+    return Route(plan.Form(site.result), link.layout).size();
+  });
+  return plan;
+}
+
+Plan BestPlan(const Site& site) {
+  const Plan apart = PlanFor(site, false);
+  if (!SizeOf(site.scores[1]).is_static()) return apart;
+  const Plan merged = PlanFor(site, true);
+  return merged.cost <= apart.cost ? merged : apart;
+}
+
+bool MayBeOne(Dim size) {
+  return size.Substitute([](Dim) { return Dim(1); }).size() <= 1;
+}
+
+class Emitter {
+ public:
+  Emitter(const Site& site, Rewrite& rewrite)
+      : site_(site),
+        plan_(BestPlan(site)),
+        rewrite_(rewrite),
+        arranger_(rewrite) {
+    for (const Node* node : site.core) rewrite_.Cover(*node);
+    for (size_t i = 0; const Operand* operand : OperandsOf(site)) {
+      const size_t chosen = plan_.sources[i];
+      for (size_t link = 0; link < chosen; ++link)
+        rewrite_.Cover(*operand->sources[link].value->producer());
+      links_[i++] = &operand->sources[chosen];
+      arranger_.Offer(operand->sources[chosen].value,
+                      operand->sources[chosen].layout);
+    }
+    for (size_t i = 0; const Operand* operand : OperandsOf(site)) {
+      const Layout form = plan_.Form(operand->by_head);
+      spec_.inputs.push_back(
+          arranger_.Fetch(*links_[i++], operand->by_head, form));
+      arranger_.Offer(spec_.inputs.back(), form);
+    }
+  }
+
+  Value* WriteFormula() {
+    const ElementType element = TypeToComputeIn(site_);
+    CheckPrecision(element);
+    BroadcastBatch();
+    for (Value*& input : spec_.inputs) input = arranger_.Cast(input, element);
+    const Mask mask = EmitMask(site_, element, arranger_);
+    if (mask.addend) spec_.inputs.push_back(mask.addend);
+    SetScale(mask.scale);
+    if (!HoldsEvery(element, site_.softmax_type))
+      spec_.attributes.Set("softmax_precision", site_.softmax_type);
+    is_guarded_ = site_.is_guarded && mask.may_exclude;
+    if (!site_.keys.past || !site_.values.past) return Finish(Call().front());
+
+    const Past& keys = *site_.keys.past;
+    const Past& values = *site_.values.past;
+    spec_.inputs.resize(4);
+    for (const Past* past : {&keys, &values})
+      spec_.inputs.push_back(arranger_.Cast(past->earlier, element));
+    spec_.num_outputs = 3;
+    const std::vector<Value*> results = Call();
+    for (size_t i = 1; const Past* past : {&keys, &values}) {
+      rewrite_.Replace(
+          past->present,
+          arranger_.Cast(results[i++], past->present->type().element_type()));
+    }
+    return Finish(results.front());
+  }
+
+  Value* WriteOperator() {
+    const Node& old = *site_.core.front();
+    if (old.input(3)) spec_.inputs.push_back(old.input(3));
+    spec_.attributes = old.attributes();
+    return Finish(Call().front());
+  }
+
+ private:
+  void CheckPrecision(ElementType element) {
+    if (!IsFloat(element) || element == ElementType::kF64)
+      return rewrite_.Refuse("needs float32 or a narrower float");
+    const auto type_of = [](const Value* value) {
+      return value->type().element_type();
+    };
+    const ElementType first = type_of(site_.core.front()->output(0));
+    const ElementType last = type_of(site_.destinations.front().value);
+    for (const Node* node : site_.core) {
+      const ElementType inner = type_of(node->output(0));
+      if (IsFloat(inner) && !HoldsEvery(inner, first) &&
+          !HoldsEvery(inner, last))
+        rewrite_.Refuse("would lose the rounding to a narrower type");
+    }
+  }
+
+  // A product broadcasts a batch that turns out to be 1; the operator does not.
+  void BroadcastBatch() {
+    if (site_.keys.past) return;
+    const std::vector<Value*> operands = spec_.inputs;
+    const size_t rank = plan_.Form(site_.result).size();
+    const auto batch_of = [](const Value* value) {
+      return value->type().dims().empty() ? Dim() : value->type().dims()[0];
+    };
+    for (Value*& input : spec_.inputs) {
+      for (Value* other : operands) {
+        if (Broadcast(batch_of(input), batch_of(other)) == batch_of(input) ||
+            !MayBeOne(batch_of(input)))
+          continue;
+        if (site_.scores[0].size() > 1)
+          rewrite_.Refuse("needs batch sizes that can be shown to agree");
+        Layout whole(rank);
+        whole[0] = {{0, batch_of(other)}};
+        Arranger measurer(rewrite_);
+        measurer.Offer(other, whole);
+        input = measurer.Expand(input, whole);
+      }
+    }
+  }
+
+  void SetScale(double of_scores) {
+    const auto scale =
+        static_cast<float>(of_scores * links_[0]->scale * links_[1]->scale *
+                           (site_.keys.past ? site_.keys.past->scale : 1));
+    if (!std::isnormal(scale))
+      rewrite_.Refuse("needs a scale that a float32 can hold");
+    spec_.attributes.Set("scale", scale);
+  }
+
+  std::vector<Value*> Call() {
+    for (const auto& [name, operand] :
+         {std::pair("q_num_heads", &site_.queries),
+          std::pair("kv_num_heads", &site_.keys)}) {
+      spec_.attributes.Erase(name);
+      if (plan_.merges_heads)
+        spec_.attributes.Set(name, SizeOf(operand->by_head[1]).size());
+    }
+    return rewrite_.Emit(spec_);
+  }
+
+  Value* Finish(Value* result) {
+    const Chain& chain = site_.destinations;
+    for (size_t i = 1; i <= plan_.destination; ++i)
+      rewrite_.Cover(*chain[i].value->producer());
+    if (plan_.destination > 0) {
+      const Link& end = chain[plan_.destination];
+      rewrite_.Replace(end.value, Deliver(result, end));
+    }
+    return Deliver(result, chain.front());
+  }
+
+  Value* Deliver(Value* result, const Link& link) {
+    result = arranger_.Arrange(result, plan_.Form(site_.result), link.layout);
+    // Kernels differ on a query that sees no key: some give NaN.
+    if (is_guarded_) {
+      Value* zero =
+          rewrite_.Constant(Tensor::Scalar(TypeToComputeIn(site_), 0));
+      result = rewrite_.Emit(
+          ops::kWhere, {rewrite_.Emit(Op("IsNaN"), {result}), zero, result});
+    }
+    return arranger_.Cast(result, link.value->type().element_type());
+  }
+
+  const Site& site_;
+  const Plan plan_;
+  Rewrite& rewrite_;
+  Arranger arranger_;
+  std::array<const Link*, 3> links_ = {};
+  NodeSpec spec_ = {ops::kAttention};
+  bool is_guarded_ = false;
+};
+
+}  // namespace
+
+Value* EmitFormula(const Site& site, Rewrite& rewrite) {
+  if (BestPlan(site).cost >= kImpossible) {
+    rewrite.Refuse("needs keys and values whose heads are grouped alike");
+    return nullptr;
+  }
+  return Emitter(site, rewrite).WriteFormula();
+}
+
+Value* EmitOperator(const Site& site, Rewrite& rewrite) {
+  return Emitter(site, rewrite).WriteOperator();
+}
+
+bool CanShorten(const Site& site) {
+  size_t now = site.destinations.size() - 1;
+  for (const Operand* operand : OperandsOf(site))
+    now += operand->sources.size() - 1;
+  return BestPlan(site).cost < now;
+}
+
+}  // namespace graphir::attention

@@ -1,0 +1,241 @@
+// The mask is what the site's steps make of scores that are all 0. That is
+// exact for sums. For a Where it takes a fill so low that adding a score to it
+// changes nothing.
+
+#include "passes/attention/mask.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/standard.h"
+#include "passes/attention/numbers.h"
+
+namespace graphir::attention {
+namespace {
+
+using Kind = Step::Kind;
+using enum ElementType;
+
+// From here down a float32 absorbs any score below 1e22.
+constexpr double kAbsorbing = -1e30;
+// The highest fill in use that is meant to hide a key. It does, unless all
+// scores of a row are nearly as low.
+constexpr double kHiding = -1e4;
+// A bias within this leaves a key that such a fill hides hidden.
+constexpr double kSmallBias = 1e3;
+// From here down a float16 sum keeps nothing of a typical score.
+constexpr double kCoarseInHalf = -2048;
+constexpr double kLowestHalf = -65504;
+constexpr double kLowestFloat = std::numeric_limits<float>::lowest();
+constexpr int64_t kAttentionOpset = 23;
+
+const Op kMax("Max");
+const Op kReduceMax("ReduceMax");
+
+bool Fills(const Step& step) {
+  return step.kind == Kind::kKeepWhere || step.kind == Kind::kFillWhere;
+}
+
+bool Adds(const Step& step) {
+  return step.kind == Kind::kAdd || step.kind == Kind::kSubtract;
+}
+
+// Whether the operand has the scores' size, or 1, on each axis. Else it may
+// turn out to be either.
+bool HasKnownSizes(const Adjustment& adjustment) {
+  const auto same = [](Factor a, Factor b) { return a.size == b.size; };
+  const Axis own = Flatten(adjustment.operand);
+  return std::ranges::equal(own, Common(Flatten(adjustment.scores), own), same);
+}
+
+class MaskWriter {
+ public:
+  MaskWriter(const Site& site, ElementType element, Arranger& arranger)
+      : site_(site),
+        element_(element),
+        arranger_(arranger),
+        rewrite_(arranger.rewrite()) {}
+
+  Mask Write() {
+    for (const Adjustment& adjustment : site_.adjustments) {
+      const Value* operand = adjustment.step.operand;
+      Numbers numbers = operand ? NumbersIn(*operand, rewrite_.site().graph())
+                                : Numbers::Only(0);
+      const bool is_void = ChangesNothing(adjustment, numbers);
+      if (is_void || (Adds(adjustment.step) && std::isfinite(numbers.most))) {
+        for (const Node* node : numbers.evidence) rewrite_.Cover(*node);
+      }
+      if (!is_void) steps_.emplace_back(&adjustment, std::move(numbers));
+    }
+    ChooseAxes();
+    for (const auto& [adjustment, numbers] : steps_)
+      Apply(*adjustment, numbers);
+    if (!mask_.addend) return mask_;
+    const double lowest = element_ == kF16 ? kLowestHalf : kLowestFloat;
+    mask_.may_exclude = numbers_.has_minus_infinity || numbers_.least < lowest;
+    KeepRowsThatAreMaskedWhole();
+    Layout whole = site_.scores;
+    for (Axis& axis : whole) {
+      if (Common(axis, varies_along_).empty()) axis.clear();
+    }
+    mask_.addend =
+        arranger_.Arrange(mask_.addend, Within(varies_along_), whole);
+    return mask_;
+  }
+
+ private:
+  static bool ChangesNothing(const Adjustment& adjustment,
+                             const Numbers& numbers) {
+    const Step& step = adjustment.step;
+    return step.operand && HasKnownSizes(adjustment) &&
+           numbers.AreAll(step.kind == Kind::kKeepWhere ? 1 : 0);
+  }
+
+  // Masks are combined before they are broadcast. One that varies along only a
+  // part of an axis, as Swin's does along the batch, needs that axis cut up.
+  void ChooseAxes() {
+    for (const Axis& axis : site_.scores) {
+      const bool is_cut = std::ranges::any_of(steps_, [&](const auto& step) {
+        const Axis part = Common(axis, Flatten(step.first->operand));
+        return !part.empty() && part != axis;
+      });
+      if (!is_cut) axes_.push_back(axis);
+      for (const Factor factor : is_cut ? axis : Axis())
+        axes_.push_back({factor});
+    }
+  }
+
+  Layout Within(const Axis& factors) const {
+    Layout layout = axes_;
+    for (Axis& axis : layout) axis = Common(axis, factors);
+    return layout;
+  }
+
+  Value* OperandOf(const Adjustment& adjustment) {
+    Value* operand = adjustment.step.operand;
+    const Axis own = Flatten(adjustment.operand);
+    const Layout to = Within(own);
+    varies_along_ = Flatten({varies_along_, Without(own, varies_along_)});
+    Layout from = adjustment.operand;
+    for (Axis& axis : from) axis = Common(Flatten(adjustment.scores), axis);
+    // Only an Unsqueeze is right whether a size is 1 or not.
+    if (!HasKnownSizes(adjustment) &&
+        (axes_ != site_.scores || !IsUnsqueezing(from, to)))
+      operand = arranger_.Expand(operand, from);
+    return arranger_.Arrange(operand, from, to);
+  }
+
+  void Apply(const Adjustment& adjustment, const Numbers& numbers) {
+    const Step& step = adjustment.step;
+    Value*& sum = mask_.addend;
+    if (step.kind == Kind::kScale) {
+      mask_.scale *= step.number;
+      if (sum) sum = rewrite_.Emit(ops::kMul, {sum, Number(step.number)});
+      numbers_ = Times(numbers_, step.number);
+    } else if (step.kind == Kind::kFloor) {
+      if (step.number > (element_ == kF16 ? kLowestHalf : kAbsorbing))
+        rewrite_.Refuse("cannot absorb a lower bound on the scores");
+      if (sum) sum = rewrite_.Emit(kMax, {sum, Number(step.number)});
+      if (sum) numbers_ = Either(numbers_, Numbers::Only(step.number));
+    } else if (Adds(step)) {
+      const bool adds = step.kind == Kind::kAdd;
+      Value* term = arranger_.Cast(OperandOf(adjustment), element_);
+      if (!adds) term = rewrite_.Emit(ops::kNeg, {term});
+      sum = sum ? rewrite_.Emit(ops::kAdd, {sum, term}) : term;
+      numbers_ = Sum(numbers_, Times(numbers, adds ? 1 : -1));
+    } else {
+      const double fill = AbsorbingFill(step.number);
+      Value* kept = sum ? sum : Number(0);
+      Value* hidden = Number(fill);
+      if (step.kind == Kind::kFillWhere) std::swap(kept, hidden);
+      sum = rewrite_.Emit(ops::kWhere, {OperandOf(adjustment), kept, hidden});
+      numbers_ = Either(numbers_, Numbers::Only(fill));
+    }
+  }
+
+  // A lower fill hides the same keys, and also gives all keys of a row that is
+  // hidden whole the same weight, unless another mask competes with it.
+  double AbsorbingFill(double fill) {
+    if (fill <= kAbsorbing) return fill;
+    bool is_filled = false;
+    const auto competes = [&](const auto& each) {
+      const auto& [adjustment, numbers] = each;
+      const Step& step = adjustment->step;
+      is_filled |= Fills(step);
+      if (Fills(step)) return step.number != fill;
+      if (!Adds(step)) return is_filled;
+      return is_filled || numbers.least < -kSmallBias ||
+             numbers.most > kSmallBias;
+    };
+    if (!(fill <= kHiding) || std::ranges::any_of(steps_, competes)) {
+      rewrite_.Refuse(
+          "needs a Where that fills in minus infinity or the lowest float");
+    }
+    return kAbsorbing;
+  }
+
+  // Exporters hide keys with the lowest float so that a query that sees none
+  // still gets finite weights.
+  void KeepRowsThatAreMaskedWhole() {
+    Value*& mask = mask_.addend;
+    if (rewrite_.site().graph().opset() < kAttentionOpset) return;
+    if (element_ == kF32 && numbers_.least <= kLowestFloat) {
+      // ONNX Runtime's Attention takes that very number for minus infinity.
+      // This moves each by one unit in the last place.
+      mask = rewrite_.Emit(ops::kMul, {mask, Number(1 - Epsilon(kF32) / 2)});
+    } else if (element_ == kF16 && numbers_.least <= kCoarseInHalf) {
+      // It would also round the scores away, which a float32 sum does not.
+      // Softmax is the same for a row less its largest element.
+      std::vector<int64_t> key_axes;
+      for (int64_t i = std::ssize(axes_) - 1;
+           i >= 0 && !Common(axes_[i], site_.scores.back()).empty(); --i)
+        key_axes.push_back(i);
+      Value* most = rewrite_.Emit(
+          kReduceMax, {mask, rewrite_.Constant(Tensor::Int64s(key_axes))});
+      mask = rewrite_.Emit(ops::kSub, {mask, most});
+    }
+  }
+
+  Value* Number(double number) {
+    return rewrite_.Constant(Tensor::Scalar(element_, number));
+  }
+
+  const Site& site_;
+  const ElementType element_;
+  Arranger& arranger_;
+  Rewrite& rewrite_;
+  std::vector<std::pair<const Adjustment*, Numbers>> steps_;
+  Layout axes_;
+
+  Mask mask_;
+  Numbers numbers_ = Numbers::Only(0);
+  Axis varies_along_;
+};
+
+}  // namespace
+
+ElementType TypeToComputeIn(const Site& site) {
+  ElementType element = site.core.front()->output(0)->type().element_type();
+  const auto hold = [&](ElementType other) {
+    if (!HoldsEvery(element, other))
+      element = HoldsEvery(other, element) ? other : kF32;
+  };
+  hold(site.destinations.front().value->type().element_type());
+  for (const Adjustment& adjustment : site.adjustments) {
+    const Step& step = adjustment.step;
+    if (Adds(step)) hold(step.operand->type().element_type());
+    // No finite float16 absorbs a score.
+    if (Fills(step) && std::isfinite(step.number) && element == kF16)
+      hold(kF32);
+  }
+  return element;
+}
+
+Mask EmitMask(const Site& site, ElementType element, Arranger& arranger) {
+  return MaskWriter(site, element, arranger).Write();
+}
+
+}  // namespace graphir::attention
