@@ -49,6 +49,19 @@ absl::Status CheckModel(const Reference& reference, const Module& module,
                                           comparison->ToText()));
 }
 
+// A pass that fails leaves no report, and what it refused may be why it failed.
+absl::Status WithRefusals(const absl::Status& status,
+                          const std::vector<Refusal>& refusals) {
+  if (status.ok()) return status;
+  std::string message(status.message());
+  for (const Refusal& refusal : refusals) {
+    absl::StrAppend(&message, "\n  ", refusal.ToString(),
+                    refusal.sites.size() == 1 ? " (at " : " (such as ",
+                    refusal.sites.front(), ")");
+  }
+  return {status.code(), message};
+}
+
 // What an earlier round left may have been dealt with since.
 void AddRound(PassReport& total, PassReport round) {
   round.changed |= total.changed;
@@ -158,7 +171,8 @@ class internal::PipelineRun {
                         report);
     const Pass::Result changed = pass.Run(context);
     GRAPHIR_RETURN_IF_ERROR(Within(checker_.device_status(), pass.name()));
-    GRAPHIR_RETURN_IF_ERROR(Within(changed.status(), pass.name()));
+    GRAPHIR_RETURN_IF_ERROR(
+        Within(WithRefusals(changed.status(), report.refusals), pass.name()));
     report.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
             .count();

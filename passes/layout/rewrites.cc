@@ -1,0 +1,257 @@
+#include "passes/layout/rewrites.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/rewrite.h"
+#include "graphir/support/status.h"
+
+namespace graphir::layout {
+namespace {
+
+using Dims = std::vector<Dim>;
+using Ints = std::vector<int64_t>;
+
+Value* List(Rewrite& rewrite, const Ints& numbers) {
+  return rewrite.Constant(Tensor::Int64s(numbers));
+}
+
+Value* Transpose(Rewrite& rewrite, Value* value, const Order& order) {
+  if (std::ranges::is_sorted(order)) return value;
+  return rewrite.Emit(ops::kTranspose, {value}, {{"perm", order}});
+}
+
+Ints UnitAxes(const Dims& dims) {
+  Ints axes = IdentityOrder(dims.size());
+  std::erase_if(axes, [&](int64_t axis) { return dims[axis] != 1; });
+  return axes;
+}
+
+// Gives `value` the sizes `to` in place of `from`. If more than one of them is
+// dynamic, they must differ only in axes of size 1.
+Value* Refit(Rewrite& rewrite, Value* value, const Dims& from, const Dims& to) {
+  Ints shape;
+  for (const Dim dim : to) {
+    const bool copies = shape.size() < from.size() && from[shape.size()] == dim;
+    shape.push_back(dim.is_static() ? dim.size() : copies ? 0 : -1);
+  }
+  // A -1 cannot be resolved beside a size that may be 0.
+  const auto open =
+      std::ranges::count_if(to, [](Dim d) { return d.size() < 1; });
+  if (std::ranges::count(to, Dim(0)) == 0 &&
+      (open == 1 || std::ranges::count(shape, -1) == 0))
+    return rewrite.Emit(ops::kReshape, {value, List(rewrite, shape)});
+  if (const Ints axes = UnitAxes(from); !axes.empty())
+    value = rewrite.Emit(ops::kSqueeze, {value, List(rewrite, axes)});
+  if (const Ints axes = UnitAxes(to); !axes.empty())
+    value = rewrite.Emit(ops::kUnsqueeze, {value, List(rewrite, axes)});
+  return value;
+}
+
+// Where an operand of lower rank needs axes of size 1 to broadcast as it did.
+Ints MissingAxes(const Move& move, const Port& port) {
+  Ints missing;
+  if (move.frame.kind != Frame::Kind::kBroadcast) return missing;
+  const int64_t first = std::ssize(move.order) - std::ssize(port.axes);
+  int64_t axis = 0;
+  for (const int64_t along : move.order) {
+    if (along >= first) {
+      ++axis;
+    } else if (axis > 0) {
+      missing.push_back(axis++);
+    }
+  }
+  return missing;
+}
+
+Value* ReorderOperand(Rewrite& rewrite, Value* value, const Order& order,
+                      const Ints& missing) {
+  if (std::ranges::is_sorted(order) && missing.empty()) return value;
+  if (const std::optional<Tensor> data = TransposableConstant(*value)) {
+    Ints dims = Permuted(data->dims(), order);
+    for (const int64_t axis : missing) dims.insert(dims.begin() + axis, 1);
+    Value* constant =
+        rewrite.Constant(Reshaped(Transposed(*data, order), dims));
+    constant->set_name(value->name());
+    return constant;
+  }
+  value = Transpose(rewrite, value, order);
+  if (missing.empty()) return value;
+  return rewrite.Emit(ops::kUnsqueeze, {value, List(rewrite, missing)});
+}
+
+Value* ReorderList(Rewrite& rewrite, Value* list, const Order& order) {
+  const int64_t rank = std::ssize(order);
+  const int64_t runs = list->type().dims()[0].size() / rank;
+  Ints picks;
+  for (int64_t run = 0; run < runs; ++run) {
+    for (const int64_t axis : order) picks.push_back(run * rank + axis);
+  }
+  const std::optional<Tensor> data = ViewConstant(*list);
+  if (!data || !data->is_numeric())
+    return rewrite.Emit(ops::kGather, {list, List(rewrite, picks)});
+  const ElementType element = data->element_type();
+  if (!IsFloat(element)) {
+    return rewrite.Constant(Tensor::FromInts(element, data->dims(),
+                                             Permuted(data->ToInts(), picks)));
+  }
+  std::vector<double> numbers;
+  for (const int64_t pick : picks) numbers.push_back(data->DoubleAt(pick));
+  return rewrite.Constant(Tensor::FromDoubles(element, data->dims(), numbers));
+}
+
+void RenameAxes(Rewrite& rewrite, const Move& move, NodeSpec& spec) {
+  using enum Frame::Naming;
+  const Frame& frame = move.frame;
+  const Ints axes = Permuted(Inverse(move.order), frame.named_axes);
+  if (frame.naming == kAxisAttribute) spec.attributes.Set("axis", axes[0]);
+  if (frame.naming == kAxesAttribute) spec.attributes.Set("axes", axes);
+  if (frame.naming != kAxisInput && frame.naming != kAxesInput) return;
+  // Slice wants its axes in the type of its starts.
+  const bool is_narrow =
+      spec.op == ops::kSlice && spec.inputs[1] &&
+      spec.inputs[1]->type().element_type() == ElementType::kI32;
+  spec.inputs.resize(std::max(spec.inputs.size(), frame.naming_input + 1));
+  spec.inputs[frame.naming_input] = rewrite.Constant(Tensor::FromInts(
+      is_narrow ? ElementType::kI32 : ElementType::kI64,
+      frame.naming == kAxisInput ? Ints() : Ints{std::ssize(axes)}, axes));
+}
+
+Type PermutedType(const Type& type, const Order& order) {
+  if (type.rank() != order.size())
+    return Type::UnrankedTensor(type.element_type());
+  return Type::Tensor(type.element_type(), Permuted(type.dims(), order));
+}
+
+std::vector<Value*> EmitMoved(Rewrite& rewrite, const Move& move) {
+  const Node& node = rewrite.site();
+  NodeSpec spec{node.op(),
+                {node.inputs().begin(), node.inputs().end()},
+                node.attributes(),
+                node.outputs().size()};
+  for (size_t i = 0; i < move.port_orders.size(); ++i) {
+    const Port& port = move.frame.ports[i];
+    if (port.is_output) continue;
+    spec.inputs[port.index] = ReorderOperand(
+        rewrite, &port.Of(node), move.port_orders[i], MissingAxes(move, port));
+  }
+  if (move.frame.kind == Frame::Kind::kReshape) {
+    return {
+        Refit(rewrite, spec.inputs[0],
+              Permuted(node.input(0)->type().dims(), move.port_orders[0]),
+              Permuted(node.output(0)->type().dims(), move.port_orders[1]))};
+  }
+  for (const size_t input : move.frame.list_inputs)
+    spec.inputs[input] = ReorderList(rewrite, node.input(input), move.order);
+  RenameAxes(rewrite, move, spec);
+  return rewrite.Emit(std::move(spec));
+}
+
+}  // namespace
+
+std::optional<Tensor> TransposableConstant(const Value& value) {
+  if (BitWidth(value.type().element_type()) < 8) return std::nullopt;
+  return ViewConstant(value);
+}
+
+bool ReadsOnlyShape(const Node& node, const Graph& graph) {
+  return &node.graph() == &graph && Applies(node, ops::kShape) &&
+         node.attributes().GetOr<int64_t>("start", 0) &&
+         node.attributes().GetOr<int64_t>("end", 0);
+}
+
+Pass::Result ApplyMove(const Move& move, PassContext& context) {
+  Node& node = *context.module().FindNode(move.node);
+  Rewrite rewrite(context, node, "layout.move");
+  const std::vector<Value*> results = EmitMoved(rewrite, move);
+  Node* moved = results[0]->producer();
+  const bool is_new = moved && &moved->graph() != &node.graph();
+  if (is_new) {
+    moved->set_name(node.name());
+    moved->set_notes(node.notes());
+  }
+  for (size_t i = 0; i < move.port_orders.size(); ++i) {
+    const Port& port = move.frame.ports[i];
+    if (!port.is_output) continue;
+    const Order& order = move.port_orders[i];
+    Value& old = port.Of(node);
+    Value* result = results[port.index];
+    if (is_new && !std::ranges::is_sorted(order)) {
+      result->set_name(old.name());
+      result->set_type(
+          RefineType(PermutedType(old.type(), order), result->type()));
+      if (old.declared_type().is_known())
+        result->set_declared_type(PermutedType(old.declared_type(), order));
+    }
+    rewrite.Replace(&old, Transpose(rewrite, result, Inverse(order)));
+  }
+  return rewrite.Commit();
+}
+
+absl::StatusOr<Value*> MergeTranspose(Node& node, const Order& order,
+                                      PassContext& context) {
+  const Node* inner = node.input(0)->producer();
+  const std::optional<Order> first = OrderOf(inner, node.graph());
+  const bool merges = first && first->size() == order.size();
+  if ((!merges && !std::ranges::is_sorted(order)) || node.is_dead())
+    return nullptr;
+  Rewrite rewrite(context, node, "layout.merge");
+  if (merges) rewrite.Cover(*inner);
+  Value* result =
+      merges ? Transpose(rewrite, inner->input(0), Permuted(*first, order))
+             : node.input(0);
+  rewrite.Replace(node.output(0), result);
+  GRAPHIR_ASSIGN_OR_RETURN(const bool done, rewrite.Commit());
+  return done ? result : nullptr;
+}
+
+Pass::Result BypassForShapes(Node& node, const Order& order,
+                             PassContext& context) {
+  std::vector<Node*> shapes;
+  for (const Use& use : node.output(0)->uses()) {
+    if (!use.user() || !ReadsOnlyShape(*use.user(), node.graph())) return false;
+    shapes.push_back(use.user());
+  }
+  const int64_t rank = std::ssize(order);
+  bool changed = false;
+  for (Node* shape : shapes) {
+    const auto place = [&](std::string_view name, int64_t fallback) {
+      const int64_t axis =
+          shape->attributes().GetOr<int64_t>(name, fallback).value_or(fallback);
+      return order.begin() +
+             std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+    };
+    const Ints picks(place("start", 0),
+                     std::max(place("start", 0), place("end", rank)));
+    Rewrite rewrite(context, *shape, "layout.shape");
+    rewrite.Cover(node);
+    rewrite.Replace(
+        shape->output(0),
+        rewrite.Emit(ops::kGather, {rewrite.Emit(ops::kShape, {node.input(0)}),
+                                    List(rewrite, picks)}));
+    GRAPHIR_ASSIGN_OR_RETURN(const bool done, rewrite.Commit());
+    changed |= done;
+  }
+  return changed;
+}
+
+Pass::Result ReshapeInstead(Node& node, const Order& order,
+                            PassContext& context) {
+  const std::span<const Dim> dims = node.input(0)->type().dims();
+  if (dims.size() != order.size() ||
+      !LieAlike(order, IdentityOrder(order.size()), dims))
+    return false;
+  const Dims from(dims.begin(), dims.end());
+  const Dims to = Permuted(from, order);
+  Rewrite rewrite(context, node, "layout.reshape");
+  rewrite.Replace(
+      node.output(0),
+      from == to ? node.input(0) : Refit(rewrite, node.input(0), from, to));
+  return rewrite.Commit();
+}
+
+}  // namespace graphir::layout
