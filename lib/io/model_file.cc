@@ -43,6 +43,7 @@ absl::StatusOr<Module> LoadFlatBuffer(const std::string& path,
   absl::StatusOr<Module> module = ImportCircle(file);
   GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
   module->source_files().push_back(path);
+  module->set_op_registry(OnnxOpRegistry());  // For a conversion to ONNX.
   if (options.infer_types) InferTypes(*module);
   return module;
 }

@@ -304,8 +304,9 @@ class ModelEncoder : Encoder {
 absl::StatusOr<WireWriter> EncodeModel(const Module& module,
                                        SideFileLayout* layout) {
   if (circle::IsCircle(module)) {
-    return absl::UnimplementedError(
-        "a Circle or TFLite model cannot be converted to ONNX");
+    return Invalid(
+        "a Circle or TFLite model must be converted before it is written as "
+        "ONNX: run the passes of ConversionFor with an ONNX target");
   }
   if (module.entry_graphs().size() > 1) {
     return Invalid("ONNX has one entry graph, but the module has ",

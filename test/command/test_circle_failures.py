@@ -115,5 +115,4 @@ def test_onnx_and_circle_are_not_converted():
     onnx = save(parse("g (float[2] x) => (float[2] y) { y = Relu(x) }"))
     assert "cannot be converted to Circle" in refusal("opt", onnx, "-o", "out.circle")
     source = tflite.save(sample())
-    assert "cannot be converted to ONNX" in refusal("opt", source, "-o", "out.onnx")
     assert "--opset is for ONNX" in refusal("opt", source, "-o", "out.circle", "--opset", "20")

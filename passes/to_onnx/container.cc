@@ -1,0 +1,173 @@
+#include "passes/to_onnx/container.h"
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/opset.h"
+#include "graphir/ops/registry.h"
+#include "graphir/support/status.h"
+
+namespace graphir::to_onnx {
+namespace {
+
+void ForEachValue(const Graph& graph,
+                  const std::function<void(Value&)>& visit) {
+  for (Value* input : graph.inputs()) visit(*input);
+  for (Value& constant : graph.constants()) visit(constant);
+  for (const Node& node : graph.nodes()) {
+    for (Value* output : node.outputs()) {
+      if (output) visit(*output);
+    }
+  }
+}
+
+void DropFormatFields(Annotated& holder, std::string_view prefix = "circle.") {
+  if (holder.notes().format_fields.empty()) return;
+  Notes notes = holder.notes();
+  std::erase_if(notes.format_fields, [&](const auto& field) {
+    return field.first.starts_with(prefix);
+  });
+  holder.set_notes(std::move(notes));
+}
+
+// Without a scale, a range is only a record of what was once seen.
+void DropIdleQuantisation(Value& value) {
+  for (const auto& [key, text] : value.notes().format_fields) {
+    if (key == "circle.quantization.scale" ||
+        key.starts_with("circle.quantization.details"))
+      return;
+  }
+  DropFormatFields(value, "circle.quantization.");
+}
+
+// A Circle type may denote the sizes of one example.
+Type Bare(const Type& type) {
+  if (!type.is_tensor() || !type.rank()) return type;
+  return Type::Tensor(type.element_type(),
+                      {type.dims().begin(), type.dims().end()});
+}
+
+// ONNX cannot repeat a name. These are the keys that the evaluator goes by.
+void NameInterface(Graph& graph) {
+  const auto make_unique = [](auto& holder, size_t position, auto& taken) {
+    std::string name = holder.name();
+    while (!taken.insert(name).second) absl::StrAppend(&name, "#", position);
+    holder.set_name(std::move(name));
+  };
+  absl::flat_hash_set<std::string> taken;
+  for (Value* input : graph.inputs())
+    make_unique(*input, input->index(), taken);
+  taken.clear();
+  for (GraphOutput& output : graph.outputs())
+    make_unique(output, taken.size(), taken);
+}
+
+// Says which input or output each name in a signature stands for.
+Notes::Entries SignatureNames(const Module& module) {
+  const Attributes& facts = module.attributes();
+  const Graph& graph = module.main();
+  Notes::Entries entries;
+  absl::flat_hash_set<std::string> keys;
+  for (int index = 0;; ++index) {
+    const std::string prefix = absl::StrCat("signature", index, ".");
+    const auto* key = facts.Get<std::string>(prefix + "key");
+    if (!key) return entries;
+    const auto add = [&](std::string_view side, size_t count, auto name_at) {
+      const auto* names = facts.Get<std::vector<std::string>>(
+          absl::StrCat(prefix, side, "_names"));
+      const auto* positions =
+          facts.Get<std::vector<int64_t>>(absl::StrCat(prefix, side, "s"));
+      if (!names || !positions || names->size() != positions->size()) return;
+      for (size_t i = 0; i < names->size(); ++i) {
+        const auto position = static_cast<size_t>((*positions)[i]);
+        std::string label =
+            absl::StrCat("signature.", *key, ".", side, ".", (*names)[i]);
+        if (position < count && keys.insert(label).second)
+          entries.emplace_back(std::move(label), name_at(position));
+      }
+    };
+    add("input", graph.inputs().size(),
+        [&](size_t at) { return graph.inputs()[at]->name(); });
+    add("output", graph.outputs().size(),
+        [&](size_t at) { return graph.outputs()[at].name(); });
+  }
+}
+
+void EraseUncalledFunctions(Module& module) {
+  absl::flat_hash_set<const Function*> called;
+  std::vector<Graph*> pending = {&module.main()};
+  while (!pending.empty()) {
+    Graph& graph = *pending.back();
+    pending.pop_back();
+    ForEachNode(graph, [&](const Node& node) {
+      ForEachCallee(node, [&](const Function& callee) {
+        if (called.insert(&callee).second) pending.push_back(&callee.body());
+      });
+    });
+  }
+  module.EraseFunctionsIf(
+      [&](const Function& function) { return !called.contains(&function); });
+}
+
+}  // namespace
+
+absl::Status OpenAsOnnx(Module& module, int64_t opset) {
+  if (opset > kNewestOpset) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot write opset ", opset, ": the newest known is ", kNewestOpset));
+  }
+  if (module.opsets().Find("")) {
+    GRAPHIR_RETURN_IF_ERROR(RaiseOpset(module, opset));
+  }
+  Opsets opsets;
+  opsets.Set("", opset);
+  for (const auto& [domain, version] : module.opsets()) {
+    if (domain != circle::kDomain && domain != circle::kCustomDomain)
+      opsets.Set(domain, version);
+  }
+  module.opsets() = std::move(opsets);
+  ForEachGraph(module, [](const Graph& graph) {
+    ForEachValue(graph, DropIdleQuantisation);
+  });
+  return absl::OkStatus();
+}
+
+void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
+  EraseUncalledFunctions(module);
+  // Without schemas, inference needs to be told some element types.
+  const bool keeps_hints = OpRegistry::Of(module).schemas() == nullptr;
+  ForEachGraph(module, [&](Graph& graph) {
+    DropFormatFields(graph);
+    for (Node& node : graph.nodes()) DropFormatFields(node);
+    ForEachValue(graph, [&](Value& value) {
+      const Type hint = keeps_hints && value.producer()
+                            ? Type::UnrankedTensor(value.type().element_type())
+                            : Type();
+      value.set_declared_type(value.kind() == Value::Kind::kInput
+                                  ? Bare(value.declared_type())
+                                  : hint);
+    });
+  });
+  InferTypes(module);
+
+  Graph& graph = module.main();
+  for (size_t i = 0; i < stated.size(); ++i) {
+    GraphOutput& output = graph.outputs()[i];
+    const Type inferred = output.value().type().WithoutFormulas();
+    output.set_declared_type(Bare(AreCompatible(inferred, stated[i])
+                                      ? RefineType(inferred, stated[i])
+                                      : inferred));
+  }
+  NameInterface(graph);
+  module.set_notes({.metadata = SignatureNames(module)});
+  module.attributes() = {{"producer_name", "graphir"}};
+}
+
+}  // namespace graphir::to_onnx
