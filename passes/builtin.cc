@@ -7,9 +7,11 @@
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_attention.h"
 #include "graphir/passes/fuse_gelu.h"
+#include "graphir/passes/fuse_gemm.h"
 #include "graphir/passes/fuse_gru.h"
 #include "graphir/passes/fuse_norm.h"
 #include "graphir/passes/fuse_rotary.h"
+#include "graphir/passes/fuse_runtime.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/passes/split_concat.h"
 
@@ -125,6 +127,21 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
   add({.name = "fuse-rotary",
        .summary = "Turns a rotary position embedding into one operator.",
        .create = [](const PassOptions&) { return FuseRotary(); }});
+  add({.name = "fuse-silu",
+       .summary = "Turns x * Sigmoid(x) into one operator.",
+       .create = [](const PassOptions&) { return FuseSilu(); }});
+  add({.name = "fuse-gemm",
+       .summary = "Gives each dense layer its shortest standard spelling.",
+       .create = [](const PassOptions&) { return FuseGemm(); }});
+  add({.name = "fuse-runtime",
+       .summary = "Merges biases, residuals and activations into ONNX "
+                  "Runtime's operators.",
+       .options = {{"skip-norm", FuseRuntimeOptions().skip_norm,
+                    "Merges an Add into a standard normalisation too, which is "
+                    "slower on ONNX Runtime 1.32."}},
+       .create = [](const PassOptions& given) {
+         return FuseRuntime({.skip_norm = given.Get<bool>("skip-norm")});
+       }});
   add(SimplifyInfo());
   add({.name = "fold-constants",
        .summary = "Computes what depends on no input: one step of simplify.",

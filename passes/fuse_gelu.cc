@@ -55,4 +55,15 @@ std::vector<Rule> GeluRules() {
 
 Pass FuseGelu() { return ApplyRules(GeluRules(), "fuse-gelu"); }
 
+std::vector<Rule> SiluRules() {
+  const Pattern x = Operand();
+  return {Rule("silu")
+              .Match(x * Sigmoid(x))
+              .Replace(Swish(x))
+              .ThroughCasts()
+              .Subject("SiLU")};
+}
+
+Pass FuseSilu() { return ApplyRules(SiluRules(), "fuse-silu"); }
+
 }  // namespace graphir

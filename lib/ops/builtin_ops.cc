@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "absl/strings/str_split.h"
+#include "lib/ops/runtime_ops.h"
 
 namespace graphir {
 namespace {
@@ -74,9 +75,7 @@ constexpr std::string_view kClassicalOps =
 // other devices or write into their inputs.
 constexpr std::string_view kPureRuntimeOps =
     "BiasAdd BiasSplitGelu DynamicQuantizeMatMul EmbedLayerNormalization "
-    "FusedConv FusedGemm FusedMatMul GroupNorm MatMulIntegerToFloat "
-    "MatMulNBits "
-    "SkipLayerNormalization SkipSimplifiedLayerNormalization";
+    "FusedGemm FusedMatMul GroupNorm MatMulIntegerToFloat MatMulNBits";
 
 }  // namespace
 
@@ -105,10 +104,7 @@ OpTable BuiltinOps() {
   }
   table.Add("ai.onnx.ml", kClassicalOps, {.effect = Effect::kNone});
   table.Add("com.microsoft", kPureRuntimeOps, {.effect = Effect::kNone});
-  table.Add("com.microsoft", "BiasGelu FastGelu Gelu QuickGelu",
-            {.effect = Effect::kNone,
-             .infer_types = [](TypeContext& c) { c.set_result(0, c.input(0)); },
-             .inputs_share_element_type = true});
+  AddRuntimeOps(table);
 
   table.Edit(
       "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform "

@@ -9,6 +9,7 @@
 #include "lib/pass/attention_lowering.h"
 #include "lib/pass/gru_lowering.h"
 #include "lib/pass/rotary_lowering.h"
+#include "lib/pass/runtime_limits.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -76,36 +77,30 @@ Emitted LowerSwishForRuntime(const Builder& builder, NodeSpec spec) {
   return EmitAsIs(builder, std::move(spec));
 }
 
-bool IsActivation(const Node& node) {
-  return node.input(0) &&
-         (node.op() == ops::kGelu || (node.op().domain() == kRuntimeDomain &&
-                                      node.op().name().ends_with("Gelu")));
-}
-
-absl::Status RuntimeAccepts(const Node& node) {
-  if (!IsActivation(node)) return absl::OkStatus();
-  const Type& type = node.input(0)->type();
-  if (type.element_type() == ElementType::kF64) {
-    return Invalid("needs a float64 kernel, which ONNX Runtime lacks");
-  }
-  if (node.op().name() == "FastGelu" && type.rank() == 0) {
-    return Invalid(
-        "needs opset 20, as FastGelu refuses a scalar: pass --opset 20");
-  }
-  return absl::OkStatus();
-}
-
-absl::Status WebGpuAccepts(const Node& node) {
-  if (IsActivation(node) &&
-      node.input(0)->type().element_type() == ElementType::kBF16) {
-    return Invalid("needs bfloat16, which WebGPU lacks");
-  }
-  if ((node.op().domain() == kRuntimeDomain && !IsActivation(node)) ||
-      node.op().domain() == ops::kGraphirDomain) {
-    return Invalid("needs ", node.op().ToString(),
-                   ", which is not known to run on WebGPU");
-  }
-  return RuntimeAccepts(node);
+// The runtime's SimplifiedLayerNormalization squats in the standard domain,
+// where it makes a model invalid. Its Skip form does not, and doubling the
+// input, with four times the epsilon, leaves the result as it is.
+Lowering RmsNormLowering(OnnxRuntime runtime) {
+  return [runtime](const Builder& builder, NodeSpec spec) -> Emitted {
+    if (OpsetHas(builder, spec.op)) return EmitAsIs(builder, std::move(spec));
+    spec.inputs.resize(2);
+    Value* x = spec.inputs[0];
+    Value* scale = spec.inputs[1];
+    const Type type = x && scale ? x->type() : Type();
+    const auto epsilon = spec.attributes.GetOr<float>("epsilon", 1e-5F);
+    // A shader adds in float16, which the doubling could overflow.
+    const bool can_double = type.element_type() == ElementType::kF32 ||
+                            (type.element_type() == ElementType::kF16 &&
+                             runtime == OnnxRuntime::kCpu);
+    if (!can_double || !epsilon || (type.rank() != 2 && type.rank() != 3) ||
+        scale->type().element_type() != type.element_type() ||
+        spec.attributes.GetOr<int64_t>("axis", -1) != -1)
+      return Invalid("needs opset 23: pass --opset 23");
+    return EmitAsIs(builder,
+                    {Op(kRuntimeDomain, "SkipSimplifiedLayerNormalization"),
+                     {x, x, scale},
+                     {{"epsilon", 4 * *epsilon}}});
+  };
 }
 
 }  // namespace
@@ -134,8 +129,8 @@ Target OnnxTarget(const TargetOptions& options) {
                     {ops::kUnsqueeze, InputsSince(13, {"axes"})},
                     {ops::kSwish, LowerOrNameRuntime}},
       .default_passes =
-          "repeat(fuse-gelu,fuse-gru,simplify,fuse-norm,fuse-rotary,fuse-"
-          "attention,dce)"};
+          "repeat(fuse-gelu,fuse-gru,simplify,fuse-norm,"
+          "fuse-rotary,fuse-attention,dce),fuse-gemm"};
 }
 
 Target OnnxRuntimeTarget(const TargetOptions& options) {
@@ -146,7 +141,9 @@ Target OnnxRuntimeTarget(const TargetOptions& options) {
   target.lowerings[ops::kSwish] = LowerSwishForRuntime;
   target.lowerings[ops::kAttention] = AttentionLowering(OnnxRuntime::kCpu);
   target.lowerings[ops::kRotaryEmbedding] = RotaryLowering(OnnxRuntime::kCpu);
+  target.lowerings[ops::kRMSNormalization] = RmsNormLowering(OnnxRuntime::kCpu);
   target.accepts = RuntimeAccepts;
+  target.default_passes += ",fuse-silu,fuse-runtime";
   return target;
 }
 
@@ -156,6 +153,8 @@ Target WebGpuTarget(const TargetOptions& options) {
   target.lowerings[ops::kAttention] = AttentionLowering(OnnxRuntime::kWebGpu);
   target.lowerings[ops::kRotaryEmbedding] =
       RotaryLowering(OnnxRuntime::kWebGpu);
+  target.lowerings[ops::kRMSNormalization] =
+      RmsNormLowering(OnnxRuntime::kWebGpu);
   target.accepts = WebGpuAccepts;
   // A shader has 8 storage buffers, and the operator's other side takes one.
   target.default_passes += ",split-concat{limit=7}";

@@ -33,8 +33,8 @@ Node* OnlyUser(const Node& node) {
 // Walks the module once, and calls back at each match.
 class Sweeper {
  public:
-  // Returns whether it changed the graph. A fallback is a part of a longer
-  // match of the same rule, which was declined.
+  // Returns whether it changed the graph. A fallback overlaps a match of the
+  // same rule that was declined.
   using OnMatch = absl::FunctionRef<absl::StatusOr<bool>(
       uint32_t rule, const Matcher&, bool is_fallback)>;
 
@@ -93,10 +93,14 @@ class Sweeper {
  private:
   absl::Status Visit(Node& node, OnMatch on_match) {
     Leads unspent;
+    // Later rules wait with an earlier one, so as not to take a part of its
+    // site.
+    bool waits = false;
     for (const Lead& lead : index_.LeadsAt(node)) {
       Matcher& matcher = matchers_[lead.rule];
-      const bool can_end = index_.CanEndAt(lead, node) && !node.is_dead() &&
-                           !MatchesLonger(lead, node);
+      bool can_end = index_.CanEndAt(lead, node) && !node.is_dead();
+      waits = waits || (can_end && MatchesLonger(lead, node));
+      can_end &= !waits;
       const bool matches = can_end && matcher.MatchAt(node);
       GRAPHIR_RETURN_IF_ERROR(matcher.misuse());
       if (!matches) {
@@ -112,15 +116,19 @@ class Sweeper {
       }
       const std::pair site(node.id(), lead.rule);
       if (declined_.contains(site)) continue;
-      GRAPHIR_ASSIGN_OR_RETURN(
-          const bool changed,
-          on_match(lead.rule, matcher, fallbacks_.contains(site)));
+      const bool is_fallback =
+          std::ranges::any_of(nodes, [&](const Node* part) {
+            return in_declined_.contains({part->id(), lead.rule});
+          });
+      GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
+                               on_match(lead.rule, matcher, is_fallback));
       // A shorter match may have waited for one that is now declined.
       again_ |= changed || has_optional_[lead.rule];
       if (changed) return absl::OkStatus();
       declined_.insert(site);
       if (!has_optional_[lead.rule]) continue;
-      for (const Node* part : nodes) fallbacks_.emplace(part->id(), lead.rule);
+      for (const Node* part : nodes)
+        in_declined_.emplace(part->id(), lead.rule);
     }
     index_.HandOn(node, std::move(unspent));
     return absl::OkStatus();
@@ -156,7 +164,7 @@ class Sweeper {
   bool again_ = false;
   // Of nodes and rules.
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> declined_;
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> fallbacks_;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> in_declined_;
   // What one rule has matched is no near miss of another.
   absl::flat_hash_set<uint32_t> matched_;
   std::map<std::pair<uint32_t, uint32_t>, RankedMiss>

@@ -208,10 +208,12 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
       is_literal ? Attributes() : StandardAttributes(*node);
   const auto match_node = [&] {
     return With(result_.nodes_, node, [&] {
-      return Advance([&] {
+      const auto rest = [&] {
         return MatchAttributes(call, is_literal ? node->attributes() : standard,
                                value, 0, match_inputs);
-      });
+      };
+      // Arithmetic is too common to bring a match nearer, on integers too.
+      return call.forms.empty() ? Advance(rest) : rest();
     });
   };
   return With(calls_, {&call, node}, match_node);

@@ -1,6 +1,7 @@
 #include "graphir/pattern/self_test.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <numbers>
 #include <string>
@@ -9,6 +10,9 @@
 #include "graphir/onnx/import.h"
 #include "graphir/ops/standard.h"
 #include "graphir/passes/fuse_gelu.h"
+#include "graphir/passes/fuse_gemm.h"
+#include "graphir/passes/fuse_norm.h"
+#include "graphir/passes/fuse_runtime.h"
 #include "test/unit/testing.h"
 
 namespace graphir {
@@ -59,6 +63,86 @@ TEST_CASE("every built-in rule passes its self-test") {
                             .spellings = 4,
                             .seed = 1}));
   }
+}
+
+TEST_CASE("the rules for normalisation pass their self-test") {
+  const auto rule = [rules = NormRules()](std::string_view name) {
+    return *std::ranges::find(rules, name, &Rule::name);
+  };
+  const Type row = Type::Tensor(kF32, {8});
+  SelfTestOptions options{
+      .inputs = {{"scale", row}, {"share", Tensor::Scalar(kF32, 0.125)}},
+      .attributes = {{"axes", std::vector<int64_t>{-1}}},
+      .element_types = {kF32, kF16},
+      .spellings = 4};
+  CheckPasses(Test(rule("norm.rms"), options));
+
+  options.inputs.insert({{"bias", row},
+                         {"shape", Tensor::Int64s({8, 1})},
+                         {"new", Tensor::Int64s({1})}});
+  options.element_types = {kF32};
+  options.spellings = 2;
+  CheckPasses(Test(rule("norm.layer"), options));
+  CheckPasses(Test(rule("norm.layer-expanded"), options));
+
+  const auto filled = [](double number) {
+    return Tensor::FromDoubles(kF32, {8}, std::vector<double>(8, number));
+  };
+  CheckPasses(Test(rule("norm.layer-as-batch"),
+                   {.inputs = {{"scale", row},
+                               {"bias", row},
+                               {"share", Tensor::Scalar(kF32, 0.125)},
+                               {"shape of rows", Tensor::Int64s({1, 8, 8, 1})},
+                               {"shape", Tensor::Int64s({8, 8})},
+                               {"squeezed", Tensor::Int64s({0, 2, 3})},
+                               {"ones", filled(1)},
+                               {"zeros", filled(0)},
+                               {"ones shape", Tensor::Int64s({8})},
+                               {"zeros shape", Tensor::Int64s({8})}},
+                    .attributes = {{"axes", std::vector<int64_t>{0, 2, 3}}},
+                    .element_types = {kF32},
+                    .spellings = 2}));
+}
+
+TEST_CASE("the rules for layers pass their self-test") {
+  const Type row = Type::Tensor(kF32, {8});
+  const Type batch = Type::Tensor(kF32, {2, 3, 8});
+  const Tensor flat = Tensor::Int64s({-1, 8});
+  const Tensor shape = Tensor::Int64s({2, 3, 8});
+  const Tensor filters =
+      Tensor::FromDoubles(kF32, {8, 3, 1}, std::vector<double>(24, 0.5));
+  const Attributes epsilon = {{"epsilon", 0.25}};
+  const std::map<std::string, SelfTestOptions> special = {
+      {"gemm.bias", {.inputs = {{"bias", row}}}},
+      {"gemm.unflatten",
+       {.inputs =
+            {{"x", batch}, {"flat", flat}, {"shape", shape}, {"bias", row}}}},
+      {"matmul.unflatten",
+       {.inputs = {{"x", batch}, {"flat", flat}, {"shape", shape}}}},
+      {"runtime.conv-relu",
+       {.inputs = {{"x", batch}, {"w", filters}, {"bias", row}}}},
+      {"runtime.skip-doubled-rms-norm", {.attributes = epsilon}}};
+  for (const auto& rules :
+       {SiluRules(), GemmRules(), RuntimeRules({.skip_norm = true})}) {
+    for (const Rule& rule : rules) {
+      const auto given = special.find(rule.name());
+      SelfTestOptions options =
+          given == special.end() ? SelfTestOptions() : given->second;
+      options.element_types = {kF32};
+      options.target = OnnxRuntimeTarget();
+      options.spellings = 4;
+      CheckPasses(Test(rule, options));
+    }
+  }
+}
+
+TEST_CASE("a reduction is matched and built as each opset spells it") {
+  const int64_t opset = GENERATE(12, 13, 18);
+  const Op op = GENERATE(Op("ReduceMean"), Op("ReduceSum"));
+  CheckPasses(Test(Reduce(op, -x, {"axes"}), -Reduce(op, x, {"axes"}),
+                   {.attributes = {{"axes", std::vector<int64_t>{0}}},
+                    .element_types = {kF32},
+                    .opset = opset}));
 }
 
 TEST_CASE("the self-test catches a wrong rule in each spelling") {

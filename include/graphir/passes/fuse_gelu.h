@@ -16,6 +16,11 @@ std::vector<Rule> GeluRules();
 
 Pass FuseGelu();
 
+// fuse-silu: x * Sigmoid(x), the sigmoid form with a slope of 1, becomes Swish.
+std::vector<Rule> SiluRules();
+
+Pass FuseSilu();
+
 }  // namespace graphir
 #pragma GCC visibility pop
 

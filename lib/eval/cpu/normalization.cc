@@ -43,6 +43,15 @@ std::pair<double, double> MomentsOf(std::span<const T> values) {
   return {mean, squares / values.size()};
 }
 
+// What to subtract from `row`, and what to multiply it by then.
+template <typename T>
+std::pair<double, double> Standardizer(std::span<const T> row, float epsilon,
+                                       bool centers) {
+  auto [mean, variance] = MomentsOf(row);
+  if (!centers) variance += std::pow(std::exchange(mean, 0), 2);
+  return {mean, 1 / std::sqrt(variance + epsilon)};
+}
+
 // `moments(plane, channel)` gives a plane's mean and variance.
 void Standardize(Args& args, auto moments) {
   const Planes planes(args[0]);
@@ -107,9 +116,8 @@ void NormalizeLayer(Args& args, bool centers) {
     const Output<double> factors(row_dims);
     for (int64_t row = 0; row < means.size(); ++row) {
       const int64_t at = row * width;
-      auto [mean, variance] = MomentsOf(std::span(x.data() + at, width));
-      if (!centers) variance += std::pow(std::exchange(mean, 0), 2);
-      const double factor = 1 / std::sqrt(variance + epsilon);
+      const auto [mean, factor] =
+          Standardizer(std::span(x.data() + at, width), epsilon, centers);
       const T* scales = scale.data() + (scale.size() > width ? at : 0);
       const T* biases = bias.data() + (bias.size() > width ? at : 0);
       for (int64_t i = 0; i < width; ++i)
@@ -121,6 +129,44 @@ void NormalizeLayer(Args& args, bool centers) {
     if (!centers) return;
     args.Return(means.Finish(stash), 1);
     args.Return(factors.Finish(stash), 2);
+  });
+}
+
+// ONNX Runtime's normalisation of the rows of input + skip + bias.
+void NormalizeSum(Args& args, bool centers) {
+  const Tensor& first = args[0];
+  const Ints& dims = first.dims();
+  Require(dims.size() == 2 || dims.size() == 3,
+          "its input is not of rank 2 or 3");
+  const int64_t width = dims.back();
+  const float epsilon = args.Float("epsilon", 1e-12F);
+  if (args.Wants(1) || args.Wants(2)) Unsupported("an output of statistics");
+  const auto row_of = [&](const Tensor* row) {
+    if (!row)
+      return Broadcast(Tensor::Scalar(first.element_type(), 0), {width});
+    Require(row->dims() == Ints{width}, row->type(), " is not a row of ",
+            first.type());
+    return *row;
+  };
+  RequireSameType(first, args[1]);
+  WithFloat(first, [&]<typename T>(T) {
+    const Input<T> x(first);
+    const Input<T> skip(Broadcast(args[1], dims));
+    const Input<T> scale(row_of(&args[2]));
+    const Input<T> shift(row_of(centers ? args.Optional(3) : nullptr));
+    const Input<T> bias(row_of(args.Optional(centers ? 4 : 3)));
+    const Output<T> sum(dims);
+    const Output<T> y(dims);
+    for (int64_t at = 0; at < y.size(); at += width) {
+      for (int64_t i = 0; i < width; ++i)
+        sum[at + i] = x[at + i] + skip[at + i] + bias[i];
+      const auto [mean, factor] = Standardizer(
+          std::span<const T>(sum.data() + at, width), epsilon, centers);
+      for (int64_t i = 0; i < width; ++i)
+        y[at + i] = (sum[at + i] - mean) * factor * scale[i] + shift[i];
+    }
+    args.Return(y.Finish(first.element_type()));
+    if (args.Wants(3)) args.Return(sum.Finish(first.element_type()), 3);
   });
 }
 
@@ -156,6 +202,10 @@ void AddNormalizationKernels(KernelTable& table) {
            [](Args& args) { NormalizeLayer(args, true); });
   Register(table, "RMSNormalization",
            [](Args& args) { NormalizeLayer(args, false); });
+  Register(table, "com.microsoft.SkipLayerNormalization",
+           [](Args& args) { NormalizeSum(args, true); });
+  Register(table, "com.microsoft.SkipSimplifiedLayerNormalization",
+           [](Args& args) { NormalizeSum(args, false); });
   Register(table, "LRN", LocalResponseNormalization);
 }
 
