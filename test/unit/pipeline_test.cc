@@ -166,7 +166,8 @@ TEST_CASE("a pass list is parsed, or its fault is named") {
   CHECK(NamesIn("none").empty());
   CHECK(NamesIn(" dce , split-concat { limit = 4 },default") ==
         "dce;split-concat;repeat;");
-  CHECK(NamesIn("default", WebGpuTarget()) == "repeat;split-concat;");
+  CHECK(NamesIn("default", WebGpuTarget()) ==
+        "repeat;fuse-gemm;fuse-silu;fuse-runtime;split-concat;");
   CHECK(NamesIn("fuse-gleu") ==
         "unknown pass 'fuse-gleu'; did you mean 'fuse-gelu'?");
   CHECK(NamesIn("GELU") == "unknown pass 'GELU'; did you mean 'fuse-gelu'?");
