@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -60,6 +61,14 @@ void FormulaParser::Define(std::string_view name, Formula formula) {
   } else if (!names_.emplace(name, std::move(formula)).second) {
     lexer_.Fail(name, absl::StrCat("'", name, "' is defined already"));
   }
+  unused_.insert(name);
+}
+
+void FormulaParser::ExpectAllUsed() {
+  if (unused_.empty()) return;
+  const std::string_view first = std::ranges::min(
+      unused_, {}, [](std::string_view name) { return name.data(); });
+  lexer_.Fail(first, absl::StrCat("'", first, "' is never used"));
 }
 
 Formula FormulaParser::Parse() {
@@ -68,6 +77,24 @@ Formula FormulaParser::Parse() {
   while (lexer_.Accept("|")) choices.push_back(ParseSum());
   return choices.size() == 1 ? choices[0]
                              : Over(choices, OneOf(PatternsOf(choices)), where);
+}
+
+std::vector<Pattern> FormulaParser::ParseList() {
+  std::vector<Pattern> patterns;
+  int size = 0;
+  do {
+    const std::string_view where = lexer_.peek().text;
+    const Formula formula = Parse();
+    CheckSize(size += formula.size, where);
+    patterns.push_back(formula.pattern);
+  } while (lexer_.Accept(","));
+  return patterns;
+}
+
+Formula FormulaParser::Guarded(const Formula& formula, Guard guard,
+                               std::string_view where) {
+  if (!guard.accepts) return formula;
+  return Over({&formula, 1}, formula.pattern.Where(std::move(guard)), where);
 }
 
 double FormulaParser::ParseNumber() {
@@ -144,6 +171,7 @@ Formula FormulaParser::ParseNamed() {
   const std::string_view word = lexer_.peek().text;
   if (const auto known = names_.find(word); known != names_.end()) {
     lexer_.Take();
+    unused_.erase(word);
     return known->second;
   }
   if (ElementTypeFromName(word)) return {ParseTensor(lexer_)};
@@ -151,7 +179,7 @@ Formula FormulaParser::ParseNamed() {
   const Op op = ParseOp(lexer_);
   if (lexer_.At("(")) return ParseCall(op, word);
   std::vector<std::string> names;
-  for (const auto& [name, formula] : names_) names.push_back(name);
+  for (const auto& [name, formula] : names_) names.emplace_back(name);
   lexer_.Fail(word, UnknownName("name", word, names).message());
   return {0};
 }
@@ -188,11 +216,11 @@ Formula FormulaParser::ParseCall(Op op, std::string_view where) {
   std::vector<Formula> inputs;
   lexer_.List("(", ")", [&] { inputs.push_back(Parse()); });
   Pattern call = Call(op, PatternsOf(inputs));
-  if (lexer_.At("{")) ParseCallAttributes(call);
-  return Over(inputs, call, where);
+  const int num_attributes = lexer_.At("{") ? ParseCallAttributes(call) : 0;
+  return Over(inputs, call, where, 1 + num_attributes);
 }
 
-void FormulaParser::ParseCallAttributes(Pattern& call) {
+int FormulaParser::ParseCallAttributes(Pattern& call) {
   std::set<std::string> seen;
   lexer_.List("{", "}", [&] {
     const std::string_view where = lexer_.peek().text;
@@ -203,6 +231,7 @@ void FormulaParser::ParseCallAttributes(Pattern& call) {
     const std::string name = lexer_.ExpectName();
     if (!seen.insert(name).second)
       lexer_.Fail(where, absl::StrCat(Quote(name), " is given twice"));
+    CheckSize(static_cast<int>(seen.size()), where);
     lexer_.Expect("=");
     if (lexer_.Accept("@")) {
       call = call.With(name, Captured{lexer_.ExpectName()});
@@ -213,6 +242,7 @@ void FormulaParser::ParseCallAttributes(Pattern& call) {
                        return nullptr;
                      }));
   });
+  return static_cast<int>(seen.size());
 }
 
 Formula FormulaParser::Number(double number, std::string_view where) {
@@ -238,16 +268,20 @@ Formula FormulaParser::Combine(std::string_view sign, const Formula& a,
 }
 
 Formula FormulaParser::Over(std::span<const Formula> operands, Pattern pattern,
-                            std::string_view where) {
-  int size = 1;
+                            std::string_view where, int own_size) {
+  int size = own_size;
   for (const Formula& operand : operands)
     size = std::min(size + operand.size, kMostSize + 1);
-  if (size > kMostSize)
-    lexer_.Fail(where,
-                absl::StrCat("a formula has at most ", kMostSize, " parts"));
+  CheckSize(size, where);
   if (const std::string error = Tree(pattern).expr().error; !error.empty())
     lexer_.Fail(where, error);
   return lexer_.ok() ? Formula{std::move(pattern), size} : Formula{0};
+}
+
+void FormulaParser::CheckSize(int size, std::string_view where) {
+  if (size <= kMostSize) return;
+  lexer_.Fail(where,
+              absl::StrCat("a formula has at most ", kMostSize, " parts"));
 }
 
 }  // namespace graphir::pattern::internal

@@ -4,12 +4,12 @@
 #ifndef GRAPHIR_LIB_PATTERN_FORMULA_PARSER_H_
 #define GRAPHIR_LIB_PATTERN_FORMULA_PARSER_H_
 
-#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "graphir/pattern/pattern.h"
 #include "lib/text/lexer.h"
@@ -18,7 +18,8 @@ namespace graphir::pattern::internal {
 
 struct Formula {
   Pattern pattern;
-  // Its nodes, with each name written out: what a walk over it costs.
+  // Its nodes and attributes, with each name written out: what a walk over it
+  // costs.
   int size = 1;
   // Set if it is made of numbers alone.
   std::optional<double> number = {};
@@ -30,9 +31,15 @@ class FormulaParser {
 
   // `name` is a part of the text.
   void Define(std::string_view name, Formula formula);
+  // Fails at a name that no formula has used, whose guards would go unheeded.
+  void ExpectAllUsed();
+
   Formula Parse();
+  // One or more, between commas.
+  std::vector<Pattern> ParseList();
   // A formula that must be made of numbers alone.
   double ParseNumber();
+  Formula Guarded(const Formula& formula, Guard guard, std::string_view where);
 
  private:
   Formula ParseSum();
@@ -44,15 +51,18 @@ class FormulaParser {
   Formula ParseNamed();
   Formula ParseFunction(std::string_view name);
   Formula ParseCall(Op op, std::string_view where);
-  void ParseCallAttributes(Pattern& call);
+  // Returns how many there are.
+  int ParseCallAttributes(Pattern& call);
 
   Formula Number(double number, std::string_view where);
   Formula Combine(std::string_view sign, const Formula& a, const Formula& b);
   Formula Over(std::span<const Formula> operands, Pattern pattern,
-               std::string_view where);
+               std::string_view where, int own_size = 1);
+  void CheckSize(int size, std::string_view where);
 
   Lexer& lexer_;
-  std::map<std::string, Formula, std::less<>> names_;
+  std::map<std::string_view, Formula> names_;
+  std::set<std::string_view> unused_;
   int depth_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "graphir/pattern/rule_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -48,6 +49,14 @@ std::optional<double> NumberOf(const Attribute* attribute) {
   return std::nullopt;
 }
 
+// Models hold 0.1 in float32, and it should count as 0.1. But 1e-50 is not 0.
+std::partial_ordering Compare(double number, double bound) {
+  if (bound == std::trunc(bound) && std::abs(bound) <= 0x1p53)
+    return number <=> bound;
+  return RoundTo(ElementType::kF32, number) <=>
+         RoundTo(ElementType::kF32, bound);
+}
+
 // Names may have hyphens, as those of passes do.
 std::string ParseRuleName(Lexer& lexer) {
   if (lexer.peek().kind == Token::Kind::kString) return lexer.ExpectString();
@@ -72,7 +81,7 @@ class RuleParser {
     ParseLets();
     const std::string_view match = lexer_.peek().text;
     lexer_.Expect("match");
-    const std::vector<Pattern> patterns = ParseFormulas();
+    const std::vector<Pattern> patterns = formulas_.ParseList();
     rule_ = rule_.MatchAll(patterns);
     FailIfInvalid(rule_.ReplaceWith([](const MatchResult&, Rewrite&) {
       return std::vector<Value*>();
@@ -83,9 +92,10 @@ class RuleParser {
     const std::string_view replace = lexer_.peek().text;
     if (!lexer_.Accept("replace"))
       lexer_.FailExpected("an operator's sign or 'replace'");
-    rule_ = rule_.ReplaceAll(ParseFormulas());
+    rule_ = rule_.ReplaceAll(formulas_.ParseList());
     FailIfInvalid(rule_, replace);
     lexer_.Expect("}");
+    formulas_.ExpectAllUsed();
     return rule_;
   }
 
@@ -167,18 +177,10 @@ class RuleParser {
       for (size_t i = 0; i < names.size(); ++i) {
         const auto& [name, guard] = names[i];
         if (name == "_") continue;
-        formulas_.Define(
-            name, guard.accepts
-                      ? Formula{results[i].Where(guard), formula.size + 1}
-                      : Formula{results[i], formula.size, formula.number});
+        const Formula result{results[i], formula.size, formula.number};
+        formulas_.Define(name, formulas_.Guarded(result, guard, name));
       }
     }
-  }
-
-  std::vector<Pattern> ParseFormulas() {
-    std::vector<Pattern> patterns = {formulas_.Parse().pattern};
-    while (lexer_.Accept(",")) patterns.push_back(formulas_.Parse().pattern);
-    return patterns;
   }
 
   bool ParseClause(const std::vector<Pattern>& patterns) {
@@ -199,6 +201,8 @@ class RuleParser {
     const bool is_attribute = lexer_.Accept("@");
     const std::string_view word = ExpectWord();
     std::string name(word);
+    if (++num_conditions_ > kMostConditions)
+      lexer_.Fail(word, "too many conditions");
     if (!Binds(patterns, name, is_attribute)) {
       lexer_.Fail(word,
                   absl::StrCat("the match has no ",
@@ -210,17 +214,13 @@ class RuleParser {
       return lexer_.FailExpected("a comparison, such as '>'");
     lexer_.Take();
     const double bound = formulas_.ParseNumber();
-    rule_ = rule_.Where(absl::StrCat(name, " ", relation->sign, " ", bound),
-                        [=](const MatchResult& match) {
-                          const std::optional<double> number =
-                              is_attribute ? NumberOf(match.attribute(name))
-                                           : match.scalar(name);
-                          // Models hold 0.1 in float32, and it should count as
-                          // 0.1.
-                          return number &&
-                                 relation->holds(static_cast<float>(*number) <=>
-                                                 static_cast<float>(bound));
-                        });
+    const auto holds = [=](const MatchResult& match) {
+      const std::optional<double> number =
+          is_attribute ? NumberOf(match.attribute(name)) : match.scalar(name);
+      return number && relation->holds(Compare(*number, bound));
+    };
+    rule_ =
+        rule_.Where(absl::StrCat(name, " ", relation->sign, " ", bound), holds);
   }
 
   static bool Binds(const std::vector<Pattern>& patterns, std::string_view name,
@@ -242,10 +242,13 @@ class RuleParser {
 
   // Each nests the functions of those before it.
   static constexpr int kMostGuards = 16;
+  // The matcher recurses on them.
+  static constexpr int kMostConditions = 64;
 
   Lexer& lexer_;
   FormulaParser formulas_;
   Rule rule_;
+  int num_conditions_ = 0;
 };
 
 void ParseVersion(Lexer& lexer) {

@@ -6,6 +6,7 @@ import pty
 import subprocess
 from pathlib import Path
 
+import pytest
 from harness import (
     GRAPHIR,
     ROOT,
@@ -62,6 +63,46 @@ def test_bad_rules_are_refused():
     assert "bad.rules:2:26: expected ',' or ')'" in refusal(*command, "--rules", "bad.rules")
     assert "missing.rules" in refusal(*command, "--rules", "missing.rules")
     assert "--rules FILE" in refusal(*command, "--passes", "rules")
+
+
+def repeated(text, count=50_000):
+    return "".join(text.format(i, i + 1) for i in range(count))
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("let t: one_use = Relu(x0) match k * Relu(x0)", "2:29: 't' is never used"),
+        ("match Relu(x0)", "2:12: 'k' is never used"),
+        (repeated("let x{1}: float = x{0}\n") + "match x50000", "at most 1000 parts"),
+        ("match Relu(x0) {" + repeated("a{0} = @a{0},\n") + "}", "at most 1000 parts"),
+        ("match " + repeated("Relu(x0),\n") + "Relu(x0)", "at most 1000 parts"),
+        ("match k * x0 " + repeated("where k > 0\n"), "too many conditions"),
+    ],
+    ids=["let", "parameter", "guards", "attributes", "patterns", "conditions"],
+)
+def test_idle_names_and_boundless_rules_are_refused(body, cause):
+    Path("bad.rules").write_text(f"rules 1\nrule r(x0, k: scalar) {{ {body} replace x0 }}")
+    assert cause in refusal("opt", save(model()), "-o", "out.onnx", "--rules", "bad.rules")
+
+
+@pytest.mark.parametrize(
+    ("element", "number", "bound", "holds"),
+    [
+        ("double", "1e-50", "0", False),
+        ("int64", "16777216", "16777217", False),
+        ("int64", "16777217", "16777217", True),
+        ("float", "0.1", "0.1", True),
+    ],
+)
+def test_a_condition_holds_a_whole_number_exactly(element, number, bound, holds):
+    rule = f"rule r(x, k: scalar) {{ match Max(x, k) where k == {bound} replace Max(k, x, x) }}"
+    Path("r.rules").write_text(f"rules 1 {rule}")
+    source = parse(
+        f"g ({element}[n] x) => ({element}[n] y) <{element} k = {{{number}}}> {{ y = Max(x, k) }}"
+    )
+    [node] = optimise(source, "--rules", "r.rules", "--passes", "rules").graph.node
+    assert len(node.input) == (3 if holds else 2)
 
 
 def test_a_drawing_marks_fused_nodes_with_their_origins():
