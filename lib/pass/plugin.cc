@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <exception>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -17,17 +18,24 @@ namespace {
 
 using internal::PluginEntry;
 
+constexpr const char* kCoreMarker = "graphir_core_marker";
+
+// It takes a copy, as the next call of the loader ends the life of `error`.
+absl::Status CannotOpen(std::string error) {
+  if (absl::StrContains(error, "undefined symbol")) {
+    error += dlsym(RTLD_DEFAULT, kCoreMarker)
+                 ? "; was it built for graphir " GRAPHIR_VERSION_STRING "?"
+                 : "; this program does not export graphir's symbols: in "
+                   "CMake, call graphir_export_to_plugins on it";
+  }
+  return Invalid(error);
+}
+
 absl::StatusOr<const PluginEntry*> Open(const std::string& path) {
   // Without a slash, the system's folders would be searched instead.
   const std::string file = absl::StrContains(path, '/') ? path : "./" + path;
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) {
-    const std::string_view error = dlerror();
-    return Invalid(
-        error, absl::StrContains(error, "undefined symbol")
-                   ? "; was it built for graphir " GRAPHIR_VERSION_STRING "?"
-                   : "");
-  }
+  if (!library) return CannotOpen(dlerror());
   const auto* entry =
       static_cast<const PluginEntry*>(dlsym(library, "graphir_plugin_entry"));
   if (!entry) return Invalid("it has no GRAPHIR_PLUGIN entry point");
@@ -39,7 +47,7 @@ absl::StatusOr<const PluginEntry*> Open(const std::string& path) {
                    entry->digest, "), and this is ", own.version, " (",
                    own.digest, "); compile it again");
   }
-  const void* marker = dlsym(library, "graphir_core_marker");
+  const void* marker = dlsym(library, kCoreMarker);
   if (marker && marker != &graphir_core_marker)
     return Invalid(
         "it has its own copy of graphir; link it with graphir::plugin alone");
@@ -54,6 +62,8 @@ absl::Status Load(const std::string& path, PassRegistry& passes) {
     GRAPHIR_RETURN_IF_ERROR(entry->load(host));
   } catch (const std::exception& error) {
     return Invalid(error.what());
+  } catch (...) {
+    return Invalid("its entry point threw an exception");
   }
   passes = std::move(extended);
   return absl::OkStatus();
