@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import inspect
 import random
 
 import graphir
@@ -11,6 +12,19 @@ import onnxruntime
 import pytest
 from graphir import Error, StaleHandleError, TensorType, op
 from samples import GRU, MLP, branching, model, ops
+
+SIGNED = """
+module {
+  signature0.key = "serve", signature0.graph = 0,
+  signature0.input_names = ["in"], signature0.inputs = [0],
+  signature0.output_names = ["negated", "size"], signature0.outputs = [0, 1]
+}
+opset circle 1
+graph main(%x: f32[1]) {
+  %a: f32[1] = circle.NEG(%x)
+  %b: f32[1] = circle.ABS(%x)
+  return %a, %b
+}"""
 
 
 def test_walking():
@@ -61,6 +75,82 @@ def test_edits_keep_the_interface_and_refresh_types():
     assert negated.type.shape == ("n", 4)
 
 
+def declared_types(module):
+    graph = module.to_proto().graph
+    return [onnx.helper.printable_value_info(each) for each in [*graph.value_info, *graph.output]]
+
+
+def test_edits_revise_the_types_that_the_file_declares():
+    source = onnx.shape_inference.infer_shapes(
+        model("%t = Transpose(%x)\n%y = Relu(%t)\nreturn %y", "%x: f32[2, 4]").to_proto()
+    )
+    module = graphir.load(source)
+    transpose, relu = module.main.nodes
+    transpose.set_attribute("perm", [0, 1])
+    assert declared_types(module.copy()) == ["%t[FLOAT, 2x4]", "%y[FLOAT, 2x4]"]
+    cast = module.main.add_node("Cast", relu.outputs, {"to": onnx.TensorProto.DOUBLE})
+    relu.outputs[0].replace_uses(*cast.outputs)
+    assert declared_types(module)[-1] == "%y[DOUBLE, 2x4]"
+    onnx.checker.check_model(module.to_proto(), full_check=True)
+
+
+def test_edits_keep_the_declared_sizes_that_inference_cannot_give():
+    source = model("%y = NonZero(%x)\nreturn %y").to_proto()
+    source.graph.output[0].type.tensor_type.shape.dim[1].dim_param = "found"
+    graph = (module := graphir.load(source)).main
+    [y] = graph.outputs
+    y.replace_uses(*graph.add_node("Cast", [y], {"to": onnx.TensorProto.INT32}).outputs)
+    assert declared_types(module) == ["%y[INT32, 2xfound]"]
+
+
+def test_a_declared_input_type_reaches_the_outputs():
+    module = graphir.load(model("%y = Neg(%x)\nreturn %y", "%x: f32[1, 4]").to_bytes())
+    module.main.inputs[0].declared_type = TensorType(np.float32, ["batch", 4])
+    assert declared_types(module) == ["%y[FLOAT, batchx4]"]
+
+
+def test_a_new_circle_node_is_given_its_type():
+    graph = (module := graphir.parse(SIGNED)).main
+    a = graph.outputs[0]
+    [squared] = graph.add_node("circle.SQUARE", [a]).outputs
+    squared.declared_type = a.declared_type
+    a.replace_uses(squared)
+    assert graphir.run(module.to_bytes(), {"x": np.float32([-3])})["a"] == [9]
+
+
+def test_signatures_follow_the_outputs():
+    module = graphir.parse(SIGNED)
+    graph = module.main
+    graph.remove_output("a")
+    graph.add_output("again", graph.inputs[0])
+    results = graphir.run(module.to_bytes(), {"in": np.float32([-2])}, signature="serve")
+    assert results == {"size": [2], "again": [-2]}
+
+
+def test_an_attribute_that_refers_to_a_function_gives_its_body():
+    module = graphir.load(GRU)
+    [loop] = (node for node in module.walk() if node.op == "circle.WHILE")
+    assert loop.attributes["body_subgraph"] in module.functions.values()
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('"pkg.torch.2+cpu"."aten::neg"', "pkg.torch.2+cpu.aten::neg"),
+        ('"pkg.torch.2+cpu"."a.b"', '"pkg.torch.2+cpu"."a.b"'),
+        ('"pkg.torch.2+cpu"."F":"v2"', '"pkg.torch.2+cpu"."F":"v2"'),
+    ],
+)
+def test_any_operator_can_be_added_by_the_name_that_a_node_gives(text, name):
+    module = model(f"%y = {text}(%x)\nreturn %y")
+    module.import_domain("pkg.torch.2+cpu", 1)
+    [node] = module.walk()
+    module.main.add_node(node.op, node.inputs)
+    assert ops(module) == [name, name]
+    first, second = module.to_proto().graph.node
+    assert (first.op_type, first.overload) == (second.op_type, second.overload)
+
+
 @pytest.mark.parametrize("value", [1, 0.5, "é", [1, 2], [1, 0.5], ["a"], [], np.eye(2)], ids=repr)
 def test_attributes_come_back(value):
     [node] = model("%y = Relu(%x)\nreturn %y").main.nodes
@@ -92,8 +182,8 @@ def test_handles_to_what_is_erased_raise():
         assert handle.erased
         assert "stale" in repr(handle)
         assert handle in set(gone)
-        for name, member in vars(type(handle)).items():
-            if isinstance(member, property):
+        for name, member in inspect.getmembers(type(handle)):
+            if isinstance(member, property) and name != "erased":
                 with pytest.raises(StaleHandleError, match="has been erased"):
                     getattr(handle, name)
     for call in branch.erase, lambda: w.replace_uses(gone[1]), lambda: region.add_constant(1):
@@ -124,6 +214,9 @@ def test_handles_follow_what_builtin_passes_erase():
         (lambda g, relu, branch, inner: branch.remove_attribute("then_branch"), "is a region"),
         (lambda g, relu, branch, inner: g.add_output("z", inner.outputs[0]), "not defined"),
         (lambda g, relu, branch, inner: g.add_output("y", relu.outputs[0]), "already has"),
+        (lambda g, relu, branch, inner: g.add_input("x", np.float32, []), "already has"),
+        (lambda g, relu, branch, inner: g.add_node('"a', []), "not the name"),
+        (lambda g, *_: setattr(g.constants[0], "declared_type", TensorType(None)), "a constant"),
         (lambda g, relu, branch, inner: g.remove_output("z"), "no output"),
         (lambda g, relu, branch, inner: g.add_node("Neg", [], before=inner), "another graph"),
         (lambda g, relu, branch, inner: g.add_node("Neg", relu.outputs, before=relu), "not defin"),

@@ -1,7 +1,10 @@
 """Loading, saving, running and comparing; arrays; I-ViT's operators."""
 
 import gc
+import os
+import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -53,7 +56,9 @@ def test_optimize_leaves_its_source_alone():
     assert module.main.opset() == 20
     assert module.main.outputs[0].type == graphir.TensorType(np.float32, (2, 20))
     assert "Gelu" in str(report)
-    assert "needs opset 20" in graphir.optimize(source).report.refusals[0]
+    report = graphir.optimize(source).report
+    for text in report.refusals[0], str(report):
+        assert 'needs opset 20: pass opset=20 or target="onnxruntime"' in text
 
 
 def test_run_agrees_with_onnx_runtime_on_any_layout():
@@ -81,6 +86,75 @@ def test_threads_share_a_module():
             np.testing.assert_equal(result, work(0))
 
 
+def weighted(number):
+    module = graphir.Module(opset=18)
+    module.main.add_output("w", module.main.add_constant(np.full(1 << 15, number, np.float32)))
+    return module
+
+
+@pytest.mark.parametrize("size", [None, 0])
+def test_a_mapped_file_that_was_overwritten_is_not_read(size):
+    weighted(1).save("m.onnx")
+    os.utime("m.onnx", (0, 0))
+    module, own = graphir.load("m.onnx"), graphir.load(Path("m.onnx").read_bytes())
+    copy = module.copy()
+    Path("m.onnx").write_bytes(weighted(2).to_bytes()[:size])
+    for use in (
+        copy.to_bytes,
+        module.to_text,
+        lambda: module.main.outputs[0].data,
+        lambda: module.save("other.onnx"),
+        lambda: graphir.run(module, {}),
+        lambda: graphir.optimize(module),
+    ):
+        with pytest.raises(graphir.Error, match=r"m\.onnx held .* overwritten"):
+            use()
+    assert graphir.verify(own, weighted(1))
+
+
+def test_a_module_outlasts_saving_over_its_file():
+    weighted(1).save("m.onnx")
+    module = graphir.load("m.onnx")
+    for number in 2, 3, 4:
+        weighted(number).save("m.onnx")
+    assert graphir.verify(module, weighted(1))
+
+
+def test_ctrl_c_stops_an_endless_loop():
+    endless = model(
+        """%on = const bool[] {true}
+        %y = Loop(_, %on, %x) {body = graph b(%i: i64[], %c: bool[], %v: f32[n, 4]) {
+          %w = Neg(%v)
+          return %c, %w
+        }}
+        return %y"""
+    )
+    timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
+    # A test that is run in the background starts with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        _ = timer.start(), graphir.run(endless, {"x": X})
+    signal.signal(signal.SIGINT, handler)
+
+
+AT_EXIT = """
+import sys, threading, time, graphir
+
+idle = graphir.node_pass(lambda *_: time.sleep(0))
+def work(call):
+    while True:
+        call(sys.argv[1])
+for call in graphir.load, graphir.optimize, lambda path: graphir.optimize(path, idle):
+    threading.Thread(target=work, args=[call], daemon=True).start()
+time.sleep(0.2)
+print("done")
+"""
+
+
+def test_daemon_threads_may_be_at_work_when_the_process_ends():
+    assert output_of(sys.executable, "-c", AT_EXIT, MLP) == "done\n"
+
+
 def test_verify_tells_models_apart():
     relu, absolute = (model(f"%y = {name}(%x)\nreturn %y") for name in ("Relu", "Abs"))
     assert graphir.verify(relu, absolute, {"x": np.abs(X)})
@@ -102,7 +176,7 @@ NARROW = "bfloat16 float8_e4m3fn float8_e5m2fnuz float4_e2m1fn int4 uint4 int2 u
 def test_arrays_of_each_type_reach_onnx_and_come_back(dtype, shape):
     array = np.random.default_rng(0).integers(-2, 4, shape).astype(dtype)
     module = graphir.Module(opset=25)
-    constant = module.main.add_constant(array, "c")
+    constant = module.main.add_constant(array, name="c")
     module.main.add_output("c", constant)
     np.testing.assert_array_equal(constant.data, array, strict=True)
     written = numpy_helper.to_array(module.to_proto().graph.initializer[0])
@@ -111,7 +185,7 @@ def test_arrays_of_each_type_reach_onnx_and_come_back(dtype, shape):
 
 def test_strings_and_names_need_not_be_utf8():
     graph = graphir.Module(opset=18).main
-    constant = graph.add_constant(np.array(["é", b"\xff"], object), "\udcff")
+    constant = graph.add_constant(np.array(["é", b"\xff"], object), name="\udcff")
     assert list(constant.data) == ["é", "\udcff"]
     assert constant.name == "\udcff"
 
@@ -135,7 +209,11 @@ def test_data_is_a_read_only_copy_that_outlives_its_module():
         (lambda: graphir.load(MLP.read_bytes()[:50]), graphir.Error, "ONNX"),
         (lambda: graphir.load(3), TypeError, "found int"),
         (lambda: graphir.load(MLP).save("out.txt"), graphir.Error, "must end in"),
-        (lambda: graphir.load(MLP).to_bytes("circle"), graphir.Error, "Circle"),
+        (lambda: graphir.load(MLP).to_bytes("circle"), graphir.Error, 'target="circle"'),
+        (lambda: graphir.load(MLP).save("m.TFLite"), graphir.Error, 'target="tflite"'),
+        (lambda: graphir.load(GRU).to_proto(), graphir.Error, 'target="onnx"'),
+        (lambda: graphir.optimize(GRU, opset=20), graphir.Error, "opset= is for ONNX"),
+        (lambda: graphir.TensorType(np.float32, "batch"), TypeError, "list of sizes"),
         (lambda: graphir.parse("graph {"), graphir.Error, "^1:"),
         (lambda: graphir.Module(opset=0), graphir.Error, "opset"),
         (lambda: graphir.optimize(MLP, "fuse-gelo"), graphir.Error, "fuse-gelu"),

@@ -22,6 +22,7 @@ from graphir import (
 from samples import GRU, MLP, ROOT, branching, model, ops
 
 x, y = Input("x", float), Input("y")
+half = Input("half", np.float16)
 NEGATED = "%y = Neg(%x)\nreturn %y"
 FLIP = Operator("acme.Flip", lambda x: -x, infer=lambda x: x)
 TO_FLIP = Rule("flip", -x, op["acme.Flip"](x))
@@ -58,12 +59,31 @@ def test_a_wrong_rule_is_reported_and_not_applied():
         ({"dtype": np.float64}, False),
         ({"rank": 0}, False),
         ({"constant": True}, False),
+        ({"constant": False}, True),
+        ({"dtype": int}, False),
     ],
 )
 def test_guards(guard, matches):
     for z in Input("z", **guard), Input("z").where(**guard):
         module = applied(Rule("negate", -z, 0 - z), model(NEGATED))
         assert ops(module) == ["Sub" if matches else "Neg"]
+
+
+def test_guards_for_any_integer_and_for_what_varies():
+    z = Input("z", int, constant=False)
+    body = "%w = const i32[2] {1, 2}\n%a = Neg(%x)\n%b = Neg(%w)\nreturn %a, %b"
+    assert ops(applied(Rule("negate", -z, 0 - z), model(body, "%x: i32[4]"))) == ["Sub", "Neg"]
+
+
+def test_no_inputs_are_an_empty_list():
+    rule = Rule("alone", op.Max(x, Variadic("rest", float)), x, where=lambda m: m["rest"] == [])
+    assert ops(applied(rule, model("%y = Max(%x)\nreturn %y"))) == []
+
+
+def test_a_replacement_function_may_look_through_casts():
+    body = "%a = Cast(%x) {to = 1}\n%b = Relu(%a)\n%y = Relu(%b)\nreturn %y"
+    rule = Rule("r", op.Relu(op.Relu(half)), lambda m: op.Relu(m["half"]), through_casts=True)
+    assert ops(applied(rule, model(body, "%x: f16[4]"))) == ["Cast", "Relu"]
 
 
 def test_attributes_alternatives_and_optional_parts():
@@ -130,7 +150,9 @@ def doubled(pattern, times):
         (lambda: Rule("r", -x, model(NEGATED).main.inputs[0]), TypeError, "use an Input"),
         (lambda: x.results(2), TypeError, "pattern of an operator"),
         (lambda: op.Relu(x, axis=None), TypeError, "axis"),
-        (lambda: op.relu, AttributeError, "not a standard operator"),
+        (lambda: op.Elu(x, alpha=1e300), OverflowError, "float32"),
+        (lambda: op.Sigmod, AttributeError, "not a standard operator"),
+        (lambda: Rule("r", y + (2**63 - 1), y), ValueError, "np.int64"),
         (lambda: graphir.parse_rules("rules 1\nrule"), Error, "^2:"),
     ],
 )
@@ -169,6 +191,7 @@ def test_a_node_pass_covers_what_it_relies_on():
     [
         (lambda x: op.Mul(x, -1.5), "%x: i32[4]", "cannot hold it"),
         (lambda x: op.Mul(x, 1e9), "%x: f16[4]", "cannot hold it"),
+        (lambda x: op.Mul(x, 4e-8), "%x: f16[4]", "cannot hold it"),
         (lambda x: op.Add(1, 2), "%x: f32[4]", "type that is not known"),
         (lambda x: op.Gelu(x).results(2)[1], "%x: f32[4]", "needs 2 results"),
         (lambda x: op["acme.Flip"](x), "%x: f32[4]", "does not allow that domain"),
@@ -208,11 +231,27 @@ def test_an_operators_kernel_checks_the_rule_that_emits_it():
     module = applied(TO_FLIP, model(NEGATED), operators=[FLIP], check="model")
     assert (ops(module), module.main.opset("acme")) == (["acme.Flip"], 1)
     assert module.main.outputs[0].type.shape == ("n", 4)
+    assert module.copy().to_bytes() == module.to_bytes()
     wrong = dataclasses.replace(FLIP, kernel=abs)
     _, report = graphir.optimize(model(NEGATED), TO_FLIP, operators=[wrong])
     assert "failed the numeric check" in report.refusals[0]
     with pytest.raises(Error, match=r"acme\.Flip"):
         graphir.run(module, {"x": np.ones((1, 4), np.float32)})
+
+
+def test_a_copy_made_by_a_pass_outlives_the_operators():
+    copies, calls = [], []
+    flip = dataclasses.replace(FLIP, infer=lambda x: calls.append(x) or x)
+    keep = graphir.module_pass(lambda module: copies.append(module.copy()))
+    graphir.optimize(model(NEGATED), [TO_FLIP, keep], operators=[flip])
+    calls.clear()
+    assert "acme.Flip" in copies[0].summary()
+    assert calls == []
+
+
+def test_the_operators_of_a_domain_agree_on_its_version():
+    with pytest.raises(Error, match="differ in version"):
+        graphir.optimize(MLP, operators=[FLIP, Operator("acme.Flop", abs, version=2)])
 
 
 @pytest.mark.parametrize("kind", [ZeroDivisionError, KeyboardInterrupt])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from . import _core, _data
+from ._errors import in_python_terms
 from ._ir import Module, Source, load
 from ._passes import Operator, Pass, Rule
 
@@ -36,10 +37,10 @@ class Report:
     def refusals(self) -> list[str]:
         """Why sites that matched were left as they were, those that failed their check too."""
         passes = self.to_dict()["passes"]
-        return [refusal["message"] for each in passes for refusal in each["refusals"]]
+        return [in_python_terms(one["message"]) for each in passes for one in each["refusals"]]
 
     def __str__(self) -> str:
-        return self._text
+        return in_python_terms(self._text)
 
 
 class Optimized(NamedTuple):
@@ -127,7 +128,7 @@ def optimize(
         passes: In order: lists of built-in passes such as "default" or "fuse-gelu,dce", rules, and
             your own passes. Rules that stand together are applied together, until none matches.
         target: What will run the result: "onnx", "onnxruntime", "webgpu", "circle" or "tflite".
-            By default, the module's format.
+            By default, the module's format. A target of another format converts the model.
         opset: Raises the opset to at least this.
         input_shapes: Fixes the shapes of these inputs.
         check: What to test on random inputs: each rewrite, or the whole model too. A rewrite that

@@ -65,6 +65,8 @@ class TensorType:
     def __init__(
         self, dtype: DTypeLike | None, shape: Iterable[int | str | None] | None = None
     ) -> None:
+        if isinstance(shape, str):
+            raise TypeError(f"a shape is a list of sizes, such as [{shape!r}]")
         sizes = None if shape is None else tuple(map(_size, shape))
         object.__setattr__(self, "dtype", None if dtype is None else _DTYPES[element_of(dtype)])
         object.__setattr__(self, "shape", sizes)
@@ -166,6 +168,9 @@ def _plain(name: str, value: object) -> int | float | str:
             raise OverflowError(f"attribute {name} does not fit 64 bits")
         return int(value)
     if isinstance(value, float | np.floating):
+        with np.errstate(over="ignore"):
+            if math.isfinite(value) and np.isinf(np.float32(value)):
+                raise OverflowError(f"attribute {name} does not fit float32")
         return float(value)
     if isinstance(value, str | bytes):
         return str(_text(value))

@@ -1,5 +1,7 @@
 """The exceptions, which the native module raises too."""
 
+import re
+
 
 class Error(Exception):
     """graphir refused: a bad model, pass list, rule or edit. The message names the cause."""
@@ -11,3 +13,10 @@ class StaleHandleError(Error):
     """A node, value or graph was used after it had been erased."""
 
     __module__ = "graphir"
+
+
+def in_python_terms(message: str) -> str:
+    """The library's advice names options of the command, which optimize has as keywords."""
+    message = re.sub(r"--opset (\d+)", r"opset=\1", message)
+    message = re.sub(r"--target (\w+)", r'target="\1"', message)
+    return message.replace("--opset", "opset=").replace("--input-shape", "input_shapes=")

@@ -21,6 +21,8 @@ type FilePath = str | os.PathLike[str]
 type Format = Literal["onnx", "circle", "tflite"]
 type Source = Module | FilePath | bytes | bytearray | memoryview | onnx.ModelProto
 
+_FORMATS = {"onnx": "ONNX", "circle": "Circle", "tflite": "TFLite"}
+
 
 def path_to_native(path: FilePath) -> str:
     text = os.fsdecode(path)
@@ -68,14 +70,16 @@ class _Handle[Native: (_core.Value, _core.Node, _core.Graph)]:
             return f"<stale {type(self).__name__}>"
 
 
-class Value(_Handle[_core.Value]):
-    """An input of a graph, a constant, or an output of a node."""
-
+class _Member[Native: (_core.Value, _core.Node)](_Handle[Native]):
     __slots__ = ()
 
     @property
     def name(self) -> str:
-        """A label, which may be empty or repeated. Saving makes names unique."""
+        """A label, which may be empty or repeated. Saving makes names unique.
+
+        Renaming an input of an entry graph changes the model's interface. Renaming a value that
+        is returned does not: see Graph.output_names.
+        """
         return self._native.name()
 
     @name.setter
@@ -83,20 +87,39 @@ class Value(_Handle[_core.Value]):
         self._native.rename(name)
 
     @property
+    def graph(self) -> Graph:
+        """The graph that holds it."""
+        return Graph._wrap(self._native.graph())
+
+
+class Value(_Member[_core.Value]):
+    """An input of a graph, a constant, or an output of a node."""
+
+    __slots__ = ()
+
+    @property
     def type(self) -> TensorType:
         """What inference has established. Both parts are None for what is not a tensor."""
         return _data.type_from_native(self._native.type())
+
+    @property
+    def declared_type(self) -> TensorType:
+        """What the file says, and will say when it is saved.
+
+        It is binding for the inputs of an entry graph. Set it too where inference cannot tell: on
+        the results of a new Circle node, or of an unknown operator.
+        """
+        return _data.type_from_native(self._native.declared_type())
+
+    @declared_type.setter
+    def declared_type(self, type_: TensorType) -> None:
+        self._native.declare(_data.type_to_native(type_))
 
     @property
     def data(self) -> Array | None:
         """The read-only data if it is constant. The default of an input is not."""
         tensor = self._native.data()
         return None if tensor is None else _data.tensor_from_native(tensor)
-
-    @property
-    def graph(self) -> Graph:
-        """The graph that defines it."""
-        return Graph._wrap(self._native.graph())
 
     @property
     def producer(self) -> Node | None:
@@ -132,29 +155,19 @@ def from_native(item: object) -> Any:
     return list(map(from_native, item)) if isinstance(item, list) else _data.from_native(item)
 
 
-class Node(_Handle[_core.Node]):
+class Node(_Member[_core.Node]):
     """One application of an operator."""
 
     __slots__ = ()
 
     @property
     def op(self) -> str:
-        """The operator, after its domain if it has one: "Add", "com.microsoft.Gelu"."""
+        """The operator, after its domain if it has one: "Add", "com.microsoft.Gelu".
+
+        One with an overload, or a dot in its own name, is quoted as in .gir text. add_node and
+        `op[...]` take either form.
+        """
         return self._native.op()
-
-    @property
-    def name(self) -> str:
-        """A label, which may be empty."""
-        return self._native.name()
-
-    @name.setter
-    def name(self, name: str) -> None:
-        self._native.rename(name)
-
-    @property
-    def graph(self) -> Graph:
-        """The graph that holds it."""
-        return Graph._wrap(self._native.graph())
 
     # `Value | Any` spares callers a test for None where the operator has nothing optional.
     @property
@@ -169,8 +182,9 @@ class Node(_Handle[_core.Node]):
 
     @property
     def attributes(self) -> Mapping[str, Any]:
-        """A snapshot, without defaults, of numbers, strings, arrays, regions and lists.
+        """A snapshot, without defaults, of numbers, strings, arrays, graphs and lists.
 
+        A graph is a region, or the body of a function that the attribute refers to.
         An attribute of any other kind, such as a function's parameter, shows as None.
         """
         items = self._native.attributes().items()
@@ -183,7 +197,10 @@ class Node(_Handle[_core.Node]):
         self._native.set_input(index, _native_or_none(value))
 
     def set_attribute(self, name: str, value: object) -> None:
-        """`value` is an int, a float, a str, a list of one of those, or an array."""
+        """`value` is an int, a float, a str, a list of one of those, or an array.
+
+        It keeps its kind, so write 1.0 where the operator wants a float.
+        """
         self._native.set_attribute(name, _data.attribute_to_native(name, value))
 
     def remove_attribute(self, name: str) -> None:
@@ -250,7 +267,7 @@ class Graph(_Handle[_core.Graph]):
         type_ = _data.type_to_native(TensorType(dtype, shape))
         return Value._wrap(self._native.add_input(name, type_))
 
-    def add_constant(self, data: ArrayLike, name: str = "") -> Value:
+    def add_constant(self, data: ArrayLike, *, name: str = "") -> Value:
         """Copies the data."""
         return Value._wrap(self._native.add_constant(_data.tensor_to_native(data), name))
 
@@ -286,11 +303,11 @@ class Graph(_Handle[_core.Graph]):
 
 
 class Module:
-    """A whole model. `Module(opset)` is an empty ONNX one; see also load and parse."""
+    """A whole model. `Module(opset=20)` is an empty ONNX one; see also load and parse."""
 
     __slots__ = ("_native",)
 
-    def __init__(self, opset: int) -> None:
+    def __init__(self, *, opset: int) -> None:
         self._native = _core.Model.create(opset)
 
     @classmethod
@@ -341,14 +358,27 @@ class Module:
         return self.copy()
 
     def save(self, path: FilePath) -> None:
-        """Writes .onnx, .circle, .tflite or .gir. A failure leaves what was at `path`."""
-        self._native.save(path_to_native(path))
+        """Writes .onnx, .circle, .tflite or .gir. A failure leaves what was at `path`.
+
+        It converts nothing: between ONNX and the other two, optimize does, for a `target`.
+        """
+        text = path_to_native(path)
+        self._require_writable_as(text.rpartition(".")[2].lower())
+        self._native.save(text)
 
     def to_bytes(self, format: Format | None = None) -> bytes:
-        """The model's file, by default in its own format. ONNX fails above 2 GB."""
-        if format not in (None, "onnx", "circle", "tflite"):
+        """The model's file, by default in its own format; see save. ONNX fails above 2 GB."""
+        if format is not None and format not in _FORMATS:
             raise ValueError(f"format must be 'onnx', 'circle' or 'tflite', not {format!r}")
+        self._require_writable_as(format or self.format)
         return self._native.to_bytes(format or self.format)
+
+    def _require_writable_as(self, format: str) -> None:
+        if format in _FORMATS and (format == "onnx") != (self.format == "onnx"):
+            raise Error(
+                f"the module is {_FORMATS[self.format]}; to write {_FORMATS[format]}, convert it "
+                f'first with graphir.optimize(module, target="{format}")'
+            )
 
     def to_proto(self) -> onnx.ModelProto:
         """Needs the package `onnx`."""
@@ -377,6 +407,7 @@ def load(source: Source) -> Module:
 
     The format is told from the content. A large file is mapped and not read: while the module
     or its arrays live, the file may be deleted or renamed over, but not written in place.
+    If it is, the module raises Error from then on. To avoid that, give the file's bytes.
     """
     if isinstance(source, Module):
         return source.copy()

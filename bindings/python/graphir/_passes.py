@@ -33,13 +33,14 @@ class Rule:
     `match` may be several patterns that share a name, and `replace` then has as many.
 
     `where`, and `replace` if it is a function, get what the pattern's names are bound to: a Value,
-    a list of them, a float or an attribute; or None in an alternative that was not taken. Such a
-    function returns what Rewrite.replace takes.
+    a list of them, a float or an attribute. In an alternative that was not taken, that is None or
+    an empty list. Such a function returns what Rewrite.replace takes.
 
-    `through_casts` lets Casts among floats stand anywhere within the match.
+    `through_casts` lets Casts among floats stand anywhere within the match. `replace` then gets a
+    Cast to the widest of those types for each value that is narrower.
     """
 
-    __slots__ = ("_names", "_native", "_replace", "_where")
+    __slots__ = ("_lists", "_names", "_native", "_replace", "_where")
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class Rule:
             _require_callable(where)
         compiler = Compiler()
         patterns = compiler.compile(_several(match))
-        self._names = list(compiler.names)
+        self._names, self._lists = list(compiler.names), compiler.lists
         self._where = where
         self._replace = replace if callable(replace) else None
         replacements = None if callable(replace) else compiler.compile(_several(replace))
@@ -63,7 +64,8 @@ class Rule:
     @classmethod
     def _wrap(cls, native: _core.Rule) -> Rule:
         rule = cls.__new__(cls)
-        rule._native, rule._names, rule._where, rule._replace = native, [], None, None
+        rule._native, rule._names, rule._lists = native, [], set()
+        rule._where = rule._replace = None
         return rule
 
     @property
@@ -78,7 +80,10 @@ class Rule:
         where, replace = self._where, self._replace
 
         def match_of(bindings: dict[str, object]) -> Match:
-            return {name: _ir.from_native(bound) for name, bound in bindings.items()}
+            return {
+                name: [] if bound is None and name in self._lists else _ir.from_native(bound)
+                for name, bound in bindings.items()
+            }
 
         def holds(bindings: dict[str, object]) -> bool:
             return where is None or bool(where(match_of(bindings)))
@@ -148,7 +153,8 @@ def node_pass(function: Callable[[Node, Rewrite], object]) -> Pass:
 
     def run(node: _core.Node, site: _core.Site) -> None:
         builder = Builder(site)
-        _require_none(function, function(Node._wrap(node), builder.lend()))
+        with builder.lend() as rewrite:
+            _require_none(function, function(Node._wrap(node), rewrite))
         builder.finish()
 
     return Pass._of(function, lambda job, name: job.add_node_pass(name, run))

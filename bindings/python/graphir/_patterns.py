@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, dataclass_transform
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -40,7 +40,7 @@ class Pattern:
         dtype: DTypes | None = None,
         *,
         rank: int | None = None,
-        constant: bool = False,
+        constant: bool | None = None,
         one_use: bool = False,
     ) -> Pattern:
         """Matches only a value that meets these conditions, which are as for Input."""
@@ -105,7 +105,8 @@ class Pattern:
 class Input(Pattern):
     """Any value that meets the conditions. Wherever a name comes again it is the same value.
 
-    `dtype` is one type, several, or the builtin `float` for any float.
+    `dtype` is one type, several, or the builtin `float` or `int` for any float or integer.
+    `constant=False` asks for a value that is not constant.
     """
 
     __slots__ = ()
@@ -116,7 +117,7 @@ class Input(Pattern):
         dtype: DTypes | None = None,
         *,
         rank: int | None = None,
-        constant: bool = False,
+        constant: bool | None = None,
         one_use: bool = False,
     ) -> None:
         self._expr = Leaf(_core.Pattern.input(name, _guard(dtype, rank, constant, one_use)), name)
@@ -132,12 +133,13 @@ class Scalar(Pattern):
 
 
 class Variadic(Pattern):
-    """Any number of an operator's inputs."""
+    """Any number of an operator's inputs, each of which meets the conditions, as for Input."""
 
     __slots__ = ()
 
-    def __init__(self, name: str) -> None:
-        self._expr = Leaf(_core.Pattern.variadic(name, _guard(None, None, False, False)), name)
+    def __init__(self, name: str, dtype: DTypes | None = None, *, rank: int | None = None) -> None:
+        native = _core.Pattern.variadic(name, _guard(dtype, rank, None, False))
+        self._expr = Leaf(native, name, is_list=True)
 
 
 @dataclass(frozen=True)
@@ -182,24 +184,32 @@ class _Operators:
         return apply
 
     def __getattr__(self, name: str) -> _Application:
-        if not name[:1].isupper():
-            raise AttributeError(f"{name!r} is not a standard operator; write op[{name!r}]")
+        # A misspelt operator would otherwise just never match.
+        if not _core.is_standard_operator(name):
+            raise AttributeError(
+                f"{name!r} is not a standard operator; for any other, write op[{name!r}]"
+            )
         return self[name]
 
 
 op = _Operators()
 
-# The tree behind a Pattern. Its parts are compared by identity, as the matcher compares them.
+
+@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
+class _Part:
+    """Of the tree behind a Pattern. Parts are compared by identity, as the matcher does."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
 
 
-@dataclass(frozen=True, eq=False)
-class Leaf:
+class Leaf(_Part):
     native: _core.Pattern
     name: str
+    is_list: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Call:
+class Call(_Part):
     op: str
     inputs: tuple[Expr, ...]
     attributes: dict[str, object]
@@ -207,37 +217,31 @@ class Call:
     any_attributes: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Outputs:
+class Outputs(_Part):
     call: Call
     count: int
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
+class Result(_Part):
     outputs: Outputs
     index: int
 
 
-@dataclass(frozen=True, eq=False)
-class Named:
+class Named(_Part):
     operand: Expr
     name: str
 
 
-@dataclass(frozen=True, eq=False)
-class Guarded:
+class Guarded(_Part):
     operand: Expr
     guard: _core.Guard
 
 
-@dataclass(frozen=True, eq=False)
-class OneOf:
+class OneOf(_Part):
     alternatives: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Optional:
+class Optional(_Part):
     call: Expr
 
 
@@ -264,14 +268,20 @@ def expr_of(operand: object) -> Expr:
     raise TypeError(f"expected a pattern, a number or an array, found {type(operand).__name__}")
 
 
-def _guard(dtype: Any, rank: int | None, constant: bool, one_use: bool) -> _core.Guard:
-    is_float = dtype is float
+def _guard(dtype: Any, rank: int | None, constant: bool | None, one_use: bool) -> _core.Guard:
     several = isinstance(dtype, list | tuple)
-    dtypes = [] if dtype is None or is_float else dtype if several else [dtype]
-    if several and (not dtypes or any(each is float for each in dtypes)):
-        raise ValueError("give `float` alone, or one or more types such as np.float32")
-    elements = [_data.element_of(each) for each in dtypes]
-    return _core.Guard.make(is_float, elements, rank, bool(constant), bool(one_use))
+    if several and (not dtype or any(each is float or each is int for each in dtype)):
+        raise ValueError("give `float` or `int` alone, or one or more types such as np.float32")
+    if rank is not None and rank < 0:
+        raise ValueError("a rank cannot be negative")
+    if dtype is None or dtype is float:
+        elements = []
+    elif dtype is int:
+        elements = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]
+    else:
+        elements = list(map(_data.element_of, dtype if several else [dtype]))
+    constant = None if constant is None else bool(constant)
+    return _core.Guard.make(dtype is float, elements, rank, constant, bool(one_use))
 
 
 class Compiler:
@@ -283,6 +293,7 @@ class Compiler:
 
     def __init__(self) -> None:
         self.names: dict[str, None] = {}
+        self.lists: set[str] = set()
         self._compiled: dict[int, Any] = {}
         self._kept: list[Expr] = []
         self._parts = 0
@@ -306,14 +317,18 @@ class Compiler:
         match expr:
             case None:
                 return _core.Pattern.omitted()
+            case int() if float(expr) != expr:
+                raise ValueError(f"a number is kept as a float64; write np.int64({expr})")
             case int() | float():
                 return _core.Pattern.number(float(expr))
             case _core.Tensor():
                 return _core.Pattern.tensor(expr)
             case Value():
                 raise TypeError("a rule's pattern cannot hold a Value; use an Input")
-            case Leaf(native, name):
+            case Leaf(native, name, is_list):
                 self.names[name] = None
+                if is_list:
+                    self.lists.add(name)
                 return native
             case Call(name, inputs, attributes, captures, any_attributes):
                 self.names.update(dict.fromkeys(captures.values()))

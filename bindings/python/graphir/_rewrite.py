@@ -1,5 +1,8 @@
 """One checked change to a graph."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from . import _core, _data
@@ -49,13 +52,16 @@ class Builder:
         self.finished = False
         self._emitted: dict[Call | Outputs, list[int]] = {}
 
-    def lend(self) -> Rewrite:
+    @contextmanager
+    def lend(self) -> Iterator[Rewrite]:
         rewrite = Rewrite.__new__(Rewrite)
         rewrite._builder = self
-        return rewrite
+        try:
+            yield rewrite
+        finally:
+            self.finished = True
 
     def finish(self) -> None:
-        self.finished = True
         for node in self.covered:
             self.site.cover(node)
         for old, new in self.replacements:
@@ -98,8 +104,8 @@ class Builder:
             with np.errstate(all="ignore"):
                 data = np.array(number).astype(dtype)
             stored = data.item()
-            vanished = stored == 0 or np.isinf(stored)
-            if stored != number and (dtype.kind in "iu" or vanished):
+            slack = 0 if dtype.kind in "iu" else float(np.spacing(dtype.type(1))) * abs(number)
+            if not (stored == number or abs(stored - number) <= slack):
                 self.site.refuse(f"needs the constant {number} in {dtype}, which cannot hold it")
             return self.site.constant(_data.tensor_to_native(data))
         self.site.refuse(f"needs the constant {number} in a type that is not known")

@@ -24,6 +24,7 @@ __all__ = [
 ]
 
 type _Gradient = Literal["straight-through", "exact"]
+_USUAL: _Gradient = "straight-through"
 
 
 def _apply(
@@ -65,12 +66,7 @@ def layer_norm(
 
 
 def shift_max_grad(
-    dy: ArrayLike,
-    x: ArrayLike,
-    scale: ArrayLike,
-    *,
-    bits: int = 8,
-    gradient: _Gradient = "straight-through",
+    dy: ArrayLike, x: ArrayLike, scale: ArrayLike, *, bits: int = 8, gradient: _Gradient = _USUAL
 ) -> Array:
     """Returns dx. The "exact" gradient is that of Softmax."""
     inputs = {"dy": dy, "x": x, "scale": scale}
@@ -78,12 +74,7 @@ def shift_max_grad(
 
 
 def shift_gelu_grad(
-    dy: ArrayLike,
-    x: ArrayLike,
-    scale: ArrayLike,
-    *,
-    bits: int = 8,
-    gradient: _Gradient = "straight-through",
+    dy: ArrayLike, x: ArrayLike, scale: ArrayLike, *, bits: int = 8, gradient: _Gradient = _USUAL
 ) -> Array:
     """Returns dx. The "exact" gradient is that of GELU."""
     inputs = {"dy": dy, "x": x, "scale": scale}
@@ -97,7 +88,7 @@ def layer_norm_grad(
     gamma: ArrayLike,
     beta: ArrayLike,
     *,
-    gradient: _Gradient = "straight-through",
+    gradient: _Gradient = _USUAL,
 ) -> tuple[Array, Array, Array]:
     """Returns (dx, dgamma, dbeta). Only the "exact" gradient, LayerNorm's, has a dbeta."""
     inputs = {"dy": dy, "x": x, "scale": scale, "gamma": gamma, "beta": beta}

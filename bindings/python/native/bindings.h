@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "bindings/python/native/handles.h"
+#include "bindings/python/native/edits.h"
 #include "nanobind/nanobind.h"
 #include "nanobind/stl/optional.h"
 #include "nanobind/stl/pair.h"
@@ -52,7 +52,9 @@ Attributes AttributesFromPython(const Dict& attributes);
 nb::object AttributeToPython(const Attribute& attribute);
 
 void BindIr(nb::module_& module);
-void BindPasses(nb::module_& module);
+void BindModel(nb::module_& module);
+void BindPatterns(nb::module_& module);
+void BindJob(nb::module_& module);
 
 }  // namespace graphir::python
 

@@ -1,22 +1,10 @@
-// Tensors, types, handles, and modules with their files.
+// Errors, types, tensors, attributes and handles.
 
 #include <exception>
 #include <variant>
 
 #include "bindings/python/native/bindings.h"
-#include "graphir/circle/export.h"
-#include "graphir/circle/import.h"
-#include "graphir/io/model_file.h"
-#include "graphir/ir/walk.h"
-#include "graphir/onnx/export.h"
-#include "graphir/onnx/import.h"
-#include "graphir/ops/circle.h"
-#include "graphir/ops/opset.h"
 #include "graphir/ops/views.h"
-#include "graphir/text/dot.h"
-#include "graphir/text/parser.h"
-#include "graphir/text/printer.h"
-#include "graphir/text/summary.h"
 #include "nanobind/ndarray.h"
 #include "nanobind/stl/variant.h"
 
@@ -32,10 +20,10 @@ template <typename T, typename... Types>
 constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);
 
 void Raise(const char* kind, const std::exception& error) {
-  const nb::object type = nb::module_::import_("graphir._errors").attr(kind);
-  const nb::object message =
-      nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
-  PyErr_SetObject(type.ptr(), message.ptr());
+  const nb::module_ errors = nb::module_::import_("graphir._errors");
+  const nb::object message = errors.attr("in_python_terms")(
+      nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+  PyErr_SetObject(nb::getattr(errors, kind).ptr(), message.ptr());
 }
 
 void Translate(const std::exception_ptr& thrown, void*) {
@@ -53,6 +41,7 @@ ElementType ElementNamed(const std::string& name) {
 }
 
 Type MakeType(const std::string& element, const Sizes& sizes) {
+  if (!sizes && ElementNamed(element) == ElementType::kUnknown) return {};
   if (!sizes) return Type::UnrankedTensor(ElementNamed(element));
   std::vector<Dim> dims;
   for (const Size& size : *sizes) {
@@ -127,18 +116,24 @@ std::optional<NodeHandle> HandleOf(const Handle& owner, const Node* node) {
 }
 
 Dict AttributesOf(const NodeHandle& node) {
+  const Module& module = node.model()->Read();
   Dict attributes;
   for (const auto& [name, value, doc] : node.Get().attributes()) {
-    nb::object item = AttributeToPython(value);
-    if (const auto* region = value.get_if<Graph*>()) {
-      item = nb::cast(GraphHandle(node.model(), **region));
-    } else if (const auto* regions = value.get_if<std::vector<Graph*>>()) {
-      nb::list items;
-      for (const Graph* each : *regions)
-        items.append(GraphHandle(node.model(), *each));
-      item = items;
+    if (value.get_if<Tensor>()) node.model()->RequireFilesIntact();
+    nb::list graphs;
+    const auto add = [&](const Graph& graph) {
+      graphs.append(GraphHandle(node.model(), graph));
+    };
+    if (const auto* region = value.get_if<Graph*>()) add(**region);
+    if (const auto* regions = value.get_if<std::vector<Graph*>>()) {
+      for (const Graph* region : *regions) add(*region);
     }
-    attributes[nb::cast(name)] = item;
+    for (const FunctionRef& callee : value.functions())
+      add(module.FindFunction(callee.op)->body());
+    const bool is_one = value.get_if<Graph*>() || value.get_if<FunctionRef>();
+    attributes[nb::cast(name)] = is_one            ? nb::object(graphs[0])
+                                 : !graphs.empty() ? nb::object(graphs)
+                                                   : AttributeToPython(value);
   }
   return attributes;
 }
@@ -164,7 +159,12 @@ void BindValue(nb::class_<ValueHandle> value) {
              self.model()->Typed();
              return self.Get().type();
            })
-      .def("data", [](Self self) { return ViewConstant(self.Get()); })
+      .def("data",
+           [](Self self) {
+             std::optional<Tensor> data = ViewConstant(self.Get());
+             if (data) self.model()->RequireFilesIntact();
+             return data;
+           })
       .def("producer",
            [](Self self) { return HandleOf(self, self.Get().producer()); })
       .def("users",
@@ -175,13 +175,19 @@ void BindValue(nb::class_<ValueHandle> value) {
              return users;
            })
       .def("rename", &Rename)
+      .def("declared_type",
+           [](Self self) {
+             self.model()->Typed();
+             return self.Get().declared_type();
+           })
+      .def("declare", &Declare)
       .def("replace_uses", &ReplaceUses);
 }
 
 void BindNode(nb::class_<NodeHandle> node) {
   using Self = const NodeHandle&;
   node.def("describe", [](Self self) { return Describe(self.Get()); })
-      .def("op", [](Self self) { return self.Get().op().ToString(); })
+      .def("op", [](Self self) { return Spell(self.Get().op()); })
       .def("graph",
            [](Self self) {
              return GraphHandle(self.model(), self.Get().graph());
@@ -242,12 +248,7 @@ void BindGraph(nb::class_<GraphHandle> graph) {
              }
              return outputs;
            })
-      .def("add_input",
-           [](Self self, std::string name, const Type& type) {
-             self.model()->Edit();
-             return ValueHandle(self.model(),
-                                self.Get().AddInput(std::move(name), type));
-           })
+      .def("add_input", &AddInput)
       .def("add_constant",
            [](Self self, const Tensor& data, std::string name) {
              self.model()->Edit();
@@ -264,113 +265,6 @@ void BindGraph(nb::class_<GraphHandle> graph) {
            })
       .def("add_output", &AddOutput)
       .def("remove_output", &RemoveOutput);
-}
-
-ModelPtr Adopt(absl::StatusOr<Module> loaded, std::string_view bytes) {
-  Module module = Unwrap(std::move(loaded));
-  const char* format = IdentifyCircle(bytes) == CircleFormat::kTflite ? "tflite"
-                       : circle::IsCircle(module)                     ? "circle"
-                                                                      : "onnx";
-  auto model = std::make_shared<Model>(std::move(module), format);
-  model->ForgetTypes();
-  return model;
-}
-
-ModelPtr Create(int64_t opset) {
-  if (opset < 1 || opset > kNewestOpset)
-    throw Error("the opset must be from 1 to " + std::to_string(kNewestOpset));
-  Module module;
-  module.opsets().Set("", opset);
-  module.set_op_registry(OnnxOpRegistry());
-  return Adopt(std::move(module), "");
-}
-
-ModelPtr Load(const std::string& path) {
-  const nb::gil_scoped_release unlocked;
-  Module module = Unwrap(LoadModel(path, {.infer_types = false}));
-  const Buffer file = circle::IsCircle(module)
-                          ? Buffer::MapFile(path).value_or(Buffer())
-                          : Buffer();
-  return Adopt(std::move(module), file.bytes());
-}
-
-ModelPtr Import(const nb::bytes& data) {
-  const Buffer file(std::string(data.c_str(), data.size()));
-  const nb::gil_scoped_release unlocked;
-  return Adopt(IdentifyCircle(file.bytes())
-                   ? ImportCircle(file)
-                   : ImportOnnx(file, {.infer_types = false}),
-               file.bytes());
-}
-
-nb::bytes Export(Model& model, const std::string& format) {
-  const CircleFormat flat =
-      format == "tflite" ? CircleFormat::kTflite : CircleFormat::kCircle;
-  const Module& module = model.Typed();
-  const std::string bytes =
-      Unwrap(format == "onnx" ? ExportOnnx(module)
-                              : ExportCircle(module, {.format = flat}));
-  return nb::bytes(bytes.data(), bytes.size());
-}
-
-void BindModel(nb::module_& module) {
-  nb::class_<Model>(module, "Model")
-      .def_static("create", &Create)
-      .def_static("load", &Load)
-      .def_static("from_bytes", &Import)
-      .def_static("parse",
-                  [](const std::string& text) {
-                    return Adopt(ParseText(text, OnnxOpRegistry()), "");
-                  })
-      .def("copy", &Model::Copy)
-      .def("format", &Model::format)
-      .def("to_bytes", &Export)
-      .def("save",
-           [](Model& self, const std::string& path) {
-             const Model::Reading reading(self);
-             const nb::gil_scoped_release unlocked;
-             Unwrap(SaveModel(reading.module(), path));
-           })
-      .def("to_text",
-           [](Model& self, bool weights) {
-             return ToText(self.Typed(), {.weights = weights});
-           })
-      .def("to_dot", [](Model& self) { return ToDot(self.Typed()); })
-      .def("summary", [](Model& self) { return ToSummary(self.Typed()); })
-      .def(
-          "import_domain",
-          [](Model& self, const std::string& domain, int64_t version) {
-            Opsets& opsets = self.Edit().opsets();
-            // Op knows the other spelling of the standard domain.
-            const std::string& name = Op(domain, "").domain();
-            if (version < 1 || opsets.Find(name).value_or(version) != version) {
-              throw Error("domain '" + domain + "' cannot take version " +
-                          std::to_string(version));
-            }
-            opsets.Set(name, version);
-          })
-      .def("entry_graphs",
-           [](const ModelPtr& self) {
-             std::vector<GraphHandle> graphs;
-             for (const auto& graph : self->Read().entry_graphs())
-               graphs.emplace_back(self, *graph);
-             return graphs;
-           })
-      .def("functions",
-           [](const ModelPtr& self) {
-             std::vector<std::pair<std::string, GraphHandle>> bodies;
-             for (const auto& function : self->Read().functions()) {
-               bodies.emplace_back(function->op().ToString(),
-                                   GraphHandle(self, function->body()));
-             }
-             return bodies;
-           })
-      .def("walk", [](const ModelPtr& self) {
-        std::vector<NodeHandle> nodes;
-        ForEachNode(self->Read(),
-                    [&](const Node& node) { nodes.emplace_back(self, node); });
-        return nodes;
-      });
 }
 
 }  // namespace
@@ -417,12 +311,13 @@ void BindIr(nb::module_& module) {
   BindValue(BindHandle<ValueHandle>(module, "Value"));
   BindNode(BindHandle<NodeHandle>(module, "Node"));
   BindGraph(BindHandle<GraphHandle>(module, "Graph"));
-  BindModel(module);
 }
 
 }  // namespace graphir::python
 
 NB_MODULE(_core, module) {
   graphir::python::BindIr(module);
-  graphir::python::BindPasses(module);
+  graphir::python::BindModel(module);
+  graphir::python::BindPatterns(module);
+  graphir::python::BindJob(module);
 }

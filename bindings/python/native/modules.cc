@@ -1,0 +1,129 @@
+// Whole modules, and their files.
+
+#include "bindings/python/native/bindings.h"
+#include "bindings/python/native/lock.h"
+#include "graphir/circle/export.h"
+#include "graphir/circle/import.h"
+#include "graphir/io/model_file.h"
+#include "graphir/ir/walk.h"
+#include "graphir/onnx/export.h"
+#include "graphir/onnx/import.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/opset.h"
+#include "graphir/text/dot.h"
+#include "graphir/text/parser.h"
+#include "graphir/text/printer.h"
+#include "graphir/text/summary.h"
+
+namespace graphir::python {
+namespace {
+
+ModelPtr Adopt(absl::StatusOr<Module> loaded, std::string_view bytes) {
+  Module module = Unwrap(std::move(loaded));
+  const char* format = IdentifyCircle(bytes) == CircleFormat::kTflite ? "tflite"
+                       : circle::IsCircle(module)                     ? "circle"
+                                                                      : "onnx";
+  // A Circle module gets the schemas too, as it may yet be converted.
+  module.set_op_registry(OnnxOpRegistry());
+  return std::make_shared<Model>(std::move(module), format);
+}
+
+ModelPtr Create(int64_t opset) {
+  if (opset < 1 || opset > kNewestOpset)
+    throw Error("the opset must be from 1 to " + std::to_string(kNewestOpset));
+  Module module;
+  module.opsets().Set("", opset);
+  return Adopt(std::move(module), "");
+}
+
+ModelPtr Load(const std::string& path) {
+  const LockScope unlocked(LockScope::Kind::kReleased);
+  Module module = Unwrap(LoadModel(path, {.infer_types = false}));
+  const Buffer file = circle::IsCircle(module)
+                          ? Buffer::MapFile(path).value_or(Buffer())
+                          : Buffer();
+  return Adopt(std::move(module), file.bytes());
+}
+
+ModelPtr Import(const nb::bytes& data) {
+  const Buffer file(std::string(data.c_str(), data.size()));
+  const LockScope unlocked(LockScope::Kind::kReleased);
+  return Adopt(IdentifyCircle(file.bytes())
+                   ? ImportCircle(file)
+                   : ImportOnnx(file, {.infer_types = false}),
+               file.bytes());
+}
+
+nb::bytes Export(Model& model, const std::string& format) {
+  const CircleFormat flat =
+      format == "tflite" ? CircleFormat::kTflite : CircleFormat::kCircle;
+  const Module& module = model.Whole();
+  const std::string bytes =
+      Unwrap(format == "onnx" ? ExportOnnx(module)
+                              : ExportCircle(module, {.format = flat}));
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+}  // namespace
+
+void BindModel(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_static("create", &Create)
+      .def_static("load", &Load)
+      .def_static("from_bytes", &Import)
+      .def_static("parse",
+                  [](const std::string& text) {
+                    return Adopt(ParseText(text, OnnxOpRegistry()), "");
+                  })
+      .def("copy", &Model::Copy)
+      .def("format", &Model::format)
+      .def("to_bytes", &Export)
+      .def("save",
+           [](Model& self, const std::string& path) {
+             const Model::Reading reading(self);
+             const LockScope unlocked(LockScope::Kind::kReleased);
+             Unwrap(SaveModel(reading.module(), path));
+           })
+      .def("to_text",
+           [](Model& self, bool weights) {
+             return ToText(self.Whole(), {.weights = weights});
+           })
+      .def("to_dot", [](Model& self) { return ToDot(self.Whole()); })
+      .def("summary", [](Model& self) { return ToSummary(self.Whole()); })
+      .def(
+          "import_domain",
+          [](Model& self, const std::string& domain, int64_t version) {
+            Opsets& opsets = self.Edit().opsets();
+            // Op knows the other spelling of the standard domain.
+            const std::string& name = Op(domain, "").domain();
+            if (version < 1 || opsets.Find(name).value_or(version) != version) {
+              throw Error("domain '" + domain + "' cannot take version " +
+                          std::to_string(version));
+            }
+            opsets.Set(name, version);
+          })
+      .def("entry_graphs",
+           [](const ModelPtr& self) {
+             std::vector<GraphHandle> graphs;
+             for (const auto& graph : self->Read().entry_graphs())
+               graphs.emplace_back(self, *graph);
+             return graphs;
+           })
+      .def("functions",
+           [](const ModelPtr& self) {
+             std::vector<std::pair<std::string, GraphHandle>> bodies;
+             for (const auto& function : self->Read().functions()) {
+               bodies.emplace_back(Spell(function->op()),
+                                   GraphHandle(self, function->body()));
+             }
+             return bodies;
+           })
+      .def("walk", [](const ModelPtr& self) {
+        std::vector<NodeHandle> nodes;
+        ForEachNode(self->Read(),
+                    [&](const Node& node) { nodes.emplace_back(self, node); });
+        return nodes;
+      });
+}
+
+}  // namespace graphir::python

@@ -1,0 +1,74 @@
+#include "bindings/python/native/site.h"
+
+#include "bindings/python/native/edits.h"
+
+namespace graphir::python {
+
+size_t Site::Use(const ValueHandle& handle) {
+  const Node& site = rewrite().site();
+  Value& value = handle.GetIn(model_);
+  // A rule that looks through Casts has emitted its own for what it binds.
+  const bool is_new = !GraphHandle(model_, value.graph()).Find();
+  // Within the site's graph, Commit moves later nodes up.
+  if (!is_new) RequireInReach(value, site.graph(), nullptr);
+  return Number(&value);
+}
+
+size_t Site::Constant(const Tensor& data) {
+  return Number(rewrite().Constant(data));
+}
+
+std::vector<size_t> Site::Emit(const std::string& op,
+                               const std::vector<std::optional<size_t>>& inputs,
+                               Attributes attributes, size_t num_outputs) {
+  NodeSpec spec{ParseOp(op),
+                {},
+                std::move(attributes),
+                CheckedCount(num_outputs, "outputs")};
+  for (const std::optional<size_t>& input : inputs)
+    spec.inputs.push_back(input ? At(*input) : nullptr);
+  std::vector<size_t> results;
+  for (Value* result : rewrite().Emit(std::move(spec)))
+    results.push_back(Number(result));
+  return results;
+}
+
+Type Site::TypeOf(size_t number) const {
+  return At(number) ? At(number)->type() : Type();
+}
+
+void Site::Replace(const ValueHandle& old, size_t with) {
+  Value& value = old.GetIn(model_);
+  RequireBeside(value.producer(), Describe(value));
+  rewrite().Replace(&value, At(with));
+}
+
+void Site::Cover(const NodeHandle& node) {
+  RequireBeside(&node.Get(), Describe(node.Get()));
+  rewrite().Cover(node.Get());
+}
+
+void Site::Refuse(std::string reason) { rewrite().Refuse(std::move(reason)); }
+
+Value* Site::At(size_t number) const {
+  rewrite();
+  return values_.at(number);
+}
+
+Rewrite& Site::rewrite() const {
+  if (!rewrite_) throw StaleHandleError("the rewrite is over");
+  model_->Read();
+  return *rewrite_;
+}
+
+void Site::RequireBeside(const Node* node, const std::string& what) const {
+  if (node && &node->graph() == &rewrite().site().graph()) return;
+  throw Error(what + " is not computed in the graph that is being rewritten");
+}
+
+size_t Site::Number(Value* value) {
+  values_.push_back(value);
+  return values_.size() - 1;
+}
+
+}  // namespace graphir::python
