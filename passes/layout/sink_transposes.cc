@@ -36,6 +36,7 @@ class Sinker {
       GRAPHIR_ASSIGN_OR_RETURN(const bool moved, Sweep());
       if (!moved) break;
     }
+    GRAPHIR_RETURN_IF_ERROR(ForEach(AllTransposes(), BypassForShapes));
     GRAPHIR_RETURN_IF_ERROR(ForEach(AllTransposes(), ReshapeInstead));
     return changed_;
   }

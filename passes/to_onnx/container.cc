@@ -118,6 +118,10 @@ void EraseUncalledFunctions(Module& module) {
 
 }  // namespace
 
+Type WithoutSizes(const Type& type) {
+  return type.MapDims([](Dim) { return Dim(); });
+}
+
 absl::Status OpenAsOnnx(Module& module, int64_t opset) {
   if (opset > kNewestOpset) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -150,9 +154,10 @@ void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
       const Type hint = keeps_hints && value.producer()
                             ? Type::UnrankedTensor(value.type().element_type())
                             : Type();
-      value.set_declared_type(value.kind() == Value::Kind::kInput
-                                  ? Bare(value.declared_type())
-                                  : hint);
+      const Type bare = Bare(value.declared_type());
+      const Type given = &graph == &module.main() ? bare : WithoutSizes(bare);
+      value.set_declared_type(value.kind() == Value::Kind::kInput ? given
+                                                                  : hint);
     });
   });
   InferTypes(module);

@@ -63,11 +63,13 @@ Value* Test(const Graph& condition, const Values& state,
 }
 
 // A carried value may change its sizes from trip to trip, whatever the file
-// says.
-Type CarriedType(const Value& initial, const Value& next) {
+// says. So they are only declared, for StatedSize.
+Type CarriedType(const Value& initial, const Value& stated, const Value& next) {
   const std::optional<size_t> rank = initial.type().rank();
   if (!rank || next.type().rank().value_or(*rank) != rank)
     return Type::UnrankedTensor(ElementOf(&initial));
+  if (stated.declared_type().rank() == rank)
+    return stated.declared_type().WithElementType(ElementOf(&initial));
   return Type::Tensor(ElementOf(&initial), std::vector<Dim>(*rank));
 }
 
@@ -93,8 +95,9 @@ void While(Site& s) {
   body.AddInput("trip", Type::Tensor(ElementType::kI64, {}));
   body.AddInput("go_on", Type::Tensor(ElementType::kBool, {}));
   for (const size_t i : carried) {
-    state[i] = &body.AddInput(step.inputs()[i]->name(),
-                              CarriedType(*state[i], *next(i)));
+    const Value& stated = *step.inputs()[i];
+    state[i] =
+        &body.AddInput(stated.name(), CarriedType(*state[i], stated, *next(i)));
   }
   const Values results = Inline(step, state, Builder(body));
   AddOutput(body, Test(condition, results, Builder(body)));

@@ -21,11 +21,14 @@ constexpr int kMostCallDepth = 24;
 constexpr double kMostCopiesPerNode = 64;
 constexpr double kSpareNodes = 100'000;
 
+constexpr std::string_view kVariable =
+    "a variable keeps state between runs: export it as an input and an output";
+constexpr std::string_view kVariableOperators[] = {
+    "ASSIGN_VARIABLE", "READ_VARIABLE", "VAR_HANDLE"};
+
 // By the start of a format field's key.
 constexpr std::pair<std::string_view, std::string_view> kEncodings[] = {
-    {"circle.is_variable",
-     "a variable keeps state between runs: export it as an input and an "
-     "output"},
+    {"circle.is_variable", kVariable},
     {"circle.quantization",
      "quantised tensors are not converted: export the model in float32 or "
      "float16"},
@@ -54,6 +57,15 @@ std::string ObstacleIn(const Value& value) {
                       " are not converted");
 }
 
+// For an operator that is not converted.
+std::string ObstacleIn(Op op) {
+  const bool is_builtin = op.domain() == circle::kDomain;
+  if (is_builtin && std::ranges::count(kVariableOperators, op.name()) > 0)
+    return absl::StrCat(op.name(), " is not converted, as ", kVariable);
+  return absl::StrCat(is_builtin ? "" : "the custom operator ", op.name(),
+                      " has no ONNX equivalent");
+}
+
 void SurveyGraph(const Graph& graph, Obstacles& obstacles) {
   const auto is_obstacle = [&](const Value* value) {
     const std::string reason = value ? ObstacleIn(*value) : "";
@@ -73,11 +85,7 @@ void SurveyGraph(const Graph& graph, Obstacles& obstacles) {
     if (!IsCircleOp(op) || FindOperator(op) ||
         (op == circle::kStored && explained))
       continue;
-    obstacles.Add(
-        absl::StrCat(
-            op.domain() == circle::kDomain ? "" : "the custom operator ",
-            op.name(), " has no ONNX equivalent"),
-        Describe(node));
+    obstacles.Add(ObstacleIn(op), Describe(node));
   }
 }
 

@@ -32,7 +32,7 @@ constexpr int64_t kLeastOpset = 20;
 Type Trusted(const Type& inferred, const Type& stated) {
   return RefineType(inferred, stated.dims().empty() || inferred.rank()
                                   ? Type::UnrankedTensor(stated.element_type())
-                                  : stated.MapDims([](Dim) { return Dim(); }));
+                                  : WithoutSizes(stated));
 }
 
 // For a standard node, whose operands' types may have changed.
@@ -103,7 +103,7 @@ absl::Status ConvertGraph(Graph& graph, PassContext& context,
     if (!IsCircleOp(node->op())) {
       for (const auto& region : node->regions()) {
         for (Value* input : region->inputs())
-          input->set_type(input->declared_type());
+          input->set_type(WithoutSizes(input->declared_type()));
         GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*region, context, obstacles));
       }
       Retype(*node);

@@ -97,7 +97,7 @@ MORE_CASES = [
     strided((1, -2, 1), (1, 1, 2), (1, 1, 1), offset=True),
     case("GATHER", X, ints([2, 0], [1, 1]), axis=1, batchDims=-1),
     case("MIRROR_PAD", X, ints([0, 1], [1, 1], [0, 0]), mode=1),
-    case("PRELU", X[:, :1], normal(3, 4)),
+    case("PRELU", X, normal(3, 4)),
     case(
         "ATAN2", np.float32([0, 0, -0.0, 1, -1, np.inf]), np.float32([0, -1, -1, 0, -0.0, -np.inf])
     ),
@@ -159,20 +159,21 @@ def cases_named(name):
 @pytest.mark.parametrize("name", sorted({entry.id for entry in CASES + MORE_CASES}))
 def test_an_operator_agrees_with_litert(name):
     model, main = tflite.start()
-    results = [
-        result
-        for entry in cases_named(name)
-        for is_dynamic in (False, True)
-        for result in add_case(main, *entry, is_dynamic)
-    ]
+
+    def add_cases(is_dynamic):
+        return [r for entry in cases_named(name) for r in add_case(main, *entry, is_dynamic)]
+
+    # Only the static cases run in LiteRT, which fails on some computed slices.
+    results = add_cases(False)
+    main.returns(*results)
+    expected = tflite.run_in_litert(tflite.save(model), main.feeds) * 2
+    results += add_cases(True)
     main.returns(*results)
     # LiteRT takes the rank of each result from the run, and ONNX's checker wants one.
-    for result, array in zip(
-        results, tflite.run_in_litert(tflite.save(model), main.feeds), strict=True
-    ):
+    for result, array in zip(results, expected, strict=True):
         tensor = main.table.tensors[result]
         tensor.shape, tensor.shapeSignature = [1] * array.ndim, [-1] * array.ndim
-    assert_converts(model, main.feeds, "--passes", "none")
+    tflite.assert_close(run(convert(model, "--passes", "none"), main.feeds), expected)
 
 
 def network(is_dynamic):
@@ -292,6 +293,30 @@ def test_a_loop_may_make_no_trip_or_outgrow_its_stated_shapes(limit):
         "WHILE", inputs, results, table("WhileOptions", condSubgraphIndex=1, bodySubgraphIndex=2)
     )
     main.returns(*results, length(main, results[0]))
+    # LiteRT's result for this loop holds uninitialised memory.
+    a, b, most = state
+    while len(a) < most:
+        a, b = np.concatenate([a, b]), a
+    tflite.assert_close(run(convert(model), state), [a, b, most, scalar(len(a))])
+
+
+def test_a_loop_may_convolve_what_it_carries():
+    model, main = tflite.start()
+    condition, body = Subgraph(model, "condition"), Subgraph(model, "body")
+    state = [scalar(0), IMAGE]
+    i, _ = map(condition.input, state)
+    limit = condition.constant(scalar(2))
+    condition.returns(condition.op("LESS", [i, limit], [condition.tensor((), "bool")]))
+    i, x = map(body.input, state)
+    operands = [x, body.constant(normal(4, 3, 3, 2) / 4), body.constant(normal(4))]
+    grouped = body.op("CONV_2D", operands, options=table("Conv2DOptions", **window(1)))
+    body.returns(body.op("ADD", [i, body.constant(scalar(1))]), grouped)
+    inputs = [main.constant(state[0]), main.input(IMAGE)]
+    results = [main.like(index) for index in inputs]
+    main.op(
+        "WHILE", inputs, results, table("WhileOptions", condSubgraphIndex=1, bodySubgraphIndex=2)
+    )
+    main.returns(results[1])
     assert_converts(model, main.feeds)
 
 
@@ -339,6 +364,7 @@ def test_all_obstacles_are_listed_at_once():
         main.op("TRANSPOSE", [x, main.input(ints(0, 1, 2))]),
         main.op("CONV_2D", [x], options=table("Conv2DOptions")),
         main.op("ADD", [x, main.input(WHOLE)]),
+        main.op("READ_VARIABLE", [x]),
     )
     other = Subgraph(model, "other")
     other.returns(other.op("NEG", [other.input(X)]))
@@ -347,7 +373,8 @@ def test_all_obstacles_are_listed_at_once():
     for line in (
         "the custom operator Acme has no ONNX equivalent (2 sites, such as",
         "quantised tensors are not converted: export the model in float32 or float16 (at %t1)",
-        "a variable keeps state between runs",
+        "\n  a variable keeps state between runs",
+        "READ_VARIABLE is not converted, as a variable keeps state between runs: export it as",
         "MUL has the fused activation TANH",
         "TRANSPOSE needs its permutation to be constant",
         "CONV_2D has operands or options that do not fit it",
