@@ -1,6 +1,5 @@
 #include "graphir/passes/fuse_rotary.h"
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,15 +30,34 @@ const Node* Behind(const Value* value, Op op) {
   return nullptr;
 }
 
+// A negation is one too.
+bool IsProduct(const Value* value) {
+  return Behind(value, ops::kNeg) || Behind(value, ops::kMul);
+}
+
+bool IsCut(const Value* value) {
+  return Behind(value, ops::kSlice) || Behind(value, ops::kSplit) ||
+         Behind(value, ops::kGather);
+}
+
+bool IsSumOfProducts(const Value* value) {
+  const Node* sum = Behind(value, ops::kSub);
+  if (!sum) sum = Behind(value, ops::kAdd);
+  return sum && IsProduct(sum->input(0)) && IsProduct(sum->input(1));
+}
+
+bool IsRotation(const Value* value) {
+  const Node* concat = Behind(value, ops::kConcat);
+  return IsSumOfProducts(concat ? concat->input(0) : value);
+}
+
 // It keeps every other Concat and Reshape from counting as a near miss.
-Guard Joins(size_t index, const std::vector<Op>& ops) {
+Guard Joins(size_t index, bool (*is_part)(const Value*)) {
   const auto accepts = [=](const Value& value) {
     const Node* concat = Behind(&value, ops::kConcat);
-    return concat && graphir::IsFloat(value.type().element_type()) &&
-           std::ranges::any_of(
-               ops, [&](Op op) { return Behind(concat->input(index), op); });
+    return concat && is_part(concat->input(index));
   };
-  return {"a Concat of a rotation's parts", accepts};
+  return IsFloat() && Guard{"a Concat of a rotation's parts", accepts};
 }
 
 Pattern Concat(const std::vector<Pattern>& parts) {
@@ -66,7 +84,7 @@ Pattern Join(const Pattern& first, const Pattern& second) {
 // The rotated channels, with or without those that stay as they are.
 Pattern InHead(const Pattern& rotated) {
   return OneOf({Concat({rotated, Input("rest")})
-                    .Where(Joins(1, {ops::kSlice, ops::kSplit})),
+                    .Where(Joins(0, IsRotation) && Joins(1, IsCut)),
                 rotated});
 }
 
@@ -97,13 +115,11 @@ std::vector<Rule> RotaryRules(Tables& tables) {
   const Pattern x2 = Input("x2");
   const Pattern cos = Input("cos");
   const Pattern sin = Input("sin");
-  const Pattern turned =
-      Join(-x2, x1).Where(Joins(0, {ops::kNeg, ops::kMul})).As("turned");
-  const Pattern paired =
-      Join(x1 * cos - x2 * sin, x2 * cos + x1 * sin)
-          .Where(Joins(0, {ops::kSub, ops::kAdd}) && Joins(1, {ops::kAdd}));
+  const Pattern turned = Join(-x2, x1).Where(Joins(0, IsProduct)).As("turned");
+  const Pattern paired = Join(x1 * cos - x2 * sin, x2 * cos + x1 * sin)
+                             .Where(Joins(0, IsSumOfProducts));
   return {
-      RotaryRule("rotary.turned", x * cos + turned * sin,
+      RotaryRule("rotary.turned", (x * cos + turned * sin).Where(IsFloat()),
                  /*has_wide_tables=*/true, tables),
       RotaryRule("rotary.paired", paired, /*has_wide_tables=*/false, tables)};
 }

@@ -150,6 +150,25 @@ bool IgnoresWidth(const Twins& claim, const Twins& premise) {
           op == ops::kGather || op == ops::kSlice || op == ops::kTranspose);
 }
 
+// What a stack, a Tile or an Expand has doubled along a last axis of size 1,
+// if `claim` is about that with its last two axes merged.
+Value* Undoubled(const Twins& claim, const Twins& premise) {
+  const std::span<const Dim> dims = DimsOf(premise.value);
+  const Premises below = PremisesOf(premise);
+  if (!IsReshape(*claim.value->producer()) || !below || !below->empty() ||
+      premise.axis != claim.axis + 1 || dims.size() != premise.axis + 1 ||
+      dims.back() != 2 ||
+      !std::ranges::equal(dims.first(claim.axis),
+                          DimsOf(claim.value).first(claim.axis)))
+    return nullptr;
+  const Node& node = *premise.value->producer();
+  const std::span<const Dim> single = DimsOf(node.input(0));
+  const bool doubles =
+      !simplify::IsElementwise(node) && single.size() == dims.size() &&
+      std::ranges::equal(single.first(premise.axis), dims.first(premise.axis));
+  return doubles ? node.input(0) : nullptr;
+}
+
 // Narrows as early as it can, so that half as many cosines are computed. The
 // claim is proven, which bounds the recursion.
 Value* FirstTwins(const Twins& claim, Rewrite& rewrite) {
@@ -170,6 +189,10 @@ Value* FirstTwins(const Twins& claim, Rewrite& rewrite) {
   const auto list = [&](int64_t number) {
     return rewrite.Constant(Tensor::Int64s({number}));
   };
+  if (Value* single = premises && premises->size() == 1
+                          ? Undoubled(claim, premises->front())
+                          : nullptr)
+    return rewrite.Emit(ops::kSqueeze, {single, list(-1)});
   std::vector<Value*> inputs = {claim.value, list(0),
                                 list(claim.distance == 1 ? width : width / 2),
                                 list(static_cast<int64_t>(claim.axis))};

@@ -66,25 +66,6 @@ Pass::Result ResolveCastLike(Node& node, PassContext& context) {
   return rewrite.Commit();
 }
 
-Pass::Result MergeTransposes(Node& node, const Node& inner,
-                             PassContext& context) {
-  const std::optional<TransposeView> first = ViewTranspose(inner);
-  const std::optional<TransposeView> second = ViewTranspose(node);
-  if (!first || !second ||
-      first->permutation.size() != second->permutation.size())
-    return false;
-  Ints both = second->permutation;
-  for (int64_t& axis : both) axis = first->permutation[axis];
-  Rewrite rewrite(context, node, "chain.transpose");
-  rewrite.Cover(inner);
-  rewrite.Replace(
-      node.output(0),
-      std::ranges::is_sorted(both)
-          ? first->input
-          : rewrite.Emit(ops::kTranspose, {first->input}, {{"perm", both}}));
-  return rewrite.Commit();
-}
-
 bool IsFixed(const Range& range) {
   return range.start.has_size() && range.end.has_size();
 }
@@ -104,7 +85,7 @@ int64_t SaturatingSum(Dim a, Dim b) {
 }
 
 Pass::Result MergeSlices(Node& node, const Node& inner, PassContext& context) {
-  if (!inner.output(0)->has_one_use()) return false;
+  if (!node.input(0)->has_one_use()) return false;
   const std::optional<SliceView> first = ViewSlice(inner);
   const std::optional<SliceView> second = ViewSlice(node);
   if (!first || !second || !std::ranges::all_of(first->ranges, IsFixed) ||
@@ -146,14 +127,23 @@ Pass::Result MergeSlices(Node& node, const Node& inner, PassContext& context) {
 Pass::Result MergeChain(Node& node, PassContext& context) {
   const Op op = node.op();
   if (op == ops::kCastLike) return ResolveCastLike(node, context);
+  if (op == ops::kTranspose) return MergeTransposes(node, context);
+  if (op == ops::kConv) return AbsorbPad(node, context);
   const Node* inner = node.input(0)->producer();
-  if (!inner || &inner->graph() != &node.graph()) return false;
-  if (IsReshape(node))
-    return IsReshape(*inner) ? MergeReshapes(node, *inner, context) : false;
+  if (inner && &inner->graph() != &node.graph()) inner = nullptr;
+  if (op == ops::kSlice) {
+    const Pass::Result merged =
+        inner ? MergeSlices(node, *inner, context) : false;
+    return merged.value_or(true) ? merged : JoinSlices(node, context);
+  }
+  if (!inner) return false;
+  if (IsReshape(node)) {
+    return IsReshape(*inner) ? MergeReshapes(node, *inner, context)
+           : inner->op() == ops::kTranspose ? UnwrapTranspose(node, context)
+                                            : UnwrapDense(node, context);
+  }
   if (inner->op() != op || !inner->input(0) || !inner->output(0)) return false;
   if (op == ops::kCast) return MergeCasts(node, *inner, context);
-  if (op == ops::kTranspose) return MergeTransposes(node, *inner, context);
-  if (op == ops::kSlice) return MergeSlices(node, *inner, context);
   if (op != ops::kNeg && op != ops::kNot) return false;
   Rewrite rewrite(context, node, "chain.negation");
   rewrite.Cover(*inner);

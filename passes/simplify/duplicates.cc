@@ -146,6 +146,11 @@ Pass::Result Duplicates::ReuseShape(Node& node) {
     return false;
   }
   if (IsReturned(*shape) && IsReturned(*same)) return false;
+  // Nothing is shorter, and Sizes would only bring it back.
+  if (IsShapeOfInput(node) && !IsShapeOfInput(*earlier)) {
+    id = node.id();
+    return false;
+  }
   Rewrite rewrite(context_, node, "shape.reuse");
   rewrite.Replace(shape, same);
   return rewrite.Commit();

@@ -14,7 +14,7 @@ namespace {
 using Names = absl::flat_hash_set<std::string_view>;
 
 constexpr std::string_view kElementwise =
-    "Abs Add And Cast Ceil Cos Div Elu Equal Erf Exp Floor Gelu Greater "
+    "Abs Add And Cast Ceil Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater "
     "GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Less "
     "LessOrEqual Log Max Min Mod Mul Neg Not Or Pow Reciprocal Relu Round "
     "Sigmoid Sign Sin Softplus Sqrt Sub Tanh Where Xor";

@@ -63,6 +63,18 @@ std::optional<Ints> ConstantShape(const Type& source, const Node& node) {
   return shape;
 }
 
+// Whether it will be dead once each of its few users is merged with it.
+bool IsOnlyReshaped(const Value& value) {
+  constexpr int kMostUses = 8;
+  int uses = 0;
+  for (const Use& use : value.uses()) {
+    if (++uses > kMostUses || !use.user() || use.index() != 0 ||
+        !IsReshape(*use.user()))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Pass::Result MergeReshapes(Node& node, const Node& inner,
@@ -71,7 +83,7 @@ Pass::Result MergeReshapes(Node& node, const Node& inner,
   const Type& from = source->type();
   const Type& to = node.output(0)->type();
   const bool cancels = HaveSameShape(from, to);
-  if (!cancels && !inner.output(0)->has_one_use()) return false;
+  if (!cancels && !IsOnlyReshaped(*inner.output(0))) return false;
   Op op = ops::kUnsqueeze;
   std::optional<Ints> operand = InsertedAxes(from, to);
   if (!operand) {

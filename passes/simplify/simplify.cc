@@ -13,6 +13,7 @@
 #include "graphir/support/status.h"
 #include "passes/simplify/doomed.h"
 #include "passes/simplify/duplicates.h"
+#include "passes/simplify/sizes.h"
 #include "passes/simplify/steps.h"
 
 namespace graphir {
@@ -59,6 +60,12 @@ void DropStaleShapes(Graph& graph) {
     mend(output, output.value().type());
 }
 
+// What a sweep remembers of the nodes of one graph.
+struct Memory {
+  Duplicates duplicates;
+  Sizes sizes;
+};
+
 class Sweep {
  public:
   Sweep(const SimplifyOptions& options, PassContext& context)
@@ -91,7 +98,7 @@ class Sweep {
   absl::Status SweepGraph(Graph& graph) {
     MergeConstantsOf(graph);
     const int64_t changes_before = changes_;
-    Duplicates duplicates(context_);
+    Memory memory{Duplicates(context_), Sizes(graph, context_)};
     std::vector<uint32_t> pending;  // The next is last.
     for (const Node& node : graph.reversed_nodes())
       pending.push_back(node.id());
@@ -104,8 +111,7 @@ class Sweep {
       // What was simplified before it may have made more of its shapes known.
       if (changes_ > 0) InferTypes(*node);
       std::vector<uint32_t> fresh;
-      GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
-                               Visit(*node, duplicates, fresh));
+      GRAPHIR_ASSIGN_OR_RETURN(const bool changed, Visit(*node, memory, fresh));
       changes_ += changed ? 1 : 0;
       pending.insert(pending.end(), fresh.rbegin(), fresh.rend());
     }
@@ -118,8 +124,7 @@ class Sweep {
   }
 
   // Lists the nodes that take its place in `fresh`.
-  Pass::Result Visit(Node& node, Duplicates& duplicates,
-                     std::vector<uint32_t>& fresh) {
+  Pass::Result Visit(Node& node, Memory& memory, std::vector<uint32_t>& fresh) {
     if (!node.regions().empty()) {
       if (options_.constant_ifs && InlineIf(node, context_, fresh)) return true;
       const int64_t changes_before = changes_;
@@ -129,32 +134,35 @@ class Sweep {
       return false;
     }
     if (!HasOrdinaryOutputs(node))
-      return options_.cse && duplicates.MergeNode(node);
+      return options_.cse && memory.duplicates.MergeNode(node);
     if (options_.fold_constants &&
         FoldNode(node, context_, options_.max_growth))
       return true;
     if (options_.shapes && FoldKnownShape(node, context_)) return true;
     if (IsStandard(node)) {
       const uint32_t first_new = context_.module().node_id_limit();
-      GRAPHIR_ASSIGN_OR_RETURN(const bool rewritten,
-                               RewriteNode(node, duplicates));
+      GRAPHIR_ASSIGN_OR_RETURN(const bool rewritten, RewriteNode(node, memory));
       for (uint32_t id = first_new;
            rewritten && id < context_.module().node_id_limit(); ++id)
         fresh.push_back(id);
       if (rewritten) return true;
     }
-    return options_.cse && duplicates.MergeNode(node);
+    return options_.cse && memory.duplicates.MergeNode(node);
   }
 
-  Pass::Result RewriteNode(Node& node, Duplicates& duplicates) {
+  Pass::Result RewriteNode(Node& node, Memory& memory) {
     Pass::Result done = false;
     const auto open = [&] { return done.ok() && !*done; };
     if (options_.identities) done = RemoveIdentity(node, context_);
-    if (open() && options_.shapes) done = duplicates.ReuseShape(node);
+    if (open() && options_.identities) done = DelayExpand(node, context_);
+    if (open() && options_.shapes) done = memory.duplicates.ReuseShape(node);
+    if (open() && options_.shapes) done = memory.sizes.Shorten(node);
+    if (open() && options_.shapes) done = RemoveGrid(node, context_);
     if (open() && options_.chains) done = MergeChain(node, context_);
     if (open() && options_.shapes) done = FixReshape(node, context_);
     if (open() && options_.batch_norm)
-      done = FoldBatchNorm(node, context_, options_.max_growth);
+      done = FoldAffine(node, context_, options_.max_growth);
+    if (open() && options_.batch_norm) done = ScaleDense(node, context_);
     return done;
   }
 

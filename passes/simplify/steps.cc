@@ -1,10 +1,32 @@
 #include "passes/simplify/steps.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "graphir/ops/circle.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 
 namespace graphir::simplify {
+
+const Node* SoleProducer(const Value* value, const Node& user) {
+  return value && value->has_one_use() && !value->is_pinned() &&
+                 &value->graph() == &user.graph()
+             ? value->producer()
+             : nullptr;
+}
+
+bool IsSingleConstant(const Value& value) {
+  const std::optional<Tensor> data = ViewConstant(value);
+  return data && data->num_elements() == 1;
+}
+
+bool IsShapeOfInput(const Node& node) {
+  const Value* input = node.input(0);
+  return node.op() == ops::kShape && input &&
+         input->kind() == Value::Kind::kInput &&
+         &input->graph() == &node.graph();
+}
 
 bool IsReturned(const Value& value) {
   for (const Use& use : value.uses()) {

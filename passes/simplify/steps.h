@@ -20,11 +20,27 @@ bool FoldKnownShape(Node& node, PassContext& context);
 // These take only nodes that apply a standard operator and have a first input
 // and output.
 Pass::Result RemoveIdentity(Node& node, PassContext& context);
+Pass::Result DelayExpand(Node& node, PassContext& context);
 Pass::Result MergeChain(Node& node, PassContext& context);
+Pass::Result RemoveGrid(Node& node, PassContext& context);
 Pass::Result FixReshape(Node& node, PassContext& context);
-Pass::Result FoldBatchNorm(Node& node, PassContext& context,
-                           int64_t max_growth);
+Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth);
+Pass::Result ScaleDense(Node& node, PassContext& context);
 
+// The parts of MergeChain, each for the operator that ends the chain.
+Pass::Result MergeTransposes(Node& node, PassContext& context);
+Pass::Result JoinSlices(Node& node, PassContext& context);
+Pass::Result AbsorbPad(Node& conv, PassContext& context);
+// These two remove a reshape together with an earlier one that it undoes.
+Pass::Result UnwrapTranspose(Node& node, PassContext& context);
+Pass::Result UnwrapDense(Node& node, PassContext& context);
+
+// The node that computes `value`, if that is in the graph of `user` and nothing
+// else needs it. `value` may be null.
+const Node* SoleProducer(const Value* value, const Node& user);
+bool IsSingleConstant(const Value& value);
+// Whether it is a Shape of an input of its own graph.
+bool IsShapeOfInput(const Node& node);
 // Whether a graph returns it. O(uses).
 bool IsReturned(const Value& value);
 // Whether no output is pinned or has more to it than its type says.

@@ -1,5 +1,5 @@
-// simplify, fold-constants and cse: leave less to compute. docs/passes.md says
-// what each step does, and what it assumes.
+// simplify, fold-constants and cse: leave less to compute. docs/simplify.md
+// says what each step does, and what it assumes.
 
 #ifndef GRAPHIR_PASSES_SIMPLIFY_H_
 #define GRAPHIR_PASSES_SIMPLIFY_H_
@@ -16,11 +16,12 @@ struct SimplifyOptions {
   // Merges equal nodes, and equal constants.
   bool cse = true;
   bool identities = true;
-  // Of Casts, Transposes, Reshapes and Slices.
+  // Of Casts, Transposes, Reshapes and Slices, and a Pad before a Conv.
   bool chains = true;
   // Puts what inference has established for computed shapes.
   bool shapes = true;
   bool constant_ifs = true;
+  // Also any other constant scale or shift of a layer's channels.
   bool batch_norm = true;
   // By how many bytes one fold may make the model's constants larger.
   int64_t max_growth = 4096;

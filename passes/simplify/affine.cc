@@ -1,4 +1,5 @@
-// Folds BatchNormalization into the weights of the layer before it.
+// Folds BatchNormalization, or any other scale or shift of each channel, into
+// the weights of the layer before it.
 
 #include <algorithm>
 #include <cmath>
@@ -9,12 +10,19 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pass/rewrite.h"
+#include "passes/simplify/channels.h"
 #include "passes/simplify/steps.h"
 
 namespace graphir::simplify {
 namespace {
 
 using Numbers = std::vector<double>;
+
+// A smaller addend guards a logarithm or a quotient, and a bias would swallow
+// it.
+constexpr double kLeastShift = 1e-3;
+
+const Op kInstanceNormalization("InstanceNormalization");
 
 std::optional<Tensor> FloatData(const Value* value) {
   std::optional<Tensor> data = value ? ViewConstant(*value) : std::nullopt;
@@ -28,7 +36,7 @@ struct Affine {
   Numbers shift;
 };
 
-std::optional<Affine> AffineOf(const Node& norm) {
+std::optional<Affine> AffineOfNorm(const Node& norm) {
   const Attributes& attributes = norm.attributes();
   const std::optional<float> epsilon = attributes.GetOr("epsilon", 1e-5F);
   // Further outputs ask for training, which uses the batch's own statistics.
@@ -54,6 +62,41 @@ std::optional<Affine> AffineOf(const Node& norm) {
   return affine;
 }
 
+std::optional<Affine> AffineOfArithmetic(Op op, const Tensor& data,
+                                         int64_t channels) {
+  Affine affine{Numbers(channels, 1), Numbers(channels, 0)};
+  const bool scales = op == ops::kMul || op == ops::kDiv;
+  bool matters = false;
+  for (int64_t c = 0; c < channels; ++c) {
+    const double number = data.DoubleAt(c % data.num_elements());
+    matters |= std::abs(number) >= kLeastShift;
+    (scales ? affine.scale : affine.shift)[c] = op == ops::kDiv   ? 1 / number
+                                                : op == ops::kSub ? -number
+                                                                  : number;
+  }
+  if (scales ? !IsTameScale(data) : !matters) return std::nullopt;
+  return affine;
+}
+
+// The value whose channels, on its second axis, `node` scales or shifts.
+Value* InputOfAffine(const Node& node) {
+  const Op op = node.op();
+  if (op == ops::kBatchNormalization || op == ops::kNeg) return node.input(0);
+  const std::optional<ChannelOperand> operand = ViewChannelOperand(node);
+  if (!operand || operand->axis.value_or(1) != 1) return nullptr;
+  const bool commutes = op == ops::kAdd || op == ops::kMul;
+  return commutes || operand->input == node.input(0) ? operand->input : nullptr;
+}
+
+// Requires InputOfAffine.
+std::optional<Affine> AffineOf(const Node& node, int64_t channels) {
+  if (const std::optional<ChannelOperand> operand = ViewChannelOperand(node))
+    return AffineOfArithmetic(node.op(), operand->data, channels);
+  if (node.op() == ops::kNeg)
+    return Affine{Numbers(channels, -1), Numbers(channels, 0)};
+  return AffineOfNorm(node);
+}
+
 // Where a layer keeps its output channels: its weights are an array of
 // [groups, rows, channels in a group, rest].
 struct Layout {
@@ -64,7 +107,13 @@ struct Layout {
 
 std::optional<Layout> LayoutOf(const Node& layer,
                                const std::vector<int64_t>& dims) {
-  if (dims.size() < 2 || std::ranges::count(dims, 0) > 0) return std::nullopt;
+  if (dims.empty() || std::ranges::count(dims, 0) > 0) return std::nullopt;
+  if (dims.size() == 1) {
+    const bool normalises = Applies(layer, ops::kBatchNormalization) ||
+                            Applies(layer, kInstanceNormalization);
+    if (!normalises || layer.outputs().size() != 1) return std::nullopt;
+    return Layout{1, 1, dims[0]};
+  }
   if (Applies(layer, ops::kConv)) return Layout{1, 1, dims[0]};
   if (Applies(layer, ops::kConvTranspose)) {
     const int64_t groups =
@@ -113,41 +162,42 @@ bool FitsIn(ElementType type, const Numbers& numbers) {
 
 }  // namespace
 
-Pass::Result FoldBatchNorm(Node& node, PassContext& context,
-                           int64_t max_growth) {
-  if (node.op() != ops::kBatchNormalization) return false;
-  const Node* layer = node.input(0)->producer();
-  if (!layer || &layer->graph() != &node.graph() ||
-      !node.input(0)->has_one_use() || node.input(0)->is_pinned())
-    return false;
-  const std::optional<Tensor> weights = FloatData(layer->input(1));
+Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth) {
+  const Node* layer = SoleProducer(InputOfAffine(node), node);
+  const auto weights = layer ? FloatData(layer->input(1)) : std::nullopt;
+  const auto layout =
+      weights ? LayoutOf(*layer, weights->dims()) : std::nullopt;
+  if (!layer || !weights || !layout) return false;
+  const int64_t channels = layout->groups * layout->channels;
+  const std::optional<Affine> affine = AffineOf(node, channels);
+  if (!affine || std::ssize(affine->scale) != channels) return false;
+  const bool scales = std::ranges::count(affine->scale, 1) != channels;
   // Weights that stay for another layer would be stored twice.
-  if (!weights || (!layer->input(1)->has_one_use() &&
-                   std::ssize(weights->bytes()) > max_growth))
-    return false;
-  const std::optional<Layout> layout = LayoutOf(*layer, weights->dims());
-  const std::optional<Affine> affine = AffineOf(node);
-  if (!layout || !affine ||
-      layout->groups * layout->channels != std::ssize(affine->scale))
+  if (scales && !layer->input(1)->has_one_use() &&
+      std::ssize(weights->bytes()) > max_growth)
     return false;
   const ElementType type = weights->element_type();
-  const Numbers scaled = ScaledWeights(*weights, *layout, affine->scale);
+  const Numbers scaled =
+      scales ? ScaledWeights(*weights, *layout, affine->scale) : Numbers();
   const std::optional<Numbers> bias = ShiftedBias(*layer, *affine);
   if (!bias || !FitsIn(type, scaled) || !FitsIn(type, *bias)) return false;
 
-  Rewrite rewrite(context, node, "batch-norm");
+  Rewrite rewrite(
+      context, node,
+      node.op() == ops::kBatchNormalization ? "batch-norm" : "scale");
   rewrite.Cover(*layer);
-  Value* new_weights = rewrite.Constant(
-      StoredLike(Tensor::FromDoubles(type, weights->dims(), scaled), *weights));
-  new_weights->set_name(layer->input(1)->name());
+  std::vector<Value*> inputs(layer->inputs().begin(), layer->inputs().end());
+  inputs.resize(std::max<size_t>(inputs.size(), 3));
+  if (scales) {
+    inputs[1] = rewrite.Constant(StoredLike(
+        Tensor::FromDoubles(type, weights->dims(), scaled), *weights));
+    inputs[1]->set_name(layer->input(1)->name());
+  }
+  inputs[2] = rewrite.Constant(Tensor::FromDoubles(type, {channels}, *bias));
   Attributes attributes = layer->attributes();
   attributes.Erase("beta");
-  rewrite.Replace(node.output(0),
-                  rewrite.Emit(layer->op(),
-                               {layer->input(0), new_weights,
-                                rewrite.Constant(Tensor::FromDoubles(
-                                    type, {std::ssize(*bias)}, *bias))},
-                               std::move(attributes)));
+  rewrite.Replace(node.output(0), rewrite.Emit(layer->op(), std::move(inputs),
+                                               std::move(attributes)));
   return rewrite.Commit();
 }
 

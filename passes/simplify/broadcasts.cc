@@ -1,0 +1,120 @@
+// An elementwise operator broadcasts by itself, so an Expand before it is
+// needless, or can wait until there is less to compute.
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/rewrite.h"
+#include "passes/simplify/elementwise.h"
+#include "passes/simplify/steps.h"
+
+namespace graphir::simplify {
+namespace {
+
+const Op kAnd("And");
+const Op kConstantOfShape("ConstantOfShape");
+
+// An Expand of `source`, or a ConstantOfShape of `fill`.
+struct Expansion {
+  const Node* node;
+  Value* shape;
+  Value* source;
+  std::optional<Tensor> fill;
+
+  std::span<const Dim> source_dims() const {
+    return source ? source->type().dims() : std::span<const Dim>();
+  }
+};
+
+std::optional<Expansion> ExpansionOf(const Value* value, const Graph& graph) {
+  const Node* node = value ? value->producer() : nullptr;
+  if (!node || &node->graph() != &graph || !node->input(0)) return std::nullopt;
+  if (Applies(*node, ops::kExpand) && node->input(1) &&
+      node->input(0)->type().rank())
+    return Expansion{node, node->input(1), node->input(0), std::nullopt};
+  if (!Applies(*node, kConstantOfShape)) return std::nullopt;
+  const std::optional<Tensor> fill =
+      node->attributes().GetOr("value", Tensor::Scalar(ElementType::kF32, 0));
+  if (!fill || fill->num_elements() != 1) return std::nullopt;
+  const auto scalar =
+      Tensor::FromBytes(fill->element_type(), {}, fill->buffer());
+  if (!scalar.ok()) return std::nullopt;
+  return Expansion{node, node->input(0), nullptr, *scalar};
+}
+
+// Whether the result has its shape without the expansion of input `index`.
+bool KeepsShapeWithout(const Node& node, size_t index,
+                       const Expansion& expansion) {
+  const Type& result = node.output(0)->type();
+  std::vector<Dim> dims;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (!node.input(i)) continue;
+    if (!node.input(i)->type().rank()) return false;
+    const std::span<const Dim> mine =
+        i == index ? expansion.source_dims() : node.input(i)->type().dims();
+    if (mine.size() > dims.size())
+      dims.insert(dims.begin(), mine.size() - dims.size(), 1);
+    const std::span<Dim> shared = std::span(dims).last(mine.size());
+    std::ranges::transform(shared, mine, shared.begin(), Broadcast);
+  }
+  return HaveSameShape(Type::Tensor(result.element_type(), dims), result);
+}
+
+// Runtimes expand these.
+bool IsCommon(ElementType type) {
+  using enum ElementType;
+  return type == kF32 || type == kF16 || type == kF64 || type == kI32 ||
+         type == kI64 || type == kBool;
+}
+
+// Whether computing first and expanding after is certain to be less work.
+bool CanWait(const Node& node, size_t index, const Expansion& expansion) {
+  const Value& result = *node.output(0);
+  if (!node.input(index)->has_one_use() || result.elements() ||
+      !IsCommon(result.type().element_type()))
+    return false;
+  if (node.op() == kAnd) {
+    const auto data =
+        expansion.source ? ViewConstant(*expansion.source) : expansion.fill;
+    // What is left of the And is an identity.
+    if (data && data->element_type() == ElementType::kBool &&
+        data->num_elements() == 1 && data->IntAt(0) != 0)
+      return true;
+  }
+  return std::ranges::all_of(node.inputs(), [&](const Value* input) {
+    return !input || input == node.input(index) || IsSingleConstant(*input);
+  });
+}
+
+}  // namespace
+
+Pass::Result DelayExpand(Node& node, PassContext& context) {
+  // A long Max or Min would be rewritten once for each input.
+  constexpr size_t kMostInputs = 3;
+  if (!IsElementwise(node) || node.inputs().size() > kMostInputs) return false;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const auto expansion = ExpansionOf(node.input(i), node.graph());
+    if (!expansion) continue;
+    const bool is_needless = KeepsShapeWithout(node, i, *expansion);
+    if (!is_needless && !CanWait(node, i, *expansion)) continue;
+    Rewrite rewrite(context, node, "expand");
+    rewrite.Cover(*expansion->node);
+    std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+    inputs[i] = expansion->fill ? rewrite.Constant(*expansion->fill)
+                                : expansion->source;
+    Value* result =
+        rewrite.Emit(node.op(), std::move(inputs), node.attributes());
+    if (!is_needless)
+      result = rewrite.Emit(ops::kExpand, {result, expansion->shape});
+    rewrite.Replace(node.output(0), result);
+    return rewrite.Commit();
+  }
+  return false;
+}
+
+}  // namespace graphir::simplify

@@ -1,0 +1,30 @@
+// Arithmetic with a constant that has one number for each channel.
+
+#ifndef GRAPHIR_PASSES_SIMPLIFY_CHANNELS_H_
+#define GRAPHIR_PASSES_SIMPLIFY_CHANNELS_H_
+
+#include <cstddef>
+#include <optional>
+
+#include "graphir/ir/node.h"
+
+namespace graphir::simplify {
+
+struct ChannelOperand {
+  Value* input;  // It has the result's shape.
+  Value* constant;
+  Tensor data;
+  // The axis of `input` along which it varies; none for a single number.
+  std::optional<size_t> axis;
+};
+// Of a float Add, Sub, Mul or Div, with the constant on either side. Reads no
+// data.
+std::optional<ChannelOperand> ViewChannelOperand(const Node& node);
+
+// Whether weights can take these factors with no loss but one rounding in
+// float32.
+bool IsTameScale(const Tensor& factors);
+
+}  // namespace graphir::simplify
+
+#endif  // GRAPHIR_PASSES_SIMPLIFY_CHANNELS_H_
