@@ -100,7 +100,9 @@ Pass::Result DelayExpand(Node& node, PassContext& context) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const auto expansion = ExpansionOf(node.input(i), node.graph());
     if (!expansion) continue;
-    const bool is_needless = KeepsShapeWithout(node, i, *expansion);
+    const bool is_needless = KeepsShapeWithout(node, i, *expansion) &&
+                             !BroadcastsSlowly(expansion->source_dims(),
+                                               node.output(0)->type().dims());
     if (!is_needless && !CanWait(node, i, *expansion)) continue;
     Rewrite rewrite(context, node, "expand");
     rewrite.Cover(*expansion->node);

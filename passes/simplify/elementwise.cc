@@ -33,4 +33,22 @@ bool IsElementwise(const Node& node) {
          node.graph().opset() >= kBroadcastOpset && Applies(node, op);
 }
 
+bool BroadcastsSlowly(std::span<const Dim> operand,
+                      std::span<const Dim> result) {
+  constexpr int64_t kShortestRun = 16;
+  Dim run = 1;
+  bool run_repeats = false;
+  for (size_t back = 1; back <= result.size(); ++back) {
+    const Dim size = result[result.size() - back];
+    if (size == 1) continue;
+    const bool repeats =
+        back > operand.size() || operand[operand.size() - back] == 1;
+    if (run != 1 && repeats != run_repeats)
+      return run.is_static() && run.size() < kShortestRun;
+    run_repeats = repeats;
+    run = run * size;
+  }
+  return false;
+}
+
 }  // namespace graphir::simplify

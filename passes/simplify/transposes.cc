@@ -37,16 +37,33 @@ Value* VaryingInput(const Node& node) {
     if (varying) return nullptr;
     varying = input;
   }
-  const bool fits =
-      varying && varying->type().rank() == node.output(0)->type().rank();
+  const bool fits = varying && varying->type().rank() &&
+                    varying->type().rank() == node.output(0)->type().rank();
   return fits ? varying : nullptr;
+}
+
+Ints InRank(const Value& constant, size_t rank) {
+  Ints shape(rank - constant.type().dims().size(), 1);
+  for (const Dim size : constant.type().dims()) shape.push_back(size.size());
+  return shape;
+}
+
+// Whether the constants of an elementwise node suit a result of the type
+// `result`, whose axes are in another order.
+bool CanMove(const Node& node, const Ints& order, const Type& result) {
+  return std::ranges::all_of(node.inputs(), [&](const Value* input) {
+    if (!input || !ViewConstant(*input)) return true;
+    const Ints shape = InRank(*input, order.size());
+    std::vector<Dim> moved;
+    for (const int64_t axis : order) moved.emplace_back(shape[axis]);
+    return !BroadcastsSlowly(moved, result.dims());
+  });
 }
 
 // The constant operand of an elementwise node, for a result in another order.
 Value* Moved(Value* constant, const Ints& order, Rewrite& rewrite) {
   if (!constant || IsSingleConstant(*constant)) return constant;
-  Ints shape = ViewConstant(*constant).value().dims();
-  shape.insert(shape.begin(), order.size() - shape.size(), 1);
+  const Ints shape = InRank(*constant, order.size());
   return EmitTranspose(
       rewrite.Emit(ops::kReshape,
                    {constant, rewrite.Constant(Tensor::Int64s(shape))}),
@@ -106,8 +123,10 @@ Pass::Result MergeTransposes(Node& node, PassContext& context) {
        step = SoleProducer(value, node)) {
     between.push_back(step);
     value = VaryingInput(*step);
+    if (!value || !CanMove(*step, second->permutation, node.output(0)->type()))
+      return false;
   }
-  const Node* inner = value ? value->producer() : nullptr;
+  const Node* inner = value->producer();
   const auto first = inner && &inner->graph() == &node.graph()
                          ? ViewTranspose(*inner)
                          : std::nullopt;

@@ -91,7 +91,9 @@ TO_LAST, TO_FIRST = "Transpose<perm=[0,2,3,1]>", "Transpose<perm=[0,3,1,2]>"
     ("body", "left"),
     [
         (f"t = {TO_LAST}(x)  a = Sub(each, t)  r = Relu(a)  y = {TO_FIRST}(r)", "Sub Relu"),
-        (f"t = {TO_LAST}(x)  a = Mul(t, each)  y = {TO_LAST}(a)", "Transpose Mul"),
+        (f"t = {TO_LAST}(x)  a = Mul(t, half)  y = {TO_LAST}(a)", "Transpose Mul"),
+        # The Mul would be left with four elements at a time.
+        (f"t = {TO_LAST}(x)  a = Mul(t, each)  y = {TO_LAST}(a)", "Transpose Mul Transpose"),
         (f"t = {TO_LAST}(x)  a = Softmax(t)  y = {TO_FIRST}(a)", "Transpose Softmax Transpose"),
         (
             "r = Reshape(x, merged)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, apart)",
@@ -111,8 +113,8 @@ TO_LAST, TO_FIRST = "Transpose<perm=[0,2,3,1]>", "Transpose<perm=[0,3,1,2]>"
     ],
 )
 def test_moves_are_merged(body, left):
-    weights = {"each": (3,), "merged": [0, 3, 8], "apart": [0, 2, 4, 3], "swapped": [0, 4, 2, 3]}
-    check("float[n,3,2,4] x", body, left, weights=weights)
+    weights = {"each": (3,), "merged": [0, 3, 32], "apart": [0, 4, 8, 3], "swapped": [0, 8, 4, 3]}
+    check("float[n,3,4,8] x", body, left, weights=weights)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,12 @@ def test_moves_are_merged(body, left):
     ],
 )
 def test_an_expand_goes_if_broadcasting_does_its_work(body, left):
-    check("float[n,4] x, float[4] z, float[m,4] v", body, left, rank=2, x=np.ones((1, 4), "f4"))
+    check("float[n,16] x, float[16] z, float[m,16] v", body, left, 2, x=np.ones((1, 16), "f4"))
+
+
+def test_an_expand_stays_if_broadcasting_would_be_slower():
+    body = "s = Shape(x)  e = Expand(z, s)  y = Add(x, e)"
+    check("float[n,3] x, float[3] z", body, "Shape Expand Add", rank=2)
 
 
 @pytest.mark.parametrize(("opset", "left"), [(13, "Shape Gather"), (17, "Shape")])
