@@ -5,7 +5,7 @@
 
 #include "graphir/ops/circle.h"
 #include "graphir/pass/target.h"
-#include "lib/pass/circle_lowerings.h"
+#include "lib/pass/circle/lowerings.h"
 #include "lib/pass/gru_lowering.h"
 #include "lib/support/errors.h"
 

@@ -12,7 +12,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
-#include "lib/pass/circle_lowerings.h"
+#include "lib/pass/circle/lowerings.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -134,8 +134,6 @@ Emitted LowerGruForOnnx(const Builder& builder, NodeSpec spec) {
 }
 
 Emitted LowerGruForCircle(const Builder& builder, const NodeSpec& spec) {
-  if (!circle::IsCircle(builder.graph().module()))
-    return Invalid("is not in a Circle or TFLite model");
   GRAPHIR_RETURN_IF_ERROR(CheckCircleContract(spec));
   const Value* r = OperandOf(spec, kR);
   if (!r || r->type().rank() != 3) return Malformed();

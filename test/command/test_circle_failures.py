@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import tflite
-from harness import GRAPHIR, parse, refusal, save
+from harness import GRAPHIR, refusal
 from tflite import normal, table
 
 
@@ -111,8 +111,6 @@ def test_no_command_crashes_on_changed_bytes(seed):
         assert (done.returncode, b"in.tflite: " in done.stderr) in [(0, False), (2, True)]
 
 
-def test_onnx_and_circle_are_not_converted():
-    onnx = save(parse("g (float[2] x) => (float[2] y) { y = Relu(x) }"))
-    assert "cannot be converted to Circle" in refusal("opt", onnx, "-o", "out.circle")
+def test_opset_is_refused_for_circle():
     source = tflite.save(sample())
     assert "--opset is for ONNX" in refusal("opt", source, "-o", "out.circle", "--opset", "20")

@@ -1,0 +1,268 @@
+// Writer's operations on tensors of any rank. Where a kernel's limit is lower,
+// they merge the axes that are treated alike.
+
+#include <algorithm>
+#include <utility>
+
+#include "lib/pass/circle/builtins.h"
+#include "lib/pass/circle/writer.h"
+
+namespace graphir::circle::lowering {
+namespace {
+
+Type BroadcastType(ElementType element, const Values& inputs) {
+  std::vector<Dim> dims;
+  for (const Value* input : inputs) {
+    if (!input->type().rank()) return Type::UnrankedTensor(element);
+    const std::span<const Dim> own = input->type().dims();
+    if (own.size() > dims.size())
+      dims.insert(dims.begin(), own.size() - dims.size(), 1);
+    const size_t skipped = dims.size() - own.size();
+    for (size_t i = 0; i < own.size(); ++i)
+      dims[skipped + i] = graphir::Broadcast(dims[skipped + i], own[i]);
+  }
+  return Type::Tensor(element, std::move(dims));
+}
+
+// Merges the neighbouring axes along which the same shapes are repeated. The
+// first shape is what the others broadcast to.
+std::vector<Ints> MergedForBroadcast(std::vector<Ints> shapes) {
+  const Ints whole = shapes.front();
+  for (Ints& shape : shapes)
+    shape.insert(shape.begin(), whole.size() - shape.size(), 1);
+  std::vector<Ints> merged(shapes.size());
+  std::vector<bool> previous;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    if (whole[axis] == 1) continue;
+    std::vector<bool> repeated(shapes.size());
+    for (size_t i = 0; i < shapes.size(); ++i)
+      repeated[i] = shapes[i][axis] == 1;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      if (repeated != previous) merged[i].push_back(1);
+      merged[i].back() = Product({merged[i].back(), shapes[i][axis]});
+    }
+    previous = std::move(repeated);
+  }
+  return merged;
+}
+
+Ints Permuted(const Ints& sizes, const Ints& order) {
+  Ints result;
+  for (const int64_t axis : order) result.push_back(sizes.at(axis));
+  return result;
+}
+
+struct Permutation {
+  Ints sizes;
+  Ints order;
+};
+
+// Without axes of size 1, and with one axis for those that stay neighbours.
+Permutation Merged(const Ints& sizes, const Ints& order) {
+  struct Run {
+    int64_t first;
+    int64_t last;
+  };
+  std::vector<Run> runs;
+  for (const int64_t axis : order) {
+    if (sizes.at(axis) == 1) continue;
+    if (!runs.empty() && runs.back().last < axis &&
+        Product(sizes, runs.back().last + 1, axis) == 1) {
+      runs.back().last = axis;
+    } else {
+      runs.push_back({axis, axis});
+    }
+  }
+  Permutation merged{Ints(runs.size()), {}};
+  for (const Run& run : runs) {
+    const int64_t axis = std::ranges::count_if(
+        runs, [&](const Run& other) { return other.first < run.first; });
+    merged.sizes[axis] = Product(sizes, run.first, run.last + 1);
+    merged.order.push_back(axis);
+  }
+  return merged;
+}
+
+// Three axes, of which `axis` is the second.
+Ints Around(const Ints& sizes, size_t axis) {
+  return {Product(sizes, 0, axis), sizes.at(axis), Product(sizes, axis + 1)};
+}
+
+Attributes AxisOption(size_t axis) {
+  return axis == 0 ? Attributes() : Attributes{{"axis", axis}};
+}
+
+}  // namespace
+
+Value* Writer::MapTo(ElementType element, std::string_view name, Values inputs,
+                     Attributes options) const {
+  const size_t most_rank = BuiltinNamed(name).most_rank;
+  const Type type = BroadcastType(element, inputs);
+  if (type.dims().size() <= most_rank || !IsStatic(type))
+    return Call(name, std::move(inputs), type, std::move(options));
+
+  Ints sizes;
+  for (const Dim dim : type.dims()) sizes.push_back(dim.size());
+  std::vector<Ints> shapes = {sizes};
+  for (const Value* input : inputs) shapes.push_back(SizesOf(input));
+  shapes = MergedForBroadcast(std::move(shapes));
+  const bool fits = shapes.front().size() <= most_rank;
+  const Ints whole = fits ? shapes.front() : Ints{Product(sizes)};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i] = fits ? Reshape(inputs[i], shapes[i + 1])
+                     : Reshape(Broadcast(inputs[i], sizes), whole);
+  }
+  return Reshape(Call(name, std::move(inputs), TensorType(element, whole),
+                      std::move(options)),
+                 sizes);
+}
+
+Value* Writer::Map(std::string_view name, Values inputs,
+                   Attributes options) const {
+  const ElementType element = ElementOf(inputs.back());
+  return MapTo(element, name, std::move(inputs), std::move(options));
+}
+
+Value* Writer::Test(std::string_view name, Value* a, Value* b) const {
+  return MapTo(ElementType::kBool, name, {a, b}, {});
+}
+
+Value* Writer::Reshape(Value* x, const Ints& sizes) const {
+  const Ints from = SizesOf(x);
+  if (from == sizes) return x;
+  ExpectWellFormed(Product(from) == Product(sizes));
+  return Call("RESHAPE", {x, Int32s(sizes)}, TensorType(ElementOf(x), sizes));
+}
+
+Value* Writer::Broadcast(Value* x, const Ints& sizes) const {
+  std::vector<Ints> shapes = {sizes, SizesOf(x)};
+  ExpectWellFormed(shapes[1].size() <= sizes.size());
+  if (Product(shapes[1]) == Product(sizes)) return Reshape(x, sizes);
+  if (sizes.size() > Builtin::kUsualRank)
+    shapes = MergedForBroadcast(std::move(shapes));
+  return Reshape(
+      Call("BROADCAST_TO", {Reshape(x, shapes[1]), Int32s(shapes[0])},
+           TensorType(ElementOf(x), shapes[0])),
+      sizes);
+}
+
+Value* Writer::Transpose(Value* x, const Ints& order) const {
+  const auto transpose = [&](Value* data, const Permutation& by) {
+    return Call("TRANSPOSE", {Reshape(data, by.sizes), Int32s(by.order)},
+                TensorType(ElementOf(data), Permuted(by.sizes, by.order)));
+  };
+  const size_t most_rank = BuiltinNamed("TRANSPOSE").most_rank;
+  const Ints sizes = SizesOf(x);
+  ExpectWellFormed(sizes.size() == order.size());
+  Permutation merged = Merged(sizes, order);
+  if (merged.order.size() > 1 && sizes.size() <= most_rank)
+    return transpose(x, {sizes, order});
+  // Each round puts the result's last axis behind the one that it follows.
+  while (merged.order.size() > most_rank) {
+    const int64_t moved = merged.order.back();
+    Ints step = Iota(std::ssize(merged.order));
+    std::erase(step, moved);
+    step.insert(std::ranges::find(step, merged.order.end()[-2]) + 1, moved);
+    x = transpose(x, Merged(merged.sizes, step));
+    for (int64_t& axis : merged.order)
+      axis = std::ranges::find(step, axis) - step.begin();
+    merged = Merged(Permuted(merged.sizes, step), merged.order);
+  }
+  if (merged.order.size() > 1) x = transpose(x, merged);
+  return Reshape(x, Permuted(sizes, order));
+}
+
+Value* Writer::Concat(Values parts, size_t axis) const {
+  if (parts.size() == 1) return parts.front();
+  Ints sizes = SizesOf(parts.front());
+  sizes.at(axis) = 0;
+  for (const Value* part : parts) sizes[axis] += SizesOf(part).at(axis);
+  const Type type = TensorType(ElementOf(parts.front()), sizes);
+  return Call("CONCATENATION", std::move(parts), type, AxisOption(axis));
+}
+
+Values Writer::Split(Value* x, size_t axis, int64_t count) const {
+  if (count == 1) return {x};
+  Ints sizes = SizesOf(x);
+  ExpectWellFormed(count > 0 && sizes.at(axis) % count == 0);
+  sizes[axis] /= count;
+  return CallForAll("SPLIT_V",
+                    {x, Int32s(Ints(count, sizes[axis])),
+                     Int32s({static_cast<int64_t>(axis)}, {})},
+                    std::vector(count, TensorType(ElementOf(x), sizes)),
+                    {{"num_splits", count}});
+}
+
+Value* Writer::Slice(Value* x, size_t axis, int64_t start, int64_t count,
+                     int64_t step) const {
+  Ints sizes = SizesOf(x);
+  if (count == 1) step = 1;
+  if (count == sizes.at(axis) && step == 1) return x;
+  Ints shape = sizes;
+  sizes[axis] = count;
+  if (shape.size() > BuiltinNamed("STRIDED_SLICE").most_rank) {
+    shape = Around(shape, axis);
+    axis = 1;
+  }
+  x = Reshape(x, shape);
+  Ints starts(shape.size());
+  Ints ends = shape;
+  Ints steps(shape.size(), 1);
+  starts[axis] = start;
+  steps[axis] = step;
+  ends[axis] = start + Product({count - 1, step}) + (step > 0 ? 1 : -1);
+  // An end of -1 would count from the back.
+  Attributes options;
+  if (ends[axis] < 0) options.Set("end_mask", 1 << axis);
+  shape[axis] = count;
+  return Reshape(
+      Call("STRIDED_SLICE", {x, Int32s(starts), Int32s(ends), Int32s(steps)},
+           TensorType(ElementOf(x), shape), std::move(options)),
+      sizes);
+}
+
+Value* Writer::Pad(Value* x, Ints before, Ints after, Value* fill) const {
+  const auto pad = [&](Value* data, const Ints& amounts) {
+    if (std::ranges::count(amounts, 0) == std::ssize(amounts)) return data;
+    Ints sizes = SizesOf(data);
+    Values inputs = {data, Int32s(amounts, {std::ssize(sizes), 2})};
+    if (fill) inputs.push_back(fill);
+    for (size_t i = 0; i < amounts.size(); ++i) sizes[i / 2] += amounts[i];
+    return Call(fill ? "PADV2" : "PAD", std::move(inputs),
+                TensorType(ElementOf(data), sizes));
+  };
+  const size_t rank = RankOf(x);
+  ExpectWellFormed(before.size() == rank && after.size() == rank);
+  Ints amounts;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t start = -std::min<int64_t>(before[axis], 0);
+    const int64_t end = SizesOf(x)[axis] + std::min<int64_t>(after[axis], 0);
+    if (end <= start) Refuse("needs to crop a whole axis");
+    x = Slice(x, axis, start, end - start);
+    amounts.push_back(std::max<int64_t>(before[axis], 0));
+    amounts.push_back(std::max<int64_t>(after[axis], 0));
+  }
+  if (rank <= BuiltinNamed("PAD").most_rank) return pad(x, amounts);
+  Ints sizes = SizesOf(x);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t front = amounts[2 * axis];
+    const int64_t back = amounts[2 * axis + 1];
+    if (front + back == 0) continue;
+    x = pad(Reshape(x, Around(sizes, axis)), {0, 0, front, back, 0, 0});
+    sizes[axis] += front + back;
+  }
+  return Reshape(x, sizes);
+}
+
+Value* Writer::Gather(Value* x, Value* indices, size_t axis) const {
+  ExpectWellFormed(axis < RankOf(x));
+  std::vector<Dim> dims(x->type().dims().begin(), x->type().dims().end());
+  const auto place = dims.erase(dims.begin() + static_cast<ptrdiff_t>(axis));
+  dims.insert(
+      place, indices->type().dims().begin(),
+      indices->type().dims().begin() + static_cast<ptrdiff_t>(RankOf(indices)));
+  return Call("GATHER", {x, indices},
+              Type::Tensor(ElementOf(x), std::move(dims)), AxisOption(axis));
+}
+
+}  // namespace graphir::circle::lowering

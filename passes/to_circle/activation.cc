@@ -1,0 +1,119 @@
+// Activations whose formulas have parameters.
+
+#include <cmath>
+
+#include "graphir/ops/standard.h"
+#include "passes/to_circle/site.h"
+
+namespace graphir::to_circle {
+namespace {
+
+constexpr std::string_view kRuntimeDomain = "com.microsoft";
+
+Values Celu(Site& s) {
+  const double alpha = s.Float("alpha", 1);
+  Require(alpha > 0, "needs a positive alpha");
+  Value* unit = s.Call("Elu", {s.Call("Div", {s.input(0), alpha})});
+  return {s.Call("Mul", {unit, alpha})};
+}
+
+Values Selu(Site& s) {
+  Value* elu =
+      s.Call("Elu", {s.input(0)}, {{"alpha", s.Float("alpha", 1.67326319F)}});
+  return {s.Call("Mul", {elu, s.Float("gamma", 1.05070102F)})};
+}
+
+// Through Relu6, which folds into the sum.
+Values HardSigmoid(Site& s) {
+  constexpr double kTop = 6;
+  Value* line =
+      s.Call("Add", {s.Call("Mul", {s.input(0), kTop * s.Float("alpha", 0.2F)}),
+                     kTop * s.Float("beta", 0.5F)});
+  return {s.Call("Div", {s.Call("Clip", {line, 0.0, kTop}), kTop})};
+}
+
+Values ThresholdedRelu(Site& s) {
+  Value* x = s.input(0);
+  return {
+      s.Call("Where", {s.Call("Greater", {x, s.Float("alpha", 1)}), x, 0.0})};
+}
+
+Values Shrink(Site& s) {
+  Value* x = s.input(0);
+  Require(IsFloat(x->type().element_type()), "needs floats");
+  const double bias = s.Float("bias", 0);
+  const double edge = s.Float("lambd", 0.5F);
+  Value* upper = s.Call(
+      "Where", {s.Call("Greater", {x, edge}), s.Call("Sub", {x, bias}), 0.0});
+  return {s.Call(
+      "Where", {s.Call("Less", {x, -edge}), s.Call("Add", {x, bias}), upper})};
+}
+
+Values Gated(Site& s, float default_slope) {
+  Value* x = s.input(0);
+  const double slope = s.Float("alpha", default_slope);
+  Value* gate = s.Call("Sigmoid", {slope == 1 ? x : s.Call("Mul", {x, slope})});
+  return {s.Call("Mul", {x, gate})};
+}
+
+Values BiasedGelu(Site& s, const char* form) {
+  Value* bias = s.node().input(1);
+  Value* x = bias ? s.Call("Add", {s.input(0), bias}) : s.input(0);
+  return {s.Call("Gelu", {x}, {{"approximate", form}})};
+}
+
+// PyTorch finds the rows of attention that are masked whole by the NaNs which
+// Softmax makes of -inf. LiteRT's ADD turns -inf into the least float, so those
+// rows must be found in the mask itself.
+Values IsNanOfMaskedSoftmax(Site& s) {
+  Value* shares = s.input(0);
+  const Node* softmax = shares->producer();
+  if (!softmax || softmax->op() != ops::kSoftmax || !softmax->input(0))
+    return {};
+  const Node* sum = softmax->input(0)->producer();
+  const auto* stated = softmax->attributes().Get<int64_t>("axis");
+  const int64_t rank = std::ssize(SizesOf(shares));
+  const int64_t from_end = s.Axis(stated ? *stated : -1) - rank;
+  if (!sum || sum->op() != ops::kAdd) return {};
+  s.Cover(*softmax);
+  s.Cover(*sum);
+  Value* found = s.Call("Not", {s.Call("Equal", {shares, shares})});
+  for (Value* term : sum->inputs()) {
+    Require(term != nullptr);
+    const Node* source = term->producer();
+    if (source && (source->op() == ops::kMatMul || source->op() == ops::kMul ||
+                   source->op() == ops::kDiv))
+      continue;
+    Value* is_open =
+        s.Cast(s.Call("Greater", {term, -HUGE_VAL}), ElementType::kF32);
+    if (std::ssize(SizesOf(term)) >= -from_end)
+      is_open = s.Reduce("ReduceMax", is_open, {from_end});
+    found = s.Call("Or", {found, s.Call("Equal", {is_open, 0.0})});
+  }
+  return {found};
+}
+
+}  // namespace
+
+Table ActivationRows() {
+  const Decomposition exact_gelu = [](Site& s) {
+    return BiasedGelu(s, "none");
+  };
+  return {
+      {Op("Celu"), Celu},
+      {Op("HardSigmoid"), HardSigmoid},
+      {Op("IsNaN"), IsNanOfMaskedSoftmax},
+      {Op("Selu"), Selu},
+      {Op("Shrink"), Shrink},
+      {Op("Swish"), [](Site& s) { return Gated(s, 1); }},
+      {Op("ThresholdedRelu"), ThresholdedRelu},
+      {Op(kRuntimeDomain, "BiasGelu"), exact_gelu},
+      {Op(kRuntimeDomain, "FastGelu"),
+       [](Site& s) { return BiasedGelu(s, "tanh"); }},
+      {Op(kRuntimeDomain, "Gelu"), exact_gelu},
+      {Op(kRuntimeDomain, "QuickGelu"),
+       [](Site& s) { return Gated(s, 1.702F); }},
+  };
+}
+
+}  // namespace graphir::to_circle

@@ -1,0 +1,121 @@
+#include "passes/to_circle/decompose.h"
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "absl/base/no_destructor.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/support/status.h"
+#include "passes/to_circle/fitness.h"
+#include "passes/to_circle/inlining.h"
+#include "passes/to_circle/loops.h"
+#include "passes/to_circle/site.h"
+
+namespace graphir::to_circle {
+namespace {
+
+// Those whose definition in ONNX's schemas is as good as any.
+constexpr std::string_view kDefined[] = {
+    "AffineGrid",      "BlackmanWindow",         "HammingWindow",
+    "HannWindow",      "CenterCropPad",          "NegativeLogLikelihoodLoss",
+    "RotaryEmbedding", "SoftmaxCrossEntropyLoss"};
+
+const std::unordered_map<Op, Decomposition>& Decompositions() {
+  static const absl::NoDestructor kAll([] {
+    std::unordered_map<Op, Decomposition> all;
+    for (const auto rows :
+         {ActivationRows, AttentionRows, EinsumRows, FourierRows,
+          NormalizationRows, RecurrentRows, SelectionRows, SequenceRows}) {
+      for (const Row& row : rows()) all.emplace(row.op, row.decompose);
+    }
+    return all;
+  }());
+  return *kAll;
+}
+
+bool ReadsSequence(const Node& node) {
+  return node.input(0) && node.input(0)->type().kind() == Type::Kind::kSequence;
+}
+
+// An empty result needs no computing, and adds nothing to a Concat.
+bool DropEmptyTensors(Node& node) {
+  bool changed = false;
+  for (Value* output : node.outputs()) {
+    if (!output || output->is_dead() || !IsFit(output->type()) ||
+        !IsEmpty(output->type()))
+      continue;
+    output->ReplaceAllUsesWith(node.graph().AddConstant(Tensor::FromDoubles(
+        output->type().element_type(), SizesOf(output), {})));
+    changed = true;
+  }
+  if (node.op() != ops::kConcat || node.is_dead() || !HasFitOperands(node) ||
+      !IsFit(node.output(0)->type()))
+    return changed;
+  Values parts(node.inputs().begin(), node.inputs().end());
+  if (std::erase_if(parts, [](const Value* part) {
+        return part && IsEmpty(part->type());
+      }) == 0)
+    return changed;
+  node.SetInputs(parts);
+  return true;
+}
+
+bool IsDefined(Op op) {
+  return op.domain().empty() && std::ranges::count(kDefined, op.name()) > 0;
+}
+
+}  // namespace
+
+Pass::Result Decompose(Node& node, PassContext& context,
+                       const Target& destination) {
+  const auto found = Decompositions().find(node.op());
+  if (found == Decompositions().end() ||
+      !(ReadsSequence(node) ? Validate(node).ok() : IsReady(node)))
+    return false;
+  Rewrite rewrite(context, node, node.op().ToString());
+  try {
+    Site site(rewrite, destination);
+    const Values results = found->second(site);
+    if (results.empty()) return false;
+    for (Value* output : node.outputs()) {
+      if (output && !output->is_dead())
+        rewrite.Replace(output, results.at(output->index()));
+    }
+  } catch (const Abandoned& abandoned) {
+    rewrite.Refuse(abandoned.reason);
+  } catch (const std::out_of_range&) {
+    rewrite.Refuse("is malformed");  // It lacks an axis or an entry.
+  }
+  return rewrite.Commit();
+}
+
+bool HasDecomposition(Op op) { return Decompositions().contains(op); }
+
+Pass DecomposeFor(const Target& destination) {
+  return {"decompose", [destination](PassContext& context) {
+            bool changed = false;
+            const auto step = [&](Node& node, PassContext&) -> Pass::Result {
+              if (changed) InferTypes(node);
+              if (DropEmptyTensors(node) || Unroll(node, context) ||
+                  (IsDefined(node.op()) && InlineDefinition(node, context)))
+                return changed = true;
+              Pass::Result done = Decompose(node, context, destination);
+              changed |= done.value_or(false);
+              return done;
+            };
+            return Pass::OnEachNode("", step).Run(context);
+          }};
+}
+
+std::vector<Op> DecomposedOperators() {
+  std::vector<Op> all = OperatorsWithFormulas();
+  for (const std::string_view name : kDefined) all.emplace_back(name);
+  for (const auto& [op, decompose] : Decompositions()) all.push_back(op);
+  return all;
+}
+
+}  // namespace graphir::to_circle

@@ -1,0 +1,30 @@
+// Spells what Circle lacks with standard operators that it has.
+
+#ifndef GRAPHIR_PASSES_TO_CIRCLE_DECOMPOSE_H_
+#define GRAPHIR_PASSES_TO_CIRCLE_DECOMPOSE_H_
+
+#include <vector>
+
+#include "graphir/pass/pass.h"
+#include "graphir/pattern/rule.h"
+
+namespace graphir::to_circle {
+
+// Functions of one operand, each as its formula.
+std::vector<Rule> FormulaRules();
+std::vector<Op> OperatorsWithFormulas();
+
+// Returns false for a node that it leaves. What it writes may need decomposing
+// in turn.
+Pass::Result Decompose(Node& node, PassContext& context,
+                       const Target& destination);
+bool HasDecomposition(Op op);
+
+// Also unrolls loops, and inlines the definitions that ONNX gives.
+Pass DecomposeFor(const Target& destination);
+// All that FormulaRules and that pass take apart, in no order.
+std::vector<Op> DecomposedOperators();
+
+}  // namespace graphir::to_circle
+
+#endif  // GRAPHIR_PASSES_TO_CIRCLE_DECOMPOSE_H_

@@ -1,0 +1,64 @@
+#include "passes/to_circle/fitness.h"
+
+#include <algorithm>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/registry.h"
+
+namespace graphir::to_circle {
+
+bool IsFit(ElementType element) {
+  using enum ElementType;
+  return element == kF32 || element == kBool ||
+         (IsInteger(element) && element != kU64);
+}
+
+bool IsStatic(const Type& type) {
+  return type.is_tensor() && type.rank() &&
+         std::ranges::all_of(type.dims(), &Dim::is_static);
+}
+
+bool IsFit(const Type& type) {
+  if (!IsStatic(type) || !IsFit(type.element_type())) return false;
+  // Runtimes count elements in 32 bits.
+  double count = 1;
+  for (const Dim dim : type.dims())
+    count *= static_cast<double>(std::max<int64_t>(dim.size(), 1));
+  return count <= INT32_MAX;
+}
+
+bool IsEmpty(const Type& type) {
+  return std::ranges::count(type.dims(), 0) > 0;
+}
+
+bool HasFitOperands(const Node& node) {
+  bool fit = true;
+  ForEachOperand(node, [&](const Value& value) { fit &= IsFit(value.type()); });
+  return fit;
+}
+
+bool ReadsEmptyData(const Node& node) {
+  // Exporters give it an empty region, and empty scales beside sizes.
+  const bool has_empty_options = node.op().name() == "Resize";
+  return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+    return input && IsEmpty(input->type()) &&
+           (input == node.input(0)
+                ? node.op().name() != "ConstantOfShape"
+                : !has_empty_options && IsFloat(input->type().element_type()));
+  });
+}
+
+absl::Status Validate(const Node& node) {
+  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
+  return schemas ? schemas->Validate(node) : absl::OkStatus();
+}
+
+bool IsReady(const Node& node) {
+  const auto is_fit = [](const Value* output) {
+    return !output || IsFit(output->type());
+  };
+  return HasFitOperands(node) && std::ranges::all_of(node.outputs(), is_fit) &&
+         !ReadsEmptyData(node) && Validate(node).ok();
+}
+
+}  // namespace graphir::to_circle

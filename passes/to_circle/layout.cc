@@ -1,0 +1,67 @@
+#include "passes/to_circle/layout.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
+#include "graphir/support/status.h"
+#include "passes/layout/sink_transposes.h"
+#include "passes/to_circle/fitness.h"
+#include "passes/to_circle/lower.h"
+
+namespace graphir::to_circle {
+namespace {
+
+constexpr std::string_view kOnImages[] = {
+    "AveragePool", "Conv",    "ConvTranspose", "DepthToSpace",
+    "LRN",         "MaxPool", "Resize",        "SpaceToDepth"};
+
+Pass::Result LowerIfOnImage(Node& node, PassContext& context) {
+  if (!node.op().domain().empty() ||
+      std::ranges::count(kOnImages, node.op().name()) == 0 || !IsReady(node))
+    return false;
+  return Lower(node, context);
+}
+
+void MakeTransposeStandard(Node& node) {
+  if (node.op().domain() != circle::kDomain) return;
+  const std::optional<TransposeView> view = ViewTranspose(node);
+  if (!view) return;
+  node.set_op(ops::kTranspose);
+  node.SetInputs({view->input});
+  node.attributes() = {{"perm", view->permutation}};
+  node.set_notes({});
+}
+
+}  // namespace
+
+Pass LowerToChannelsLast() {
+  return {"channels-last", [](PassContext& context) -> Pass::Result {
+            context.module().opsets().Set(circle::kDomain, 1);
+            GRAPHIR_RETURN_IF_ERROR(
+                Pass::OnEachNode("", LowerIfOnImage).Run(context).status());
+            ForEachNode(context.module(), MakeTransposeStandard);
+            return true;
+          }};
+}
+
+// A Rewrite adds no standard operator to a module that imports Circle's domain.
+Pass SinkStandardTransposes() {
+  const Pass sink = SinkTransposes().ForTarget(OnnxTarget());
+  return {sink.name(), [sink](PassContext& context) {
+            Opsets& opsets = context.module().opsets();
+            const Opsets both = std::exchange(opsets, {});
+            for (const auto& [domain, version] : both) {
+              if (domain != circle::kDomain) opsets.Set(domain, version);
+            }
+            Pass::Result changed = sink.Run(context);
+            opsets = both;
+            return changed;
+          }};
+}
+
+}  // namespace graphir::to_circle

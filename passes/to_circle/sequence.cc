@@ -1,0 +1,110 @@
+// What reads a sequence, where the nodes that built it tell its items.
+
+#include <algorithm>
+
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/views.h"
+#include "passes/to_circle/site.h"
+
+namespace graphir::to_circle {
+namespace {
+
+constexpr std::string_view kUnknown =
+    "needs a sequence whose items are known ahead of a run";
+
+bool Is(const Node* node, std::string_view op) {
+  return node && node->op().domain().empty() && node->op().name() == op;
+}
+
+Values PartsOf(Site& s, const Node& split) {
+  constexpr int64_t kMostParts = 1 << 16;
+  Value* whole = split.input(0);
+  Require(whole != nullptr);
+  Ints sizes = SizesOf(whole);
+  int64_t axis = split.attributes().GetOr<int64_t>("axis", 0).value_or(0);
+  if (axis < 0) axis += std::ssize(sizes);
+  const int64_t length = sizes.at(axis);
+  Require(length <= kMostParts, "needs too many items");
+  if (const Value* given = split.input(1)) {
+    Ints lengths = ViewInts(*given).value_or(Ints());
+    Require(!lengths.empty(), kUnknown);
+    if (given->type().rank() == 0) {
+      const int64_t each = lengths.front();
+      Require(each > 0);
+      lengths.assign(length / each, each);
+      if (length % each != 0) lengths.push_back(length % each);
+    }
+    return s.Split(whole, axis, lengths);
+  }
+  Values parts = s.Split(whole, axis, Ints(length, 1));
+  if (split.attributes().GetOr<int64_t>("keepdims", 1) != 0) return parts;
+  sizes.erase(sizes.begin() + axis);
+  for (Value*& part : parts) part = s.Reshape(part, sizes);
+  return parts;
+}
+
+// Counted from the front of `count` items; it may be their end.
+int64_t PlaceIn(int64_t count, const Value& position) {
+  const Ints known = ViewInts(position).value_or(Ints());
+  Require(known.size() == 1, "needs a constant position");
+  Require(known[0] >= -count && known[0] <= count);
+  return known[0] < 0 ? known[0] + count : known[0];
+}
+
+Values ItemsOf(Site& s) {
+  std::vector<const Node*> insertions;
+  const Node* node = s.input(0)->producer();
+  for (; Is(node, "SequenceInsert") && node->input(0) && node->input(1);
+       node = node->input(0)->producer()) {
+    s.Cover(*node);
+    insertions.push_back(node);
+  }
+  Values items;
+  if (Is(node, "SequenceConstruct")) {
+    items.assign(node->inputs().begin(), node->inputs().end());
+  } else if (Is(node, "SplitToSequence")) {
+    items = PartsOf(s, *node);
+  } else {
+    Require(Is(node, "SequenceEmpty"), kUnknown);
+  }
+  s.Cover(*node);
+  std::ranges::reverse(insertions);
+  for (const Node* insertion : insertions) {
+    const Value* position = insertion->input(2);
+    const int64_t count = std::ssize(items);
+    items.insert(items.begin() + (position ? PlaceIn(count, *position) : count),
+                 insertion->input(1));
+  }
+  Require(std::ranges::count(items, nullptr) == 0);
+  return items;
+}
+
+Values SequenceAt(Site& s) {
+  const Values items = ItemsOf(s);
+  return {items.at(PlaceIn(std::ssize(items), *s.input(1)))};
+}
+
+Values SequenceLength(Site& s) {
+  const auto length = static_cast<double>(ItemsOf(s).size());
+  return {s.Constant(Tensor::Scalar(ElementType::kI64, length))};
+}
+
+Values ConcatFromSequence(Site& s) {
+  Values items = ItemsOf(s);
+  const int64_t axis = s.Int("axis", 0);
+  if (s.Int("new_axis", 0) != 0) {
+    for (Value*& item : items)
+      item = s.Call("Unsqueeze", {item, s.List({axis})});
+  }
+  return {s.Concat(items, axis)};
+}
+
+}  // namespace
+
+Table SequenceRows() {
+  return {{Op("ConcatFromSequence"), ConcatFromSequence},
+          {Op("SequenceAt"), SequenceAt},
+          {Op("SequenceLength"), SequenceLength}};
+}
+
+}  // namespace graphir::to_circle
