@@ -78,21 +78,28 @@ class Request {
       call.attributes.Set("scale", *scale);
     std::vector<Value*> results = {nullptr};
     const bool is_grouped = Heads(kKey) != Heads(kQuery);
+    // The kernel takes a past, and keys and values by head, only if all heads
+    // have as many channels.
+    const bool is_even = Width(kKey) == Width(kValue);
     for (const auto& [i, past] :
          {std::pair(kKey, input(kPastKey)), {kValue, input(kPastValue)}}) {
-      if (past && is_grouped) {
-        results.push_back(Call(ops::kConcat, {past, ByHead(i)}, {{"axis", 2}}));
-        call.inputs[i] = Repeated(results.back(), i);
-      } else if (is_grouped) {
-        call.inputs[i] = Repeated(input(i), i);
+      Value*& operand = call.inputs[i];
+      if (past && (is_grouped || !is_even)) {
+        operand = Call(ops::kConcat, {past, ByHead(i)}, {{"axis", 2}});
+        results.push_back(operand);
       } else if (past) {
-        call.inputs[i] = Merged(i);
-        call.inputs.push_back(past);
-        ++call.num_outputs;
+        operand = Merged(i);
+      } else if (is_grouped) {
+        operand = ByHead(i);  // Cheaper before they are repeated than after.
       }
-      // The kernel takes these by head only if their channels are as many.
-      if (call.inputs[i]->type().rank() == 4 && Width(kKey) != Width(kValue))
-        call.inputs[i] = Merged(call.inputs[i], Heads(kQuery) * Width(i));
+      if (is_grouped) operand = Repeated(operand, i);
+      if (operand->type().rank() == 4 && !is_even)
+        operand = Merged(operand, Heads(kQuery) * Width(i));
+    }
+    if (input(kPastKey) && results.size() == 1) {
+      call.inputs.insert(call.inputs.end(),
+                         {input(kPastKey), input(kPastValue)});
+      call.num_outputs = 3;
     }
     while (!call.inputs.back()) call.inputs.pop_back();
     const auto outputs = builder_.Create(std::move(call)).outputs();
@@ -142,15 +149,10 @@ class Request {
     return Call(ops::kExpand, {mask, sizes});
   }
 
-  // Keys or values, of rank 3 or 4, with each head once for each of its group.
+  // Keys or values by head, with each head once for each query of its group.
   Value* Repeated(Value* x, Input i) const {
     const int64_t heads = Heads(i);
     const int64_t group = Heads(kQuery) / heads;
-    if (x->type().rank() == 3) {
-      x = Call(ops::kReshape, {x, List({0, 0, heads, 1, Width(i)})});
-      x = Call(ops::kExpand, {x, List({group, 1})});
-      return Call(ops::kReshape, {x, List({0, 0, heads * group * Width(i)})});
-    }
     x = Call(ops::kExpand, {Unsqueeze(x, 2), List({group, 1, 1})});
     return Call(ops::kReshape, {x, List({0, heads * group, -1, Width(i)})});
   }

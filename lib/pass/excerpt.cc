@@ -120,6 +120,7 @@ Excerpt::Excerpt(const PendingRewrite& rewrite, Detail detail)
   if (detail == Detail::kConnected) Collect(WithConnections());
   if (!has_attention()) return;
   const absl::flat_hash_set<const Value*> masks = ValuesBehindMasks(nodes_);
+  implied_sizes_ = ImpliedSizes(std::span(nodes_).first(num_old_nodes_), masks);
   for (const auto& [value, data] : leaves_) {
     if (masks.contains(value) && !DataOf(*value) && !value->elements())
       masks_.push_back(value);
@@ -281,6 +282,14 @@ int64_t Excerpt::NumInputElements(bool shrink) const {
   return static_cast<int64_t>(std::min(total, 1e18));
 }
 
+Dim Excerpt::Implied(Dim size) const {
+  if (implied_sizes_.empty()) return size;
+  return size.Substitute([&](Dim symbol) {
+    const auto implied = implied_sizes_.find(symbol);
+    return implied == implied_sizes_.end() ? symbol : implied->second;
+  });
+}
+
 // Unknown sizes are named by their place from the end, so that they broadcast.
 Type Excerpt::InputType(const Type& type, bool shrink) const {
   if (!type.is_tensor()) return type;
@@ -288,6 +297,7 @@ Type Excerpt::InputType(const Type& type, bool shrink) const {
   dims.resize(type.rank().value_or(kAssumedRank));
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     Dim& dim = dims[axis];
+    dim = Implied(dim);
     if (shrink && dim.size() > kLargestKeptSize &&
         !kept_sizes_.contains(dim.size()) && !LengthOfShapeTensor(type)) {
       dim = Dim::Symbol(absl::StrCat("size ", dim.size()));
@@ -366,7 +376,7 @@ absl::StatusOr<NamedData> Excerpt::MakeInputs(const Module& module, int trial,
     Datum& input = trials[0].at(absl::StrCat(numbers_.at(value)));
     std::vector<int64_t> numbers = input.tensor()->ToInts();
     for (size_t i = 0; i < numbers.size(); ++i) {
-      const Dim element = (*value->elements())[i].Substitute(size_of);
+      const Dim element = Implied((*value->elements())[i]).Substitute(size_of);
       if (element.has_size()) numbers[i] = element.size();
     }
     input = Tensor::FromInts(value->type().element_type(),

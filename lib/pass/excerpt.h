@@ -79,6 +79,7 @@ class Excerpt {
   void AddLeaf(const Value& value);
   std::vector<const Node*> WithConnections() const;
   int64_t NumInputElements(bool shrink) const;
+  Dim Implied(Dim size) const;
   Type InputType(const Type& type, bool shrink) const;
   bool Shrinks() const;
   // Calls `visit` with the sizes and elements of each input.
@@ -93,6 +94,7 @@ class Excerpt {
   size_t num_old_values_ = 0;
   std::vector<Leaf> leaves_;
   std::vector<const Value*> masks_;  // Among the leaves.
+  absl::flat_hash_map<Dim, Dim> implied_sizes_;
   // In order of appearance.
   absl::flat_hash_map<const Value*, size_t> numbers_;
 };

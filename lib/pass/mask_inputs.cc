@@ -1,11 +1,13 @@
 #include "lib/pass/mask_inputs.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <ranges>
 #include <vector>
 
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "lib/pass/onnx_runtimes.h"
 
 namespace graphir {
@@ -22,6 +24,23 @@ double Lowest(ElementType element) {
   if (element == ElementType::kF64)
     return std::numeric_limits<double>::lowest();
   return -std::ldexp(2 - Epsilon(element), exponent);
+}
+
+std::vector<Dim> SymbolsIn(Dim size) {
+  std::vector<Dim> symbols;
+  size.Substitute([&](Dim symbol) { return symbols.emplace_back(symbol); });
+  return symbols;
+}
+
+void Imply(std::span<const Dim> mask, std::span<const Dim> scores,
+           absl::flat_hash_map<Dim, Dim>& sizes) {
+  for (size_t i = 1; i <= std::min(mask.size(), scores.size()); ++i) {
+    const Dim own = mask[mask.size() - i];
+    const Dim other = scores[scores.size() - i];
+    if (SymbolsIn(own) == std::vector{own} && other.is_never_negative() &&
+        std::ranges::count(SymbolsIn(other), own) == 0)
+      sizes.emplace(own, other);
+  }
 }
 
 }  // namespace
@@ -46,6 +65,22 @@ absl::flat_hash_set<const Value*> ValuesBehindMasks(
     }
   }
   return values;
+}
+
+absl::flat_hash_map<Dim, Dim> ImpliedSizes(
+    std::span<const Node* const> nodes,
+    const absl::flat_hash_set<const Value*>& masks) {
+  absl::flat_hash_map<Dim, Dim> sizes;
+  for (const Node* node : nodes) {
+    if (!ViewArithmetic(*node) && node->op() != ops::kWhere) continue;
+    for (const Value* mask : node->inputs()) {
+      for (const Value* scores : node->inputs()) {
+        if (scores && masks.contains(mask) && !masks.contains(scores))
+          Imply(mask->type().dims(), scores->type().dims(), sizes);
+      }
+    }
+  }
+  return sizes;
 }
 
 Tensor Padded(const Tensor& mask) {

@@ -30,11 +30,6 @@ Extraction PlanExtraction(Layout layout, Factor among) {
   return plan;
 }
 
-Axis Symbolic(Axis axis) {
-  std::erase_if(axis, [](Factor factor) { return factor.size.is_static(); });
-  return axis;
-}
-
 int64_t StaticPart(const Axis& axis) {
   return SizeOf(Without(axis, Symbolic(axis))).size();
 }

@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kLongestChain = 24;
 constexpr size_t kMostNodesSearched = 4096;
 
+constexpr int64_t kMostParts = 3;  // Queries, keys and values.
+
 const Op kSize("Size");
 const Op kRuntimeRotary("com.microsoft", "RotaryEmbedding");
 
@@ -85,6 +87,18 @@ std::optional<Layout> LayoutBeforeExpand(Layout layout, const Type& input,
   return layout;
 }
 
+// The only node that reads the elements of `value`, or null.
+const Node* SoleReader(const Value& value) {
+  const Node* reader = nullptr;
+  for (const Use& use : value.uses()) {
+    if (use.user() && OnlyMeasures(*use.user())) continue;
+    if (reader || !use.user() || &use.user()->graph() != &value.graph())
+      return nullptr;
+    reader = use.user();
+  }
+  return reader;
+}
+
 // Steps from `link` to the value that `node` computes it from.
 std::optional<Link> LinkBefore(Link link, const Node& node, Scaling scaling,
                                Factors& factors) {
@@ -108,12 +122,14 @@ std::optional<Link> LinkBefore(Link link, const Node& node, Scaling scaling,
   } else if (Applies(node, ops::kRotaryEmbedding) ||
              Applies(node, kRuntimeRotary)) {
     // One that stays for another user would be computed twice.
-    if (link.rotary || link.part || input.rank() != 4 || !output.has_one_use())
+    if (link.rotary || link.part || input.rank() != 4 || !SoleReader(output))
       return std::nullopt;
     link.rotary = &node;
     layout = link.rotary_layout = link.layout;
   } else if (const auto part = ViewPart(node, output); part && !link.part) {
-    if (part->index < 0 || part->index >= part->count) return std::nullopt;
+    if (part->index < 0 || part->index >= part->count ||
+        part->count > kMostParts)
+      return std::nullopt;
     link.part = {factors.NewAxis(part->count).front(), part->index};
     layout = link.layout;
     const auto at = layout->begin() + static_cast<ptrdiff_t>(part->axis);
@@ -123,18 +139,6 @@ std::optional<Link> LinkBefore(Link link, const Node& node, Scaling scaling,
   if (!layout || layout->size() != input.dims().size()) return std::nullopt;
   link.layout = *std::move(layout);
   return link;
-}
-
-// The only node that reads the elements of `value`, or null.
-const Node* SoleReader(const Value& value) {
-  const Node* reader = nullptr;
-  for (const Use& use : value.uses()) {
-    if (use.user() && OnlyMeasures(*use.user())) continue;
-    if (reader || !use.user() || &use.user()->graph() != &value.graph())
-      return nullptr;
-    reader = use.user();
-  }
-  return reader;
 }
 
 }  // namespace
@@ -147,12 +151,13 @@ Chain ReadSources(Value& operand, Layout layout, Scaling scaling,
     const Node* node = ProducerIn(operand.graph(), *last.value);
     std::optional<Link> link =
         node ? LinkBefore(last, *node, scaling, factors) : std::nullopt;
-    // A part of a part may have cut the factor that the parts lie along.
-    if (!link ||
-        (link->part && factors.Refined({link->part->among}).size() > 1))
-      break;
+    if (!link) break;
     chain.push_back(*std::move(link));
   }
+  // Sizes that disagree may have cut the factor that the parts lie along.
+  std::erase_if(chain, [&](const Link& link) {
+    return link.part && factors.Refined({link.part->among}).size() > 1;
+  });
   return chain;
 }
 

@@ -20,7 +20,6 @@ namespace {
 using namespace pattern;  // NOLINT(google-build-using-namespace)
 
 constexpr int kMostMoves = 3;
-constexpr int64_t kOneAxisSoftmaxOpset = 13;
 
 // Of the two, in either order.
 Pattern Product(const Pattern& a, const Pattern& b) {

@@ -87,6 +87,11 @@ Axis Without(Axis axis, const Axis& other) {
   return axis;
 }
 
+Axis Symbolic(Axis axis) {
+  std::erase_if(axis, [](Factor factor) { return factor.size.is_static(); });
+  return axis;
+}
+
 std::optional<Axis> WithSize(Axis axis, Dim size) {
   if (size == 1) return Axis();
   if (size == SizeOf(axis)) return axis;

@@ -37,6 +37,8 @@ bool Has(const Axis& axis, Factor factor);
 // The factors of `axis` that `other` has, and those that it lacks.
 Axis Common(Axis axis, const Axis& other);
 Axis Without(Axis axis, const Axis& other);
+// The factors whose sizes are known only in a run.
+Axis Symbolic(Axis axis);
 // `axis` as a tensor has it whose size there is `size`: none of it for a 1.
 // Nothing if several factors would have to share another size.
 std::optional<Axis> WithSize(Axis axis, Dim size);

@@ -30,7 +30,6 @@ constexpr double kSmallBias = 1e3;
 constexpr double kCoarseInHalf = -2048;
 constexpr double kLowestHalf = -65504;
 constexpr double kLowestFloat = std::numeric_limits<float>::lowest();
-constexpr int64_t kAttentionOpset = 23;
 
 const Op kMax("Max");
 const Op kReduceMax("ReduceMax");

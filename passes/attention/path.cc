@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "passes/attention/chain.h"
@@ -102,6 +103,21 @@ bool LeadsToSoftmax(const Node* node) {
   return false;
 }
 
+// `mask.expand_as(scores)` does only what the step does anyway.
+void SkipBroadcast(Step& step, Path& path) {
+  const Graph& graph = step.node->graph();
+  const Node* expand =
+      step.operand ? ProducerIn(graph, *step.operand) : nullptr;
+  if (!expand || !Applies(*expand, ops::kExpand) || !expand->input(0) ||
+      !expand->input(1))
+    return;
+  const std::optional<std::vector<Dim>> sizes = ViewDims(*expand->input(1));
+  if (sizes && std::ranges::equal(*sizes, step.input->type().dims())) {
+    step.operand = expand->input(0);
+    path.broadcasts.push_back(expand);
+  }
+}
+
 // Scores that stay for another reader would be computed twice. That pays only
 // if the reader is another attention, as in LightGlue's cross attention.
 absl::Status CheckNothingElseReads(const Path& path, const Value& weights) {
@@ -168,6 +184,7 @@ absl::StatusOr<Path> FindPath(Value& weights) {
     are_weights &= path.steps.back().kind != Kind::kSoftmax;
   }
   std::ranges::reverse(path.steps);
+  for (Step& step : path.steps) SkipBroadcast(step, path);
   if (absl::Status status = CheckNothingElseReads(path, weights); !status.ok())
     return status;
   return path;

@@ -37,6 +37,8 @@ struct Step {
 struct Path {
   const Node* first_product;
   std::vector<Step> steps;  // In the order they run.
+  // Expands of masks that the steps' operands bypass.
+  std::vector<const Node*> broadcasts;
 };
 
 // The path that ends in `weights`. An error is the reason for a refusal.

@@ -23,8 +23,7 @@ Axis BesideChannels(const Chain& chain, const Axis& channels,
         beside.insert(beside.end(), axis.begin(), axis.end());
     }
   }
-  std::erase_if(beside, [](Factor factor) { return !factor.size.is_static(); });
-  return beside;
+  return Without(beside, Symbolic(beside));
 }
 
 // The Concat of a past and new keys or values that `operand` comes from.

@@ -18,8 +18,6 @@ namespace {
 using Kind = Step::Kind;
 using AxesByLabel = std::map<char, Axis>;
 
-constexpr int64_t kOneAxisSoftmaxOpset = 13;
-
 absl::Status Needs(const std::string& what) {
   return absl::InvalidArgumentError("needs " + what);
 }
@@ -91,6 +89,8 @@ class FormulaReader {
     GRAPHIR_ASSIGN_OR_RETURN(const Path path, FindPath(weights));
     GRAPHIR_RETURN_IF_ERROR(ReadFirstProduct(*path.first_product));
     for (const Step& step : path.steps) GRAPHIR_RETURN_IF_ERROR(ReadStep(step));
+    site_.core.insert(site_.core.end(), path.broadcasts.begin(),
+                      path.broadcasts.end());
     GRAPHIR_RETURN_IF_ERROR(ReadSecondProduct(product, weights));
     GRAPHIR_RETURN_IF_ERROR(TellQueriesFromKeys(*path.first_product));
     Refine(site_, roles_, factors_);
@@ -167,8 +167,8 @@ class FormulaReader {
         Bind(of_values, values, axes, factors_);
     if (!layout) return UnclearSizes(node);
     roles_.keys = factors_.Refined(roles_.keys);
-    if (roles_.keys.empty() ||
-        !std::ranges::is_permutation(OnlyIn(of_weights, product->result, axes),
+    if (roles_.keys.empty()) return Needs("more than one key");
+    if (!std::ranges::is_permutation(OnlyIn(of_weights, product->result, axes),
                                      roles_.keys))
       return Needs("a Softmax over the keys");
     // Values may be batched where the weights are not.
@@ -202,6 +202,9 @@ class FormulaReader {
     if (roles_.queries.empty() && !outer.empty() && outer.back().empty())
       outer.pop_back();
     if (outer.size() > 1) roles_.heads = outer.back();
+    // Only the standard operator can count its heads in the run.
+    if (product.graph().opset() < kAttentionOpset)
+      roles_.heads = Without(roles_.heads, Symbolic(roles_.heads));
     roles_.batch = Without(Flatten(outer), roles_.heads);
     site_.queries.sources = ReadOperand(*product.input(side), operands_[side]);
     site_.keys.sources =

@@ -3,6 +3,7 @@
 #ifndef GRAPHIR_PASSES_ATTENTION_SITE_H_
 #define GRAPHIR_PASSES_ATTENTION_SITE_H_
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,10 @@
 #include "passes/attention/path.h"
 
 namespace graphir::attention {
+
+// Before this, Softmax flattens its input from its axis on.
+inline constexpr int64_t kOneAxisSoftmaxOpset = 13;
+inline constexpr int64_t kAttentionOpset = 23;
 
 // A step that changes the scores.
 struct Adjustment {
