@@ -28,9 +28,9 @@ Pattern Filled(const std::string& name, double number) {
     }
     return true;
   };
-  const Guard guard{absl::StrCat("only the number ", number), is_filled};
-  return OneOf({Input(name, guard),
-                Call(ops::kExpand, {number, Input(name + " shape")})});
+  const Pattern stored =
+      Input(name, {absl::StrCat("only the number ", number), is_filled});
+  return OneOf({stored, Call(ops::kExpand, {stored, Input(name + " shape")})});
 }
 
 Pattern Reshaped(const Pattern& x, const std::string& shape) {

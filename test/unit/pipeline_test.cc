@@ -165,7 +165,7 @@ TEST_CASE("passes reach regions and functions") {
 TEST_CASE("a pass list is parsed, or its fault is named") {
   CHECK(NamesIn("none").empty());
   CHECK(NamesIn(" dce , split-concat { limit = 4 },default") ==
-        "dce;split-concat;repeat;");
+        "dce;split-concat;repeat;fuse-gemm;");
   CHECK(NamesIn("default", WebGpuTarget()) ==
         "repeat;fuse-gemm;fuse-silu;fuse-runtime;split-concat;");
   CHECK(NamesIn("fuse-gleu") ==
