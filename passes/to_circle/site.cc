@@ -22,6 +22,8 @@ Ints SizesOf(const Value* value) {
 }
 
 Ints Counting(int64_t first, int64_t end) {
+  constexpr int64_t kMostEntries = 1 << 24;
+  Require(end - first <= kMostEntries, "needs too long a table of positions");
   Ints numbers(std::max<int64_t>(end - first, 0));
   std::iota(numbers.begin(), numbers.end(), first);
   return numbers;

@@ -247,6 +247,10 @@ def test_every_obstacle_is_listed_once_without_its_consequences():
         ("(float[4] x, int64[1] n) => (y) { y = Slice(x, n, n) }", "known only at run time"),
         ("(float[1] x = {1}) => (y) { y = Neg(x) }", "an input cannot have a default"),
         ("(float[2] x) => (y) { y = SequenceConstruct(x) }", "cannot be resolved"),
+        (
+            '(float[2] x) => (y) <int64[2] p = {0, 2000000000}>{ y = Pad <mode = "edge"> (x, p) }',
+            "too long a table",
+        ),
         ("(float[2] x) => (y) { y = Cast <to = 11> (x) }", "tensors of f64"),
         ("(float[1, 3, 4] x, float[1, 2, 1] w) => (y) { y = Conv(x, w) }", "malformed"),
         (

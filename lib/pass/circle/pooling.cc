@@ -90,7 +90,7 @@ Values LowerAveragePool(Writer& w) {
   for (size_t axis = 0; axis < window.size(); ++axis) {
     const Slide& slide = window[axis];
     std::vector<double> factors;
-    for (int64_t i = 0; i < slide.output; ++i) {
+    for (const int64_t i : Iota(slide.output)) {
       const double divisor = !HasBuiltin(window) ? 1
                              : IsSame(window) ? CountTaps(slide, i, false)
                                               : static_cast<double>(slide.taps);

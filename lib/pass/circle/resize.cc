@@ -143,7 +143,7 @@ Value* Interpolate(const Writer& w, Value* x, size_t axis, const Method& method,
   const auto num_taps = static_cast<size_t>(2 * reach);
   std::vector<Ints> sources(num_taps);
   std::vector<std::vector<double>> weights(num_taps);
-  for (int64_t i = 0; i < stretch.to; ++i) {
+  for (const int64_t i : Iota(stretch.to)) {
     const double place = PlaceOf(method, stretch, i);
     double total = 0;
     for (size_t tap = 0; tap < num_taps; ++tap) {

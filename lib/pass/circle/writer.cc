@@ -71,6 +71,8 @@ int64_t Product(const Ints& sizes, size_t from, size_t to) {
 }
 
 Ints Iota(int64_t count) {
+  constexpr int64_t kMostEntries = 1 << 24;
+  if (count > kMostEntries) Refuse("needs too long a table of positions");
   Ints numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);
   return numbers;
