@@ -28,7 +28,9 @@ std::span<const FunctionRef> Attribute::functions() const {
   return {};
 }
 
-bool operator==(const Attribute& a, const Attribute& b) {
+// GCC does not apply the header's visibility to a friend.
+[[gnu::visibility("default")]] bool operator==(const Attribute& a,
+                                               const Attribute& b) {
   return a.value_ == b.value_;
 }
 

@@ -180,7 +180,9 @@ Tensor Tensor::WithNotes(Notes notes) const {
   return Tensor(std::move(copy));
 }
 
-bool operator==(const Tensor& a, const Tensor& b) {
+// GCC does not apply the header's visibility to a friend.
+[[gnu::visibility("default")]] bool operator==(const Tensor& a,
+                                               const Tensor& b) {
   return a.storage_ == b.storage_ ||
          (a.type() == b.type() && a.bytes() == b.bytes() &&
           a.strings() == b.strings());

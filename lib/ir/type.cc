@@ -216,7 +216,8 @@ std::string Type::ToString() const {
   return text;
 }
 
-bool operator==(const Type& a, const Type& b) {
+// GCC does not apply the header's visibility to a friend.
+[[gnu::visibility("default")]] bool operator==(const Type& a, const Type& b) {
   if (a.storage_ == b.storage_) return true;
   const Type::Storage& x = a.storage();
   const Type::Storage& y = b.storage();

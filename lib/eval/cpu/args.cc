@@ -1,4 +1,7 @@
+// Private, but the CUDA backend reads its nodes through it too.
+#pragma GCC visibility push(default)
 #include "lib/eval/cpu/args.h"
+#pragma GCC visibility pop
 
 #include <stdexcept>
 
