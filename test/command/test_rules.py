@@ -110,7 +110,7 @@ def test_a_drawing_marks_fused_nodes_with_their_origins():
     drawing = graphir("print", "out.onnx", "--format", "dot").stdout
     (line,) = (line for line in drawing.splitlines() if "LogSoftmax" in line)
     assert "filled" in line
-    assert r"from shares\nfrom y" in line
+    assert "from shares, y" in line
     assert drawing.count("filled") == 2
 
 

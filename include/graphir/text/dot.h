@@ -10,8 +10,9 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// Regions and functions are clusters, and edges carry their inferred types.
-// Constants are listed in the nodes that read them, to keep the picture small.
+// Regions and functions are clusters. An edge carries its inferred type, and at
+// its head which operand it is. Constants are listed in the nodes that read
+// them, to keep the picture small.
 std::string ToDot(const Module& module);
 
 }  // namespace graphir
