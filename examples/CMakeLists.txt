@@ -1,4 +1,5 @@
-foreach(example custom_operator host_compiler ivit_error ivit_training)
+foreach(example custom_backend custom_operator host_compiler ivit_error
+                ivit_training)
   graphir_executable(${example}
     DIRECTORIES ${example}
     PRIVATE graphir::passes absl::str_format absl::strings)
