@@ -1,8 +1,20 @@
 cmake_minimum_required(VERSION 3.25)
+set(host_version "${CMAKE_PROJECT_VERSION}")
 project(graphir VERSION 0.1.0 LANGUAGES CXX)
 
-option(GRAPHIR_ONNX "Build ONNX import and export" ON)
-option(GRAPHIR_CIRCLE "Build Circle and TFLite import and export" ON)
+# project() has just given graphir's version to a host that has none.
+if(NOT PROJECT_IS_TOP_LEVEL AND host_version STREQUAL "")
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
+
+# A subproject looks for no dependency that its host has not asked for.
+option(GRAPHIR_ONNX "Build ONNX import and export" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHIR_CIRCLE "Build Circle and TFLite import and export"
+  ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHIR_COMMAND "Build the command, which needs both formats"
+  ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHIR_CUDA "Build the CUDA backend, which needs the CUDA Toolkit" OFF)
 option(GRAPHIR_PYTHON "Offer the target graphir_python, which needs nanobind" OFF)
 option(GRAPHIR_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
@@ -17,7 +29,7 @@ find_package(absl CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(BLAS REQUIRED)
-find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+find_path(GRAPHIR_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
 graphir_library(core
   DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/eval/circle
@@ -26,7 +38,8 @@ graphir_library(core
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::node_hash_set
           absl::str_format absl::strings nlohmann_json::nlohmann_json
           BLAS::BLAS hwy::hwy)
-target_include_directories(graphir_core SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
+target_include_directories(graphir_core
+  SYSTEM PRIVATE ${GRAPHIR_CBLAS_INCLUDE_DIR})
 # At -O2, GCC vectorises no loop whose length it does not know.
 set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
@@ -51,6 +64,8 @@ if(GRAPHIR_CIRCLE)
   target_include_directories(graphir_circle
     SYSTEM PRIVATE ${GRAPHIR_CIRCLE_GENERATED})
   target_precompile_headers(graphir_circle PRIVATE <flatbuffers/reflection.h>)
+  target_link_options(graphir_circle
+    PRIVATE LINKER:--exclude-libs,libflatbuffers.a)
 endif()
 
 if(GRAPHIR_ONNX)
@@ -68,16 +83,17 @@ if(GRAPHIR_CUDA OR GRAPHIR_TESTS)
   include(cmake/Cuda.cmake)
 endif()
 
-# Loading by content, and so the command, needs every format.
+# Loading by content needs every format.
 if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
-  find_package(CLI11 2.4 CONFIG REQUIRED)
   find_package(libzip CONFIG REQUIRED)
-
   graphir_library(graphir
     DIRECTORIES lib/io
     PUBLIC graphir::core graphir::passes graphir::onnx graphir::circle
     PRIVATE libzip::zip)
+endif()
 
+if(GRAPHIR_COMMAND AND TARGET graphir_graphir)
+  find_package(CLI11 2.4 CONFIG REQUIRED)
   graphir_executable(graphir_command
     DIRECTORIES tools
     PRIVATE graphir::graphir CLI11::CLI11 ${CMAKE_DL_LIBS})

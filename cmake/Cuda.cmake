@@ -18,12 +18,11 @@ endfunction()
 if(GRAPHIR_CUDA)
   add_subdirectory(kernels/cuda EXCLUDE_FROM_ALL)
 
-  add_library(graphir_cuda STATIC $<TARGET_OBJECTS:graphir_cuda_backend>)
-  add_library(graphir::cuda ALIAS graphir_cuda)
+  _graphir_add_library(cuda $<TARGET_OBJECTS:graphir_cuda_backend>)
   target_link_libraries(graphir_cuda
     PUBLIC graphir::core PRIVATE graphir_cuda_kernels)
-  set_target_properties(graphir_cuda PROPERTIES
-    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  # The kernels and CUDA's runtime are archives, compiled with nothing hidden.
+  target_link_options(graphir_cuda PRIVATE LINKER:--exclude-libs,ALL)
 
   graphir_cuda_module(graphir_cuda_module graphir-cuda graphir_cuda_kernels)
 endif()

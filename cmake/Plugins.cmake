@@ -17,6 +17,11 @@ block()
 endblock()
 set_source_files_properties(lib/pass/plugin.cc
   PROPERTIES INCLUDE_DIRECTORIES ${GRAPHIR_VERSION_INCLUDE})
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # A host finds version.h as it would once that is installed.
+  target_include_directories(graphir_core
+    INTERFACE $<BUILD_INTERFACE:${GRAPHIR_VERSION_INCLUDE}>)
+endif()
 target_link_libraries(graphir_core PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(graphir_plugin INTERFACE)

@@ -21,7 +21,6 @@ function(_graphir_configure target)
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     DEFINE_SYMBOL ""
-    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
@@ -46,12 +45,38 @@ function(_graphir_configure target)
       <algorithm> <functional> <map> <memory> <optional> <span> <string>
       <unordered_map> <variant> <vector> <absl/container/flat_hash_map.h>
       <absl/status/statusor.h> <absl/strings/str_cat.h>)
+    # Without optimisation, these are half of what is left.
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+      target_precompile_headers(${target} PRIVATE
+        <graphir/eval/backend.h> <graphir/ops/registry.h> <graphir/ops/views.h>
+        <graphir/pass/pass.h>)
+    endif()
+  endif()
+endfunction()
+
+# Static or shared, as BUILD_SHARED_LIBS says.
+function(_graphir_add_library name)
+  set(target graphir_${name})
+  add_library(${target} ${ARGN})
+  add_library(graphir::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES
+    # No two releases are binary compatible.
+    SOVERSION ${PROJECT_VERSION}
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT GRAPHIR_INSTALL)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+  # Clang leaves a sanitizer's symbols for the program to define, and a host may
+  # have turned one on where it cannot be seen from here.
+  if(PROJECT_IS_TOP_LEVEL AND NOT GRAPHIR_SANITIZERS
+     AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
   endif()
 endfunction()
 
 function(graphir_library name)
-  add_library(graphir_${name})
-  add_library(graphir::${name} ALIAS graphir_${name})
+  _graphir_add_library(${name})
   _graphir_configure(graphir_${name} ${ARGN})
 endfunction()
 

@@ -2,6 +2,7 @@
 # needs no CUDA Toolkit.
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
+set(BUILD_SHARED_LIBS OFF)  # The kernels export nothing.
 set(kernels ${PROJECT_SOURCE_DIR}/kernels/cuda)
 file(GLOB device_sources CONFIGURE_DEPENDS ${kernels}/*.cu)
 set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CXX)
