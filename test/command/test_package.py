@@ -1,5 +1,6 @@
 """Other projects use the CPack archive, unpacked somewhere new."""
 
+import math
 import os
 import re
 import shutil
@@ -10,15 +11,10 @@ from pathlib import Path
 import onnx
 import pytest
 from harness import GRAPHIR, ROOT, assert_same_results, graphir, operators, parse, refusal, save
+from hosts import FORMAT_PACKAGES, build, call, project_of, without
 
 BUILD = GRAPHIR.parents[1]
 MISH = "g (float[n,4] x) => (float[n,4] y) { s = Softplus(x)  t = Tanh(s)  y = Mul(t, x) }"
-
-
-def call(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -31,22 +27,6 @@ def prefix(tmp_path_factory):
     shutil.rmtree(folder / "packed")
     (root,) = (folder / "unpacked").iterdir()
     return root
-
-
-def build(source, prefix, folder, *options):
-    """Builds a copy, so that nothing can be found beside the source."""
-    shutil.copytree(source, folder / "source")
-    call(
-        "cmake",
-        "-S",
-        folder / "source",
-        "-B",
-        folder / "build",
-        f"-Dgraphir_ROOT={prefix}",
-        *options,
-    )
-    call("cmake", "--build", folder / "build")
-    return folder / "build"
 
 
 @pytest.fixture(scope="module")
@@ -75,16 +55,8 @@ def test_the_tutorial_works_as_printed(prefix, tmp_path):
 
 
 def test_a_host_of_the_core_never_sees_protobuf(prefix, tmp_path):
-    source = shutil.copytree(ROOT / "examples/custom_operator", tmp_path / "project")
-    (source / "CMakeLists.txt").write_text("""
-        cmake_minimum_required(VERSION 3.25)
-        project(host LANGUAGES CXX)
-        find_package(graphir REQUIRED COMPONENTS core)
-        add_executable(host main.cc)
-        target_link_libraries(host PRIVATE graphir::core)""")
-    hidden = [
-        f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("ONNX", "Protobuf", "flatbuffers")
-    ]
+    source = project_of(ROOT / "examples/custom_operator/main.cc", "core")
+    hidden = without(*FORMAT_PACKAGES)
     folder = build(source, prefix, tmp_path, *hidden, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
     assert "acme.SquaredRelu(%x)" in call(folder / "host")
     assert "protobuf" not in call("ldd", folder / "host")
@@ -93,6 +65,20 @@ def test_a_host_of_the_core_never_sees_protobuf(prefix, tmp_path):
 
 def test_a_host_with_its_own_onnx_loads_a_plugin(prefix, plugin, tmp_path):
     assert call(build(ROOT / "test/package", prefix, tmp_path) / "own_onnx", plugin) == "Mish\n"
+
+
+def test_a_host_links_the_cuda_component(prefix, tmp_path):
+    if "GRAPHIR_CUDA:BOOL=ON" not in (BUILD / "CMakeCache.txt").read_text():
+        pytest.skip("built without the CUDA Toolkit")
+    host = build(project_of(ROOT / "test/package/cuda_host.cc", "cuda"), prefix, tmp_path) / "host"
+    assert re.search("^3 from 1 kernel|found no usable NVIDIA driver and GPU", call(host))
+
+    # The installed command finds the installed module.
+    model = ROOT / "examples/mlp.onnx"
+    command = [prefix / "bin/graphir", "verify", model, model, "--device", "cuda"]
+    no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": "", "GRAPHIR_CUDA_MODULE": ""}
+    done = subprocess.run(command, env=no_gpu, capture_output=True, text=True, check=False)
+    assert "found no usable NVIDIA driver and GPU" in done.stderr
 
 
 def test_the_command_loads_a_plugin(plugin):
@@ -132,6 +118,13 @@ def test_what_is_not_this_graphirs_plugin_is_refused(prefix, plugin):
 
 def test_the_host_compiler_reads_its_result_back():
     assert call(GRAPHIR.with_name("host_compiler")) == "y = Gelu x\n"
+
+
+def test_the_custom_backend_computes_from_its_table():
+    printed = call(GRAPHIR.with_name("custom_backend"))
+    # The table's nearest step to 0.9 is 14/16.
+    expected = [0.9 / (1 + math.exp(-x)) for x in (0.9, 14 / 16)]
+    assert list(map(float, re.findall(r"[\d.]+", printed))) == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_optimise_example_serves_a_target():
