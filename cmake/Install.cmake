@@ -6,18 +6,31 @@ include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/graphir)
 
+# What is installed finds `folder`, and its dependencies where they were when it
+# was linked: a host of shared libraries does not look for those.
+function(_graphir_install_rpath target folder)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${folder})
+  if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+endfunction()
+
 foreach(name core plugin passes onnx circle graphir cuda)
   if(NOT TARGET graphir_${name})
     continue()
   endif()
   set_target_properties(graphir_${name} PROPERTIES EXPORT_NAME ${name})
-  set_property(TARGET graphir_${name} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+  _graphir_install_rpath(graphir_${name} $ORIGIN)
   install(TARGETS graphir_${name} EXPORT graphir-${name}
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT graphir-${name} NAMESPACE graphir:: DESTINATION ${package_dir})
 endforeach()
 
 if(GRAPHIR_CUDA)
+  # CMake would leave out a Toolkit in .deps/, as that is in the source tree.
+  find_package(CUDAToolkit REQUIRED QUIET)
+  _graphir_install_rpath(graphir_cuda ${CUDAToolkit_LIBRARY_DIR})
+  _graphir_install_rpath(graphir_cuda_module ${CUDAToolkit_LIBRARY_DIR})
   if(NOT BUILD_SHARED_LIBS)
     install(TARGETS graphir_cuda_kernels EXPORT graphir-cuda)
   endif()
@@ -25,12 +38,9 @@ if(GRAPHIR_CUDA)
   install(TARGETS graphir_cuda_module DESTINATION lib)
 endif()
 if(TARGET graphir_command)
-  if(BUILD_SHARED_LIBS)
-    file(RELATIVE_PATH to_libraries
-      ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-    set_property(TARGET graphir_command
-      APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
-  endif()
+  file(RELATIVE_PATH to_libraries
+    ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  _graphir_install_rpath(graphir_command $ORIGIN/${to_libraries})
   install(TARGETS graphir_command)
 endif()
 
