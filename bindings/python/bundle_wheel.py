@@ -4,7 +4,7 @@
 
 It copies in every library that the wheel needs but glibc and libgcc_s, under names that clash
 with no other copy. auditwheel does the same, but will not bundle libstdc++, and conda-forge's
-libraries need a newer one than most systems have.
+libraries need a newer one than most systems have. Their licences go into .dist-info/licenses.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import tempfile
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
+from wheel_licences import write_licences
 
 # A process can have only one unwinder, so libgcc_s is the system's too.
 SYSTEM = re.compile(r"(lib(c|m|dl|rt|pthread|util|gcc_s)|ld-linux.*)\.so")
@@ -74,7 +75,7 @@ def least_glibc(binaries: list[Path]) -> int:
     return max(17, *map(int, re.findall(r"Name: GLIBC_2\.(\d+)", versions)))
 
 
-def bundle(wheel: Path, destination: Path) -> Path:
+def bundle(wheel: Path, destination: Path, gnu_texts: Path) -> Path:
     tool = sys.executable, "-m", "wheel"
     with tempfile.TemporaryDirectory() as scratch:
         call(*tool, "unpack", wheel, "--dest", scratch)
@@ -93,6 +94,7 @@ def bundle(wheel: Path, destination: Path) -> Path:
 
         [metadata] = root.glob("*.dist-info/WHEEL")
         metadata.write_text(metadata.read_text().replace("-linux_", f"-{platform}"))
+        write_licences(libraries.values(), gnu_texts, metadata.parent / "licenses")
         destination.mkdir(parents=True, exist_ok=True)
         call(*tool, "pack", root, "--dest-dir", destination)
     return destination / wheel.name.replace("-linux_", f"-{platform}")
@@ -102,5 +104,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Bundles the libraries that a wheel needs.")
     parser.add_argument("wheel", type=Path, help="what `pip wheel` wrote")
     parser.add_argument("folder", type=Path, help="where to write the new wheel")
+    parser.add_argument(
+        "--gnu-texts",
+        type=Path,
+        default="/usr/share/common-licenses",
+        help="a folder with the files GPL-3 and LGPL-2.1 (default: %(default)s)",
+    )
     arguments = parser.parse_args()
-    print(bundle(arguments.wheel, arguments.folder))
+    print(bundle(arguments.wheel, arguments.folder, arguments.gnu_texts))

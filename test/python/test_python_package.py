@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import graphir
@@ -19,6 +20,11 @@ def test_the_stub_is_what_nanobind_writes():
     output_of(sys.executable, "-m", "nanobind.stubgen", "-m", "graphir._core", "-o", "_core.pyi")
     stub = ROOT / "bindings/python/graphir/_core.pyi"
     assert stub.read_text() == Path("_core.pyi").read_text(), f"copy {Path.cwd()}/_core.pyi"
+
+
+def test_the_module_exports_only_its_entry_point():
+    symbols = output_of("nm", "--dynamic", "--defined-only", "-j", graphir._core.__file__)
+    assert symbols.split() == ["PyInit__core"]
 
 
 @pytest.mark.parametrize(
@@ -124,10 +130,37 @@ print(open("/proc/self/maps").read())
 """
 
 
-def test_a_bundled_wheel_works_in_a_bare_environment_beside_onnx(requirement):
-    output_of(*PIP, "wheel", *requirement, "--wheel-dir=built", env=environment())
+@pytest.fixture(scope="module")
+def wheel(requirement, tmp_path_factory):
+    built, bundled = tmp_path_factory.mktemp("built"), tmp_path_factory.mktemp("bundled")
+    output_of(*PIP, "wheel", *requirement, f"--wheel-dir={built}", env=environment())
     bundler = ROOT / "bindings/python/bundle_wheel.py"
-    wheel = output_of(sys.executable, bundler, *Path("built").iterdir(), "dist").strip()
+    return output_of(sys.executable, bundler, *built.iterdir(), bundled).strip()
+
+
+@pytest.mark.parametrize(
+    ("package", "words"),
+    [
+        ("libonnx", "Apache License"),
+        ("libprotobuf", "Google Inc."),
+        ("libabseil", "Apache License"),
+        ("libopenblas", "The OpenBLAS Project"),
+        ("libstdcxx", "GCC RUNTIME LIBRARY EXCEPTION"),
+        ("libstdcxx", "GNU GENERAL PUBLIC LICENSE"),
+        ("cli11", "University of Cincinnati"),
+        ("flatbuffers", "Apache License"),
+        ("nlohmann_json", "Niels Lohmann"),
+        ("nanobind", "Wenzel Jakob"),
+        ("nanobind", "Goetghebuer-Planchon"),
+    ],
+)
+def test_a_bundled_wheel_carries_licences(wheel, package, words):
+    with zipfile.ZipFile(wheel) as files:
+        names = [name for name in files.namelist() if f".dist-info/licenses/{package}" in name]
+        assert any(words.encode() in files.read(name) for name in names)
+
+
+def test_a_bundled_wheel_works_in_a_bare_environment_beside_onnx(wheel):
     assert "-abi3-manylinux_2_" in wheel
     output_of(outside_python(), "-m", "venv", "--without-pip", "bare")
     python, packages = "bare/bin/python", [wheel, "onnx", "onnxruntime"]
