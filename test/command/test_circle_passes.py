@@ -200,7 +200,7 @@ def test_what_another_formats_target_writes_is_refused():
     model, main = tflite.start()
     main.returns(gelu_tanh(main, main.input(normal(2, 8))))
     message = refusal("opt", tflite.save(model), "-o", "out.tflite", "--target", "onnxruntime")
-    assert "TFLite cannot hold the operator com.microsoft.FastGelu" in message
+    assert "target onnxruntime cannot write out.tflite" in message
 
 
 def with_subgraphs():
