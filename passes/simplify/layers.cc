@@ -114,7 +114,8 @@ Pass::Result AbsorbPad(Node& conv, PassContext& context) {
 
 Pass::Result UnwrapDense(Node& node, PassContext& context) {
   std::optional<Dense> dense = DenseOf(node.input(0), node);
-  const Node* flatten = dense ? dense->input->producer() : nullptr;
+  if (!dense) return false;
+  const Node* flatten = dense->input->producer();
   if (!flatten || &flatten->graph() != &node.graph() || !IsReshape(*flatten))
     return false;
   const std::span<const Dim> from = flatten->input(0)->type().dims();

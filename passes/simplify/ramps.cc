@@ -143,8 +143,8 @@ std::optional<std::vector<Ramp>> ViewStackedRamps(const Value& value,
   std::vector<Ramp> ramps;
   for (int64_t i = 0; i < count; ++i) {
     Reader reader(value.graph());
-    std::optional<Axes> axes =
-        data ? AxesOfData(*data, i, count) : reader.Read(concat->inputs[i]);
+    std::optional<Axes> axes = data ? AxesOfData(*data, i, count)
+                                    : reader.Read(value.producer()->input(i));
     if (!axes || axes->size() != dims.size() || axes->back().size != 1)
       return std::nullopt;
     ramps.push_back({*std::move(axes), reader.TakeNodes()});

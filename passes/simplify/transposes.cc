@@ -160,7 +160,8 @@ Pass::Result MergeTransposes(Node& node, PassContext& context) {
 Pass::Result UnwrapTranspose(Node& node, PassContext& context) {
   const Node* middle = SoleProducer(node.input(0), node);
   const auto transpose = middle ? ViewTranspose(*middle) : std::nullopt;
-  const Node* first = transpose ? transpose->input->producer() : nullptr;
+  if (!transpose) return false;
+  const Node* first = transpose->input->producer();
   if (!first || &first->graph() != &node.graph() || !IsReshape(*first))
     return false;
   const Type& from = first->input(0)->type();
