@@ -64,9 +64,16 @@ void NameInterface(Graph& graph) {
   absl::flat_hash_set<std::string> taken;
   for (Value* input : graph.inputs())
     make_unique(*input, input->index(), taken);
-  taken.clear();
-  for (GraphOutput& output : graph.outputs())
-    make_unique(output, taken.size(), taken);
+  // Only an output that is an input may have that input's name, and only once.
+  absl::flat_hash_set<const Value*> returned;
+  size_t position = 0;
+  for (GraphOutput& output : graph.outputs()) {
+    const Value& value = output.value();
+    if (value.kind() == Value::Kind::kInput && value.name() == output.name() &&
+        returned.insert(&value).second)
+      taken.erase(output.name());
+    make_unique(output, position++, taken);
+  }
 }
 
 // Says which input or output each name in a signature stands for.

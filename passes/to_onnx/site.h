@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -65,9 +66,9 @@ class Site {
   template <typename T>
   T Option(std::string_view name, T absent) {
     Ignore(name);
-    const std::optional<T> value = node().attributes().GetOr(name, absent);
+    std::optional<T> value = node().attributes().GetOr(name, std::move(absent));
     RequireWellFormed(value.has_value());
-    return *value;
+    return std::move(value).value_or(T());
   }
   int64_t Int(std::string_view name, int64_t absent = 0) {
     return Option(name, absent);

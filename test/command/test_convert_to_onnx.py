@@ -241,6 +241,14 @@ def test_the_interface_stays_and_a_signature_is_recorded():
     assert all(key.startswith("signature.") for key in names)
 
 
+def test_an_output_gives_way_to_an_input_of_its_name():
+    model, main = tflite.start()
+    x = main.input(X, name="x")
+    main.returns(main.op("NEG", [x], [main.tensor(X.shape, name="x")]), x)
+    result = assert_converts(model, main.feeds)
+    assert [value.name for value in result.graph.output] == ["x#0", "x"]
+
+
 def test_float16_weights_become_constants():
     model, main = tflite.start()
     half = main.constant(normal(3, 2, 2, 4).astype(np.float16))
