@@ -342,7 +342,8 @@ def test_a_loop_may_convolve_what_it_carries():
 def test_what_litert_lacks_agrees_with_the_evaluator(node, opset, operator):
     feeds = {**GRU, "steps": GRU["x"], "x": IMAGE, "g": normal(4), "b": normal(5)[1:]}
     inputs = ", ".join(f"%{name}: f32{list(array.shape)}" for name, array in feeds.items())
-    Path("in.gir").write_text(f"graph main({inputs}) {{ %y: f32[*] = circle.{node} return %y }}")
+    body = f"%y: f32[*] = circle.{node} return %y"
+    Path("in.gir").write_text(f"opset circle 1 graph main({inputs}) {{ {body} }}")
     graphir("opt", "in.gir", "-o", "in.circle", "--passes", "none")
     result = convert("in.circle", "--opset", opset, "--passes", "none")
     assert harness.operators(result)[operator] == 1
