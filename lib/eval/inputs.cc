@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "graphir/support/status.h"
@@ -159,12 +160,13 @@ class Trial {
 };
 
 InputShapes ByInputName(const InputShapes& shapes, const Entry& entry) {
+  absl::flat_hash_map<std::string, const Value*> by_key;
+  for (const Value* input : entry.graph->inputs())
+    by_key.try_emplace(entry.inputs[input->index()], input);
   InputShapes renamed;
   for (const auto& [key, sizes] : shapes) {
-    const size_t at =
-        std::ranges::find(entry.inputs, key) - entry.inputs.begin();
-    renamed[at < entry.inputs.size() ? entry.graph->inputs()[at]->name()
-                                     : key] = sizes;
+    const auto found = by_key.find(key);
+    renamed[found == by_key.end() ? key : found->second->name()] = sizes;
   }
   return renamed;
 }
