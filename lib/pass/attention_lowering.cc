@@ -45,6 +45,7 @@ class Request {
   }
 
   ElementType element() const { return input(kQuery)->type().element_type(); }
+  bool is_grouped() const { return Heads(kKey) != Heads(kQuery); }
 
   // What keeps it from being a MultiHeadAttention, if anything does.
   std::optional<std::string_view> Obstacle() const {
@@ -77,22 +78,18 @@ class Request {
     if (const Attribute* scale = spec_.attributes.Find("scale"))
       call.attributes.Set("scale", *scale);
     std::vector<Value*> results = {nullptr};
-    const bool is_grouped = Heads(kKey) != Heads(kQuery);
     // The kernel takes a past, and keys and values by head, only if all heads
     // have as many channels.
     const bool is_even = Width(kKey) == Width(kValue);
     for (const auto& [i, past] :
          {std::pair(kKey, input(kPastKey)), {kValue, input(kPastValue)}}) {
       Value*& operand = call.inputs[i];
-      if (past && (is_grouped || !is_even)) {
+      if (past && !is_even) {
         operand = Call(ops::kConcat, {past, ByHead(i)}, {{"axis", 2}});
         results.push_back(operand);
       } else if (past) {
         operand = Merged(i);
-      } else if (is_grouped) {
-        operand = ByHead(i);  // Cheaper before they are repeated than after.
       }
-      if (is_grouped) operand = Repeated(operand, i);
       if (operand->type().rank() == 4 && !is_even)
         operand = Merged(operand, Heads(kQuery) * Width(i));
     }
@@ -149,14 +146,6 @@ class Request {
     return Call(ops::kExpand, {mask, sizes});
   }
 
-  // Keys or values by head, with each head once for each query of its group.
-  Value* Repeated(Value* x, Input i) const {
-    const int64_t heads = Heads(i);
-    const int64_t group = Heads(kQuery) / heads;
-    x = Call(ops::kExpand, {Unsqueeze(x, 2), List({group, 1, 1})});
-    return Call(ops::kReshape, {x, List({0, heads * group, -1, Width(i)})});
-  }
-
   Value* Merged(Input i) const {
     return is_by_head() ? Merged(input(i), Heads(i) * Width(i)) : input(i);
   }
@@ -210,11 +199,21 @@ Emitted Lower(OnnxRuntime runtime, const Builder& builder, NodeSpec spec) {
   const std::optional<std::string_view> obstacle = request.Obstacle();
   // In float32 the standard kernel is the faster. In float16 it is the slower,
   // in ONNX Runtime 1.24 by a hundred times.
-  if (has_standard &&
-      (runtime == OnnxRuntime::kAny || request.element() != kF16 || obstacle))
+  const bool avoids_standard =
+      runtime != OnnxRuntime::kAny && request.element() == kF16;
+  // MultiHeadAttention has no groups: each head would need a copy of its keys.
+  if (avoids_standard && request.is_grouped())
+    return Invalid("would be slower fused, with grouped heads in float16");
+  if (has_standard && (!avoids_standard || obstacle))
     return request.EmitStandard();
   if (obstacle)
     return Invalid("needs ", *obstacle, ", or else --opset ", kAttentionOpset);
+  if (request.is_grouped()) {
+    return Invalid(
+        "would be slower as MultiHeadAttention, with its grouped "
+        "keys and values repeated: pass --opset ",
+        kAttentionOpset);
+  }
   if (opset < kExpandOpset)
     return Invalid("needs opset ", kExpandOpset, ": pass --opset ",
                    kExpandOpset);

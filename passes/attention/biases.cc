@@ -16,8 +16,6 @@ namespace {
 
 constexpr size_t kBiasInput = 3;
 
-const Op kMultiHeadAttention("com.microsoft", "MultiHeadAttention");
-
 bool IsProjection(const Value* value) {
   return value && value->type().rank() == 3 &&
          IsFloat(value->type().element_type()) &&

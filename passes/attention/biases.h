@@ -8,6 +8,8 @@
 
 namespace graphir::attention {
 
+inline const Op kMultiHeadAttention("com.microsoft", "MultiHeadAttention");
+
 Pass::Result AbsorbBiases(Node& node, PassContext& context);
 
 }  // namespace graphir::attention

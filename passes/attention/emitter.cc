@@ -4,11 +4,14 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "graphir/ir/graph.h"
 #include "graphir/ops/standard.h"
 #include "passes/attention/arranger.h"
+#include "passes/attention/biases.h"
 #include "passes/attention/mask.h"
 
 namespace graphir::attention {
@@ -76,6 +79,30 @@ bool MayBeOne(Dim size) {
   return size.Substitute([](Dim) { return Dim(1); }).size() <= 1;
 }
 
+// Whether the chain has its positions before its batch, and nowhere the order
+// that the operator takes. One Transpose then serves the formula for both the
+// batch and the heads, but the operator needs one besides its own.
+bool IsPositionsFirst(const Chain& chain, const Layout& by_head) {
+  const Axis& batch = by_head[0];
+  const Axis& positions = by_head[2];
+  const Axis wanted = Flatten({batch, positions, by_head[1], by_head[3]});
+  bool found = false;
+  for (const Link& link : chain) {
+    const Axis order = Common(Flatten(link.layout), wanted);
+    if (order == Common(wanted, order)) return false;
+    const Axis outer = Without(order, by_head[3]);
+    found |= !Common(outer, batch).empty() && Has(positions, outer.front());
+  }
+  return found;
+}
+
+bool IsPositionsFirst(const Site& site) {
+  return IsPositionsFirst(site.destinations, site.result) ||
+         std::ranges::any_of(OperandsOf(site), [](const Operand* operand) {
+           return IsPositionsFirst(operand->sources, operand->by_head);
+         });
+}
+
 class Emitter {
  public:
   Emitter(const Site& site, Rewrite& rewrite)
@@ -111,6 +138,7 @@ class Emitter {
     if (!HoldsEvery(element, site_.softmax_type))
       spec_.attributes.Set("softmax_precision", site_.softmax_type);
     is_guarded_ = site_.is_guarded && mask.may_exclude;
+    has_inflated_mask_ = mask.is_inflated;
     if (!site_.keys.past || !site_.values.past) return Finish(Call().front());
 
     const Past& keys = *site_.keys.past;
@@ -193,7 +221,23 @@ class Emitter {
       if (plan_.merges_heads)
         spec_.attributes.Set(name, SizeOf(operand->by_head[1]).size());
     }
-    return rewrite_.Emit(spec_);
+    std::vector<Value*> results = rewrite_.Emit(spec_);
+    if (has_inflated_mask_) RefuseMultiHead(results.front()->graph());
+    return results;
+  }
+
+  // The standard operator gains more than such a mask costs; this one does not.
+  void RefuseMultiHead(const Graph& emitted) {
+    for (const Node& node : emitted.nodes()) {
+      if (node.op() != kMultiHeadAttention) continue;
+      std::string reason =
+          "would be slower as MultiHeadAttention, with its mask built for "
+          "every batch and head";
+      // Float16 gets this operator at any opset.
+      if (TypeToComputeIn(site_) == ElementType::kF32)
+        reason += ": pass --opset " + std::to_string(kAttentionOpset);
+      rewrite_.Refuse(std::move(reason));
+    }
   }
 
   Value* Finish(Value* result) {
@@ -226,6 +270,7 @@ class Emitter {
   std::array<const Link*, 3> links_ = {};
   NodeSpec spec_ = {ops::kAttention};
   bool is_guarded_ = false;
+  bool has_inflated_mask_ = false;
 };
 
 }  // namespace
@@ -233,6 +278,10 @@ class Emitter {
 Value* EmitFormula(const Site& site, Rewrite& rewrite) {
   if (BestPlan(site).cost >= kImpossible) {
     rewrite.Refuse("needs keys and values whose heads are grouped alike");
+    return nullptr;
+  }
+  if (IsPositionsFirst(site)) {
+    rewrite.Refuse("would be slower fused, with positions before the batch");
     return nullptr;
   }
   return Emitter(site, rewrite).WriteFormula();

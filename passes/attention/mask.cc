@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "passes/attention/numbers.h"
 
 namespace graphir::attention {
@@ -80,6 +81,7 @@ class MaskWriter {
     for (Axis& axis : whole) {
       if (Common(axis, varies_along_).empty()) axis.clear();
     }
+    mask_.is_inflated = IsInflated(whole);
     mask_.addend =
         arranger_.Arrange(mask_.addend, Within(varies_along_), whole);
     return mask_;
@@ -91,6 +93,21 @@ class MaskWriter {
     const Step& step = adjustment.step;
     return step.operand && HasKnownSizes(adjustment) &&
            numbers.AreAll(step.kind == Kind::kKeepWhere ? 1 : 0);
+  }
+
+  bool IsInflated(const Layout& whole) const {
+    if (whole[0] != site_.scores[0] || whole[1] != site_.scores[1])
+      return false;
+    // Kernels want a row for each query, whether or not the rows differ.
+    const Axis rows = Flatten({whole[0], whole[1], site_.scores[2]});
+    bool is_constant = SizeOf(rows).is_static();
+    for (const auto& [adjustment, numbers] : steps_) {
+      const Value* operand = adjustment->step.operand;
+      if (!operand) continue;
+      if (Without(rows, Flatten(adjustment->operand)).empty()) return false;
+      if (!ViewConstant(*operand)) is_constant = false;
+    }
+    return !is_constant;
   }
 
   // Masks are combined before they are broadcast. One that varies along only a

@@ -17,6 +17,9 @@ struct Mask {
   double scale = 1;
   // Whether it may hold minus infinity, and so leave a query with no key.
   bool may_exclude = false;
+  // Whether each run must build it for every batch and head, out of operands
+  // that the site broadcast.
+  bool is_inflated = false;
 };
 
 Mask EmitMask(const Site& site, ElementType element, Arranger& arranger);

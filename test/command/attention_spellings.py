@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 from onnx import helper, numpy_helper
@@ -167,8 +168,8 @@ def einsum():
     return net.output(net.Reshape(y, [0, 0, HIDDEN]))
 
 
-def grouped(heads=2):
-    net = Net()
+def grouped(heads=2, **options):
+    net = Net(**options)
     k, v = net.by_head("keys", heads), net.by_head("keys", heads)
     if heads > 1:
         k, v = net.repeat(k, heads), net.repeat(v, heads)
@@ -203,17 +204,20 @@ def folded():
     return net.output(net.merge_heads(net.Reshape(y, [-1, HEADS, QUERIES, WIDTH])))
 
 
-def positions_first():
+def positions_first(batch_first=False):
     """nn.MultiheadAttention's, with a mask for each head of each batch."""
     net = Net()
-    q, k, v = (
-        net.Transpose(net.Reshape(net.input(n, "batch", HIDDEN), [0, -1, WIDTH]), perm=[1, 0, 2])
+    swap = partial(net.Transpose, perm=[1, 0, 2])
+
+    sources = [
+        swap(net.input("batch", n, HIDDEN)) if batch_first else net.input(n, "batch", HIDDEN)
         for n in ("queries", "keys", "keys")
-    )
+    ]
+    q, k, v = (swap(net.Reshape(x, [0, -1, WIDTH])) for x in sources)
     mask = net.input("all", "queries", "keys", data=net.random(BATCH * HEADS, QUERIES, KEYS))
     weights = net.Softmax(net.Add(mask, net.MatMul(q, net.Transpose(k, perm=[0, 2, 1]))))
-    y = net.Transpose(net.MatMul(weights, v), perm=[1, 0, 2])
-    return net.output(net.Reshape(y, [0, -1, HIDDEN]))
+    y = net.Reshape(swap(net.MatMul(weights, v)), net.Shape(sources[0]))
+    return net.output(swap(y) if batch_first else y)
 
 
 def packed(order="thd"):
@@ -226,10 +230,10 @@ def packed(order="thd"):
     return net.output(net.attend(net.scores(q, k), v))
 
 
-def windows():
+def windows(batch="batch", **options):
     """Swin's: the batch holds two windows of each image, each with a mask of its own."""
-    net = Net()
-    x = net.Reshape(net.input("batch", 2 * KEYS, 3 * HIDDEN), [-1, KEYS, 3, HEADS, WIDTH])
+    net = Net(**options)
+    x = net.Reshape(net.input(batch, 2 * KEYS, 3 * HIDDEN), [-1, KEYS, 3, HEADS, WIDTH])
     parts = net.Split(net.Transpose(x, perm=[2, 0, 3, 1, 4]), outputs=3)
     q, k, v = (net.Squeeze(part, [0]) for part in parts)
     scores = net.Add(net.scores(q, k), net.random(1, HEADS, KEYS, KEYS))
@@ -287,8 +291,8 @@ def projected(biased="qkv", length="queries"):
     return net.output(net.attend(net.scores(q, k), v))
 
 
-def shuffled(seed):
-    """Every tensor is stored in a random order and grouping of its factors."""
+def shuffled(seed, biased="whgqk"):
+    """Every tensor has a random order and grouping of its factors, but the ends are batch-first."""
     net = Net()
     net.rng = np.random.default_rng(seed)
     sizes = {"b": -1, "w": 2, "h": 3, "g": 2, "q": QUERIES, "k": KEYS, "c": 4, "v": WIDTH}
@@ -312,10 +316,10 @@ def shuffled(seed):
     outer = grouping("bwhg")
     scores = net.MatMul(operand([*outer, "q", "c"]), operand([*outer, "c", "k"]))
     apart = list(net.rng.permutation(list("bwhgqk")))
-    bias = net.random(*(sizes[f] if f != "b" and net.rng.integers(2) else 1 for f in apart))
+    bias = net.random(*(sizes[f] if f in biased and net.rng.integers(2) else 1 for f in apart))
     scores = net.Add(move(scores, [*outer, "q", "k"], apart), bias)
     outer = grouping("bwhg")
     weights = net.Softmax(move(scores, apart, [*outer, "q", "k"]))
-    result = grouping("bwhgqv")
+    result = ["b", *grouping("whgqv")]
     y = move(net.MatMul(weights, operand([*outer, "k", "v"])), [*outer, "q", "v"], result)
     return net.output(y, len(result))

@@ -36,8 +36,19 @@ def fuse(net, op, count=1):
     return left
 
 
-@each_operator
-@pytest.mark.parametrize("mask", spell.MASKS)
+def assert_left_as_slower(net, op, cause, *flags, remedy=False):
+    after = optimise(net.model(), *FLAGS[op], *flags, "--report", "report.json")
+    assert operators(after)["Softmax"] == 1
+    reasons = json.dumps(report()["refusals"])
+    assert "would be slower" in reasons
+    assert cause in reasons
+    assert ("--opset 23" in reasons) == remedy
+
+
+@pytest.mark.parametrize(
+    ("mask", "op"),
+    [(mask, op) for mask in spell.MASKS for op in FLAGS if (mask, op) != ("several", MULTI_HEAD)],
+)
 def test_masks(mask, op):
     assert fuse(spell.plain(spell.MASKS[mask]), op)["Transpose"] == 0
 
@@ -80,8 +91,8 @@ def test_layouts_are_absorbed(build, others, op):
 @pytest.mark.parametrize(
     "build",
     [
-        spell.positions_first,
-        spell.windows,
+        partial(spell.positions_first, batch_first=True),
+        partial(spell.windows, batch=1),
         spell.channels_first,
         partial(spell.operands, ["queries", WIDTH], [WIDTH, "keys"], ["keys", 2]),
         partial(spell.operands, ["batch", 2, 1, WIDTH], ["batch", 2, WIDTH, 7], ["batch", 2, 7, 9]),
@@ -102,7 +113,36 @@ def test_other_layouts(build, op):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_layouts(seed):
-    fuse(spell.shuffled(seed), list(FLAGS)[seed % 2])
+    if seed % 2:
+        fuse(spell.shuffled(seed, biased="qk"), MULTI_HEAD)
+    else:
+        fuse(spell.shuffled(seed), "Attention")
+
+
+@each_operator
+def test_positions_before_the_batch_stay(op):
+    assert_left_as_slower(spell.positions_first(), op, "positions before the batch")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        spell.windows,
+        partial(spell.plain, spell.several),
+        partial(spell.plain, lambda net, s: net.Add(s, net.input("batch", HEADS, 1, "keys"))),
+    ],
+)
+def test_mask_for_every_batch_and_head_needs_the_standard_operator(build):
+    assert_left_as_slower(build(), MULTI_HEAD, "every batch and head", remedy=True)
+    fuse(build(), "Attention")
+
+
+@pytest.mark.parametrize("flags", [(), ("--opset", 23)])
+@pytest.mark.parametrize(
+    ("build", "cause"), [(spell.grouped, "grouped"), (spell.windows, "every batch and head")]
+)
+def test_no_opset_helps_the_runtime_in_float16(build, cause, flags):
+    assert_left_as_slower(build(dtype=np.float16), MULTI_HEAD, cause, *flags)
 
 
 @each_operator
@@ -110,12 +150,11 @@ def test_one_similarity_serves_two_attentions(op):
     assert fuse(spell.bidirectional(), op, count=2) == {op: 2}
 
 
-@each_operator
 @pytest.mark.parametrize("heads", [1, 2])
 @pytest.mark.parametrize("build", [spell.grouped, spell.cached])
-def test_grouped_heads(build, heads, op):
-    left = fuse(build(heads), op)
-    assert op == MULTI_HEAD or set(left) <= {op, "Where", "Mul"}
+def test_grouped_heads_need_the_standard_operator(build, heads):
+    assert_left_as_slower(build(heads), MULTI_HEAD, "grouped", remedy=True)
+    assert set(fuse(build(heads), "Attention")) <= {"Attention", "Where", "Mul"}
 
 
 @each_operator
