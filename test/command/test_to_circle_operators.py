@@ -211,10 +211,21 @@ WINDOWS = [
     resize("cubic", "half_pixel", sizes=[2, 4, 9, 11], exclude_outside=1),
 ]
 
+DEEP = (2, 1, 2, 3, 2, 1, 2, 2, 2)
+HIGH_RANKS = [
+    single("Softmax", DEEP, axis=2),
+    single("LogSoftmax", DEEP),
+    single("ReduceMean", DEEP, [0, 3, -2]),
+    single("ReduceMax", DEEP[:7], [2], keepdims=0),
+    single("ArgMax", DEEP, axis=3, select_last_index=1),
+    single("Concat", DEEP, DEEP, axis=3),
+    single("MatMul", DEEP, weights(2, 3)),
+]
+
 
 @pytest.mark.parametrize(
     "case",
-    ELEMENTWISE + MOVEMENT + REDUCTIONS + PRODUCTS + WINDOWS,
+    ELEMENTWISE + MOVEMENT + REDUCTIONS + PRODUCTS + WINDOWS + HIGH_RANKS,
     ids=lambda case: case[0].graph.name,
 )
 def test_operator_agrees(case):

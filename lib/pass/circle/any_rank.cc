@@ -83,11 +83,6 @@ Permutation Merged(const Ints& sizes, const Ints& order) {
   return merged;
 }
 
-// Three axes, of which `axis` is the second.
-Ints Around(const Ints& sizes, size_t axis) {
-  return {Product(sizes, 0, axis), sizes.at(axis), Product(sizes, axis + 1)};
-}
-
 Attributes AxisOption(size_t axis) {
   return axis == 0 ? Attributes() : Attributes{{"axis", axis}};
 }
@@ -177,8 +172,16 @@ Value* Writer::Concat(Values parts, size_t axis) const {
   Ints sizes = SizesOf(parts.front());
   sizes.at(axis) = 0;
   for (const Value* part : parts) sizes[axis] += SizesOf(part).at(axis);
-  const Type type = TensorType(ElementOf(parts.front()), sizes);
-  return Call("CONCATENATION", std::move(parts), type, AxisOption(axis));
+  Ints shape = sizes;
+  if (sizes.size() > kMostDelegatedRank) {
+    for (Value*& part : parts)
+      part = Reshape(part, Around(SizesOf(part), axis));
+    shape = Around(sizes, axis);
+    axis = 1;
+  }
+  const Type type = TensorType(ElementOf(parts.front()), shape);
+  return Reshape(
+      Call("CONCATENATION", std::move(parts), type, AxisOption(axis)), sizes);
 }
 
 Values Writer::Split(Value* x, size_t axis, int64_t count) const {

@@ -12,12 +12,16 @@ namespace {
 
 constexpr int kKeepDimsVersion = 5;
 
-// `x` times the transpose of `rows`.
+// `x` times the transpose of `rows`. Too many leading axes become one.
 Value* Dense(const Writer& w, Value* x, Value* rows) {
   Ints sizes = SizesOf(x);
   const Ints matrix = SizesOf(rows);
   w.ExpectWellFormed(sizes.size() >= 2 && matrix.size() == 2 &&
                      sizes.back() == matrix.back());
+  if (sizes.size() > kMostDelegatedRank) {
+    sizes = {Product(sizes, 0, sizes.size() - 1), sizes.back()};
+    x = w.Reshape(x, sizes);
+  }
   sizes.back() = matrix.front();
   const bool keeps = sizes.size() > 2;
   return w.Call("FULLY_CONNECTED", {x, rows, nullptr},

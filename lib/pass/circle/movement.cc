@@ -42,6 +42,8 @@ Values LowerConcat(Writer& w) {
   w.Ignore("axis");
   const std::optional<ConcatView> view = ViewConcat(w.node());
   if (!view) w.RefuseAsUnknown();
+  if (w.result_type().rank() > kMostDelegatedRank && IsStatic(w.result_type()))
+    return {w.Concat({view->inputs.begin(), view->inputs.end()}, view->axis)};
   return {w.Call(
       "CONCATENATION", {view->inputs.begin(), view->inputs.end()},
       w.result_type(),

@@ -1,5 +1,6 @@
 // Operators that sum up or search an axis.
 
+#include <algorithm>
 #include <utility>
 
 #include "lib/pass/circle/writer.h"
@@ -8,6 +9,21 @@ namespace graphir::circle::lowering {
 namespace {
 
 using enum ElementType;
+
+// As a matrix, with a row for each result.
+Value* ReduceRows(const Writer& w, std::string_view builtin, const Ints& axes) {
+  Value* x = w.input(0);
+  Ints order = Iota(static_cast<int64_t>(RankOf(x)));
+  std::ranges::stable_partition(
+      order, [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
+  const Ints sizes = w.result_sizes();
+  const int64_t rows = Product(sizes);
+  w.ExpectWellFormed(rows > 0);
+  x = w.Reshape(w.Transpose(x, order), {rows, Product(SizesOf(x)) / rows});
+  return w.Reshape(
+      w.Call(builtin, {x, w.Int32s({1})}, TensorType(ElementOf(x), {rows})),
+      sizes);
+}
 
 Translation Reduction(std::string_view builtin) {
   return [=](Writer& w) -> Values {
@@ -18,6 +34,7 @@ Translation Reduction(std::string_view builtin) {
       axes = Iota(static_cast<int64_t>(RankOf(x)));
     if (axes.empty()) return {x};
     for (int64_t& axis : axes) axis = static_cast<int64_t>(w.Axis(axis));
+    if (RankOf(x) > kMostDelegatedRank) return {ReduceRows(w, builtin, axes)};
     return {w.Call(builtin, {x, w.Int32s(axes)}, w.result_type(),
                    keeps ? Attributes{{"keep_dims", 1}} : Attributes())};
   };
@@ -26,7 +43,9 @@ Translation Reduction(std::string_view builtin) {
 // Both formats find the first of equal elements.
 Values Search(Writer& w, std::string_view builtin, std::string_view extreme) {
   Value* x = w.input(0);
-  const auto axis = static_cast<int64_t>(w.Axis(w.Int("axis", 0)));
+  auto axis = static_cast<int64_t>(w.Axis(w.Int("axis", 0)));
+  if (RankOf(x) > kMostDelegatedRank)
+    x = w.Reshape(x, Around(SizesOf(x), std::exchange(axis, 1)));
   const bool backwards = w.Int("select_last_index", 0) != 0;
   w.Ignore("keepdims");
   Ints sizes = SizesOf(x);
@@ -58,9 +77,12 @@ Value* Swapped(const Writer& w, Value* x, size_t axis) {
 
 Translation AlongAxis(std::string_view builtin, const Attributes& options) {
   return [=](Writer& w) -> Values {
-    const size_t axis = w.Axis(w.Int("axis", -1));
-    Value* rows = Swapped(w, w.input(0), axis);
-    return {Swapped(w, w.Map(builtin, {rows}, options), axis)};
+    Value* x = w.input(0);
+    size_t axis = w.Axis(w.Int("axis", -1));
+    const bool merges = RankOf(x) > kMostDelegatedRank;
+    if (merges) x = w.Reshape(x, Around(SizesOf(x), std::exchange(axis, 1)));
+    Value* y = Swapped(w, w.Map(builtin, {Swapped(w, x, axis)}, options), axis);
+    return {merges ? w.Reshape(y, w.result_sizes()) : y};
   };
 }
 

@@ -70,6 +70,10 @@ int64_t Product(const Ints& sizes, size_t from, size_t to) {
   return product;
 }
 
+Ints Around(const Ints& sizes, size_t axis) {
+  return {Product(sizes, 0, axis), sizes.at(axis), Product(sizes, axis + 1)};
+}
+
 Ints Iota(int64_t count) {
   constexpr int64_t kMostEntries = 1 << 24;
   if (count > kMostEntries) Refuse("needs too long a table of positions");

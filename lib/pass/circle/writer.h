@@ -26,6 +26,10 @@ namespace graphir::circle::lowering {
 using Ints = std::vector<int64_t>;
 using Values = std::vector<Value*>;
 
+// XNNPACK, LiteRT's default delegate, claims a reduction, a softmax, a
+// concatenation or a dense layer of any rank, and above this one fails to load.
+inline constexpr size_t kMostDelegatedRank = 6;
+
 struct Refused {
   std::string reason;
 };
@@ -45,6 +49,8 @@ Ints SizesOf(const Value* value);
 size_t RankOf(const Value* value);
 // Of sizes `from` to `to`, or to the end.
 int64_t Product(const Ints& sizes, size_t from = 0, size_t to = SIZE_MAX);
+// Three axes, of which `axis` is the second.
+Ints Around(const Ints& sizes, size_t axis);
 Ints Iota(int64_t count);
 Type TensorType(ElementType element, const Ints& sizes);
 
