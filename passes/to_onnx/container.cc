@@ -54,12 +54,13 @@ Type Bare(const Type& type) {
                       {type.dims().begin(), type.dims().end()});
 }
 
-// ONNX cannot repeat a name. These are the keys that the evaluator goes by.
+// ONNX cannot repeat a name. These are the keys that the evaluator goes by. The
+// exporter makes up the missing ones, whose keys repeat from inputs to outputs.
 void NameInterface(Graph& graph) {
   const auto make_unique = [](auto& holder, size_t position, auto& taken) {
     std::string name = holder.name();
     while (!taken.insert(name).second) absl::StrAppend(&name, "#", position);
-    holder.set_name(std::move(name));
+    if (!holder.name().empty()) holder.set_name(std::move(name));
   };
   absl::flat_hash_set<std::string> taken;
   for (Value* input : graph.inputs())

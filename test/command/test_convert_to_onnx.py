@@ -249,6 +249,15 @@ def test_an_output_gives_way_to_an_input_of_its_name():
     assert [value.name for value in result.graph.output] == ["x#0", "x"]
 
 
+def test_a_model_stripped_of_its_names_converts():
+    model, main = tflite.start()
+    operands = [main.input(X), main.input(X * X)]
+    main.returns(main.op("ADD", operands), main.op("SUB", operands))
+    for tensor in main.table.tensors:
+        tensor.name = None
+    assert_converts(model, main.feeds, "--check", "model")
+
+
 def test_float16_weights_become_constants():
     model, main = tflite.start()
     half = main.constant(normal(3, 2, 2, 4).astype(np.float16))
