@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
@@ -62,6 +63,10 @@ class Lowerer {
   Pass::Result Run() {
     Module& module = context_.module();
     for (const Value* input : module.main().inputs()) CheckInput(*input);
+    for (const GraphOutput& output : module.main().outputs()) {
+      if (output.value().type().kind() == Type::Kind::kSequence)
+        obstacles_.Add("an output is a sequence", Describe(output.value()));
+    }
     ForEachGraph(module, [&](const Graph& graph) {
       for (const Value& constant : graph.constants()) CheckConstant(constant);
     });
@@ -160,6 +165,8 @@ class Lowerer {
       if (!doubted) return op + " gives a shape that is known only at run time";
     }
     if (ReadsEmptyData(node)) return op + " reads an empty tensor";
+    if (node.op() == ops::kDropout)
+      return "a Dropout may train, or its mask is read: export for inference";
     return std::nullopt;
   }
 

@@ -13,6 +13,7 @@
 #include "graphir/passes/fuse_gru.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/support/status.h"
+#include "passes/to_circle/aliases.h"
 #include "passes/to_circle/decompose.h"
 #include "passes/to_circle/inlining.h"
 #include "passes/to_circle/layout.h"
@@ -131,6 +132,7 @@ std::vector<Pass> Conversion(const Target& target) {
       // Equal weights are merged before they are rearranged.
       Pass::Repeat({MergeBuiltins(), EliminateCommonSubexpressions(),
                     FoldConstants(kMostGrowth), dce}),
+      CopySharedAliases(),
   };
 }
 

@@ -202,6 +202,20 @@ def test_operator_has_the_version_that_its_options_need(case, name, version):
     assert {tflite.OPERATORS[code.builtinCode]: code.version for code in codes}[name] == version
 
 
+@pytest.mark.parametrize("last", ["Mul(flat, k)", "Sub(k, flat)", "Softmax(flat)"])
+def test_a_tensor_that_is_still_needed_is_not_overwritten_through_a_reshape(last):
+    model = parse(f"""g (float[2, 3] x) => (y, z) <float k = {{3}}, int64[1] six = {{6}}> {{
+      fresh = Sin(x)
+      shared = Add(fresh, k)
+      flat = Reshape(shared, six)
+      over = {last}
+      y = Cos(over)
+      z = Cos(shared)
+    }}""")
+    convert(model)
+    assert_agrees(model)
+
+
 def test_annotations_do_not_block_it():
     model = parse("g (float[2] x) => (float[2] y) { a = Neg(x)  y = Exp(a) }")
     model.graph.quantization_annotation.add(tensor_name="a")
@@ -246,7 +260,8 @@ def test_every_obstacle_is_listed_once_without_its_consequences():
     [
         ("(float[4] x, int64[1] n) => (y) { y = Slice(x, n, n) }", "known only at run time"),
         ("(float[1] x = {1}) => (y) { y = Neg(x) }", "an input cannot have a default"),
-        ("(float[2] x) => (y) { y = SequenceConstruct(x) }", "cannot be resolved"),
+        ("(float[2] x) => (y) { y = SequenceConstruct(x) }", "an output is a sequence"),
+        ("(float[2] x) => (y, m, z) { y, m = Dropout(x)  z = Det(x) }", "its mask is read"),
         (
             '(float[2] x) => (y) <int64[2] p = {0, 2000000000}>{ y = Pad <mode = "edge"> (x, p) }',
             "too long a table",
