@@ -101,7 +101,7 @@ class Sweeper {
       bool can_end = index_.CanEndAt(lead, node) && !node.is_dead();
       waits = waits || (can_end && MatchesLonger(lead, node));
       can_end &= !waits;
-      const bool matches = can_end && matcher.MatchAt(node);
+      const bool matches = can_end && Matches(lead, node);
       GRAPHIR_RETURN_IF_ERROR(matcher.misuse());
       if (!matches) {
         if (can_end && explain_) NoteMiss(lead, matcher.ExplainAt(node));
@@ -124,7 +124,10 @@ class Sweeper {
                                on_match(lead.rule, matcher, is_fallback));
       // A shorter match may have waited for one that is now declined.
       again_ |= changed || has_optional_[lead.rule];
-      if (changed) return absl::OkStatus();
+      if (changed) {
+        unmatched_.clear();
+        return absl::OkStatus();
+      }
       declined_.insert(site);
       if (!has_optional_[lead.rule]) continue;
       for (const Node* part : nodes)
@@ -132,6 +135,14 @@ class Sweeper {
     }
     index_.HandOn(node, std::move(unspent));
     return absl::OkStatus();
+  }
+
+  bool Matches(const Lead& lead, Node& node) {
+    const std::pair site(node.id(), lead.rule);
+    if (unmatched_.contains(site)) return false;
+    if (matchers_[lead.rule].MatchAt(node)) return true;
+    unmatched_.insert(site);
+    return false;
   }
 
   // Whether the only user of `node`, Casts aside, is an Optional part of the
@@ -145,7 +156,7 @@ class Sweeper {
     return user && &user->graph() == &node.graph() && !user->is_dead() &&
            index_.CanEndAt(lead, *user) &&
            !declined_.contains({user->id(), lead.rule}) &&
-           matcher.MatchAt(*user) && matcher.leftovers().empty() &&
+           Matches(lead, *user) && matcher.leftovers().empty() &&
            std::ranges::count(matcher.result().nodes(), &node) > 0;
   }
 
@@ -165,6 +176,8 @@ class Sweeper {
   // Of nodes and rules.
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> declined_;
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> in_declined_;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>>
+      unmatched_;  // Since the last change.
   // What one rule has matched is no near miss of another.
   absl::flat_hash_set<uint32_t> matched_;
   std::map<std::pair<uint32_t, uint32_t>, RankedMiss>

@@ -89,6 +89,7 @@ class Matcher {
     bool opens_first = false;  // So that a Scalar takes all that it can.
     absl::InlinedVector<Leaf, kMaxOperands> leaves = {};
     size_t num_opened = 0;
+    size_t spare_terms = 0;    // The room that is there only for leftovers.
     size_t constant_rank = 0;  // Of exponents and weights, which are no leaves.
   };
 

@@ -8,6 +8,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
@@ -177,7 +178,9 @@ bool Matcher::MatchSum(const Sum& sum, Value& value, bool is_root,
                        NextScaled next) {
   Cut whole{.whole = &value, .is_sum = true, .allows_leftovers = is_root};
   whole.leaves.push_back({.value = &value, .scalar = ViewScalar(value)});
-  return ForEachCut(whole, 0, is_root ? kMaxOperands : sum.terms.size(),
+  if (is_root)
+    whole.spare_terms = kMaxOperands - std::min(kMaxOperands, sum.terms.size());
+  return ForEachCut(whole, 0, sum.terms.size() + whole.spare_terms,
                     [&](const Cut& cut) {
                       return cut.leaves.size() >= sum.terms.size() &&
                              MatchTerms(sum, cut, 0, Bit(cut.leaves.size()) - 1,
@@ -269,10 +272,14 @@ bool Matcher::ForEachCut(const Cut& cut, size_t index, size_t room,
   const auto keep = [&] { return ForEachCut(cut, index + 1, room - 1, next); };
   const auto open = [&](Value& value) {
     Node* node = LocalProducer(value);
-    const std::optional<Cut> opened =
-        node ? Open(cut, index, *node) : std::nullopt;
-    return opened && With(result_.nodes_, node, [&] {
-             return ForEachCut(*opened, index, room, next);
+    std::optional<Cut> opened = node ? Open(cut, index, *node) : std::nullopt;
+    if (!opened) return false;
+    // A residual stream is one long sum with shared parts. Leftovers from
+    // within those would have each layer searched again at the next ones.
+    const bool is_shared = &value != cut.whole && !value.has_one_use();
+    const size_t lost = is_shared ? std::exchange(opened->spare_terms, 0) : 0;
+    return room > lost && With(result_.nodes_, node, [&] {
+             return ForEachCut(*opened, index, room - lost, next);
            });
   };
   if (leaf.scalar || leaf.is_radicand || cut.num_opened == kMaxOpened)

@@ -57,6 +57,9 @@ Pattern AddAttribute(const Pattern& call,
 void internal::ForEachExpr(const Expr& expr,
                            const std::function<void(const Expr&)>& visit) {
   visit(expr);
+  // An Optional's second operand lies within its first.
+  if (expr.kind == Kind::kOptional)
+    return ForEachExpr(expr.operands.front().expr(), visit);
   for (const Tree& operand : expr.operands) ForEachExpr(operand.expr(), visit);
 }
 
