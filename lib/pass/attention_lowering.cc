@@ -134,8 +134,9 @@ class Request {
     const auto length = [&](Input i) {
       return input(i)->type().dims()[position_axis()];
     };
+    const Dim past = input(kPastKey) ? input(kPastKey)->type().dims()[2] : 0;
     const bool lacks_keys =
-        dims[3] == 1 && (input(kPastKey) || length(kKey) != 1);
+        dims[3].size() <= 1 && dims[3] != past + length(kKey);
     if (dims[2] == length(kQuery) && !lacks_keys) return mask;
     Value* keys = lacks_keys ? Size(input(kKey), position_axis()) : List({1});
     if (lacks_keys && input(kPastKey))

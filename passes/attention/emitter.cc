@@ -75,8 +75,19 @@ Plan BestPlan(const Site& site) {
   return merged.cost <= apart.cost ? merged : apart;
 }
 
-bool MayBeOne(Dim size) {
-  return size.Substitute([](Dim) { return Dim(1); }).size() <= 1;
+// Whether one of `factors` may be 1 in the queries, keys or values, and larger
+// in another of them or in a mask.
+bool MayBeBroadcast(const Site& site, const Axis& factors) {
+  std::vector<Axis> others;
+  for (const Operand* operand : OperandsOf(site))
+    others.push_back(Flatten(operand->sources.front().layout));
+  for (const Adjustment& adjustment : site.adjustments)
+    others.push_back(Flatten(adjustment.operand));
+  return std::ranges::any_of(OperandsOf(site), [&](const Operand* operand) {
+    const Axis own = Common(Flatten(operand->sources.front().layout), factors);
+    return std::ranges::any_of(
+        others, [&](const Axis& other) { return MayStretch(own, other); });
+  });
 }
 
 // Whether the chain has its positions before its batch, and nowhere the order
@@ -130,9 +141,11 @@ class Emitter {
   Value* WriteFormula() {
     const ElementType element = TypeToComputeIn(site_);
     CheckPrecision(element);
-    BroadcastBatch();
-    for (Value*& input : spec_.inputs) input = arranger_.Cast(input, element);
+    if (MayBeBroadcast(site_, site_.scores[1]))
+      rewrite_.Refuse("needs numbers of heads that can be shown to agree");
     const Mask mask = EmitMask(site_, element, arranger_);
+    if (MayBeBroadcast(site_, site_.scores[0])) BroadcastBatch(mask.addend);
+    for (Value*& input : spec_.inputs) input = arranger_.Cast(input, element);
     if (mask.addend) spec_.inputs.push_back(mask.addend);
     SetScale(mask.scale);
     if (!HoldsEvery(element, site_.softmax_type))
@@ -180,21 +193,20 @@ class Emitter {
     }
   }
 
-  // A product broadcasts a batch that turns out to be 1; the operator does not.
-  void BroadcastBatch() {
-    if (site_.keys.past) return;
-    const std::vector<Value*> operands = spec_.inputs;
+  // A product or a sum broadcasts a batch that turns out to be 1; the operator
+  // does not.
+  void BroadcastBatch(Value* mask) {
+    if (site_.scores[0].size() > 1)
+      return rewrite_.Refuse("needs batch sizes that can be shown to agree");
+    std::vector<Value*> operands = spec_.inputs;
+    if (mask) operands.push_back(mask);
     const size_t rank = plan_.Form(site_.result).size();
     const auto batch_of = [](const Value* value) {
       return value->type().dims().empty() ? Dim() : value->type().dims()[0];
     };
     for (Value*& input : spec_.inputs) {
       for (Value* other : operands) {
-        if (Broadcast(batch_of(input), batch_of(other)) == batch_of(input) ||
-            !MayBeOne(batch_of(input)))
-          continue;
-        if (site_.scores[0].size() > 1)
-          rewrite_.Refuse("needs batch sizes that can be shown to agree");
+        if (!MayStretch(batch_of(input), batch_of(other))) continue;
         Layout whole(rank);
         whole[0] = {{0, batch_of(other)}};
         Arranger measurer(rewrite_);

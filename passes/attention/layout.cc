@@ -92,6 +92,18 @@ Axis Symbolic(Axis axis) {
   return axis;
 }
 
+bool MayStretch(Dim size, Dim other) {
+  return Broadcast(size, other) != size &&
+         size.Substitute([](Dim) { return Dim(1); }).size() <= 1;
+}
+
+bool MayStretch(const Axis& axis, const Axis& other) {
+  return std::ranges::any_of(axis, [&](Factor factor) {
+    const auto same = std::ranges::find(other, factor);
+    return same != other.end() && MayStretch(factor.size, same->size);
+  });
+}
+
 std::optional<Axis> WithSize(Axis axis, Dim size) {
   if (size == 1) return Axis();
   if (size == SizeOf(axis)) return axis;

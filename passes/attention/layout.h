@@ -39,6 +39,10 @@ Axis Common(Axis axis, const Axis& other);
 Axis Without(Axis axis, const Axis& other);
 // The factors whose sizes are known only in a run.
 Axis Symbolic(Axis axis);
+// Whether `size` may turn out to be 1 where `other` does not.
+bool MayStretch(Dim size, Dim other);
+// Whether that holds for a factor that both have.
+bool MayStretch(const Axis& axis, const Axis& other);
 // `axis` as a tensor has it whose size there is `size`: none of it for a 1.
 // Nothing if several factors would have to share another size.
 std::optional<Axis> WithSize(Axis axis, Dim size);

@@ -117,11 +117,19 @@ void ReadPast(Site& site, Factors& factors) {
 
   std::optional<Operand> keys = Appended(site.keys, *to_keys, factors);
   std::optional<Operand> values = Appended(site.values, *to_values, factors);
-  // A past cannot be broadcast to the queries' batch.
-  const Dim batch = SizeOf(
-      Common(Flatten(site.queries.sources.front().layout), site.scores[0]));
-  if (!keys || !values || SizeOf(keys->by_head[0]) != batch ||
-      SizeOf(values->by_head[0]) != batch)
+  // A past cannot be broadcast to the batch of the queries or of a mask.
+  const Axis batch =
+      Common(Flatten(site.queries.sources.front().layout), site.scores[0]);
+  const auto stretches = [&](const Adjustment& adjustment) {
+    return MayStretch(batch, Flatten(adjustment.operand));
+  };
+  if (!keys || !values || SizeOf(keys->by_head[0]) != SizeOf(batch) ||
+      SizeOf(values->by_head[0]) != SizeOf(batch) ||
+      std::ranges::any_of(site.adjustments, stretches))
+    return;
+  // The operator appends as many values as keys.
+  if (SizeOf(keys->by_head[kPositionAxis]) !=
+      SizeOf(values->by_head[kPositionAxis]))
     return;
   for (const Operand* operand : {&site.keys, &site.values}) {
     for (const Link& link : operand->sources)

@@ -80,7 +80,7 @@ def test_float16(build, op):
         (partial(spell.packed, "htd"), "Reshape Gather"),
         (spell.sdpa, "Where IsNaN"),
         (spell.folded, "Where Mul Expand Shape Gather Concat"),
-        (spell.cached, "Where Mul"),
+        (spell.cached, "Where Mul Expand Shape Gather Add Concat"),
     ],
 )
 def test_layouts_are_absorbed(build, others, op):
@@ -154,7 +154,9 @@ def test_one_similarity_serves_two_attentions(op):
 @pytest.mark.parametrize("build", [spell.grouped, spell.cached])
 def test_grouped_heads_need_the_standard_operator(build, heads):
     assert_left_as_slower(build(heads), MULTI_HEAD, "grouped", remedy=True)
-    assert set(fuse(build(heads), "Attention")) <= {"Attention", "Where", "Mul"}
+    # The cached mask's length is a symbol of its own, so it may be 1.
+    expansion = {"Expand", "Shape", "Gather", "Add", "Concat"} if build is spell.cached else set()
+    assert set(fuse(build(heads), "Attention")) <= {"Attention", "Where", "Mul", *expansion}
 
 
 @each_operator
@@ -202,6 +204,64 @@ def test_mask_that_is_cut_to_the_presents(op):
     mask = net.Slice(net.input("batch", 1, "queries", 20), [0], net.Shape(k, start=2, end=3), [3])
     y = net.attend(net.Add(net.scores(net.by_head("queries"), k), mask), v)
     fuse(net.output(y).output(k, 4).output(v, 4), op)
+
+
+def masked(mask, mask_sizes, batch="batch", sizes=(3,), past=False):
+    """`batch` names the axes before the heads, which have `sizes` in the run."""
+    net = Net()
+
+    def operand(length):
+        data = net.random(*sizes, HEADS, length, WIDTH)
+        return net.input(*batch.split(), HEADS, length, WIDTH, data=data)
+
+    q, k, v = (operand("queries") for _ in "qkv")
+    if past:
+        k, v = (net.Concat(operand("past"), x, axis=2) for x in (k, v))
+    rank = len(sizes) + 3
+    scores = net.MatMul(q, net.Transpose(k, perm=[*range(rank - 2), rank - 1, rank - 2]))
+    scores = net.Add(scores, net.input(*mask, data=net.random(*mask_sizes)))
+    return net.output(net.MatMul(net.Softmax(scores), v), rank)
+
+
+@each_operator
+@pytest.mark.parametrize("past", [False, True])
+def test_one_sample_under_several_masks(past, op):
+    keys = "total" if past else "queries"
+    fuse(masked(["masks", 1, 1, keys], [3, 1, 1, keys], sizes=[1], past=past), op)
+
+
+@each_operator
+@pytest.mark.parametrize("past", [False, True])
+def test_mask_whose_keys_turn_out_to_be_one(past, op):
+    fuse(masked(["batch", 1, "queries", "n"], ["batch", 1, "queries", 1], past=past), op)
+
+
+@each_operator
+def test_pasts_of_two_lengths_are_appended_first(op):
+    net = Net()
+    k, v = (
+        net.Concat(net.input(2, HEADS, n, WIDTH), net.input(2, HEADS, 5 - n, WIDTH), axis=2)
+        for n in (2, 3)
+    )
+    y = net.attend(net.scores(net.input(2, HEADS, 3, WIDTH), k), v)
+    assert fuse(net.output(y), op)["Concat"] == 2
+
+
+@each_operator
+@pytest.mark.parametrize(
+    "build",
+    [
+        partial(spell.operands, ["batch", ("n", 1), 5, 4], ["batch", 2, 4, 7], ["batch", 2, 7, 4]),
+        partial(spell.operands, [3, ("n", 2), 5, 4], [3, ("n", 2), 4, 7], [3, ("m", 1), 7, 4]),
+        partial(masked, ["m", 1, 1, "queries"], [2, 1, 1, "queries"], "batch windows", [3, 1]),
+        partial(masked, [3, 1, 1, "queries"], [3, 1, 1, "queries"], sizes=[1]),
+    ],
+)
+def test_outer_axes_may_be_broadcast_in_the_run(build, op):
+    net = build()
+    before = net.model()
+    after = optimise(before, *FLAGS[op], "--check", "off")
+    assert_same_results(before, after, TOLERANCE["float32"], **net.feeds)
 
 
 @pytest.mark.parametrize("length", ["queries", 1])
