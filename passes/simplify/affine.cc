@@ -21,6 +21,8 @@ using Numbers = std::vector<double>;
 // A smaller addend guards a logarithm or a quotient, and a bias would swallow
 // it.
 constexpr double kLeastShift = 1e-3;
+// An addend whose last place is this coarse is there to round: x + c - c.
+constexpr double kRoundingStep = 0.25;
 
 const Op kInstanceNormalization("InstanceNormalization");
 
@@ -69,6 +71,9 @@ std::optional<Affine> AffineOfArithmetic(Op op, const Tensor& data,
   bool matters = false;
   for (int64_t c = 0; c < channels; ++c) {
     const double number = data.DoubleAt(c % data.num_elements());
+    if (!scales &&
+        std::abs(number) * Epsilon(data.element_type()) >= kRoundingStep)
+      return std::nullopt;
     matters |= std::abs(number) >= kLeastShift;
     (scales ? affine.scale : affine.shift)[c] = op == ops::kDiv   ? 1 / number
                                                 : op == ops::kSub ? -number

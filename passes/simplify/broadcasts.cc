@@ -18,6 +18,7 @@ namespace {
 
 const Op kAnd("And");
 const Op kConstantOfShape("ConstantOfShape");
+const Op kMod("Mod");
 
 // An Expand of `source`, or a ConstantOfShape of `fill`.
 struct Expansion {
@@ -77,6 +78,10 @@ bool CanWait(const Node& node, size_t index, const Expansion& expansion) {
   const Value& result = *node.output(0);
   if (!node.input(index)->has_one_use() || result.elements() ||
       !IsCommon(result.type().element_type()))
+    return false;
+  // An empty result may be all that keeps an integer from being divided by 0.
+  if (index == 1 && (node.op() == ops::kDiv || node.op() == kMod) &&
+      IsInteger(result.type().element_type()))
     return false;
   if (node.op() == kAnd) {
     const auto data =

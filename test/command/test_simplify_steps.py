@@ -193,3 +193,15 @@ def test_a_place_is_never_negative(bound, left):
     body = f"""s = Shape(x)  n = Gather(s, s1)  places = Range(s0, n, s1)
         seen = GreaterOrEqual(places, {bound})  y = And(seen, x)"""
     check("bool[b,n] x", body, left, rank=2, result="bool")
+
+
+def test_a_shift_that_rounds_stays():
+    body = "c = Conv(x, w)  a = Add(c, large)  y = Sub(a, large)"
+    weights = {"w": (2, 2, 1, 1), "large": np.float32(1.5 * 2**23)}
+    check("float[1,2,3,3] x", body, "Conv Add Sub", weights=weights)
+
+
+@pytest.mark.parametrize("op", ["Div", "Mod"])
+def test_a_divisor_that_is_expanded_to_nothing_may_be_zero(op):
+    inputs, body = "int64[1] x, int64[1] size", f"e = Expand(x, size)  y = {op}(i4, e)"
+    check(inputs, body, f"Expand {op}", rank=1, result="int64", x=[0], size=[0])
