@@ -90,7 +90,7 @@ void Exercise(const std::string& path, const std::vector<Rule>& rules) {
     GRAPHIR_CHECK(comparison.equal());
     return ToText(source) + comparison.ToText();
   });
-  std::cout << reports[0]->ToText();
+  std::cout << reports[0].value_or(Report{}).ToText();
 }
 
 }  // namespace
