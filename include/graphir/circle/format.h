@@ -12,7 +12,7 @@ namespace graphir {
 
 enum class CircleFormat : uint8_t { kCircle, kTflite };
 
-// "Circle" or "TFLite".
+// "Circle" or "TFLite". The view is of static text.
 std::string_view ToString(CircleFormat format);
 
 // The format whose identifier the file has, if any. Nothing else is checked.

@@ -3,6 +3,8 @@
 //   GRAPHIR_ASSIGN_OR_RETURN(Module module, LoadCircle("model.tflite"));
 //
 // Weights are not read: tensors share the mapped file, or the given buffer.
+// They keep it alive, and nobody may change it; see Buffer. A buffer that is
+// not aligned to 8 bytes is copied first.
 
 #ifndef GRAPHIR_CIRCLE_IMPORT_H_
 #define GRAPHIR_CIRCLE_IMPORT_H_

@@ -24,8 +24,9 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// One node in the middle of a run. It lasts for one call of a kernel. Do not
-// derive from it: it will gain methods.
+// One node in the middle of a run. It lasts for one call of a kernel. So do
+// the pointers that it gives: copy a Datum to keep it. Do not derive from it:
+// it will gain methods.
 //
 // The run is refused if the node has an input or attribute that the kernel
 // never asked for, or an output that it did not set. So nothing is silently
@@ -54,7 +55,8 @@ class KernelContext {
 };
 
 // It returns Unimplemented for a case that it does not cover, and must not
-// trust the node or its inputs to be well-formed.
+// trust the node or its inputs to be well-formed. It must not change the
+// module, and may be called from several threads at once.
 using Kernel = std::function<absl::Status(KernelContext&)>;
 
 // It must be safe to use from several threads.
@@ -65,7 +67,8 @@ class Backend {
   virtual const Kernel* Find(Op op) const = 0;
 };
 
-// A backend that is a list of kernels. Copyable.
+// A backend that is a list of kernels. Copyable. Register all before it is
+// shared: that is not safe during a run.
 class KernelTable final : public Backend {
  public:
   // Replaces an earlier kernel for `op`.
@@ -82,7 +85,8 @@ class KernelTable final : public Backend {
   std::unordered_map<Op, Kernel> kernels_;
 };
 
-// The reference kernels, which docs/evaluator.md lists.
+// The reference kernels, which docs/evaluator.md lists. They last until the
+// process ends.
 const KernelTable& CpuKernels();
 
 }  // namespace graphir

@@ -60,7 +60,8 @@ struct CompareOptions {
 // Runs both models, all in float64, on each set of inputs; docs/evaluator.md
 // has the tolerance. Fails, and never calls them equal, if either cannot be
 // run, if either has a random operator, or if an output never holds a number.
-// To name the first value that diverges, it keeps all of `a`'s in memory.
+// To name the first value that diverges, it keeps all of `a`'s in memory. It
+// only reads the modules, and the result refers to neither.
 absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
                                    const std::vector<NamedData>& trials,
                                    const CompareOptions& options = {});

@@ -26,7 +26,7 @@ class Datum {
   Datum(Sequence sequence) : value_(std::move(sequence)) {}
   // NOLINTEND(google-explicit-constructor)
 
-  // Null if it holds something else.
+  // Null if it holds something else. They point into this datum.
   const Tensor* tensor() const { return std::get_if<Tensor>(&value_); }
   const Sequence* sequence() const { return std::get_if<Sequence>(&value_); }
   bool is_none() const { return value_.index() == 0; }

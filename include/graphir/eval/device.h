@@ -36,7 +36,7 @@ struct DeviceReport {
 // default.
 class DeviceBackend : public Backend {
  public:
-  // Of all runs so far.
+  // A snapshot of all runs so far, in every thread.
   virtual DeviceReport report() const = 0;
 };
 

@@ -24,7 +24,8 @@ struct EvalOptions {
   // Computes every float in float64, so that Casts between floats do nothing.
   // Otherwise each node's result is rounded to the model's own type.
   bool all_float64 = false;
-  // If set, it sees each value that a node of the entry graph computes.
+  // If set, it sees each value that a node of the entry graph computes. Copy
+  // the datum to keep it past the call.
   std::function<void(const Value&, const Datum&)> observe = {};
   // If positive, a run of more steps fails with ResourceExhausted. A step is a
   // node, or the start of a region or function, so that each trip of a loop
@@ -43,6 +44,9 @@ struct EvalOptions {
 // An operator without a kernel runs through the body that ONNX defines for it,
 // if the module has schemas. Any other, and an attribute or type that a kernel
 // does not cover, fails with Unimplemented and its name.
+//
+// It only reads the module, so several threads may run one. The outputs may
+// share data with the inputs or the weights, and may outlive both.
 absl::StatusOr<NamedData> Evaluate(const Module& module,
                                    const NamedData& inputs,
                                    const EvalOptions& options = {});

@@ -24,7 +24,7 @@ struct InputOptions {
 };
 
 // One set for each trial, the same on every machine. Inputs with defaults are
-// left out. Types must have been inferred.
+// left out. Types must have been inferred. It only reads the module.
 //
 // Symbolic dimensions get small sizes above 1, other ones each trial. Floats
 // have both signs, indices stay within their tables, and masks have padding;

@@ -25,6 +25,8 @@ struct LoadOptions {
 };
 
 // Tells the format from the content. An error names the file and the cause.
+// Weights share the mapped file and its side files; see Buffer::MapFile for
+// what may be done to those while any tensor lives.
 absl::StatusOr<Module> LoadModel(const std::string& path,
                                  const LoadOptions& options = {});
 
@@ -32,6 +34,7 @@ absl::StatusOr<Module> LoadModel(const std::string& path,
 absl::StatusOr<ModelFormat> FormatForPath(std::string_view path);
 
 // A failure leaves what was at `path`, and `path` may be the module's source.
+// It converts nothing between ONNX and Circle or TFLite; see ConversionFor.
 absl::Status SaveModel(const Module& module, const std::string& path);
 
 // Replaces a file, such as a report, with the same care.

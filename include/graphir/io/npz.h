@@ -13,7 +13,7 @@ namespace graphir {
 
 // Reads what `numpy.savez` and `savez_compressed` write, for arrays of floats,
 // complex numbers, integers and bools, in either order of bytes or axes. An
-// error names the file and the array.
+// error names the file and the array. The tensors do not refer to the file.
 absl::StatusOr<NamedData> LoadNpz(const std::string& path);
 
 // Fails on what NumPy has no plain array for: sequences, strings, bfloat16. A

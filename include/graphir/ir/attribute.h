@@ -48,7 +48,7 @@ enum class AttributeKind : uint8_t {
   kParameter,
 };
 
-// The name in the text form: "int", "floats".
+// The name in the text form: "int", "floats". The view is of static text.
 std::string_view ToString(AttributeKind kind);
 
 // Within a function: whatever each caller gives for the parameter `name`.
@@ -67,10 +67,12 @@ struct FunctionRef {
   friend bool operator==(const FunctionRef&, const FunctionRef&) = default;
 };
 
+// A copyable value. What its accessors return points into it, and lasts until
+// it is assigned to or destroyed.
 class Attribute {
  public:
   // A Graph* borrows a region of the node that has the attribute; see
-  // Node::AddRegion.
+  // Node::AddRegion. A copy borrows the same region: to copy that, use Cloner.
   using Variant = std::variant<
       int64_t, float, std::string, Tensor, SparseTensor, Type, Graph*,
       std::vector<int64_t>, std::vector<float>, std::vector<std::string>,
@@ -150,6 +152,7 @@ class Attributes {
     return std::nullopt;
   }
 
+  // Neither destroys a region that the old value named.
   void Set(std::string_view name, Attribute value);
   void Erase(std::string_view name);
 

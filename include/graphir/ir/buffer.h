@@ -22,11 +22,12 @@ class Buffer {
   // Shares `bytes`, which `owner` keeps alive and nobody changes.
   Buffer(std::string_view bytes, std::shared_ptr<const void> owner);
 
-  // The contents of a file. A large one is mapped, so only the pages that are
-  // read take memory. The file may be deleted or renamed over while the buffer
-  // lives, but must not be changed where it lies.
+  // The contents of a file. One of 64 KiB or more is mapped, so only the pages
+  // that are read take memory. The file may be deleted or renamed over while
+  // the buffer lives, but must not be changed where it lies.
   static absl::StatusOr<Buffer> MapFile(const std::string& path);
 
+  // Lasts as long as this buffer or a copy of it.
   std::string_view bytes() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
 
@@ -34,7 +35,7 @@ class Buffer {
   Buffer Slice(std::string_view part) const;
 
   // Gives back the memory that reading a mapped file took. The bytes stay
-  // readable.
+  // readable, so other threads may go on using them.
   void Evict() const;
 
  private:

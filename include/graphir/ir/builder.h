@@ -18,13 +18,15 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+// It borrows its graph, which owns all that it creates.
 class Builder {
  public:
   // Appends to `graph`.
   explicit Builder(Graph& graph) : graph_(&graph) {}
   // Inserts before `node`, which must stay in its graph while this is used.
   explicit Builder(Node& node) : graph_(&node.graph()), before_(&node) {}
-  // Inserts between `node` and the node that now follows it.
+  // Inserts between `node` and the node that now follows it, which must stay in
+  // the graph while this is used.
   static Builder After(Node& node) {
     return node.next() ? Builder(*node.next()) : Builder(node.graph());
   }

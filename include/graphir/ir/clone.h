@@ -19,6 +19,9 @@ namespace graphir {
 // Inferred types are not copied. A copy uses the copies of the original's
 // operands; an operand without one is used itself, which is right only where it
 // is in reach.
+//
+// The graph or module that is given owns each copy. A cloner remembers values
+// by address, so it is stale once an original or a copy is erased.
 class Cloner {
  public:
   // From now on, `copy` stands for `original`.
@@ -28,7 +31,8 @@ class Cloner {
 
   // With its regions.
   Node& Clone(const Node& node, const Builder& builder);
-  // Adds the inputs, constants, nodes and outputs of `graph` to `copy`.
+  // Adds the inputs, constants, nodes and outputs of `graph` to `copy`, and
+  // gives that its name and notes.
   void Clone(const Graph& graph, Graph& copy);
   // Requires that `module` has no function of that name yet.
   Function& Clone(const Function& function, Module& module);

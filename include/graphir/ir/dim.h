@@ -21,7 +21,7 @@ struct DimFormula;
 
 // A number, a formula over symbols, or unknown. Formulas are interned in a
 // normal form, so copying and comparing are O(1); they are valid in every
-// thread. A symbol stands for a size, so it is never
+// thread, and are never freed. A symbol stands for a size, so it is never
 // negative.
 class Dim {
  public:
@@ -44,7 +44,7 @@ class Dim {
 
   // Negative, and otherwise meaningless, unless has_size().
   int64_t size() const { return size_; }
-  // Empty unless is_symbol().
+  // Empty unless is_symbol(). The view lasts until the process ends.
   std::string_view symbol() const;
 
   // Puts `value_of(symbol)` for each symbol, named or not, and simplifies.

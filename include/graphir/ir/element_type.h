@@ -43,7 +43,8 @@ enum class ElementType : int32_t {
   kF6E3M2 = 28,
 };
 
-// The name in the text form: "f32", "bool"; "?" for kUnknown.
+// The name in the text form: "f32", "bool"; "?" for kUnknown. The view is of
+// static text.
 std::string_view ToString(ElementType type);
 std::optional<ElementType> ElementTypeFromName(std::string_view name);
 std::optional<ElementType> ElementTypeFromNumber(int64_t number);

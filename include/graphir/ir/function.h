@@ -16,9 +16,10 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// Its module owns it. A node whose operator is op() calls it, and that node's
-// attributes are what each ParameterRef in the body stands for. The body holds
-// the function's notes, and uses no value from outside.
+// Its module owns it, and it owns its graphs; pointers to either stay valid
+// until Module::EraseFunctionsIf takes it. A node whose operator is op() calls
+// it, and that node's attributes are what each ParameterRef in the body stands
+// for. The body holds the function's notes, and uses no value from outside.
 class Function {
  public:
   Function(const Function&) = delete;
@@ -39,7 +40,8 @@ class Function {
 
   // Adds an empty graph, for the caller to put into defaults().
   Graph& AddDefaultGraph();
-  // The body, then the graphs among the defaults.
+  // The body, then the graphs among the defaults. The span lasts until
+  // AddDefaultGraph.
   std::span<const std::unique_ptr<Graph>> graphs() const { return graphs_; }
 
  private:

@@ -32,7 +32,7 @@ struct ModuleCore;
 }
 
 // An output has a name and a declared type of its own, so the interface stays
-// as it is whatever value comes to be returned.
+// as it is whatever value comes to be returned. Its graph owns it.
 class GraphOutput : public Annotated {
  public:
   Value& value() const { return *use_.value(); }
@@ -59,6 +59,10 @@ class GraphOutput : public Annotated {
 
 // An entry graph, the body of a function, or a region of a node. Each value is
 // defined before its uses, here or in an enclosing graph.
+//
+// Its module, function or node owns it, and it owns its inputs, constants,
+// nodes and outputs. Adding a value or a node invalidates no pointer to
+// another.
 class Graph : public Annotated {
  public:
   Graph(const Graph&) = delete;
@@ -76,6 +80,7 @@ class Graph : public Annotated {
   // The version of `domain` that its nodes are written in, if imported.
   std::optional<int64_t> opset(std::string_view domain = "") const;
 
+  // The span lasts until AddInput.
   std::span<Value* const> inputs() const { return inputs_; }
   Value& AddInput(std::string name, Type type = {});
 
@@ -98,7 +103,8 @@ class Graph : public Annotated {
   // renumbering that keeps Node::IsBefore O(1).
   Node& AddNode(NodeSpec spec, Node* before = nullptr);
 
-  // Adding or erasing an output invalidates references to the others.
+  // Adding or erasing an output invalidates the spans, and references to the
+  // other outputs.
   std::span<const GraphOutput> outputs() const { return outputs_; }
   std::span<GraphOutput> outputs() { return outputs_; }
   // The output takes the value's present name.
@@ -106,11 +112,13 @@ class Graph : public Annotated {
   void EraseOutput(size_t index);
 
   // An empty graph outside the module's structure, whose nodes may use this
-  // graph's values: a place to build what may never be committed. It must not
-  // outlive the module.
+  // graph's values: a place to build what may never be committed. The caller
+  // owns it, and it must not outlive this graph. Its nodes take ids and show in
+  // use lists, so filling or destroying it changes the module.
   std::unique_ptr<Graph> CreateDetached() const;
   // Moves all nodes and constants of `other` here, before `before` or else to
-  // the end.
+  // the end. Pointers to them stay valid. Both graphs must be of one module,
+  // and within the same function or none.
   void Splice(Graph& other, Node* before);
 
  private:

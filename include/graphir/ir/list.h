@@ -11,7 +11,9 @@ namespace graphir {
 
 // A view of a linked list, for range-based `for`. It reads one element ahead:
 // the loop may erase the current element and those before it, but not the next,
-// and does not see one that is inserted right after the current.
+// and does not see one that is inserted right after the current. The range
+// holds the element that was first when it was made, so do not keep it across
+// changes.
 template <typename T, bool kReverse = false>
 class ListRange {
  public:

@@ -28,9 +28,10 @@ namespace graphir {
 
 class OpRegistry;
 
-// Owns all of its IR. Moving a module leaves pointers into it valid. One module
-// may be read from several threads, or changed from one; separate modules share
-// nothing that can change.
+// Owns all of its IR. Moving a module leaves pointers to its graphs, functions,
+// nodes and values valid; what it was moved from may only be assigned to or
+// destroyed. One module may be read from several threads, or changed from one;
+// separate modules share nothing that can change.
 class Module : public Annotated {
  public:
   // Starts with one empty entry graph, called "main".
@@ -41,14 +42,17 @@ class Module : public Annotated {
 
   // The first entry graph. An ONNX model has no other.
   Graph& main() const;
+  // The span lasts until AddEntryGraph; the graphs, as long as the module.
   std::span<const std::unique_ptr<Graph>> entry_graphs() const;
   Graph& AddEntryGraph(std::string name);
 
+  // The span lasts until a function is added or erased.
   std::span<const std::unique_ptr<Function>> functions() const;
   // Null if `op` is not a function of this module. O(1).
   Function* FindFunction(Op op) const;
   // Requires that no function has this `op` yet.
   Function& AddFunction(Op op);
+  // Destroys them with all that they hold. Calls of them are left as they are.
   void EraseFunctionsIf(const std::function<bool(const Function&)>& predicate);
 
   const Opsets& opsets() const;
@@ -58,7 +62,7 @@ class Module : public Annotated {
   const Attributes& attributes() const;
   Attributes& attributes();
 
-  // The number of nodes in all graphs. O(1).
+  // The number of nodes in all graphs, detached ones too. O(1).
   size_t num_nodes() const;
   // Null once the node has been erased. O(1).
   Node* FindNode(uint32_t id) const;
@@ -72,7 +76,7 @@ class Module : public Annotated {
   void set_op_registry(std::shared_ptr<const OpRegistry> registry);
 
   // The model file that it was loaded from, then that file's side files. Saving
-  // elsewhere takes care not to overwrite those.
+  // as ONNX under another name takes care not to overwrite the side files.
   const std::vector<std::string>& source_files() const;
   std::vector<std::string>& source_files();
 

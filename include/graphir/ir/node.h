@@ -29,7 +29,7 @@ namespace graphir {
 
 class Graph;
 
-// A node before it exists.
+// A node before it exists. It borrows its inputs, and is in no use list.
 struct NodeSpec {
   Op op;
   std::vector<Value*> inputs = {};  // Null for an omitted optional input.
@@ -38,8 +38,9 @@ struct NodeSpec {
 };
 
 // Its graph owns it, and it owns its outputs and regions. Pointers borrow, and
-// stay valid until Erase. Across the IR `const` is shallow: a const node gives
-// mutable neighbours.
+// stay valid until it, or a node that encloses it, is erased. Across the IR
+// `const` is shallow: a const node gives mutable neighbours. A reference to a
+// name, a type or notes lasts until that is set, or its holder is erased.
 class Node : public Annotated {
  public:
   Node(const Node&) = delete;
@@ -84,6 +85,7 @@ class Node : public Annotated {
   Graph& AddRegion(std::string_view attribute);
   // The same, but the caller must put it into exactly one attribute.
   Graph& AddRegion();
+  // The span lasts until AddRegion; the regions, as long as the node.
   std::span<const std::unique_ptr<Graph>> regions() const { return regions_; }
   // Null unless `attribute` is a graph.
   Graph* region(std::string_view attribute) const;
@@ -96,14 +98,15 @@ class Node : public Annotated {
   bool IsBefore(const Node& other) const;
 
   // Moves it within its graph, or to another graph of the same entry graph or
-  // function. The caller keeps definitions ahead of their uses.
+  // function. The caller keeps definitions ahead of their uses. Pointers stay
+  // valid.
   void MoveBefore(Node& other);
   void MoveToEnd(Graph& graph);
 
   // Whether every output is dead or omitted.
   bool is_dead() const;
-  // Destroys the node, whose outputs must be dead. O(inputs + outputs), plus
-  // what its regions hold.
+  // Destroys the node with its regions and its outputs, which must be dead.
+  // O(inputs + outputs), plus what its regions hold.
   void Erase();
 
  private:

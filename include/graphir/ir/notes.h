@@ -22,7 +22,8 @@ struct Notes {
   // "onnx.training_info". Passes carry these and do not interpret them.
   Entries format_fields;
 
-  // The first format field called `key`, or null.
+  // The first format field called `key`, or null. It points into
+  // `format_fields`.
   const std::string* FindFormatField(std::string_view key) const;
   bool empty() const;
 
@@ -32,6 +33,7 @@ struct Notes {
 // The base of all that has notes. Having none costs one pointer.
 class Annotated {
  public:
+  // Lasts until set_notes, or until this is destroyed.
   const Notes& notes() const;
   void set_notes(Notes notes);
 

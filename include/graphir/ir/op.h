@@ -16,7 +16,8 @@ namespace graphir {
 
 // An interned (domain, name). Creating one takes a lock and a hash look-up;
 // copying, comparing and hashing cost what they do for a pointer. An Op is
-// valid in every module and thread until the process ends.
+// valid in every module and thread until the process ends, and so are its
+// strings.
 class Op {
  public:
   // A standard ONNX operator: its domain is empty.

@@ -12,6 +12,8 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+// A copyable value. Set invalidates iterators. Domains are compared as they are
+// spelt, so the standard one must be given as "".
 class Opsets {
  public:
   struct Entry {

@@ -12,12 +12,14 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// The names of those nodes, or of their first outputs if they had none. Empty
-// for a node that was not fused. Past 32 names, the last is "...". They are
-// kept in the node's metadata, so ONNX and `.gir` files hold them.
+// The names of those nodes, or of their first outputs or else their operators
+// if they had none. Empty for a node that was not fused. Past 32 names, the
+// last is "...". They are kept in the node's metadata, so ONNX and `.gir` files
+// hold them.
 std::vector<std::string> OriginsOf(const Node& node);
 
 // Rewrite calls this. A source that was itself fused gives its own origins.
+// Invalidates references to the node's notes.
 void SetOrigins(Node& node, std::span<const Node* const> sources);
 
 }  // namespace graphir

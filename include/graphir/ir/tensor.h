@@ -26,6 +26,9 @@ namespace graphir {
 // An immutable, shared array; copies are cheap and safe to read from several
 // threads. Elements are row-major and little-endian. Those narrower than a byte
 // are packed from the low bits up.
+//
+// A tensor keeps its data, and a mapped file, alive without any module. A
+// reference or view from an accessor lasts as long as the tensor or a copy.
 class Tensor {
  public:
   // Shares `data` without reading it. Fails unless its size fits `dims`.

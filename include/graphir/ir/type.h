@@ -24,6 +24,10 @@ namespace graphir {
 
 // An immutable, shared description; copies are cheap. Any part may be unknown:
 // the dimensions, the rank, the element type, or the kind itself.
+//
+// Safe to read from several threads. A reference, span or view from an accessor
+// lasts as long as the type or a copy. So `value.type().dims()` dangles once
+// the value gets another type: copy the Type to keep it.
 class Type {
  public:
   enum class Kind : uint8_t {

@@ -30,6 +30,9 @@ class Value;
 // One place that reads a value: a node's input or a graph's output. That node
 // or graph may lie in a region nested within the value's own graph, which is
 // all that a capture is.
+//
+// That node or graph owns it. A pointer to it lasts until the node's inputs, or
+// the graph's outputs, are replaced or change in number.
 class Use {
  public:
   Use(Use&& other) noexcept;
@@ -84,11 +87,12 @@ class Value : public Annotated {
   void set_name(std::string name) { name_ = std::move(name); }
 
   // What inference has established. This is the type for passes to rely on.
+  // Inference replaces it, which invalidates the reference and its parts.
   const Type& type() const { return type_; }
   void set_type(Type type) { type_ = std::move(type); }
 
   // What inference has established of a shape tensor's elements; else null. To
-  // read constants too, use ViewDims.
+  // read constants too, use ViewDims. It lasts until set_elements or inference.
   const std::vector<Dim>* elements() const { return elements_.get(); }
   void set_elements(std::optional<std::vector<Dim>> elements);
 
@@ -102,6 +106,7 @@ class Value : public Annotated {
 
   // The data of a constant, or the default of an input, which a caller may
   // override; null otherwise. To ask "is this constant?", use ViewConstant.
+  // Both last until set_initializer.
   const Tensor* initializer() const {
     return initializer_ ? &*initializer_ : nullptr;
   }
@@ -118,7 +123,8 @@ class Value : public Annotated {
   bool is_pinned() const { return pinned_; }
   void set_pinned(bool pinned) { pinned_ = pinned; }
 
-  // Newest first. Changing the current use, and no other, is safe.
+  // Newest first. Changing the current use, and no other, is safe. Erasing its
+  // user is not, as that may hold the next use too.
   ListRange<const Use> uses() const { return ListRange<const Use>(first_use_); }
   bool has_one_use() const { return first_use_ && !first_use_->next(); }
   // Neither used nor pinned.

@@ -3,6 +3,7 @@
 //   GRAPHIR_ASSIGN_OR_RETURN(Module module, LoadOnnx("model.onnx"));
 //
 // Weights are not read: tensors share the mapped file, or the given buffer.
+// They keep it alive, and nobody may change it; see Buffer.
 
 #ifndef GRAPHIR_ONNX_IMPORT_H_
 #define GRAPHIR_ONNX_IMPORT_H_
@@ -34,7 +35,8 @@ absl::StatusOr<Module> ImportOnnx(const Buffer& bytes,
                                   const OnnxImportOptions& options = {});
 
 // The built-in registry with libonnx's schemas behind it. Imported modules have
-// it; give it to a module that is built or parsed.
+// it; give it to a module that is built or parsed. Each call returns the same
+// one, which threads may share.
 std::shared_ptr<const OpRegistry> OnnxOpRegistry();
 
 }  // namespace graphir

@@ -13,7 +13,8 @@
 namespace graphir {
 
 // Looks into regions and called functions. It sums up each function once, when
-// it is created; one added later counts as having unknown effects.
+// it is created; one added later counts as having unknown effects. It keeps no
+// reference to the module.
 class EffectAnalysis {
  public:
   explicit EffectAnalysis(const Module& module);
@@ -27,6 +28,7 @@ class EffectAnalysis {
 
   // Erases those of the nodes with these ids that are or become dead, whatever
   // their effects, and the removable nodes and constants that only they needed.
+  // So any pointer to a node or value above them may dangle afterwards.
   void EraseDead(const Module& module, std::vector<uint32_t> ids) const;
 
  private:

@@ -2,7 +2,12 @@
 //
 // Inference never fails: what it cannot establish stays unknown. Where an
 // operator's rule gives no element type, the declared type supplies it.
-// Declared shapes are never trusted, except on the module's inputs.
+// In ONNX, declared shapes are trusted only on the module's inputs. A Circle
+// node's results have their declared types, without the sizes that a dynamic
+// input puts in doubt.
+//
+// It changes the module, and invalidates what Value::type and Value::elements
+// returned before. It adds and erases nothing.
 //
 // Sizes are symbolic: one that cannot be worked out gets an anonymous symbol.
 // The elements of shape tensors are followed too, so that a Reshape by
@@ -29,7 +34,7 @@ void InferTypes(Module& module, const InferenceOptions& options = {});
 
 // Sets the types of one node's outputs, and within its regions, from the types
 // that its operands have now. The outputs of a function call keep the types
-// they have.
+// they have. An operand without an element type may get that of its fellows.
 void InferTypes(Node& node);
 
 }  // namespace graphir

@@ -26,7 +26,8 @@ absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
                                                  const InputShapes& shapes);
 
 // Declares those types on the main graph, infers anew, and adds the sizes that
-// follow to the declared types of its outputs. A failure changes nothing.
+// follow to the declared types of its outputs. A failure changes nothing. Like
+// InferTypes, it invalidates references to types.
 absl::Status FixInputShapes(Module& module, const InputShapes& shapes);
 
 }  // namespace graphir

@@ -44,8 +44,9 @@ struct TransposeView {
 std::optional<TransposeView> ViewTranspose(const Node& node);
 
 struct SliceView {
-  // As in Python: a negative bound counts from the end, and one beyond either
-  // end is clamped. The bounds may be unknown.
+  // As in ONNX: a negative bound counts from the end, and one beyond either end
+  // is clamped. With a negative step, a start before the front is the first
+  // element, where Python would take nothing. The bounds may be unknown.
   struct Range {
     size_t axis;
     Dim start;

@@ -23,6 +23,9 @@ int64_t IrVersionFor(int64_t opset);
 // what it did. Weights are not read. Types must have been inferred, and
 // are again afterwards; a declared type that contradicts them is corrected.
 //
+// Nodes stay, but may get other operators, inputs and attributes, and lose
+// unused outputs.
+//
 // Fails, naming the node, where the new opset cannot say the same. The module
 // is then half converted, and only fit to be destroyed.
 absl::Status RaiseOpset(Module& module, int64_t opset);

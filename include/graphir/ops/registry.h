@@ -33,7 +33,8 @@ enum class Effect : uint8_t {
   kUnknown,  // It may do anything, such as write a file.
 };
 
-// What a type rule reads and writes. It lasts for one call of the rule.
+// What a type rule reads and writes. It borrows the node and the results, and
+// lasts for one call of the rule, as do the references that it gives.
 class TypeContext {
  public:
   TypeContext(const Node& node, std::span<Type> results)
@@ -60,7 +61,9 @@ class TypeContext {
   std::optional<std::vector<Dim>> elements_;
 };
 
-// It must leave unknown what it cannot establish, malformed nodes included.
+// It must leave unknown what it cannot establish, malformed nodes included. It
+// must not change the module, and is called from each thread whose module
+// shares its registry.
 using TypeRule = std::function<void(TypeContext&)>;
 
 struct OpInfo {
@@ -100,17 +103,19 @@ class OpSchemas {
 // Copyable. Modules share one, so it must not change once a module has it.
 class OpRegistry {
  public:
-  // ONNX's operators and those of ONNX Runtime that targets emit; no schemas.
+  // The operators of ONNX, Circle and graphir, and some of ONNX Runtime's; no
+  // schemas. It lasts until the process ends.
   static const OpRegistry& Builtin();
   // Valid until the module is destroyed or given another.
   static const OpRegistry& Of(const Module& module);
 
   // Replaces what was known of `op`.
   void Register(Op op, OpInfo info);
-  // Null for an unknown operator.
+  // Null for an unknown operator. It lasts as long as the registry, and
+  // Register changes it in place.
   const OpInfo* Find(Op op) const;
 
-  // May be null.
+  // May be null. It lasts as long as the registry, or until set_schemas.
   const OpSchemas* schemas() const { return schemas_.get(); }
   void set_schemas(std::shared_ptr<const OpSchemas> schemas) {
     schemas_ = std::move(schemas);
@@ -122,7 +127,8 @@ class OpRegistry {
 };
 
 // What the registry of its module knows of `node`'s operator. Null if nothing,
-// or if a function of the module has taken that operator's name.
+// or if a function of the module has taken that operator's name. It lasts as
+// long as OpRegistry::Of's result.
 const OpInfo* FindOpInfo(const Node& node);
 
 }  // namespace graphir

@@ -7,7 +7,10 @@
 // Views read ONNX and Circle nodes alike. One declines what it cannot describe:
 // a malformed node, an attribute that names a function's parameter, an operator
 // whose name a local function has taken, a fused activation, or arithmetic on a
-// quantised tensor. It lasts until the node changes.
+// quantised tensor.
+//
+// A view borrows the node's values, and is a snapshot: it holds until the node,
+// or a constant or type that it was read from, changes. Views only read.
 
 #ifndef GRAPHIR_OPS_VIEWS_H_
 #define GRAPHIR_OPS_VIEWS_H_
@@ -34,7 +37,7 @@ Attributes StandardAttributes(const Node& node);
 
 // The data of a constant or a Constant node, also through a few Identity nodes.
 // Declines an input's default, a pinned value, and sparse or quantised data.
-// Reads no weights.
+// Reads no weights. The tensor shares the data, and may outlive the module.
 std::optional<Tensor> ViewConstant(const Value& value);
 
 // A constant with one numeric element.
@@ -67,8 +70,8 @@ std::optional<CastView> ViewCast(const Node& node);
 
 // Concat and Split may be quantised, if all parts are as the whole is.
 struct ConcatView {
-  std::span<Value* const> inputs;
-  int64_t axis;  // May count from the end.
+  std::span<Value* const> inputs;  // The node's own; see Node::inputs.
+  int64_t axis;                    // May count from the end.
 };
 std::optional<ConcatView> ViewConcat(const Node& node);
 

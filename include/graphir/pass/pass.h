@@ -36,13 +36,15 @@ class PipelineRun;
 class RewriteChecker;
 }  // namespace internal
 
-// What a pipeline lends to a pass for one run.
+// What a pipeline lends to a pass for one run. Neither it nor the references
+// that it gives may be kept past that run. What is noted is copied.
 class PassContext {
  public:
   PassContext(const PassContext&) = delete;
   PassContext& operator=(const PassContext&) = delete;
 
   Module& module() const { return module_; }
+  // The pipeline's, unless the pass has its own; see Pass::ForTarget.
   const Target& target() const { return *target_; }
   // As of the start of the pass.
   const EffectAnalysis& effects() const { return effects_; }
@@ -83,6 +85,9 @@ class PassContext {
 // A copyable value. Its function returns whether it changed the module, or an
 // error that ends the pipeline. A site that it merely cannot handle is no
 // error.
+//
+// Each copy owns a copy of the function. Threads that share a pipeline call
+// that same function at once, each with its own context.
 class Pass {
  public:
   using Result = absl::StatusOr<bool>;
@@ -123,7 +128,7 @@ class Pass {
   }
 
   // Writes for `target` instead of the pipeline's, as when a model is prepared
-  // in its own format before it is converted.
+  // in its own format before it is converted. The pass keeps a copy.
   [[nodiscard]] Pass ForTarget(const Target& target) const;
 
   const std::string& name() const { return name_; }

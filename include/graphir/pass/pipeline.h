@@ -54,10 +54,12 @@ struct PipelineOptions {
   bool verify_each = true;
 };
 
+// It owns copies of its options, passes and hooks, and keeps no reference to a
+// module. It must not be changed while it runs.
 class Pipeline {
  public:
   // Hooks run in the order they were added, for each run of a repeated pass
-  // too. An error ends the pipeline.
+  // too. An error ends the pipeline. Their arguments last for the call.
   using BeforeHook = std::function<absl::Status(const Pass&, const Module&)>;
   // Not called for a pass that failed.
   using AfterHook =
@@ -73,10 +75,14 @@ class Pipeline {
   Pipeline& BeforeEachPass(BeforeHook hook);
   Pipeline& AfterEachPass(AfterHook hook);
 
-  // Infers types, runs a pass called "raise-opset" if the target has an opset,
-  // and then runs the passes. After an error the module may be half changed and
-  // must not be saved. With built-in passes, several threads may run one
-  // pipeline on a module each.
+  // Runs the passes, after one called "raise-opset" if the target has an opset
+  // and the module is not about to be converted to ONNX. If there is any pass,
+  // types are inferred first.
+  //
+  // Pointers to the module's nodes, values, regions and functions may dangle
+  // afterwards; Node::id is a weak handle. After an error the module may be
+  // half changed and must not be saved. With built-in passes, several threads
+  // may run one pipeline on a module each.
   absl::StatusOr<Report> Run(Module& module) const;
 
  private:

@@ -36,7 +36,8 @@ struct PluginEntry {
 }  // namespace graphir
 #pragma GCC visibility pop
 
-// Opens the function that a host calls once for each registry.
+// Opens the function that a host calls once for each registry. An error or an
+// exception from it refuses the plugin.
 #define GRAPHIR_PLUGIN(host)                                        \
   static absl::Status GraphirLoadPlugin(graphir::PluginHost& host); \
   extern "C" __attribute__((visibility("default")))                 \

@@ -14,8 +14,9 @@
 namespace graphir {
 
 // Runs the library's code, so load only what you trust. It stays loaded until
-// the process ends. One that was compiled against other headers than this
-// graphir is refused. A failure leaves `passes` as it was.
+// the process ends, so its passes may outlive `passes`. One that was compiled
+// against other headers than this graphir is refused, but only after its static
+// initializers have run. A failure leaves `passes` as it was.
 absl::Status LoadPlugin(const std::string& path, PassRegistry& passes);
 
 }  // namespace graphir

@@ -39,7 +39,8 @@ struct OptionInfo {
   std::string help;
 };
 
-// A value for each option that a pass declared.
+// A value for each option that a pass declared. It lasts for the call of
+// PassInfo::create, so the pass must copy what it needs.
 class PassOptions {
  public:
   // Requires that the pass declared an option of this name and type.
@@ -68,12 +69,13 @@ class PassRegistry {
  public:
   // Fails if the name is taken, or is one that a pass list could not spell.
   absl::Status Register(PassInfo info);
-  // In the order they were registered.
+  // In the order they were registered. Register invalidates references to them.
   const std::vector<PassInfo>& passes() const { return passes_; }
 
   // In `list`, "default" stands for the target's default passes and "none" for
   // nothing; "repeat(a,b)" is Pass::Repeat. An error about a misspelt name
-  // suggests the nearest.
+  // suggests the nearest. The passes refer to neither the registry nor the
+  // arguments.
   absl::StatusOr<std::vector<Pass>> Parse(std::string_view list,
                                           const Target& target) const;
 

@@ -1,4 +1,5 @@
-// What a pipeline did, what it left, and why.
+// What a pipeline did, what it left, and why. These are plain values, which
+// refer to no module.
 
 #ifndef GRAPHIR_PASS_REPORT_H_
 #define GRAPHIR_PASS_REPORT_H_

@@ -25,6 +25,9 @@ namespace graphir {
 
 // Nothing else may change the module while one is open. Destroying it without a
 // commit drops what was emitted.
+//
+// It borrows the context and the site, and owns what it emits until the commit.
+// New nodes show in their inputs' use lists at once, though not in the graph.
 class Rewrite {
  public:
   // `site` is the node that the report names, and its graph is the one that
@@ -37,7 +40,8 @@ class Rewrite {
   Node& site() const { return site_; }
 
   // What these return has an inferred type. After a refusal it is a
-  // placeholder. It is null only where a Lowering may return that.
+  // placeholder. It is null only where a Lowering may return that. The pointer
+  // may dangle after Commit, as what is refused or unused is destroyed.
   Value* Constant(Tensor data);
   // Asks the target for an operation. Inputs may be new values, or any value of
   // the site's graph or in reach of it.
@@ -60,7 +64,8 @@ class Rewrite {
   // Returns whether the change was made; if not, the reason is reported. It is
   // refused if a replacement has another type than what it replaces, depends on
   // that, or computes something else on random inputs. One that cannot be
-  // checked is made, unless PipelineOptions::require_checked. Call it once.
+  // checked is made, unless PipelineOptions::require_checked. Call it once,
+  // and no other method afterwards.
   //
   // What is left dead is erased, usually with the site; values that are still
   // used survive. Later nodes that the replacement needs move up. So do not

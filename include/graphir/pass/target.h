@@ -34,6 +34,9 @@ namespace graphir {
 // stays as it was, and the message is reported as its reason. Word it to follow
 // "1 GELU site", as in "needs opset 20: pass --opset 20". GRU's first result
 // may be null, if the runtime gives only the last state.
+//
+// The builder lasts for the call. It writes into the Rewrite that asked, which
+// owns the results.
 using Lowering = std::function<absl::StatusOr<std::vector<Value*>>(
     const Builder&, NodeSpec)>;
 
@@ -41,6 +44,8 @@ using Lowering = std::function<absl::StatusOr<std::vector<Value*>>(
 absl::StatusOr<std::vector<Value*>> EmitAsIs(const Builder& builder,
                                              NodeSpec spec);
 
+// A copyable value; a pipeline keeps its own. Threads that share one call its
+// functions at once.
 struct Target {
   std::string name;
   // A pipeline first raises the model to at least this opset.
@@ -50,7 +55,8 @@ struct Target {
   Opsets domains = {};
   std::unordered_map<Op, Lowering> lowerings = {};
   // If set, it may refuse any new node. That node's types are known, and it is
-  // valid at the model's opset.
+  // valid at the model's opset. It is not yet in its graph, and is lent for the
+  // call.
   std::function<absl::Status(const Node&)> accepts = {};
   // What the pass list "default" stands for.
   std::string default_passes = "none";

@@ -24,7 +24,8 @@ struct TextOptions {
 // ParseText gives back an equal module, if this one passes Verify.
 std::string ToText(const Module& module, const TextOptions& options = {});
 
-// The same in pieces, for a module too large to hold twice.
+// The same in pieces, for a module too large to hold twice. A piece lasts for
+// that call of `write`.
 void PrintText(const Module& module,
                const std::function<void(std::string_view)>& write,
                const TextOptions& options = {});
