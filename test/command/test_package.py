@@ -109,11 +109,12 @@ def test_what_is_not_this_graphirs_plugin_is_refused(prefix, plugin):
     assert "cannot load the plugin source.cc" in cause(compiled("empty.so", "") and "source.cc")
     assert "no GRAPHIR_PLUGIN entry point" in cause("empty.so")
     version = graphir("--version").stdout.split()[1]
-    twin = f"""extern "C" {{
-        char graphir_core_marker;
-        struct Entry {{ unsigned layout; const char *version, *digest, *load; }}
-            graphir_plugin_entry = {{1, "{version}", "{digest}", nullptr}}; }}"""
+    entry = f"""extern "C" {{
+        struct Entry {{ unsigned layout; const char *version, *digest, *load; long size; }}
+            graphir_plugin_entry = {{1, "{version}", "{digest}", nullptr, 1}}; }}"""
+    twin = f'extern "C" {{ char graphir_core_marker; }} {entry}'
     assert "its own copy of graphir" in cause(compiled("twin.so", twin))
+    assert "another standard library" in cause(compiled("debug.so", entry))
 
 
 def test_the_host_compiler_reads_its_result_back():

@@ -8,6 +8,7 @@
 #ifndef GRAPHIR_PASS_PLUGIN_H_
 #define GRAPHIR_PASS_PLUGIN_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "absl/status/status.h"
@@ -30,6 +31,8 @@ struct PluginEntry {
   const char* version = GRAPHIR_VERSION_STRING;
   const char* digest = GRAPHIR_HEADERS_DIGEST;
   absl::Status (*load)(PluginHost&);
+  // Tells standard libraries apart, and their debug modes.
+  size_t size_of_pass = sizeof(Pass);
 };
 
 }  // namespace internal
