@@ -125,6 +125,19 @@ absl::Status ValidateReplacement(const Tree& replacement, const Names& names,
   return status;
 }
 
+// A later pattern is searched for from what the earlier ones have bound.
+bool IsConnected(const Tree& pattern, const Names& names,
+                 const std::set<const Expr*>& matched) {
+  bool connected = false;
+  ForEachName(pattern, [&](const std::string& name, std::string_view) {
+    connected |= names.contains(name);
+  });
+  ForEachExpr(pattern.expr(), [&](const Expr& expr) {
+    connected |= expr.op && matched.contains(&expr);
+  });
+  return connected;
+}
+
 absl::Status ValidateDefinition(const RuleDefinition& rule) {
   if (rule.patterns.empty()) return Invalid("it has no pattern");
   if (!rule.replace && rule.replacements.size() != rule.patterns.size()) {
@@ -133,6 +146,9 @@ absl::Status ValidateDefinition(const RuleDefinition& rule) {
   Names names;
   std::set<const Expr*> matched;
   for (const Tree& pattern : rule.patterns) {
+    if (!matched.empty() && !IsConnected(pattern, names, matched))
+      return Invalid(
+          "each pattern must share a name or a node with one before it");
     GRAPHIR_RETURN_IF_ERROR(ValidatePattern(pattern, names));
     ForEachExpr(pattern.expr(),
                 [&](const Expr& expr) { matched.insert(&expr); });

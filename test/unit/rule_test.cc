@@ -356,6 +356,9 @@ TEST_CASE("a bad rule is rejected before it runs") {
         "rule r: With needs a Call");
   CHECK(ErrorOf(rule.Replace(OneOf({x, -x})).Validate()) ==
         "rule r: a replacement can have only a OneOf of the match");
+  CHECK(ErrorOf(
+            rule.MatchAll({Tanh(x), Tanh(w)}).ReplaceAll({x, w}).Validate()) ==
+        "rule r: each pattern must share a name or a node with one before it");
   CHECK(ErrorOf(rule.ReplaceAll({x, x}).Validate()) ==
         "rule r: it needs one replacement for each pattern");
   CHECK(

@@ -21,7 +21,9 @@ class Matcher;
 class Replacer;
 }  // namespace pattern::internal
 
-// It is lent to a rule's callbacks, and lasts for that call. A name is unbound
+// It is lent to a rule's callbacks, and lasts for that call, as do the spans
+// and attributes that it gives. Under Rule::ThroughCasts, a value that a
+// Replacement gets may be a new Cast, which the Rewrite owns. A name is unbound
 // if it stands in an alternative or an Optional that was not taken. Asking for
 // one that the rule does not have fails the pass.
 class MatchResult {

@@ -33,7 +33,7 @@ class Tree;
 struct Guard {
   // For explanations: "expected <description>, found i32[4]".
   std::string description = {};
-  // If empty, every value passes.
+  // If empty, every value passes. It only reads, maybe on several threads.
   std::function<bool(const Value&)> accepts = {};
 };
 

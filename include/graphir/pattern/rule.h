@@ -30,12 +30,14 @@ namespace pattern::internal {
 struct RuleDefinition;
 }
 
-// An immutable, shared value: each method returns a new rule.
+// An immutable, shared value: each method returns a new rule. It owns copies of
+// its callbacks, which several threads may call at once.
 class [[nodiscard]] Rule {
  public:
+  // It only reads, and may be asked about one site many times.
   using Predicate = std::function<bool(const MatchResult&)>;
   // Returns one value for each pattern, or calls Refuse. The driver does the
-  // replacing and the commit.
+  // replacing and the commit, after which the Rewrite is gone.
   using Replacement =
       std::function<std::vector<Value*>(const MatchResult&, Rewrite&)>;
 
