@@ -12,6 +12,7 @@ from pathlib import Path
 
 import onnx
 import pytest
+from attention_spellings import added_lowest, plain
 from gru_spellings import Spelling
 from harness import GRAPHIR, ROOT, operators, parse, save
 from hosts import CORE_PACKAGES, FORMAT_PACKAGES, build, call, configure, without, write_project
@@ -141,9 +142,10 @@ def test_threads_share_a_pipeline_without_a_race(host):
         ROOT / "examples/gru.tflite",
         save(Spelling(driver="for", batch="batch").model(), "loop.onnx"),
         save(swish, "swish.onnx"),
+        save(plain(added_lowest).model(), "attention.onnx"),
     ]
     printed = call(host / "threads", ROOT / "examples/tidy.rules", *models)
-    for fused in "com.microsoft.Gelu(", "circle.GRU(", " GRU(", "QuickGelu(":
+    for fused in "com.microsoft.Gelu(", "circle.GRU(", " GRU(", "QuickGelu(", "HeadAttention(":
         assert fused in printed
 
 
@@ -168,7 +170,6 @@ def test_shared_libraries_need_no_package_but_abseil(prefix, sanitizer, tmp_path
 def test_a_shared_library_exports_only_what_a_header_offers(name, prefix):
     headers = [*ROOT.glob("include/**/*.h"), *ROOT.glob("lib/**/*.h")]
     texts = [text for text in map(Path.read_text, headers) if "visibility" in text]
-    texts.append((ROOT / "lib/eval/cpu/args.h").read_text())  # Its source file exports it.
     offered = set(re.findall(r"\w+", "".join(texts)))
     (library,) = prefix.glob(f"lib*/libgraphir_{name}.so")
     symbols = call("nm", "--dynamic", "--defined-only", "--demangle", library)

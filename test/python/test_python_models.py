@@ -41,6 +41,16 @@ def test_the_default_target_is_the_models_format():
     assert circle.to_bytes()[4:8] == b"CIR0"
 
 
+def test_a_target_of_the_other_format_converts():
+    module = graphir.optimize(GRU, target="onnx").module
+    assert module.format == "onnx"
+    assert "GRU" in ops(module)
+    onnx.checker.check_model(module.to_proto(), full_check=True)
+    back = graphir.optimize(module, target="circle").module
+    assert "circle.GRU" in ops(back)
+    assert back.to_bytes()[4:8] == b"CIR0"
+
+
 @pytest.mark.parametrize("source", [MLP, GRU, branching()], ids=["onnx", "tflite", "regions"])
 def test_a_copy_and_the_text_lose_nothing(source):
     module = graphir.load(source)
