@@ -20,6 +20,7 @@ option(GRAPHIR_PYTHON "Offer the target graphir_python, which needs nanobind" OF
 option(GRAPHIR_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHIR_TESTS "Build the tests" OFF)
 option(GRAPHIR_BENCHMARKS "Build the benchmarks" OFF)
+option(GRAPHIR_UNITY "Compile each folder as one file, which halves a first build" ON)
 option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
 set(GRAPHIR_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 
@@ -43,6 +44,9 @@ target_include_directories(graphir_core
 # At -O2, GCC vectorises no loop whose length it does not know.
 set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+# Highway includes it once more for each instruction set.
+set_source_files_properties(lib/eval/cpu/vector_math.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(cmake/Plugins.cmake)
 

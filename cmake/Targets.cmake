@@ -6,8 +6,13 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 function(_graphir_configure target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DIRECTORIES;PUBLIC;PRIVATE")
-  list(TRANSFORM arg_DIRECTORIES APPEND "/*.cc")
-  file(GLOB sources CONFIGURE_DEPENDS ${arg_DIRECTORIES})
+  set(sources)
+  foreach(folder IN LISTS arg_DIRECTORIES)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.cc)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
+    list(APPEND sources ${files})
+  endforeach()
   target_sources(${target} PRIVATE ${sources})
   target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   target_compile_features(${target} PUBLIC cxx_std_20)
@@ -17,6 +22,8 @@ function(_graphir_configure target)
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     POSITION_INDEPENDENT_CODE ON
+    UNITY_BUILD ${GRAPHIR_UNITY}
+    UNITY_BUILD_MODE GROUP
     # Headers export what they declare with `#pragma GCC visibility`.
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON

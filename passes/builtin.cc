@@ -36,12 +36,12 @@ PassInfo SimplifyInfo() {
       {"identities", &SimplifyOptions::identities,
        "Removes nodes that change nothing."},
       {"chains", &SimplifyOptions::chains,
-       "Merges runs of Cast, Transpose, Reshape and Slice."},
+       "Merges runs of Cast, Transpose, Reshape and Slice, and Pad into Conv."},
       {"shapes", &SimplifyOptions::shapes, "Replaces shape arithmetic."},
       {"constant-ifs", &SimplifyOptions::constant_ifs,
        "Inlines an If whose condition is known."},
       {"batch-norm", &SimplifyOptions::batch_norm,
-       "Folds BatchNormalization into the layer before."}};
+       "Folds BatchNormalization, scales and shifts into the layer before."}};
   PassInfo info{.name = "simplify",
                 .summary = "Takes these steps in one sweep."};
   for (const auto& step : kSteps)

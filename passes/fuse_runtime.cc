@@ -10,6 +10,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "passes/conditions.h"
+#include "passes/runtime_ops.h"
 
 namespace graphir {
 namespace {
@@ -19,9 +20,7 @@ using enum ElementType;
 
 constexpr std::string_view kDomain = "com.microsoft";
 const Op kBiasGelu(kDomain, "BiasGelu");
-const Op kFastGelu(kDomain, "FastGelu");
 const Op kFusedConv(kDomain, "FusedConv");
-const Op kRuntimeGelu(kDomain, "Gelu");
 const Op kSkipLayerNorm(kDomain, "SkipLayerNormalization");
 const Op kSkipRmsNorm(kDomain, "SkipSimplifiedLayerNormalization");
 

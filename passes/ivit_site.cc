@@ -11,6 +11,7 @@
 #include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "passes/runtime_ops.h"
 
 namespace graphir {
 namespace {
@@ -25,8 +26,6 @@ constexpr double kMaskedScore = -1000;
 
 const Op kSoftmax("Softmax");
 const Op kLayerNormalization("LayerNormalization");
-const Op kRuntimeGelu("com.microsoft", "Gelu");
-const Op kFastGelu("com.microsoft", "FastGelu");
 const Op kQuickGelu("com.microsoft", "QuickGelu");
 
 bool IsGelu(const Node& node) {

@@ -150,7 +150,8 @@ absl::StatusOr<FileLayout> LayOut(const Module& module,
                                                 : CircleFormat::kCircle);
   if (!IsCircle(module) && module.opsets().Find("")) {
     return absl::UnimplementedError(absl::StrCat(
-        "an ONNX model cannot be converted to ", ToString(format)));
+        "an ONNX model must be converted before it is written as ",
+        ToString(format), ", as `graphir opt` and ConversionFor do"));
   }
   GRAPHIR_RETURN_IF_ERROR(Verify(module));
   constexpr uint64_t kMostBytes = CircleExportOptions().max_flatbuffer_bytes;

@@ -22,8 +22,6 @@ constexpr int64_t kExpandOpset = 8;
 
 enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue };
 
-const Op kMultiHeadAttention(kRuntimeDomain, "MultiHeadAttention");
-
 // A request for Attention whose operands all have rank 3, or all rank 4.
 class Request {
  public:

@@ -13,8 +13,6 @@
 namespace graphir {
 namespace {
 
-const Op kMultiHeadAttention(kRuntimeDomain, "MultiHeadAttention");
-
 const Value* MaskOf(const Node& attention) {
   return attention.input(attention.op() == ops::kAttention ? 3 : 5);
 }

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "graphir/ir/op.h"
+
 namespace graphir {
 
 enum class OnnxRuntime : uint8_t {
@@ -15,6 +17,7 @@ enum class OnnxRuntime : uint8_t {
 };
 
 inline constexpr std::string_view kRuntimeDomain = "com.microsoft";
+inline const Op kMultiHeadAttention(kRuntimeDomain, "MultiHeadAttention");
 
 }  // namespace graphir
 

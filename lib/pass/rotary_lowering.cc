@@ -139,7 +139,8 @@ Emitted EmitForRuntime(const Builder& builder, NodeSpec spec) {
   return EmitAsIs(builder, std::move(spec));
 }
 
-Emitted Lower(OnnxRuntime runtime, const Builder& builder, NodeSpec spec) {
+Emitted LowerRotary(OnnxRuntime runtime, const Builder& builder,
+                    NodeSpec spec) {
   if (spec.inputs.size() == 4 && !spec.inputs.back()) spec.inputs.pop_back();
   if (!IsWellFormed(spec)) {
     return Invalid(
@@ -163,7 +164,7 @@ Emitted Lower(OnnxRuntime runtime, const Builder& builder, NodeSpec spec) {
 
 Lowering RotaryLowering(OnnxRuntime runtime) {
   return [runtime](const Builder& builder, NodeSpec spec) {
-    return Lower(runtime, builder, std::move(spec));
+    return LowerRotary(runtime, builder, std::move(spec));
   };
 }
 

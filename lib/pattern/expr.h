@@ -105,6 +105,10 @@ struct Expr {
   std::string error = {};
 };
 
+inline ElementType ElementOf(const Value* value) {
+  return value ? value->type().element_type() : ElementType::kUnknown;
+}
+
 // Whether sums and products are made of `op`.
 bool IsArithmetic(Op op);
 

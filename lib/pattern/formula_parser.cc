@@ -21,8 +21,6 @@
 namespace graphir::pattern::internal {
 namespace {
 
-using Kind = Token::Kind;
-
 // They bound the recursion of the parser, and of all that walks a pattern.
 constexpr int kMostDepth = 64;
 constexpr int kMostSize = 1000;
@@ -147,9 +145,10 @@ Formula FormulaParser::ParsePower(Formula base) {
 }
 
 Formula FormulaParser::ParseOperand() {
-  const Kind kind = lexer_.peek().kind;
-  if (kind == Kind::kNumber) return ParseLiteral(lexer_.Take().text);
-  if (kind == Kind::kWord || kind == Kind::kString) return ParseNamed();
+  const Token::Kind kind = lexer_.peek().kind;
+  if (kind == Token::Kind::kNumber) return ParseLiteral(lexer_.Take().text);
+  if (kind == Token::Kind::kWord || kind == Token::Kind::kString)
+    return ParseNamed();
   if (!lexer_.Accept("(")) {
     lexer_.FailExpected("a formula");
     return {0};

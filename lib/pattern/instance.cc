@@ -22,10 +22,6 @@ using Kind = Expr::Kind;
 
 constexpr int kVariadicCount = 3;
 
-ElementType ElementOf(const Value* value) {
-  return value ? value->type().element_type() : ElementType::kUnknown;
-}
-
 bool IsSum(const Expr& expr) {
   return !expr.forms.empty() && (expr.op == ops::kAdd || expr.op == ops::kSub);
 }

@@ -14,10 +14,6 @@ namespace {
 
 using Kind = Expr::Kind;
 
-ElementType ElementOf(const Value* value) {
-  return value ? value->type().element_type() : ElementType::kUnknown;
-}
-
 // Whether it is made of numbers alone, and so has no type of its own.
 bool IsNumber(const Expr& expr) {
   const auto is_number = [](const Tree& operand) {

@@ -33,7 +33,8 @@ std::optional<PartView> ViewGatheredPart(const Node& node) {
   if (!node.input(1) || node.input(1)->type().rank() != 0) return std::nullopt;
   const Type& whole = node.input(0)->type();
   const auto given = node.attributes().GetOr<int64_t>("axis", 0);
-  const auto axis = given ? NormalizeAxis(*given, whole) : std::nullopt;
+  if (!given) return std::nullopt;
+  const std::optional<size_t> axis = NormalizeAxis(*given, whole);
   const auto index = ViewInts(*node.input(1));
   if (!axis || !index) return std::nullopt;
   const int64_t count = whole.dims()[*axis].size();

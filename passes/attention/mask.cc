@@ -32,7 +32,6 @@ constexpr double kCoarseInHalf = -2048;
 constexpr double kLowestHalf = -65504;
 constexpr double kLowestFloat = std::numeric_limits<float>::lowest();
 
-const Op kMax("Max");
 const Op kReduceMax("ReduceMax");
 
 bool Fills(const Step& step) {
@@ -154,7 +153,7 @@ class MaskWriter {
     } else if (step.kind == Kind::kFloor) {
       if (step.number > (element_ == kF16 ? kLowestHalf : kAbsorbing))
         rewrite_.Refuse("cannot absorb a lower bound on the scores");
-      if (sum) sum = rewrite_.Emit(kMax, {sum, Number(step.number)});
+      if (sum) sum = rewrite_.Emit(ops::kMax, {sum, Number(step.number)});
       if (sum) numbers_ = Either(numbers_, Numbers::Only(step.number));
     } else if (Adds(step)) {
       const bool adds = step.kind == Kind::kAdd;

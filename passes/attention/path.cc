@@ -17,10 +17,9 @@ using Kind = Step::Kind;
 
 // These keep the work at one site constant.
 constexpr size_t kLongestPath = 24;
-constexpr size_t kMostNodesSearched = 48;
+constexpr size_t kMostNodesOnPath = 48;
 
 const Op kIsNaN("IsNaN");
-const Op kMax("Max");
 
 bool IsSoftmax(const Node& node) {
   return Applies(node, ops::kSoftmax) && node.input(0);
@@ -29,13 +28,13 @@ bool IsSoftmax(const Node& node) {
 // The nearest node upstream of `value` that is `wanted`, short of a product.
 const Node* FindUpstream(const Value& value, bool (*wanted)(const Node&)) {
   std::vector<const Value*> seen = {&value};
-  for (size_t i = 0; i < seen.size() && i < kMostNodesSearched; ++i) {
+  for (size_t i = 0; i < seen.size() && i < kMostNodesOnPath; ++i) {
     const Node* node = ProducerIn(value.graph(), *seen[i]);
     if (node && wanted(*node)) return node;
     if (!node || IsProduct(*node) || Applies(*node, ops::kAttention)) continue;
     for (const Value* input : node->inputs()) {
       if (input && IsFloat(input->type().element_type()) &&
-          seen.size() < kMostNodesSearched)
+          seen.size() < kMostNodesOnPath)
         seen.push_back(input);
     }
   }
@@ -79,7 +78,7 @@ std::vector<Step> StepsOf(const Node& node) {
   }
   if (Applies(node, ops::kWhere) && inputs.size() == 3)
     return StepsOfWhere(node);
-  if (Applies(node, kMax) && inputs.size() == 2) {
+  if (Applies(node, ops::kMax) && inputs.size() == 2) {
     for (const size_t i : {0, 1}) {
       if (const auto floor = ViewScalar(*inputs[1 - i]))
         return {{Kind::kFloor, &node, inputs[i], nullptr, floor->number}};

@@ -19,7 +19,7 @@ namespace graphir::gru {
 namespace {
 
 constexpr size_t kMostValues = 32;
-constexpr int kMostUsesVisited = 8;
+constexpr int kMostUsesExplained = 8;
 
 // What the dense layers read whose results `node` applies its activation to.
 std::set<const Value*> SourcesOf(const Node& node, const IndexScope& scope) {
@@ -59,7 +59,7 @@ bool LooksRecurrent(const Node& node, int64_t width, const IndexScope& scope) {
 Value* FactorOf(const Value& value, bool may_subtract = true) {
   int visited = 0;
   for (const Use& use : value.uses()) {
-    if (++visited > kMostUsesVisited) break;
+    if (++visited > kMostUsesExplained) break;
     const auto view = use.user() ? ViewArithmetic(*use.user()) : std::nullopt;
     if (!view) continue;
     if (view->op == ops::kMul)

@@ -10,7 +10,7 @@ namespace graphir::gru {
 namespace {
 
 // How many nodes that only move data are looked through.
-constexpr int kMostHops = 8;
+constexpr int kMostRowHops = 8;
 
 // matrix.reshape(rows, groups, columns)[:, group]
 std::optional<Columns> ReadGroup(const Value& value, const WindowView& window,
@@ -23,7 +23,7 @@ std::optional<Columns> ReadGroup(const Value& value, const WindowView& window,
     return std::nullopt;
   }
   Value* whole = scope.Origin(window.input);
-  for (int hop = 0; hop < kMostHops; ++hop) {
+  for (int hop = 0; hop < kMostRowHops; ++hop) {
     if (!whole->producer() || !IsReshape(*whole->producer())) break;
     whole = scope.Origin(whole->producer()->input(0));
     if (HasColumns(*whole, groups * columns))
@@ -61,7 +61,7 @@ Value* MatrixOrigin(Value* value, const IndexScope& scope) {
   const std::optional<MatrixShape> shape = AsMatrix(*value);
   if (!shape) return scope.Origin(value);
   Value* origin = value;
-  for (int hop = 0; hop < kMostHops; ++hop) {
+  for (int hop = 0; hop < kMostRowHops; ++hop) {
     value = scope.Origin(value);
     if (HasColumns(*value, shape->columns)) origin = value;
     if (!value->producer() || !IsReshape(*value->producer())) break;
@@ -107,7 +107,7 @@ std::optional<Columns> ReadColumns(const Value& value,
 
 std::optional<Columns> ReadGate(Value* value, const IndexScope& scope) {
   int64_t first = 0;
-  for (int hop = 0; hop < kMostHops && AsMatrix(*value); ++hop) {
+  for (int hop = 0; hop < kMostRowHops && AsMatrix(*value); ++hop) {
     value = MatrixOrigin(value, scope);
     const Node* node = value->producer();
     if (node && StandardOp(*node) == ops::kSigmoid &&

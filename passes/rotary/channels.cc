@@ -60,7 +60,8 @@ std::optional<Pick> PickOfSplit(const SplitView& split, size_t index) {
 std::optional<Pick> PickOfGather(const Node& gather) {
   const Type& whole = gather.input(0)->type();
   const auto given = gather.attributes().GetOr<int64_t>("axis", 0);
-  const auto axis = given ? NormalizeAxis(*given, whole) : std::nullopt;
+  if (!given) return std::nullopt;
+  const std::optional<size_t> axis = NormalizeAxis(*given, whole);
   const std::optional<Tensor> indices = ViewKnown(*gather.input(1));
   if (!axis || !indices || !IsInteger(indices->element_type()) ||
       !RowWidth(indices->type().dims()) || !whole.dims()[*axis].is_static())

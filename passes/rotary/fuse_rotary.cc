@@ -144,7 +144,7 @@ absl::Status ShareTables(uint32_t first_new, PassContext& context) {
   return absl::OkStatus();
 }
 
-Pass::Result Run(PassContext& context) {
+Pass::Result FuseAll(PassContext& context) {
   const uint32_t first_new = context.module().node_id_limit();
   Tables tables;
   GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
@@ -156,6 +156,8 @@ Pass::Result Run(PassContext& context) {
 }  // namespace
 }  // namespace rotary
 
-Pass FuseRotary() { return Pass("fuse-rotary", rotary::Run).KeepingTypes(); }
+Pass FuseRotary() {
+  return Pass("fuse-rotary", rotary::FuseAll).KeepingTypes();
+}
 
 }  // namespace graphir

@@ -21,7 +21,6 @@ using Ints = std::vector<int64_t>;
 
 const Op kGatherND("GatherND");
 const Op kGreaterOrEqual("GreaterOrEqual");
-const Op kRange("Range");
 
 // The elements of `source` up to a size on each axis, in their own order.
 struct Corner {
@@ -125,8 +124,8 @@ Pass::Result TakeCorner(const Corner& corner, Node& node,
     if (corner.axes[i].size == from.dims()[places[i]]) continue;
     // A Slice would clamp, and so have a size that inference knows less of.
     Value* indices = rewrite.Emit(
-        kRange, {EmitNumber(0, rewrite), EmitSize(corner.axes[i], rewrite),
-                 EmitNumber(1, rewrite)});
+        ops::kRange, {EmitNumber(0, rewrite), EmitSize(corner.axes[i], rewrite),
+                      EmitNumber(1, rewrite)});
     result =
         rewrite.Emit(ops::kGather, {result, indices}, {{"axis", places[i]}});
   }

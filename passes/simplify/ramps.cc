@@ -16,8 +16,6 @@ using Axes = std::vector<Ramp::Axis>;
 constexpr size_t kMostNodes = 24;
 constexpr int64_t kMostElements = int64_t{1} << 16;
 
-const Op kRange("Range");
-
 // Of every `count`-th element of `data`, from `first` on.
 std::optional<Axes> AxesOfData(const Tensor& data, int64_t first,
                                int64_t count) {
@@ -70,7 +68,7 @@ class Reader {
 
  private:
   bool Fill(const Node& node, Axes& axes) {
-    if (Applies(node, kRange)) {
+    if (Applies(node, ops::kRange)) {
       if (axes.size() != 1 || NumberIn(node.input(0)) != 0 ||
           NumberIn(node.input(2)) != 1 ||
           NumberIn(node.input(1)) != axes[0].size)

@@ -8,14 +8,14 @@
 namespace graphir::to_circle {
 namespace {
 
-enum Input : uint8_t {
+enum AttentionInput : uint8_t {
   kQueries,
   kKeys,
   kValues,
   kMask,
   kPastKeys,
   kPastValues,
-  kLengths
+  kKeyLengths
 };
 constexpr size_t kScoresOutput = 3;
 constexpr int64_t kShortMaskOpset = 24;
@@ -30,7 +30,7 @@ Value* ByHead(Site& s, Value* x, int64_t heads) {
       {0, 2, 1, 3});
 }
 
-Value* AfterPast(Site& s, Input fresh, Input past) {
+Value* AfterPast(Site& s, AttentionInput fresh, AttentionInput past) {
   Value* x = ByHead(s, s.input(fresh), s.Int("kv_num_heads", 0));
   return s.node().input(past) ? s.Concat({s.input(past), x}, 2) : x;
 }
@@ -59,7 +59,7 @@ Value* Visibility(Site& s, Value* mask, const Ints& scores) {
   Value* keys = s.List(Counting(0, scores[3]));
   Value* past = s.node().input(kPastKeys);
   Value* first = s.List({past ? SizesOf(past).at(2) : 0});
-  if (Value* lengths = s.node().input(kLengths)) {
+  if (Value* lengths = s.node().input(kKeyLengths)) {
     Require(!past);
     lengths = s.Reshape(lengths, {scores[0], 1, 1, 1});
     restrict(s.Call("Less", {keys, lengths}));
@@ -110,7 +110,7 @@ Values Attention(Site& s) {
 
   Value* y = s.Reshape(s.Call("MatMul", {grouped(s.Call("Softmax", {x})), v}),
                        {query[0], query[1], query[2], value[3]});
-  if (mask || s.node().input(kLengths))
+  if (mask || s.node().input(kKeyLengths))
     y = s.Call("Where", {s.Reduce("ReduceMax", seen, {-1}), y, 0.0});
   if (SizesOf(s.input(kQueries)).size() == 3)
     y = s.Reshape(s.Transpose(y, {0, 2, 1, 3}), {query[0], query[2], -1});

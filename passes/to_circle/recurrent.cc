@@ -14,7 +14,15 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-enum Input : uint8_t { kX, kW, kR, kB, kLengths, kInitial, kPeepholes = 7 };
+enum RecurrentInput : uint8_t {
+  kX,
+  kW,
+  kR,
+  kB,
+  kLengths,
+  kInitial,
+  kPeepholes = 7
+};
 
 struct Activation {
   std::string_view op;

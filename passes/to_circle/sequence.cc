@@ -9,7 +9,7 @@
 namespace graphir::to_circle {
 namespace {
 
-constexpr std::string_view kUnknown =
+constexpr std::string_view kUnknownItems =
     "needs a sequence whose items are known ahead of a run";
 
 bool Is(const Node* node, std::string_view op) {
@@ -27,7 +27,7 @@ Values PartsOf(Site& s, const Node& split) {
   Require(length <= kMostParts, "needs too many items");
   if (const Value* given = split.input(1)) {
     Ints lengths = ViewInts(*given).value_or(Ints());
-    Require(!lengths.empty(), kUnknown);
+    Require(!lengths.empty(), kUnknownItems);
     if (given->type().rank() == 0) {
       const int64_t each = lengths.front();
       Require(each > 0);
@@ -65,7 +65,7 @@ Values ItemsOf(Site& s) {
   } else if (Is(node, "SplitToSequence")) {
     items = PartsOf(s, *node);
   } else {
-    Require(Is(node, "SequenceEmpty"), kUnknown);
+    Require(Is(node, "SequenceEmpty"), kUnknownItems);
   }
   s.Cover(*node);
   std::ranges::reverse(insertions);

@@ -17,7 +17,7 @@ using Values = std::vector<Value*>;
 
 // Of all trips together.
 constexpr int64_t kFewNodes = 256;
-constexpr int64_t kMostNodes = 1 << 18;
+constexpr int64_t kMostUnrolledNodes = 1 << 18;
 
 // Where items come from or go to.
 struct Course {
@@ -109,7 +109,8 @@ bool Unroll(Node& node, PassContext& context) {
     }
   });
   const bool can_stay = is_static && !WhyNoSubgraphs(node);
-  if (loop->trips.size() > (can_stay ? kFewNodes : kMostNodes) / num_nodes)
+  if (loop->trips.size() >
+      (can_stay ? kFewNodes : kMostUnrolledNodes) / num_nodes)
     return false;
   context.Count(node.op().name());
   CopyTrips(node, body, loop->trips.size(), num_carried);

@@ -138,7 +138,7 @@ void Composite(Site& s) {
   for (Value* result : Inline(callee, inputs, s.builder())) s.Return(result);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlFlowOperators[] = {
     {"IF", "If", If},
     {"STABLEHLO_COMPOSITE", "its decomposition", Composite},
     {"WHILE", "Loop", While},
@@ -146,6 +146,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ControlFlowOperators() { return kOperators; }
+Operators ControlFlowOperators() { return kControlFlowOperators; }
 
 }  // namespace graphir::to_onnx

@@ -158,7 +158,7 @@ void ZerosLike(Site& s) {
   s.Return(s.Emit("Expand", {s.Like(s[0], 0), s.Emit("Shape", {s[0]})}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"ABS", "Abs"},
     {"ADD", "Add"},
     {"ADD_N", "Add", AddN},
@@ -225,6 +225,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ElementwiseOperators() { return kOperators; }
+Operators ElementwiseOperators() { return kElementwiseOperators; }
 
 }  // namespace graphir::to_onnx

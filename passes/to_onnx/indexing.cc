@@ -155,7 +155,7 @@ void Where(Site& s) {
       s.Emit("Transpose", {s.Emit("NonZero", {s[0]})}, {{"perm", Ints{1, 0}}}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"EMBEDDING_LOOKUP", "Gather",
      [](Site& s) { s.Return(s.Emit("Gather", {s[1], s[0]})); }},
     {"GATHER", "Gather or GatherND", Gather},
@@ -180,6 +180,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators IndexingOperators() { return kOperators; }
+Operators IndexingOperators() { return kIndexingOperators; }
 
 }  // namespace graphir::to_onnx

@@ -122,7 +122,7 @@ void Gru(Site& s) {
                .back());
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayerOperators[] = {
     {"BATCH_MATMUL", "MatMul", BatchMatMul},
     {"FULLY_CONNECTED", "Gemm or MatMul", FullyConnected},
     {"GRU", "GRU", Gru},
@@ -136,6 +136,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators LayerOperators() { return kOperators; }
+Operators LayerOperators() { return kLayerOperators; }
 
 }  // namespace graphir::to_onnx

@@ -54,7 +54,7 @@ void Unique(Site& s) {
   s.Return(s.Cast(found[2], s.ResultElement(1)));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ARG_MAX", "ArgMax", [](Site& s) { Search(s, "ArgMax"); }},
     {"ARG_MIN", "ArgMin", [](Site& s) { Search(s, "ArgMin"); }},
     {"CUMSUM", "CumSum", CumSum},
@@ -71,6 +71,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ReductionOperators() { return kOperators; }
+Operators ReductionOperators() { return kReductionOperators; }
 
 }  // namespace graphir::to_onnx

@@ -167,7 +167,7 @@ void BatchToSpace(Site& s) {
                blocks.after));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"BATCH_TO_SPACE_ND", "Reshape, Transpose, Pad", BatchToSpace},
     {"BROADCAST_ARGS", "Max", BroadcastArgs},
     {"BROADCAST_TO", "Expand",
@@ -203,6 +203,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ShapeOperators() { return kOperators; }
+Operators ShapeOperators() { return kShapeOperators; }
 
 }  // namespace graphir::to_onnx

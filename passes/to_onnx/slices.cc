@@ -198,7 +198,7 @@ void DynamicUpdateSlice(Site& s) {
   s.Return(s.Emit("Where", {is_updated, Pad(s, s[1], before, after), s[0]}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSliceOperators[] = {
     {"DYNAMIC_UPDATE_SLICE", "Pad, Where", DynamicUpdateSlice},
     {"MIRROR_PAD", "Pad or Gather", MirrorPad},
     {"PAD", "Pad", PadWithConstant},
@@ -211,6 +211,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators SliceOperators() { return kOperators; }
+Operators SliceOperators() { return kSliceOperators; }
 
 }  // namespace graphir::to_onnx

@@ -303,7 +303,7 @@ void MoveBlocks(Site& s, std::string_view op) {
                                  {{"blocksize", s.Int("block_size")}})));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kWindowOperators[] = {
     {"AVERAGE_POOL_2D", "AveragePool", [](Site& s) { Pool(s, "AveragePool"); }},
     {"CONV_2D", "Conv", [](Site& s) { Convolve(s, {0, 3, 1, 2}); }},
     {"CONV_3D", "Conv", [](Site& s) { Convolve(s, {4, 3, 0, 1, 2}); }},
@@ -324,6 +324,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators WindowOperators() { return kOperators; }
+Operators WindowOperators() { return kWindowOperators; }
 
 }  // namespace graphir::to_onnx

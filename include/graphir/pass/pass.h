@@ -128,7 +128,8 @@ class Pass {
   }
 
   // Writes for `target` instead of the pipeline's, as when a model is prepared
-  // in its own format before it is converted. The pass keeps a copy.
+  // in its own format before it is converted. The pass keeps a copy. A pass
+  // within it that has a target of its own keeps that.
   [[nodiscard]] Pass ForTarget(const Target& target) const;
 
   const std::string& name() const { return name_; }

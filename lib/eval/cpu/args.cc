@@ -1,7 +1,4 @@
-// Private, but the CUDA backend reads its nodes through it too.
-#pragma GCC visibility push(default)
 #include "lib/eval/cpu/args.h"
-#pragma GCC visibility pop
 
 #include <stdexcept>
 

@@ -22,6 +22,8 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/eval/backend.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::cpu {
 
 using Ints = std::vector<int64_t>;
@@ -136,5 +138,6 @@ void Register(KernelTable& table, std::string_view names,
               const std::function<void(Args&)>& kernel);
 
 }  // namespace graphir::cpu
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_CPU_ARGS_H_

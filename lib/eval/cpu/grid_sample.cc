@@ -11,7 +11,7 @@
 namespace graphir::cpu {
 namespace {
 
-struct Tap {
+struct GridTap {
   int64_t offset;
   double weight;
 };
@@ -36,19 +36,19 @@ class Sampler {
   // runs from -1 to 1. It is scaled in the image's type, as in runtimes, since
   // that decides which element is the nearest.
   template <typename T>
-  std::vector<Tap> Extend(const std::vector<Tap>& taps, T coordinate,
-                          int64_t size) const {
+  std::vector<GridTap> Extend(const std::vector<GridTap>& taps, T coordinate,
+                              int64_t size) const {
     const double at = corners_ ? (coordinate + 1) / 2 * (size - 1)
                                : ((coordinate + 1) * size - 1) / 2;
     if (!std::isfinite(at)) Unsupported("a grid that is not finite");
     const double first =
         reach_ == 0 ? std::nearbyint(at) : std::floor(at) + 1 - reach_;
-    std::vector<Tap> extended;
+    std::vector<GridTap> extended;
     for (int i = 0; i < std::max(1, 2 * reach_); ++i) {
       const double index = Padded(first + i, size);
       if (index < 0 || index >= size) continue;
       const double weight = Weight(std::abs(at - first - i));
-      for (const Tap& tap : taps) {
+      for (const GridTap& tap : taps) {
         extended.push_back({tap.offset * size + static_cast<int64_t>(index),
                             tap.weight * weight});
       }
@@ -104,7 +104,7 @@ void GridSample(Args& args) {
     const Output<T> y(dims);
     for (int64_t point = 0; point * rank < coordinates.size(); ++point) {
       // A point lists the last axis first.
-      std::vector<Tap> taps = {{0, 1}};
+      std::vector<GridTap> taps = {{0, 1}};
       for (int64_t axis = 0; axis < rank; ++axis) {
         taps = sampler.Extend(taps, coordinates[(point + 1) * rank - 1 - axis],
                               sizes[axis]);
@@ -112,7 +112,7 @@ void GridSample(Args& args) {
       for (int64_t c = 0; c < channels; ++c) {
         const int64_t plane = point / places * channels + c;
         double sum = 0;
-        for (const Tap& tap : taps)
+        for (const GridTap& tap : taps)
           sum += tap.weight * image[plane * area + tap.offset];
         y[plane * places + point % places] = sum;
       }

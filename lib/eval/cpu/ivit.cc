@@ -23,8 +23,8 @@ using ivit::ShiftMax;
 void RequireNo(const std::string& fault) { Require(fault.empty(), fault); }
 
 // The inputs of a forward operator, which follow dy in a backward one.
-struct Operands {
-  Operands(const Args& args, size_t first) {
+struct IvitOperands {
+  IvitOperands(const Args& args, size_t first) {
     std::vector<Type> types;
     for (const Tensor& input : args.Tensors()) types.push_back(input.type());
     const absl::Status status =
@@ -60,7 +60,7 @@ bool WantsExactGradient(const Args& args) {
 
 template <typename Shift>
 void ShiftForward(Args& args) {
-  const Operands operands(args, 0);
+  const IvitOperands operands(args, 0);
   const auto op = operands.ToShift<Shift>(args);
   WithFloat(args[0], [&]<typename T>(T) {
     const Output<T> y(args[0].dims());
@@ -74,7 +74,7 @@ void ShiftForward(Args& args) {
 
 template <typename Shift>
 void ShiftBackward(Args& args) {
-  const Operands operands(args, 1);
+  const IvitOperands operands(args, 1);
   const auto op = operands.ToShift<Shift>(args);
   const bool exact = WantsExactGradient(args);
   WithFloat(args[1], [&]<typename T>(T) {
@@ -93,7 +93,7 @@ void ShiftBackward(Args& args) {
 }
 
 void NormForward(Args& args) {
-  const Operands operands(args, 0);
+  const IvitOperands operands(args, 0);
   WithFloat(args[0], [&]<typename T>(T) {
     const Input<T> gamma(args[2]);
     const Input<T> beta(args[3]);
@@ -109,7 +109,7 @@ void NormForward(Args& args) {
 }
 
 void NormBackward(Args& args) {
-  const Operands operands(args, 1);
+  const IvitOperands operands(args, 1);
   const bool exact = WantsExactGradient(args);
   WithFloat(args[1], [&]<typename T>(T) {
     const Input<T> dy(args[0]);

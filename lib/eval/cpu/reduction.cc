@@ -21,9 +21,9 @@ template <typename T>
 using Wide = std::conditional_t<std::is_integral_v<T>, T, double>;
 
 // A tensor with some axes moved to the end, so that they form its rows.
-class Rows {
+class ReducedRows {
  public:
-  Rows(const Tensor& x, const Ints& axes)
+  ReducedRows(const Tensor& x, const Ints& axes)
       : dims_(x.dims()), along_(x.rank()), moved_(x) {
     for (const int64_t axis : axes) along_[Axis(axis, x.rank())] = true;
     order_.resize(x.rank());
@@ -96,7 +96,7 @@ double LogSumExp(std::span<T> row) {
          std::log(SumOf(row, [most](double x) { return std::exp(x - most); }));
 }
 
-Rows RowsToReduce(Args& args) {
+ReducedRows RowsToReduce(Args& args) {
   Ints axes = args.List("axes", 1).value_or(Ints());
   if (!args.Flag("noop_with_empty_axes") && axes.empty()) {
     axes.resize(args[0].rank());
@@ -143,7 +143,7 @@ void AddExtreme(KernelTable& table, std::string_view name, auto pick,
 
 void AddArgument(KernelTable& table, std::string_view name, auto better) {
   Register(table, name, [better](Args& args) {
-    const Rows rows(args[0], {args.Int("axis", 0)});
+    const ReducedRows rows(args[0], {args.Int("axis", 0)});
     const bool last = args.Flag("select_last_index");
     args.Return(WithNumber(args[0], [&]<typename T>(T) {
       return rows.Reduce<T, int64_t>(
@@ -170,7 +170,7 @@ void AddSoftmax(KernelTable& table, std::string_view name, auto transform) {
     Ints axes(flattens ? x.rank() - axis : 1);
     std::iota(axes.begin(), axes.end(), axis);
     args.Return(WithFloat(x, [&]<typename T>(T) {
-      return Rows(x, axes).Transform<T>(transform);
+      return ReducedRows(x, axes).Transform<T>(transform);
     }));
   });
 }
@@ -181,7 +181,7 @@ void AddRunning(KernelTable& table, std::string_view name, auto combine,
     const bool exclusive = args.Flag("exclusive");
     const bool reverse = args.Flag("reverse");
     args.Return(WithNumber(args[0], [&]<typename T>(T) {
-      return Rows(args[0], {IntOf(args[1])})
+      return ReducedRows(args[0], {IntOf(args[1])})
           .Transform<T>([&](std::span<T> row) {
             T total = neutral;
             for (size_t i = 0; i < row.size(); ++i) {
@@ -198,7 +198,7 @@ void LpNormalization(Args& args) {
   const int64_t p = args.Int("p", 2);
   if (p != 1 && p != 2) Unsupported("p=", p);
   args.Return(WithFloat(args[0], [&]<typename T>(T) {
-    return Rows(args[0], {args.Int("axis", -1)})
+    return ReducedRows(args[0], {args.Int("axis", -1)})
         .Transform<T>([p](std::span<T> row) {
           const double norm =
               p == 1 ? SumOf(row, kMagnitude) : std::sqrt(SumOf(row, kSquare));

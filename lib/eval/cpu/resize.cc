@@ -21,7 +21,7 @@ constexpr double kLargestSize = 0x1p53;
 enum class Mode { kNearest, kLinear, kCubic };
 // kByDirection is that of opset 10: up when shrinking, and otherwise down.
 enum class Rounding { kHalfDown, kHalfUp, kDown, kUp, kByDirection };
-enum class Transform {
+enum class Coordinates {
   kHalfPixel,
   kSymmetric,
   kPyTorch,
@@ -45,7 +45,7 @@ Enum Choice(const Args& args, std::string_view attribute,
 // The defaults are what Upsample and opset 10 do.
 struct Method {
   Mode mode;
-  Transform transform = Transform::kAsymmetric;
+  Coordinates transform = Coordinates::kAsymmetric;
   Rounding rounding = Rounding::kByDirection;
   double cubic_coefficient = 0;
   bool exclude_outside = false;
@@ -79,20 +79,20 @@ double Source(const Method& method, const ResizedAxis& axis, int64_t index) {
   };
   const double last = axis.from - 1;
   switch (method.transform) {
-    case Transform::kHalfPixel:
+    case Coordinates::kHalfPixel:
       break;
-    case Transform::kSymmetric:
+    case Coordinates::kSymmetric:
       return (axis.from - unscaled(axis.to)) / 2 + unscaled(index + 0.5) - 0.5;
-    case Transform::kPyTorch:
+    case Coordinates::kPyTorch:
       if (axis.to == 1) return 0;
       break;
-    case Transform::kAlignCorners:
+    case Coordinates::kAlignCorners:
       return axis.to == 1 ? 0 : index * last / (axis.to - 1);
-    case Transform::kAsymmetric:
+    case Coordinates::kAsymmetric:
       return unscaled(index);
-    case Transform::kTensorFlowNearest:
+    case Coordinates::kTensorFlowNearest:
       return unscaled(index + 0.5);
-    case Transform::kCrop:
+    case Coordinates::kCrop:
       if (axis.to == 1) return (axis.crop_start + axis.crop_end) * last / 2;
       return axis.crop_start * last +
              index * (axis.crop_end - axis.crop_start) * last / (axis.to - 1);
@@ -102,7 +102,7 @@ double Source(const Method& method, const ResizedAxis& axis, int64_t index) {
 
 bool IsExtrapolated(const Method& method, const ResizedAxis& axis,
                     double source) {
-  return method.transform == Transform::kCrop &&
+  return method.transform == Coordinates::kCrop &&
          !(source >= 0 && source <= axis.from - 1);
 }
 
@@ -289,7 +289,7 @@ void Resize(Args& args) {
   if (args.opset() < 11) return Upsample(args);
   const Method method{
       .mode = Choice<Mode>(args, "mode", {"nearest", "linear", "cubic"}),
-      .transform = Choice<Transform>(
+      .transform = Choice<Coordinates>(
           args, "coordinate_transformation_mode",
           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
            "align_corners", "asymmetric", "tf_half_pixel_for_nn",
@@ -312,7 +312,7 @@ void Resize(Args& args) {
   const Tensor* scales = given(2);
   const Tensor* sizes = given(3);
   std::vector<ResizedAxis> axes = ReadAxes(args);
-  if (method.transform == Transform::kCrop) {
+  if (method.transform == Coordinates::kCrop) {
     Require(region && region->num_elements() == 2 * std::ssize(axes),
             "roi needs a start and an end for each axis");
     const Input<double> bounds(*region);

@@ -18,7 +18,7 @@ namespace {
 using graphir::BF16Format;
 using graphir::F16Format;
 
-cublasStatus_t BeginCall() {
+cublasStatus_t BeginBlasCall() {
   return graphir::emulator::internal::BeginCall() == cudaSuccess
              ? CUBLAS_STATUS_SUCCESS
              : CUBLAS_STATUS_EXECUTION_FAILED;
@@ -75,7 +75,7 @@ const char* cublasGetStatusString(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
-  const cublasStatus_t status = BeginCall();
+  const cublasStatus_t status = BeginBlasCall();
   if (status == CUBLAS_STATUS_SUCCESS) *handle = new cublasContext;
   return status;
 }
@@ -87,16 +87,16 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle) {
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   handle->stream = stream;
-  return BeginCall();
+  return BeginBlasCall();
 }
 
 cublasStatus_t cublasSetPointerMode(cublasHandle_t, cublasPointerMode_t) {
-  return BeginCall();
+  return BeginBlasCall();
 }
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
   handle->math = mode;
-  return BeginCall();
+  return BeginBlasCall();
 }
 
 cublasStatus_t cublasGemmStridedBatchedEx_64(
@@ -107,7 +107,7 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     int64_t b_stride, const void* beta, void* c, cudaDataType c_type,
     int64_t ldc, int64_t c_stride, int64_t batch, cublasComputeType_t,
     cublasGemmAlgo_t) {
-  if (BeginCall() != CUBLAS_STATUS_SUCCESS)
+  if (BeginBlasCall() != CUBLAS_STATUS_SUCCESS)
     return CUBLAS_STATUS_EXECUTION_FAILED;
   const Operand left{a, a_type, a_operation, m, k, lda, a_stride};
   const Operand right{b, b_type, b_operation, k, n, ldb, b_stride};
