@@ -14,7 +14,7 @@ constexpr double kCubic = 0.044715;
 constexpr double kSlope = 1.702;
 
 // Not f64, where a constant that is right to 1e-4 is another function.
-Pattern Operand() {
+Pattern GeluOperand() {
   using enum ElementType;
   return Input("x", IsOneOf({kF32, kF16, kBF16}));
 }
@@ -25,12 +25,12 @@ Pattern Gated(const Pattern& x, const Pattern& odd) {
 }
 
 Rule ErfForm() {
-  const Pattern x = Operand();
+  const Pattern x = GeluOperand();
   return Rule("gelu.erf").Match(Gated(x, Erf(x / sqrt2))).Replace(Gelu(x));
 }
 
 Rule TanhForm() {
-  const Pattern x = Operand();
+  const Pattern x = GeluOperand();
   const Pattern cubic =
       OneOf({x + kCubic * Pow(x, 3), x * (1 + kCubic * x * x)});
   return Rule("gelu.tanh")
@@ -39,7 +39,7 @@ Rule TanhForm() {
 }
 
 Rule SigmoidForm() {
-  const Pattern x = Operand();
+  const Pattern x = GeluOperand();
   return Rule("gelu.sigmoid")
       .Match(x * Sigmoid(kSlope * x))
       .Replace(Swish(x).With("alpha", kSlope));
@@ -56,7 +56,7 @@ std::vector<Rule> GeluRules() {
 Pass FuseGelu() { return ApplyRules(GeluRules(), "fuse-gelu"); }
 
 std::vector<Rule> SiluRules() {
-  const Pattern x = Operand();
+  const Pattern x = GeluOperand();
   return {Rule("silu")
               .Match(x * Sigmoid(x))
               .Replace(Swish(x))

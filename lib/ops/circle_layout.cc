@@ -14,7 +14,7 @@ namespace {
 const Op kSlice(kDomain, "SLICE");
 const Op kStridedSlice(kDomain, "STRIDED_SLICE");
 
-constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
+constexpr int64_t kLargestEnd = std::numeric_limits<int64_t>::max();
 constexpr size_t kMaskBits = 32;
 
 using Dims = std::vector<Dim>;
@@ -37,7 +37,7 @@ std::optional<SliceReading> BySizes(Value& input, const Dims& starts,
       return std::nullopt;
     }
     view.ranges.push_back(
-        {axis, start, size == -1 ? Dim(kLargest) : start + size, 1});
+        {axis, start, size == -1 ? Dim(kLargestEnd) : start + size, 1});
   }
   return SliceReading{view};
 }
@@ -65,10 +65,10 @@ std::optional<SliceReading> ByMasks(const Node& node, const Dims& starts,
       return std::nullopt;
     }
     if (has(*from_edge)) range.start = range.step > 0 ? 0 : -1;
-    if (has(*to_edge)) range.end = range.step > 0 ? kLargest : -kLargest;
+    if (has(*to_edge)) range.end = range.step > 0 ? kLargestEnd : -kLargestEnd;
     if (has(*dropped)) {
       if (range.step != 1 || has(*from_edge)) return std::nullopt;
-      range.end = range.start == -1 ? Dim(kLargest) : range.start + 1;
+      range.end = range.start == -1 ? Dim(kLargestEnd) : range.start + 1;
     }
     slice.view.ranges.push_back(range);
   }

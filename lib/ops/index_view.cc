@@ -58,7 +58,7 @@ Dim Converted(Dim index) {
   return fits || IsSmall(index) ? index : Dim();
 }
 
-Dim Position(Dim bound, Dim whole) {
+Dim IndexPosition(Dim bound, Dim whole) {
   if (bound.size() >= kLargestInt32) return whole;
   if ((-1 - bound).is_never_negative()) bound = bound + whole;
   if (!bound.has_size() || !whole.is_static()) return bound;
@@ -72,8 +72,8 @@ std::optional<WindowView> AsWindow(const SliceView& slice) {
   std::optional<WindowView> window;
   for (const SliceView::Range& range : slice.ranges) {
     const Dim whole = dims[range.axis];
-    const Dim begin = Position(range.start, whole);
-    const Dim end = Position(range.end, whole);
+    const Dim begin = IndexPosition(range.start, whole);
+    const Dim end = IndexPosition(range.end, whole);
     if (range.step != 1 || !begin.is_known() || !range.end.is_known())
       return std::nullopt;
     if (begin == 0 && (range.end.size() >= kLargestInt32 ||
@@ -131,8 +131,8 @@ std::optional<WindowView> ItemOf(const Value& sequence, Dim index) {
     end = begin + (*sizes)[index.size()];
   }
   if (!begin.is_static() || !end.is_static()) return std::nullopt;
-  return WindowView{split->input(0), *axis, Position(begin, whole),
-                    Position(end, whole)};
+  return WindowView{split->input(0), *axis, IndexPosition(begin, whole),
+                    IndexPosition(end, whole)};
 }
 
 }  // namespace

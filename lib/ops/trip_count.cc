@@ -56,7 +56,7 @@ std::vector<Dim> MarginsOf(Value* condition, const IndexScope& scope,
   return margins;
 }
 
-bool IsAtLeast(Dim a, Dim b) {
+bool IsNotBelow(Dim a, Dim b) {
   return a.size() >= kIndexLimit || (a - b).is_never_negative();
 }
 
@@ -102,11 +102,11 @@ Dim TripCount::Get() const {
   if (limits_.empty()) return {};
   Dim count = limits_.front();
   for (const Dim limit : limits_) {
-    if (!IsAtLeast(limit, count)) count = limit;
+    if (!IsNotBelow(limit, count)) count = limit;
   }
-  const auto allows_all = [&](Dim limit) { return IsAtLeast(limit, count); };
+  const auto allows_all = [&](Dim limit) { return IsNotBelow(limit, count); };
   const auto allows_any = [&](Dim guard) {
-    return IsAtLeast(guard, 1) || IsAtLeast(guard, count);
+    return IsNotBelow(guard, 1) || IsNotBelow(guard, count);
   };
   const bool is_sound =
       count.is_symbolic()

@@ -51,10 +51,12 @@ absl::StatusOr<const PluginEntry*> Open(const std::string& path) {
   if (marker && marker != &graphir_core_marker)
     return Invalid(
         "it has its own copy of graphir; link it with graphir::plugin alone");
-  if (entry->size_of_pass != own.size_of_pass)
+  if (entry->size_of_pass != own.size_of_pass) {
     return Invalid(
-        "it was built with another standard library, or another mode of it, "
-        "such as _GLIBCXX_DEBUG");
+        "it was built with another standard library, or another mode of it: a "
+        "Pass takes ",
+        entry->size_of_pass, " bytes there and ", own.size_of_pass, " here");
+  }
   return entry;
 }
 

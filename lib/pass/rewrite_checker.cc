@@ -31,7 +31,7 @@ constexpr int64_t kMostSteps = 1'000'000;
 // Large inputs get no more trials than the least.
 constexpr int64_t kEnoughInputElements = int64_t{1} << 16;
 // In one value: attention's scores can be far larger than its inputs.
-constexpr double kMostElements = 1 << 25;
+constexpr double kMostValueElements = 1 << 25;
 // New weights are each rounded by half a unit in the last place. The errors of
 // a long sum mostly cancel, and this leaves room for those that do not.
 constexpr double kWeightErrorInUlps = 4;
@@ -101,7 +101,7 @@ bool IsTooLarge(const Value* value) {
   double count = 1;
   for (const Dim dim : value ? value->type().dims() : std::span<const Dim>())
     count *= dim.is_static() ? static_cast<double>(dim.size()) : 1;
-  return count > kMostElements;
+  return count > kMostValueElements;
 }
 
 // A formula gives NaN for a query that sees no key, where an operator may give

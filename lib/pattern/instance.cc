@@ -22,7 +22,7 @@ using Kind = Expr::Kind;
 
 constexpr int kVariadicCount = 3;
 
-bool IsSum(const Expr& expr) {
+bool IsSumPattern(const Expr& expr) {
   return !expr.forms.empty() && (expr.op == ops::kAdd || expr.op == ops::kSub);
 }
 
@@ -197,8 +197,8 @@ class InstanceBuilder {
     like = OperandType(call, like).value_or(like);
     const bool respells = spec_.seed && Regroups(call);
     if (respells && graphir::IsFloat(like)) {
-      Value* value =
-          IsSum(call) ? SpellSum(call, 1, like) : SpellProduct(call, 1, like);
+      Value* value = IsSumPattern(call) ? SpellSum(call, 1, like)
+                                        : SpellProduct(call, 1, like);
       return built_[&call] = std::vector{value};
     }
 
@@ -264,7 +264,7 @@ class InstanceBuilder {
       // A power of two may be multiplied into a sum, as that is exact.
       int exponent = 0;
       const bool distributes =
-          IsSum(Chosen(*tree)) && !inverse && !factors.numbers.empty() &&
+          IsSumPattern(Chosen(*tree)) && !inverse && !factors.numbers.empty() &&
           std::frexp(factors.numbers.back(), &exponent) == 0.5 &&
           speller_.OneIn(3);
       if (distributes) {
@@ -290,7 +290,7 @@ class InstanceBuilder {
       const Expr& term = Chosen(operand);
       if (sum.op == ops::kSub && &operand == &sum.operands.back())
         inverse = !inverse;
-      if (IsSum(term)) {
+      if (IsSumPattern(term)) {
         AppendTerms(term, inverse, scale, element, terms);
       } else if (scale == 1) {
         terms.push_back({BuildOperand(operand, element), inverse});
@@ -315,7 +315,7 @@ class InstanceBuilder {
       if (factor.kind == Kind::kNumber) {
         (inverse != inverts ? factors.divisors : factors.numbers)
             .push_back(Checked(factor.number, element));
-      } else if (!Regroups(factor) || IsSum(factor)) {
+      } else if (!Regroups(factor) || IsSumPattern(factor)) {
         others.emplace_back(&operand, inverse != inverts);
       } else {
         AppendFactors(factor, inverse != inverts, element, factors, others);

@@ -61,7 +61,7 @@ Type ParseTensorType(Lexer& lexer, std::vector<std::string>& denotations) {
                   : Type::Tensor(element, std::move(dims));
 }
 
-Type ParseType(Lexer& lexer, int depth) {
+Type ParseNestedType(Lexer& lexer, int depth) {
   if (depth > kMaxNesting) {
     lexer.Fail(lexer.peek().text, "this type nests too deep");
     return {};
@@ -73,15 +73,15 @@ Type ParseType(Lexer& lexer, int depth) {
   Type type;
   bool bracketed = true;
   if (opens("sequence")) {
-    type = Type::Sequence(ParseType(lexer, depth + 1));
+    type = Type::Sequence(ParseNestedType(lexer, depth + 1));
   } else if (opens("optional")) {
-    type = Type::Optional(ParseType(lexer, depth + 1));
+    type = Type::Optional(ParseNestedType(lexer, depth + 1));
   } else if (opens("sparse")) {
     type = Type::SparseTensor(ParseTensorType(lexer, denotations));
   } else if (opens("map")) {
     const ElementType key = ParseElementType(lexer);
     lexer.Expect(",");
-    type = Type::Map(key, ParseType(lexer, depth + 1));
+    type = Type::Map(key, ParseNestedType(lexer, depth + 1));
   } else if (opens("opaque")) {
     std::string domain = lexer.ExpectString();
     lexer.Expect(",");
@@ -211,7 +211,7 @@ std::optional<AttributeKind> KindFromName(std::string_view name) {
 Attribute ParseSingle(Lexer& lexer, absl::FunctionRef<Graph*()> parse_graph) {
   if (AtNumber(lexer)) return ParseNumber(lexer);
   if (lexer.peek().kind == Kind::kString) return lexer.ExpectString();
-  if (lexer.Accept("type")) return ParseType(lexer, 0);
+  if (lexer.Accept("type")) return ParseNestedType(lexer, 0);
   if (lexer.Accept("graph")) return parse_graph();
   if (lexer.Accept("function")) return FunctionRef{ParseOp(lexer)};
   if (lexer.At("sparse")) return ParseSparseTensor(lexer);
@@ -292,7 +292,7 @@ Op ParseOp(Lexer& lexer) {
   return {domain, name, lexer.Accept(":") ? lexer.ExpectString() : ""};
 }
 
-Type ParseType(Lexer& lexer) { return ParseType(lexer, 0); }
+Type ParseType(Lexer& lexer) { return ParseNestedType(lexer, 0); }
 
 bool AtNumber(const Lexer& lexer) {
   return lexer.peek().kind == Kind::kNumber || lexer.At("inf") ||

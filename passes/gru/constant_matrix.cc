@@ -42,7 +42,7 @@ Strided Whole(const Tensor& data) {
 }
 
 // Fails unless only axes of size 1 come and go.
-bool Reshape(Strided& strided, const Type& type) {
+bool Restride(Strided& strided, const Type& type) {
   std::erase_if(strided.axes, [](const Axis& axis) { return axis.size == 1; });
   auto next = strided.axes.begin();
   std::vector<Axis> axes;
@@ -123,7 +123,7 @@ std::optional<Strided> ReadStrided(Value* value, const IndexScope& scope,
   auto strided =
       ReadStrided(window ? window->input : node->input(0), scope, hops - 1);
   if (!strided || (window && !Narrow(*strided, *window)) ||
-      !Reshape(*strided, value->type())) {
+      !Restride(*strided, value->type())) {
     return std::nullopt;
   }
   return strided;

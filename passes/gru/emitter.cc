@@ -21,7 +21,7 @@ Dims DimsOf(const Steps& steps) {
   return {steps.count, steps.shape.rows, steps.shape.columns};
 }
 
-bool AreSame(Dim a, Dim b) { return a.is_known() && a == b; }
+bool AreKnownEqual(Dim a, Dim b) { return a.is_known() && a == b; }
 
 bool AreOnes(std::span<const Dim> dims) {
   return std::ranges::all_of(dims, [](Dim dim) { return dim == 1; });
@@ -162,7 +162,7 @@ void Emitter::Orient(Steps& steps, bool reversed) {
 
 void Emitter::ExpandLike(Steps& steps, const Steps& model) {
   const Dim rows = model.shape.rows;
-  if (rows == 1 || AreSame(rows, steps.shape.rows)) return;
+  if (rows == 1 || AreKnownEqual(rows, steps.shape.rows)) return;
   Value* shape = nullptr;
   if (rows.is_static()) {
     shape = Ints({rows.size(), 1});

@@ -69,7 +69,7 @@ size_t HashOf(const Node& node) {
 }
 
 // Compares bits, as -0 is not 0.
-bool AreSame(const Attribute& a, const Attribute* b) {
+bool AreDuplicates(const Attribute& a, const Attribute* b) {
   const auto bits = [](float number) {
     return std::bit_cast<uint32_t>(number);
   };
@@ -95,13 +95,13 @@ bool AreSameResult(const Value* a, const Value* b) {
          a->notes().format_fields == b->notes().format_fields;
 }
 
-bool AreSame(const Node& a, const Node& b) {
+bool AreDuplicates(const Node& a, const Node& b) {
   return a.op() == b.op() &&
          std::ranges::equal(a.inputs(), b.inputs(), AreSameOperand) &&
          std::ranges::equal(a.outputs(), b.outputs(), AreSameResult) &&
          a.attributes().size() == b.attributes().size() &&
          std::ranges::all_of(a.attributes(), [&](const NamedAttribute& each) {
-           return AreSame(each.value, b.attributes().Find(each.name));
+           return AreDuplicates(each.value, b.attributes().Find(each.name));
          });
 }
 
@@ -111,7 +111,7 @@ bool Duplicates::MergeNode(Node& node) {
   uint32_t& id = nodes_.try_emplace(HashOf(node), node.id()).first->second;
   if (id == node.id()) return false;
   const Node* earlier = context_.module().FindNode(id);
-  if (!earlier || !AreSame(*earlier, node)) {
+  if (!earlier || !AreDuplicates(*earlier, node)) {
     id = node.id();
     return false;
   }

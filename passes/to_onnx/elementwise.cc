@@ -98,7 +98,7 @@ void Select(Site& s) {
 }
 
 // The type of the result decides, whatever the options say.
-void Cast(Site& s) {
+void CastElements(Site& s) {
   s.Ignore("in_data_type");
   s.Ignore("out_data_type");
   s.Return(s.Cast(s[0], s.ResultElement()));
@@ -165,7 +165,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"ATAN2", "Atan", Atan2},
     {"BITWISE_XOR", "BitwiseXor"},
     {"BUCKETIZE", "Less, ReduceSum", Bucketize},
-    {"CAST", "Cast", Cast},
+    {"CAST", "Cast", CastElements},
     {"CEIL", "Ceil"},
     {"COS", "Cos"},
     {"DEQUANTIZE", "Cast, or a constant", Dequantize},

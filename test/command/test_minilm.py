@@ -61,13 +61,20 @@ def expected(source, feeds):
 
 @pytest.mark.parametrize(
     ("arguments", "fused"),
-    [(["--opset", 20], "Gelu"), (["--target", "onnxruntime"], "com.microsoft.Gelu")],
-    ids=["opset", "target"],
+    [
+        (["--opset", 20], ["Gelu"]),
+        (["--opset", 23], ["Gelu", "Attention"]),
+        (
+            ["--target", "onnxruntime"],
+            ["com.microsoft.BiasGelu", "com.microsoft.MultiHeadAttention"],
+        ),
+    ],
+    ids=["opset 20", "opset 23", "target"],
 )
 def test_embeddings_are_kept(source, feeds, expected, arguments, fused):
     graphir("opt", source, "-o", "out.onnx", *arguments)
     counts = operators(onnx.load("out.onnx"))
-    assert (counts[fused], counts["Erf"]) == (LAYERS, 0)
+    assert ([counts[op] for op in fused], counts["Erf"]) == ([LAYERS] * len(fused), 0)
     difference = np.abs(embed("out.onnx", feeds) - expected).max()
     print(f"largest difference: {difference:.3g}")
     assert difference < TOLERANCE

@@ -8,13 +8,13 @@ from pathlib import Path
 from harness import refusal
 
 
-def cause(body, version="", digest=""):
+def cause(body, version="", digest="", size=0):
     Path("plugin.cc").write_text(f"""
         void Absent();
         static void Load() {{ {body}; }}
         extern "C" {{
-        struct Entry {{ unsigned layout; const char *version, *digest; void (*load)(); }}
-            graphir_plugin_entry = {{1, "{version}", "{digest}", Load}}; }}""")
+        struct Entry {{ unsigned layout; const char *version, *digest; void (*load)(); long size; }}
+            graphir_plugin_entry = {{1, "{version}", "{digest}", Load, {size}}}; }}""")
     compiler = os.environ.get("CXX", "c++")
     subprocess.run([compiler, "-shared", "-fPIC", "plugin.cc", "-o", "plugin.so"], check=True)
     return refusal("passes", "--plugin", "plugin.so")
@@ -22,7 +22,8 @@ def cause(body, version="", digest=""):
 
 def test_a_plugin_that_throws_anything_is_refused():
     own = re.search(r"this is (\S+) \((\w+)\)", cause("")).groups()
-    assert "threw an exception" in cause("throw 1", *own)
+    size = re.search(r"and (\d+) here", cause("", *own))[1]
+    assert "threw an exception" in cause("throw 1", *own, size)
 
 
 def test_a_missing_symbol_suggests_another_version():

@@ -71,7 +71,7 @@ std::string Agreed(const Work& work) {
 void Exercise(const std::string& path, const std::vector<Rule>& rules) {
   const bool is_onnx = path.ends_with(".onnx");
   const Pipeline pipeline = PipelineFor(
-      OrDie(FindBuiltinTarget(is_onnx ? "webgpu" : "circle")), rules);
+      OrDie(FindBuiltinTarget(is_onnx ? "onnxruntime" : "circle")), rules);
 
   // The threads go first, so that they race for whatever is made on first use.
   auto modules = Together([&](int) { return OrDie(LoadModel(path)); });

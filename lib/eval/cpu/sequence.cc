@@ -7,8 +7,8 @@ namespace graphir::cpu {
 namespace {
 
 // A negative position counts from the end.
-int64_t Position(int64_t position, const Datum::Sequence& items,
-                 bool may_be_end = false) {
+int64_t SequencePosition(int64_t position, const Datum::Sequence& items,
+                         bool may_be_end = false) {
   const int64_t length = std::ssize(items);
   Require(position >= -length && position < length + (may_be_end ? 1 : 0),
           "position ", position, " is out of range for length ", length);
@@ -29,7 +29,7 @@ void SequenceConstruct(Args& args) {
 
 void SequenceAt(Args& args) {
   const Datum::Sequence& items = args.Sequence(0);
-  args.Return(items[Position(IntOf(args[1]), items)]);
+  args.Return(items[SequencePosition(IntOf(args[1]), items)]);
 }
 
 void SequenceInsert(Args& args) {
@@ -37,15 +37,16 @@ void SequenceInsert(Args& args) {
   if (!items.empty()) RequireSameType(items.front(), args[1]);
   const int64_t position =
       args.Optional(2) ? IntOf(args[2]) : std::ssize(items);
-  items.insert(items.begin() + Position(position, items, /*may_be_end=*/true),
-               args[1]);
+  items.insert(
+      items.begin() + SequencePosition(position, items, /*may_be_end=*/true),
+      args[1]);
   args.Return(std::move(items));
 }
 
 void SequenceErase(Args& args) {
   Datum::Sequence items = args.Sequence(0);
   items.erase(items.begin() +
-              Position(args.Optional(1) ? IntOf(args[1]) : -1, items));
+              SequencePosition(args.Optional(1) ? IntOf(args[1]) : -1, items));
   args.Return(std::move(items));
 }
 

@@ -109,13 +109,13 @@ Values LowerGatherNd(Writer& w) {
   return {w.Reshape(rows, w.result_sizes())};
 }
 
-struct Reduction {
+struct ScatterReduction {
   std::string_view name;
   std::string_view of_segments;
   std::string_view of_two;
 };
 
-constexpr Reduction kReductions[] = {
+constexpr ScatterReduction kReductions[] = {
     {"add", "UNSORTED_SEGMENT_SUM", "ADD"},
     {"mul", "UNSORTED_SEGMENT_PROD", "MUL"},
     {"max", "UNSORTED_SEGMENT_MAX", "MAXIMUM"},
@@ -150,7 +150,7 @@ Value* Scatter(Writer& w, Value* places, int64_t width) {
     return w.Reshape(w.Gather(w.Concat({data, updates}, 0), sources, 0), sizes);
   }
   const auto* reduction =
-      std::ranges::find(kReductions, name, &Reduction::name);
+      std::ranges::find(kReductions, name, &ScatterReduction::name);
   w.ExpectWellFormed(reduction != std::end(kReductions));
   Value* totals =
       w.Call(reduction->of_segments, {updates, places, num_rows}, data->type());

@@ -121,7 +121,7 @@ class Thread {
 
 std::deque<Thread>& threads = *new std::deque<Thread>;
 Thread* current = nullptr;
-std::string fault;
+std::string first_fault;
 int skipped_barrier = -1;
 std::vector<std::string> barriers;
 
@@ -132,7 +132,7 @@ std::string Spell(std::source_location site) {
 }
 
 void Complain(std::string what) {
-  if (fault.empty()) fault = std::move(what);
+  if (first_fault.empty()) first_fault = std::move(what);
 }
 
 int InOrder(int index, int count, bool backwards) {
@@ -180,11 +180,11 @@ void RunBlock(const std::function<void()>& kernel, int size, bool backwards) {
   for (int i = 0; i < size; ++i) threads[i].kernel = &kernel;
   const int warps = (size + kWarpSize - 1) / kWarpSize;
   do {
-    for (int i = 0; i < warps && fault.empty(); ++i) {
+    for (int i = 0; i < warps && first_fault.empty(); ++i) {
       const int first = InOrder(i, warps, backwards) * kWarpSize;
       RunWarp(first, std::min(kWarpSize, size - first), backwards);
     }
-  } while (fault.empty() && Meet(State::kAtBarrier, 0, size, "barrier"));
+  } while (first_fault.empty() && Meet(State::kAtBarrier, 0, size, "barrier"));
   for (int i = 0; i < size; ++i) {
     threads[i].kernel = nullptr;
     if (threads[i].state != State::kDone) Resume(i);
@@ -211,8 +211,8 @@ std::string RunGrid(const cudaLaunchConfig_t& config,
   // one makes the results differ.
   const std::string poison(kMaxSharedBytes, backwards ? '\x3f' : '\xff');
   char* shared = reinterpret_cast<char*>(graphir_shared_memory);
-  fault.clear();
-  for (unsigned i = 0; i < gridDim.x && fault.empty(); ++i) {
+  first_fault.clear();
+  for (unsigned i = 0; i < gridDim.x && first_fault.empty(); ++i) {
     blockIdx = dim3(InOrder(i, gridDim.x, backwards), 0, 0);
     poison.copy(shared, kMaxSharedBytes);
     RunBlock(kernel, size, backwards);
@@ -220,7 +220,7 @@ std::string RunGrid(const cudaLaunchConfig_t& config,
                     kMaxSharedBytes - config.dynamicSmemBytes) != 0)
       Complain("a kernel wrote outside its shared memory");
   }
-  return fault;
+  return first_fault;
 }
 
 void SkipBarrier(int index) {
