@@ -11,7 +11,7 @@ from itertools import permutations
 from pathlib import Path
 
 UNNAMED_NAMESPACE = re.compile(r"(?ms)^namespace \{$(.*?)^\}  // namespace$")
-# Not aliases, which two files may both declare, enumerations, nor members that are defined out of line.
+# Not aliases, which two files may both declare, enumerations, or members defined out of line.
 DECLARATION = re.compile(
     r"(?m)^(?!using |template |static_assert|namespace |enum )\w[^\n(=;{\[]*?[ *&](\w+) ?[(=;{\[]"
 )
