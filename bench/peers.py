@@ -15,7 +15,7 @@ import onnx
 import onnxruntime as ort
 from optimisers import PEERS, peer_command, versions
 
-SETTINGS = ([], ["--opset", "23"], ["--target", "onnxruntime"])
+SETTINGS: list[list[str]] = [[], ["--opset", "23"], ["--target", "onnxruntime"]]
 
 
 @dataclass
