@@ -20,7 +20,7 @@ option(GRAPHIR_PYTHON "Offer the target graphir_python, which needs nanobind" OF
 option(GRAPHIR_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHIR_TESTS "Build the tests" OFF)
 option(GRAPHIR_BENCHMARKS "Build the benchmarks" OFF)
-option(GRAPHIR_UNITY "Compile each folder as one file, which halves a first build" ON)
+option(GRAPHIR_UNITY "Compile each folder as one file, which shortens a first build" ON)
 option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
 set(GRAPHIR_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 
