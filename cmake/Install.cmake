@@ -10,9 +10,25 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/graphir)
 # was linked: a host of shared libraries does not look for those.
 function(_graphir_install_rpath target folder)
   set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${folder})
-  if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)
-    set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  if(DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)
+    return()
   endif()
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    return()
+  endif()
+  # To change the path on installing, CMake pads it with empty entries. Those
+  # would load libraries from the current folder, which may be a stranger's.
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
+  # The link path leaves out what lies in the source tree, such as .deps/.
+  string(REPLACE ":" ";" prefixes "$ENV{CMAKE_PREFIX_PATH}")
+  foreach(prefix IN LISTS CMAKE_PREFIX_PATH prefixes)
+    cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${prefix}" NORMALIZE is_inside)
+    if(is_inside)
+      set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH ${prefix}/lib)
+    endif()
+  endforeach()
 endfunction()
 
 foreach(name core plugin passes onnx circle graphir cuda)

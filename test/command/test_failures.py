@@ -115,3 +115,9 @@ def test_a_full_disk(output, side_file):
     message = refusal("opt", "in.onnx", "-o", output, preexec_fn=limit_file_size)
     assert f"cannot write {output}" in message
     assert "File too large" in message
+
+
+def test_no_library_is_loaded_from_the_current_folder():
+    for name in ["libonnx.so", "libstdc++.so.6", "libc.so.6"]:
+        Path(name).write_text("not a library")
+    assert graphir("--version").stdout.startswith("graphir ")
