@@ -16,3 +16,4 @@ dependencies:
   - ninja
   - nlohmann_json
   - openblas
+  - zlib

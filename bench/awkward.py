@@ -1,6 +1,7 @@
 """Time `graphir opt` on graphs of awkward shapes, each at two sizes ten times apart."""
 
 import argparse
+import itertools
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -17,9 +18,9 @@ WIDTH = 4
 class Chain:
     """A graph under construction, whose float values all have WIDTH columns."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: int | None = None) -> None:
         self.graph = onnx.GraphProto(name="awkward")
-        self.graph.input.append(matrix("x"))
+        self.graph.input.append(matrix("x", rows))
 
     def op(self, kind: str, *inputs: str, **attributes: object) -> str:
         name = f"v{len(self.graph.node)}"
@@ -39,8 +40,8 @@ class Chain:
         onnx.save(helper.make_model(self.graph, opset_imports=opsets, ir_version=8), path)
 
 
-def matrix(name: str) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, WIDTH])
+def matrix(name: str, rows: int | None = None) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [rows, WIDTH])
 
 
 def chained(link: Callable[[Chain, str], str]) -> Callable[[int, Path], None]:
@@ -87,6 +88,59 @@ def many_rules(size: int, path: Path) -> None:
     path.with_suffix(".rules").write_text("\n".join(["rules 1", *rules]))
 
 
+def long_list(size: int, path: Path) -> None:
+    chain = Chain()
+    table = chain.op("Constant", value_floats=[float(i) for i in range(size)])
+    chain.graph.input.append(helper.make_tensor_value_info("i", TensorProto.INT64, [1, WIDTH]))
+    places, value = "i", "x"
+    for _ in range(size // 3):
+        value = chain.op("Gather", table, places)
+        places = chain.op("Cast", chain.op("Abs", value), to=TensorProto.INT64)
+    chain.save([value], path)
+
+
+def growing_pads(size: int, path: Path) -> None:
+    chain = Chain()
+    value = chain.op("Constant", value=numpy_helper.from_array(np.ones((1, WIDTH), np.float32)))
+    pads = chain.op("Constant", value_ints=[0, 0, 16, 0])
+    for _ in range(size):
+        value = chain.op("Pad", value, pads, mode="edge")
+    chain.save([value], path)
+
+
+def growing_sequence(size: int, path: Path) -> None:
+    """Each step reads the item that the last one added."""
+    chain = Chain(rows=1)
+    items, value = chain.op("SequenceEmpty"), "x"
+    for step in range(size):
+        items = chain.op("SequenceInsert", items, value)
+        value = chain.op(
+            "Tanh", chain.op("SequenceAt", items, chain.op("Constant", value_int=step))
+        )
+    chain.save([value], path)
+
+
+def many_transposes(size: int, path: Path) -> None:
+    """Each has another order of eight axes."""
+    chain = Chain(rows=64)
+    cube = chain.op("Reshape", "x", chain.op("Constant", value_ints=[2] * 8))
+    flat = chain.op("Constant", value_ints=[64, WIDTH])
+    orders = itertools.islice(itertools.permutations(range(8)), size)
+    turned = (chain.op("Transpose", cube, perm=order) for order in orders)
+    chain.save([chain.op("Reshape", chain.op("Relu", each), flat) for each in turned], path)
+
+
+def shared_weight(size: int, path: Path) -> None:
+    """Both the users and the weight grow, and each user lies between Transposes."""
+    chain = Chain(rows=size)
+    data = np.arange(WIDTH * size, dtype=np.float32).reshape(WIDTH, size)
+    chain.graph.initializer.append(numpy_helper.from_array(data, "shared"))
+    value = chain.op("Transpose", "x")
+    for _ in range(size):
+        value = chain.op("Tanh", chain.op("Mul", value, "shared"))
+    chain.save([chain.op("Transpose", value)], path)
+
+
 SHAPES: dict[str, tuple[int, Callable[[int, Path], None]]] = {
     "Users of one value": (100_000, many_users),
     "Inputs of one Concat": (100_000, wide_concat),
@@ -96,11 +150,17 @@ SHAPES: dict[str, tuple[int, Callable[[int, Path], None]]] = {
     "Ifs": (10_000, chained(conditional)),
     "Steps of an unrolled GRU": (1000, lambda n, path: gru.save_model(gru.unrolled(n), n, path)),
     "Rules, on 10k nodes": (1000, many_rules),
+    "Users and entries of one list": (100_000, long_list),
+    "Pads of a growing constant": (20_000, growing_pads),
+    "Reads of a growing sequence, to TFLite": (10_000, growing_sequence),
+    "Transposes of one value, to TFLite": (10_000, many_transposes),
+    "Users and rows of one weight, to TFLite": (10_000, shared_weight),
 }
 
 
-def optimise(graphir: str, model: Path, runs: int) -> Cost:
-    command = [graphir, "opt", str(model), "-o", f"{model}.onnx", "--target", "webgpu"]
+def optimise(graphir: str, model: Path, converts: bool, runs: int) -> Cost:
+    output = [f"{model}.tflite"] if converts else [f"{model}.onnx", "--target", "webgpu"]
+    command = [graphir, "opt", str(model), "-o", *output]
     if model.with_suffix(".rules").exists():
         command += ["--rules", str(model.with_suffix(".rules"))]
     return min(measure(command) for _ in range(runs))
@@ -122,7 +182,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 model = Path(folder, "model.onnx")
                 write(count, model)
-                figures.append(optimise(args.graphir, model, args.runs))
+                figures.append(optimise(args.graphir, model, "TFLite" in name, args.runs))
         small, large = figures
         growth = large.seconds / small.seconds
         print(f"| {name} | {size:,} | {small} | {large} | {growth:.1f} |", flush=True)

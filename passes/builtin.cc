@@ -15,7 +15,6 @@
 #include "graphir/passes/fuse_silu.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/passes/split_concat.h"
-#include "passes/copy_aliases.h"
 
 namespace graphir {
 
@@ -169,10 +168,6 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
          GRAPHIR_RETURN_IF_ERROR(options.Validate());
          return SplitConcat(options);
        }});
-  add({.name = "copy-aliases",
-       .summary = "Copies a tensor that LiteRT would overwrite while it is "
-                  "still needed.",
-       .create = [](const PassOptions&) { return CopySharedAliases(); }});
   add({.name = "dce",
        .summary =
            "Removes nodes, weights, outputs and functions that nothing needs.",

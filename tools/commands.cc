@@ -127,14 +127,6 @@ absl::StatusOr<std::vector<Pass>> PassesFor(const OptArguments& arguments,
          is_listed = true;
          return apply;
        }}));
-  for (const std::string& name : arguments.print_after) {
-    if (name != "all" && name != "raise-opset" &&
-        std::ranges::count(registry.passes(), name, &PassInfo::name) == 0) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--print-after ", name,
-                       ": no such pass; `graphir passes` lists them"));
-    }
-  }
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
                            registry.Parse(arguments.passes, target));
   if (!is_listed && !arguments.rule_files.empty())
@@ -155,6 +147,19 @@ Pipeline::AfterHook PrinterAfter(const std::vector<std::string>& names) {
                 << ToText(module, {.weights = false});
     return absl::OkStatus();
   };
+}
+
+// Only a run shows the steps of a conversion, and those that a pipeline adds.
+absl::Status CheckPrinted(const std::vector<std::string>& names,
+                          const Report& report) {
+  for (const std::string& name : names) {
+    if (name == "all" ||
+        std::ranges::count(report.passes, name, &PassReport::name) > 0)
+      continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--print-after ", name, ": no such pass ran; the summary lists them"));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
@@ -229,6 +234,7 @@ absl::Status Opt(const OptArguments& arguments) {
   progress.Show("preparing");
   const absl::StatusOr<Report> report = pipeline.Run(module);
   GRAPHIR_RETURN_IF_ERROR(InFile(report.status(), arguments.input));
+  GRAPHIR_RETURN_IF_ERROR(CheckPrinted(arguments.print_after, *report));
   // The report goes first, so that any failure leaves the output as it was.
   if (!arguments.report.empty()) {
     GRAPHIR_RETURN_IF_ERROR(CheckReportSpares(arguments, module));

@@ -146,7 +146,7 @@ absl::StatusOr<std::optional<int32_t>> FindNumber(const Notes& notes,
 
 Tensor BytesTensor(Buffer bytes) {
   const auto size = static_cast<int64_t>(bytes.size());
-  return *Tensor::FromBytes(kU8, {size}, std::move(bytes));
+  return Tensor::FromBytes(kU8, {size}, std::move(bytes)).value();
 }
 
 std::vector<const Value*> ValuesOf(const Graph& graph) {

@@ -76,15 +76,16 @@ std::vector<std::string> OperatorsOf(const Module& module) {
 // The plan for the tensors as export numbers them; nothing if it is malformed.
 std::optional<Tensor> Renumbered(const Tensor& plan, const Module& module,
                                  std::span<Value* const> tensors) {
-  const auto words = Tensor::FromBytes(
+  const auto stored = Tensor::FromBytes(
       ElementType::kI32, {kMemoryPlanHeader + std::ssize(tensors)},
       plan.buffer());
-  if (!words.ok()) return std::nullopt;
+  if (absl::IsInvalidArgument(stored.status())) return std::nullopt;
+  const Tensor& words = stored.value();
   absl::flat_hash_map<const Value*, int64_t> offsets;
   for (int64_t i = 0; i < std::ssize(tensors); ++i) {
-    offsets[tensors[i]] = words->IntAt(kMemoryPlanHeader + i);
+    offsets[tensors[i]] = words.IntAt(kMemoryPlanHeader + i);
   }
-  std::vector<int64_t> numbers = {words->IntAt(0), words->IntAt(1), 0};
+  std::vector<int64_t> numbers = {words.IntAt(0), words.IntAt(1), 0};
   bool complete = true;
   ForEachGraph(module, [&](const Graph& graph) {
     complete &= !graph.notes().FindFormatField(kIndexKey);

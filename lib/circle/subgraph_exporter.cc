@@ -119,9 +119,27 @@ class SubgraphExporter {
     }
   }
 
-  // There is no identity operator, but a RESHAPE takes every type.
+  // LiteRT computes a RESHAPE of a constant once, and an IF then frees it in
+  // each run. So a constant is stored again.
   const Value& Copy(const GraphOutput& output) {
     const Value& original = output.value();
+    Value& copy =
+        original.kind() == Value::Kind::kConstant && original.initializer()
+            ? copies_.main().AddConstant(*original.initializer())
+            : Reshaped(original, output.name() + "/shape");
+    copy.set_name(output.name());
+    copy.set_declared_type(StatedType(original));
+    Notes notes = original.notes();
+    std::erase_if(notes.format_fields, [](const auto& field) {
+      return field.first != kTypeKey &&
+             !field.first.starts_with("circle.quantization.");
+    });
+    copy.set_notes(std::move(notes));
+    return copy;
+  }
+
+  // There is no identity operator, but a RESHAPE takes every type.
+  Value& Reshaped(const Value& original, std::string shape_name) {
     const Type& type = StatedType(original);
     Value& source = copies_.main().AddInput("");
     indices_.emplace(&source, int32_t{indices_.at(&original)});
@@ -139,17 +157,8 @@ class SubgraphExporter {
       shape->set_declared_type(
           Type::Tensor(ElementType::kI32, {type.rank() ? Dim(rank) : Dim()}));
     }
-    shape->set_name(output.name() + "/shape");
-    Value& copy = *builder.Call(Op(kDomain, "RESHAPE"), {&source, shape});
-    copy.set_name(output.name());
-    copy.set_declared_type(type);
-    Notes notes = original.notes();
-    std::erase_if(notes.format_fields, [](const auto& field) {
-      return field.first != kTypeKey &&
-             !field.first.starts_with("circle.quantization.");
-    });
-    copy.set_notes(std::move(notes));
-    return copy;
+    shape->set_name(std::move(shape_name));
+    return *builder.Call(Op(kDomain, "RESHAPE"), {&source, shape});
   }
 
   std::vector<int32_t> IndicesOf(const auto& values) const {

@@ -19,8 +19,8 @@ std::optional<Tensor> WithoutElements(const Type& type) {
   for (const Dim& dim : type.dims()) dims.push_back(dim.size());
   absl::StatusOr<Tensor> empty =
       Tensor::FromBytes(type.element_type(), std::move(dims), Buffer());
-  if (!empty.ok()) return std::nullopt;
-  return *std::move(empty);
+  if (absl::IsInvalidArgument(empty.status())) return std::nullopt;
+  return std::move(empty).value();
 }
 
 class SubgraphImporter {

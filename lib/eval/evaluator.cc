@@ -68,7 +68,7 @@ absl::StatusOr<NamedData> Evaluate(const Module& module,
                            FindEntry(module, options.signature));
   GRAPHIR_ASSIGN_OR_RETURN(Interpreter::Arguments arguments,
                            Bind(entry, inputs));
-  Meter meter(module.limits(), options.is_check);
+  Meter meter(module.limits(), options.use_check_limits);
   GRAPHIR_ASSIGN_OR_RETURN(
       const Interpreter::Data results,
       Interpreter(options, meter).RunEntry(*entry.graph, std::move(arguments)));

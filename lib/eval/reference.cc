@@ -4,7 +4,6 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "graphir/eval/inputs.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/effects.h"
@@ -17,80 +16,6 @@
 
 namespace graphir {
 namespace {
-
-// Each costs a walk of the whole module.
-constexpr size_t kMostEntries = 256;
-
-// Signatures of the main graph only give its inputs and outputs other names, so
-// they are not run again, and one model may lack them.
-struct Interface {
-  std::vector<std::string> keys;  // Of the entries to run.
-  std::string types;
-  std::string aliases;
-};
-
-// The entry's inputs and outputs in the order of their keys, each with a label.
-std::string Spell(const Entry& entry, const auto& label_input,
-                  const auto& label_output) {
-  std::map<std::string, std::string> inputs;
-  std::map<std::string, std::string> outputs;
-  for (const Value* input : entry.graph->inputs())
-    inputs[QuoteUnlessWord(entry.inputs[input->index()])] = label_input(*input);
-  for (const Entry::Result& result : entry.outputs)
-    outputs[QuoteUnlessWord(result.key)] = label_output(result);
-  return absl::StrCat(
-      entry.key.empty() ? "" : QuoteUnlessWord(entry.key), "(",
-      absl::StrJoin(inputs, ", ", absl::PairFormatter(": ")), ") -> (",
-      absl::StrJoin(outputs, ", ", absl::PairFormatter(": ")), ")");
-}
-
-// Float64 would hide a changed element type, so types are compared apart.
-std::string SpellTypes(const Entry& entry) {
-  return Spell(
-      entry,
-      [](const Value& input) { return ToString(input.type().element_type()); },
-      [](const Entry::Result& result) {
-        const GraphOutput& output = *result.output;
-        return ToString(
-            RefineType(output.value().type(), output.declared_type())
-                .element_type());
-      });
-}
-
-std::string SpellAliases(const Entry& entry, const Entry& main) {
-  return Spell(
-      entry,
-      [&](const Value& input) {
-        return QuoteUnlessWord(main.inputs[input.index()]);
-      },
-      [&](const Entry::Result& result) {
-        return QuoteUnlessWord(main.outputs[result.position].key);
-      });
-}
-
-absl::StatusOr<Interface> InterfaceOf(const Module& module,
-                                      const std::string& signature) {
-  GRAPHIR_ASSIGN_OR_RETURN(const Entry first, FindEntry(module, signature));
-  Interface interface{{signature}, SpellTypes(first), ""};
-  if (!signature.empty()) return interface;
-  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf(module));
-  if (entries.size() > kMostEntries) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("it has over ", kMostEntries,
-                     " entries; compare one at a time, with --signature"));
-  }
-  std::ranges::sort(entries, {}, &Entry::key);
-  for (const Entry& entry : entries) {
-    if (entry.graph != first.graph) {
-      interface.keys.push_back(entry.key);
-      absl::StrAppend(&interface.types, ", ", SpellTypes(entry));
-    } else if (!entry.key.empty()) {
-      absl::StrAppend(&interface.aliases, interface.aliases.empty() ? "" : ", ",
-                      SpellAliases(entry, first));
-    }
-  }
-  return interface;
-}
 
 absl::Status InSignature(const absl::Status& status, const std::string& key) {
   return key.empty() ? status : Within(status, "signature ", Quote(key));
@@ -119,8 +44,7 @@ absl::StatusOr<Reference> Reference::Record(const Module& module,
   Reference reference;
   reference.device_ = options.device;
   reference.signature_ = options.signature;
-  reference.interface_ = interface.types;
-  reference.aliases_ = interface.aliases;
+  reference.interface_ = interface;
   for (const std::string& key : interface.keys) {
     absl::StatusOr<std::vector<NamedData>> inputs =
         key == options.signature ? std::exchange(trials, {})
@@ -174,11 +98,8 @@ absl::StatusOr<Reference::Recording> Reference::RecordEntry(
 absl::StatusOr<Comparison> Reference::CompareWith(const Module& module) const {
   GRAPHIR_ASSIGN_OR_RETURN(const Interface interface,
                            InterfaceOf(module, signature_));
-  if (interface.types != interface_)
-    return Comparison{interface_ + " against " + interface.types};
-  if (!aliases_.empty() && !interface.aliases.empty() &&
-      interface.aliases != aliases_)
-    return Comparison{aliases_ + " against " + interface.aliases};
+  if (std::string mismatch = Mismatch(interface_, interface); !mismatch.empty())
+    return Comparison{std::move(mismatch)};
   GRAPHIR_RETURN_IF_ERROR(CheckNotRandom(module));
   Comparison comparison;
   for (const Recording& recording : recordings_) {

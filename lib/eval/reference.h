@@ -9,6 +9,7 @@
 
 #include "graphir/eval/compare.h"
 #include "graphir/eval/evaluator.h"
+#include "lib/eval/interface.h"
 #include "lib/eval/rounding_check.h"
 
 namespace graphir {
@@ -49,8 +50,7 @@ class Reference {
 
   std::shared_ptr<const Backend> device_;
   std::string signature_;  // The only one to compare, if not empty.
-  std::string interface_;
-  std::string aliases_;
+  Interface interface_;
   std::vector<Recording> recordings_;
 };
 

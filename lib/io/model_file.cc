@@ -76,7 +76,7 @@ absl::StatusOr<Module> LoadModel(const std::string& path,
   if (IsText(bytes)) return LoadText(path, bytes, options);
   absl::StatusOr<Module> module =
       ImportOnnx(*file, {.infer_types = options.infer_types,
-                         .path = path,
+                         .source_path = path,
                          .limits = options.limits});
   if (module.ok()) return module;
   // Where the content says nothing, the name says which error will help.
@@ -91,13 +91,15 @@ absl::StatusOr<Module> LoadModel(const std::string& path,
   return CaughtException();
 }
 
-absl::StatusOr<ModelFormat> FormatForPath(std::string_view path) {
+absl::StatusOr<ModelFormat> FormatForPath(std::string_view path) try {
   if (absl::EndsWithIgnoreCase(path, ".onnx")) return ModelFormat::kOnnx;
   if (absl::EndsWithIgnoreCase(path, ".circle")) return ModelFormat::kCircle;
   if (absl::EndsWithIgnoreCase(path, ".tflite")) return ModelFormat::kTflite;
   if (absl::EndsWithIgnoreCase(path, ".gir")) return ModelFormat::kText;
   return Invalid("cannot write ", path,
                  ": the name must end in .circle, .tflite, .onnx or .gir");
+} catch (...) {
+  return CaughtException();
 }
 
 absl::Status SaveModel(const Module& module, const std::string& path) try {

@@ -29,7 +29,7 @@ constexpr NamedLimit kNamedLimits[] = {
 
 }  // namespace
 
-absl::Status Limits::Set(std::string_view name, int64_t value) {
+absl::Status Limits::Set(std::string_view name, int64_t value) try {
   std::vector<std::string> names;
   for (const NamedLimit& named : kNamedLimits) {
     names.emplace_back(named.name);
@@ -39,6 +39,8 @@ absl::Status Limits::Set(std::string_view name, int64_t value) {
     return absl::OkStatus();
   }
   return UnknownName("limit", name, names);
+} catch (...) {
+  return CaughtException();
 }
 
 absl::Status OverLimit(std::string_view what, const Limits& limits,

@@ -35,8 +35,8 @@ Tensor FromNumbers(ElementType element, std::vector<int64_t> dims,
   });
   absl::StatusOr<Tensor> tensor =
       Tensor::FromBytes(element, std::move(dims), Buffer(std::move(bytes)));
-  GRAPHIR_CHECK(tensor.ok());
-  return *std::move(tensor);
+  GRAPHIR_CHECK(!absl::IsInvalidArgument(tensor.status()));
+  return std::move(tensor).value();
 }
 
 template <typename Number>
@@ -56,7 +56,7 @@ Type StaticType(ElementType element, const std::vector<int64_t>& dims) {
 
 }  // namespace
 
-absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims) {
+absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims) try {
   // Zeros are skipped, so that no stride of an empty tensor overflows either.
   int64_t count = 1;
   bool empty = false;
@@ -69,12 +69,16 @@ absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims) {
     count *= std::max<int64_t>(size, 1);
   }
   return empty ? 0 : count;
+} catch (...) {
+  return CaughtException();
 }
 
 absl::StatusOr<int64_t> CountBytes(ElementType element,
-                                   std::span<const int64_t> dims) {
+                                   std::span<const int64_t> dims) try {
   GRAPHIR_ASSIGN_OR_RETURN(const int64_t count, CountElements(dims));
   return (count * BitWidth(element) + 7) / 8;
+} catch (...) {
+  return CaughtException();
 }
 
 struct Tensor::Storage {
@@ -91,7 +95,7 @@ Tensor::Tensor(Storage storage)
 
 absl::StatusOr<Tensor> Tensor::FromBytes(ElementType element,
                                          std::vector<int64_t> dims,
-                                         Buffer data) {
+                                         Buffer data) try {
   if (BitWidth(element) == 0) {
     return Invalid("elements of type ", ToString(element),
                    " cannot be stored as bytes");
@@ -104,10 +108,12 @@ absl::StatusOr<Tensor> Tensor::FromBytes(ElementType element,
   }
   const int64_t count = *CountElements(dims);
   return Tensor({std::move(type), std::move(dims), count, std::move(data)});
+} catch (...) {
+  return CaughtException();
 }
 
-absl::StatusOr<Tensor> Tensor::FromStrings(std::vector<int64_t> dims,
-                                           std::vector<std::string> strings) {
+absl::StatusOr<Tensor> Tensor::FromStrings(
+    std::vector<int64_t> dims, std::vector<std::string> strings) try {
   GRAPHIR_ASSIGN_OR_RETURN(const int64_t count, CountElements(dims));
   Type type = StaticType(kString, dims);
   if (std::cmp_not_equal(strings.size(), count)) {
@@ -117,6 +123,8 @@ absl::StatusOr<Tensor> Tensor::FromStrings(std::vector<int64_t> dims,
   return Tensor(
       {std::move(type), std::move(dims), count, Buffer(),
        std::make_shared<std::vector<std::string>>(std::move(strings))});
+} catch (...) {
+  return CaughtException();
 }
 
 Tensor Tensor::FromDoubles(ElementType element, std::vector<int64_t> dims,

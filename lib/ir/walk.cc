@@ -131,7 +131,7 @@ void ForEachCallee(const Node& node,
   }
 }
 
-absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module) {
+absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module) try {
   std::vector<Function*> functions;
   for (const auto& function : module.functions()) {
     functions.push_back(function.get());
@@ -149,9 +149,11 @@ absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module) {
   GRAPHIR_RETURN_IF_ERROR(
       Within(order.status(), "functions call each other in a cycle"));
   return order;
+} catch (...) {
+  return CaughtException();
 }
 
-absl::Status SortNodes(Graph& graph) {
+absl::Status SortNodes(Graph& graph) try {
   std::vector<Node*> nodes;
   for (Node& node : graph.nodes()) nodes.push_back(&node);
   const auto order = DependencyOrder(
@@ -168,6 +170,8 @@ absl::Status SortNodes(Graph& graph) {
       Within(order.status(), "nodes need each other in a cycle"));
   for (Node* node : *order) node->MoveToEnd(graph);
   return absl::OkStatus();
+} catch (...) {
+  return CaughtException();
 }
 
 }  // namespace graphir

@@ -181,7 +181,7 @@ absl::StatusOr<Module> ImportOnnx(const Buffer& bytes,
   Module module;
   module.set_op_registry(OnnxOpRegistry());
   module.limits() = options.limits;
-  SideFiles side_files(options.path);
+  SideFiles side_files(options.source_path);
   Decoder decoder(bytes, side_files);
   absl::Status status = ModelImporter(decoder, module).Import(bytes.bytes());
   if (!status.ok() || decoder.damaged()) {
@@ -201,11 +201,12 @@ absl::StatusOr<Module> ImportOnnx(const Buffer& bytes,
 }
 
 absl::StatusOr<Module> LoadOnnx(const std::string& path,
-                                OnnxImportOptions options) try {
-  options.path = path;
+                                const OnnxImportOptions& options) try {
+  OnnxImportOptions located = options;
+  located.source_path = path;
   const absl::StatusOr<Buffer> bytes = Buffer::MapFile(path);
   absl::StatusOr<Module> module =
-      bytes.ok() ? ImportOnnx(*bytes, options) : bytes.status();
+      bytes.ok() ? ImportOnnx(*bytes, located) : bytes.status();
   GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
   return module;
 } catch (...) {

@@ -74,6 +74,13 @@ Trust TrustInShapeOf(const Node& node) {
   if (kWindows->contains(name))
     return CountsWindowsRightly(node) ? Trust::kSizes
                                       : Trust::kBatchAndChannels;
+  // In these two cases ONNX Runtime departs from the specification.
+  if (name == "NonZero" && node.input(0) && node.input(0)->type().rank() == 0)
+    return Trust::kRank;
+  if (name == "SplitToSequence" && node.input(1) &&
+      node.input(1)->type().rank() != 1 &&
+      node.attributes().GetOr<int64_t>("keepdims", 1) != 1)
+    return Trust::kNothing;
   // A Range of floats has as many elements as their rounding decides.
   const bool counts = name == "Range" && node.input(0) &&
                       IsInteger(node.input(0)->type().element_type());

@@ -11,7 +11,7 @@
 
 namespace graphir {
 
-enum class Trust : uint8_t { kRank, kBatchAndChannels, kSizes };
+enum class Trust : uint8_t { kNothing, kRank, kBatchAndChannels, kSizes };
 
 Trust TrustInShapeOf(const Node& node);
 

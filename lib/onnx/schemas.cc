@@ -123,8 +123,13 @@ class NodeContext final : public onnx::InferenceContext {
   const onnx::TensorProto* getInputData(size_t index) const override {
     was_asked_for_data_ = true;
     const Value* input = node_.input(index);
-    const std::optional<Tensor> data =
-        input && trust_ != Trust::kRank ? ViewKnown(*input) : std::nullopt;
+    const auto is_long = [](Dim dim) {
+      return dim.size() > kMostShapeElements;
+    };
+    if (!input || trust_ == Trust::kRank ||
+        std::ranges::any_of(input->type().dims(), is_long))
+      return nullptr;
+    const std::optional<Tensor> data = ViewKnown(*input);
     // Rules read the first element without asking whether there is one.
     if (!data || data->num_elements() == 0 ||
         data->num_elements() > kMostShapeElements)
@@ -232,7 +237,9 @@ class LibOnnxSchemas final : public OpSchemas {
         context.set_result(i, (*types)[i]);
       return;
     }
-    NodeContext onnx_context(node, TrustInShapeOf(node));
+    const Trust trust = TrustInShapeOf(node);
+    if (trust == Trust::kNothing) return;
+    NodeContext onnx_context(node, trust);
     bool complete = true;
     try {
       // The rules take for granted what this checks.

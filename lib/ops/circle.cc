@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "lib/ops/circle_ops.h"
 #include "lib/ops/circle_variables.h"
 
 namespace graphir::circle {

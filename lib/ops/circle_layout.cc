@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graphir/ops/views.h"
+#include "lib/ops/circle_ops.h"
 
 namespace graphir::circle {
 namespace {

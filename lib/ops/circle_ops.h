@@ -12,6 +12,10 @@ namespace graphir::circle {
 
 void RegisterOps(OpRegistry& registry);
 
+// Whether elements copied from `a` to `b` keep their meaning: both are plain,
+// or both have the same single scale and zero point.
+bool HaveSameEncoding(const Value& a, const Value& b);
+
 // The rest is defined in circle_views.cc.
 
 // A standard operator that computes the same from the same inputs.

@@ -17,8 +17,19 @@
 #include "lib/ops/placeholder.h"
 
 namespace graphir {
+
+struct internal::TypeContextAccess {
+  static TypeContext Create(const Node& node, std::span<Type> results) {
+    return {node, results};
+  }
+  static std::optional<std::vector<Dim>> TakeElements(TypeContext& context) {
+    return std::move(context.elements_);
+  }
+};
+
 namespace {
 
+using internal::TypeContextAccess;
 using Types = std::vector<Type>;
 
 // Loop bodies and functions are visited more than once. Nested, that would be
@@ -157,8 +168,8 @@ class Inferrer {
     }
     // Callers go first, so each body ends with types that hold for every call.
     auto order = CalleesFirst(module_);
-    if (!order.ok()) return;
-    std::ranges::reverse(*order);
+    if (absl::IsInvalidArgument(order.status())) return;
+    std::ranges::reverse(order.value());
     for (const Function* function : *order) {
       const auto called = common_arguments_.find(function);
       InferGraph(function->body(), called == common_arguments_.end()
@@ -173,7 +184,7 @@ class Inferrer {
   void InferNode(Node& node) {
     --visits_left_;
     absl::InlinedVector<Type, 2> results(node.outputs().size());
-    TypeContext context(node, results);
+    TypeContext context = TypeContextAccess::Create(node, results);
     if (const Function* callee = module_.FindFunction(node.op())) {
       for (const auto& region : node.regions()) InferGraph(*region, {});
       if (!follow_calls_) return;
@@ -188,7 +199,8 @@ class Inferrer {
       SetType(*output, WithHint(std::move(results[output->index()]),
                                 output->declared_type()));
     }
-    if (node.output(0)) node.output(0)->set_elements(context.result_elements());
+    if (node.output(0))
+      node.output(0)->set_elements(TypeContextAccess::TakeElements(context));
   }
 
  private:

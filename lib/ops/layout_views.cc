@@ -8,6 +8,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/circle_layout.h"
+#include "lib/ops/circle_ops.h"
 #include "lib/ops/slice_reading.h"
 
 namespace graphir {

@@ -12,6 +12,7 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
+#include "lib/ops/declared_types.h"
 #include "lib/ops/ir_version.h"
 #include "lib/ops/upgrades.h"
 #include "lib/support/errors.h"
@@ -101,26 +102,9 @@ class OpsetRaiser {
       always_given_;
 };
 
-// The file may hold sizes that an older opset's inference got wrong, and that
-// the new one's checker would refuse.
-void CorrectDeclaredTypes(Graph& graph) {
-  const auto correct = [](auto& holder, const Type& inferred) {
-    if (!AreCompatible(holder.declared_type(), inferred)) {
-      holder.set_declared_type(RefineType(inferred, holder.declared_type()));
-    }
-  };
-  for (const Node& node : graph.nodes()) {
-    for (Value* output : node.outputs()) {
-      if (output) correct(*output, output->type());
-    }
-  }
-  for (GraphOutput& output : graph.outputs())
-    correct(output, output.value().type());
-}
-
 }  // namespace
 
-absl::Status RaiseOpset(Module& module, int64_t opset) try {
+absl::Status RaiseTypedModule(Module& module, int64_t opset) {
   const auto lags = [&](const auto& function) {
     return function->opsets().Find("").value_or(opset) < opset;
   };
@@ -145,8 +129,16 @@ absl::Status RaiseOpset(Module& module, int64_t opset) try {
     module.attributes().Set("ir_version", IrVersionFor(opset));
   }
   InferTypes(module);
-  ForEachGraph(module, CorrectDeclaredTypes);
+  // The file may hold sizes that an older opset's inference got wrong.
+  CorrectDeclaredTypes(module);
+  for (GraphOutput& output : module.main().outputs())
+    CorrectDeclaredType(output);
   return absl::OkStatus();
+}
+
+absl::Status RaiseOpset(Module& module, int64_t opset) try {
+  InferTypes(module);
+  return RaiseTypedModule(module, opset);
 } catch (...) {
   return CaughtException();
 }

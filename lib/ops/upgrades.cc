@@ -147,6 +147,20 @@ Status CheckResizeMode(Context c) {
   return OkStatus();
 }
 
+// Of scales and sizes, the one that is not meant was empty, and is now omitted.
+Status OmitEmptyScales(Context c) {
+  const Value* scales = c.node.input(2);
+  const Value* sizes = c.node.input(3);
+  if (!scales || !sizes) return OkStatus();
+  const auto length = [](const Value* list) {
+    if (list->type().rank() == 1 && list->type().dims()[0].is_static())
+      return list->type().dims()[0].size();
+    return list->initializer() ? list->initializer()->num_elements() : -1;
+  };
+  c.node.SetInput(length(sizes) == 0 || length(scales) > 0 ? 3 : 2, nullptr);
+  return OkStatus();
+}
+
 Status BoundsToInputs(Context c) {
   GRAPHIR_RETURN_IF_ERROR(FloatToInput(c, "min", 1));
   return FloatToInput(c, "max", 2);
@@ -268,6 +282,8 @@ Status RepeatForChannels(Context c) {
 
 constexpr Upgrade kUpgrades[] = {
     {9, "BatchNormalization", DropSpatial},
+    {9, "MeanVarianceNormalization",
+     [](Context) { return Invalid("it was experimental, and has changed"); }},
     {9, "Scan", [](Context) { return Invalid("it lost its batch axis"); }},
     {9, "Upsample", ScalesToInput},
     // These have no schema in libonnx, but ONNX Runtime has them until then.
@@ -293,6 +309,7 @@ constexpr Upgrade kUpgrades[] = {
     {13, "Hardmax LogSoftmax Softmax", FlattenAxes},
     {13, "ReduceSum Squeeze Unsqueeze", AxesToInput},
     {13, "Resize", CheckResizeMode},
+    {13, "Resize", OmitEmptyScales},
     {13, "Split", [](Context c) { return IntsToInput(c, "split", 1); }},
     {14, "BatchNormalization", CheckNotTraining},
     {16, "RoiAlign", PinRoiAlignMode},

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "graphir/ir/node.h"
+#include "graphir/ir/module.h"
 
 namespace graphir {
 
@@ -30,6 +30,9 @@ struct Upgrade {
 // In the order of their opsets, from 8 on. Changes that only add types or
 // optional arguments need no entry.
 std::span<const Upgrade> Upgrades();
+
+// RaiseOpset, for a module whose types have been inferred.
+absl::Status RaiseTypedModule(Module& module, int64_t opset);
 
 }  // namespace graphir
 

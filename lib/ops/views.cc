@@ -45,10 +45,10 @@ std::optional<Tensor> ConstantNodeData(const Node& node) {
         std::vector<double>(numbers->begin(), numbers->end()));
   }
   if (const auto* text = value.get_if<std::string>()) {
-    return *Tensor::FromStrings({}, {*text});
+    return Tensor::FromStrings({}, {*text}).value();
   }
   if (const auto* texts = value.get_if<std::vector<std::string>>()) {
-    return *Tensor::FromStrings({std::ssize(*texts)}, *texts);
+    return Tensor::FromStrings({std::ssize(*texts)}, *texts).value();
   }
   return std::nullopt;
 }

@@ -41,7 +41,7 @@ Target TfliteTarget() {
   Target target{.name = "tflite",
                 .lowerings = circle::Lowerings(),
                 .accepts = TfliteAccepts,
-                .default_passes = "repeat(fuse-gelu,cse,dce),copy-aliases"};
+                .default_passes = "repeat(fuse-gelu,cse,dce)"};
   target.domains.Set(circle::kDomain, 1);
   return target;
 }
@@ -51,7 +51,7 @@ Target CircleTarget() {
   target.name = "circle";
   target.lowerings[Op("GRU")] = LowerGruForCircle;
   target.accepts = CircleAccepts;
-  target.default_passes = "repeat(fuse-gelu,fuse-gru,cse,dce),copy-aliases";
+  target.default_passes = "repeat(fuse-gelu,fuse-gru,cse,dce)";
   return target;
 }
 

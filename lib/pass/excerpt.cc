@@ -4,16 +4,15 @@
 #include <functional>
 #include <numeric>
 
-#include "absl/hash/hash.h"
 #include "graphir/eval/inputs.h"
 #include "graphir/ir/clone.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
-#include "graphir/text/printer.h"
 #include "lib/eval/cpu/array.h"
 #include "lib/ir/limits.h"
+#include "lib/pass/key_writer.h"
 #include "lib/pass/mask_inputs.h"
 #include "lib/support/errors.h"
 
@@ -23,7 +22,6 @@ namespace {
 constexpr int64_t kLargestKeptSize = 8;
 constexpr int64_t kShrinkAbove = int64_t{1} << 14;
 constexpr int64_t kMostElements = int64_t{1} << 24;
-constexpr size_t kMostKeyBytes = 4096;
 constexpr int kMostConnectingNodes = 512;
 constexpr size_t kAssumedRank = 3;
 // Enough for a loop to have a first, a middle and a last trip.
@@ -204,74 +202,63 @@ std::vector<const Node*> Excerpt::WithConnections() const {
 }
 
 std::optional<std::string> Excerpt::Key() const {
-  std::string key = absl::StrCat(rewrite_.graph.opset().value_or(0),
-                                 Shrinks() ? " shrunk " : " ", num_old_nodes_,
-                                 " ", leaves_.size(), " ", nodes_.size(), " ");
-  const auto add_number = [&](int64_t number) {
-    key.append(reinterpret_cast<const char*>(&number), sizeof number);
-  };
-  const auto add = [&](std::string_view part) {
-    add_number(std::ssize(part));
-    key += part;
-  };
+  KeyWriter key;
+  key.Add(rewrite_.graph.opset().value_or(0), Shrinks(), num_old_nodes_,
+          leaves_.size(), nodes_.size());
   const auto add_value = [&](const Value* value) {
-    add_number(value ? static_cast<int64_t>(numbers_.at(value)) : -1);
+    key.Add(value ? numbers_.at(value) + 1 : 0);
     if (!value) return;
     // In Circle, a result's type and encoding are part of what is computed.
-    add_number(static_cast<int64_t>(value->type().element_type()));
-    add_number(std::ssize(value->notes().format_fields));
-    for (const auto& [name, field] : value->notes().format_fields) add(field);
+    const auto& fields = value->notes().format_fields;
+    key.Add(value->type().element_type(), fields.size());
+    for (const auto& [name, field] : fields) key.AddText(field);
   };
   SymbolNumbers symbols;
   const auto rename = [&](Dim symbol) {
     return Dim::Symbol(absl::StrCat(symbols(symbol)));
   };
   ForEachInputDim([&](Dim dim) {
-    key += dim.is_symbol() ? 's' : dim.is_symbolic() ? 'f' : 'n';
-    if (dim.is_symbolic() && !dim.is_symbol())
-      return add(dim.Substitute(rename).ToString());
-    add_number(dim.is_symbol() ? symbols(dim) : dim.size());
+    if (dim.is_symbol()) return key.Add('s', symbols(dim));
+    if (!dim.is_symbolic()) return key.Add('n', dim.size());
+    key.Add('f');
+    key.AddText(dim.Substitute(rename).ToString());
   });
-  key += ';';
+  key.Add(';');
   for (const auto& [value, data] : leaves_) {
     if (data && (data->num_elements() > kMostElements || !data->is_numeric()))
       return std::nullopt;
     add_value(value);
-    const Type& type = data ? data->type() : value->type();
-    add(data || !type.rank() ? type.ToString()
-                             : absl::StrCat(ToString(type.element_type()), "/",
-                                            type.dims().size()));
-    if (!data) {
-      add(value->elements()                   ? "a known shape"
-          : std::ranges::count(masks_, value) ? "a mask."
-                                              : "an input.");
-    } else if (data->bytes().size() <= kMostKeyBytes) {
-      add(data->bytes());
-    } else {
-      add(absl::StrCat(absl::HashOf(data->bytes())));
+    if (data) {
+      key.Add('d');
+      key.AddData(*data);
+      continue;
     }
+    const Type& type = value->type();
+    key.Add(value->elements()                   ? 'e'
+            : std::ranges::count(masks_, value) ? 'm'
+                                                : 'i',
+            type.kind(), type.dims().size());
+    key.AddText(type.rank() ? "" : type.ToString());
   }
   for (const Node* node : nodes_) {
     if (!node->regions().empty() || HasParameter(*node)) return std::nullopt;
-    add(node->op().domain());
-    add(node->op().name());
+    key.AddText(node->op().domain());
+    key.AddText(node->op().name());
+    key.AddText(node->op().overload());
     for (const auto values : {node->inputs(), node->outputs()}) {
-      add_number(std::ssize(values));
+      key.Add(values.size());
       std::ranges::for_each(values, add_value);
     }
-    add_number(static_cast<int64_t>(node->attributes().size()));
+    key.Add(node->attributes().size());
     for (const NamedAttribute& attribute : node->attributes()) {
-      const std::string text = Describe(attribute.value);
-      if (text.find("{...}") != std::string::npos) return std::nullopt;
-      add(attribute.name);
-      add(text);
+      if (!key.AddAttribute(attribute)) return std::nullopt;
     }
   }
   for (const auto& [old, with] : rewrite_.values) {
     add_value(old);
     add_value(with);
   }
-  return key;
+  return std::move(key).bytes();
 }
 
 void Excerpt::ForEachInputDim(const std::function<void(Dim)>& visit) const {
@@ -290,7 +277,10 @@ int64_t Excerpt::NumInputElements(bool shrink) const {
   double total = 0;
   for (const Leaf& leaf : leaves_) {
     double count = 1;
-    const Type type = InputType(leaf.value->type(), shrink && !leaf.data);
+    Type type = leaf.value->type();
+    // Otherwise only the names of dynamic sizes would change.
+    if (shrink || !type.rank() || !implied_sizes_.empty())
+      type = InputType(type, shrink && !leaf.data);
     for (const Dim& dim : type.dims())
       count *= dim.is_static() ? dim.size() : kLargestKeptSize;
     total += count;

@@ -1,5 +1,6 @@
 #include "graphir/pass/pipeline.h"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 
@@ -9,24 +10,16 @@
 #include "graphir/ir/verifier.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
-#include "graphir/ops/opset.h"
 #include "graphir/support/status.h"
 #include "lib/eval/reference.h"
+#include "lib/pass/circle/aliases.h"
+#include "lib/pass/raise_opset.h"
 #include "lib/pass/rewrite_checker.h"
 #include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
 namespace {
-
-Pass::Result RaiseToTarget(PassContext& context) {
-  Module& module = context.module();
-  if (circle::IsCircle(module))
-    return Invalid("--opset is for ONNX; Circle and TFLite models have none");
-  const std::optional<int64_t> before = module.opsets().Find("");
-  GRAPHIR_RETURN_IF_ERROR(RaiseOpset(module, context.target().opset));
-  return module.opsets().Find("") != before;
-}
 
 absl::StatusOr<Reference> RecordModel(const Module& module,
                                       const PipelineOptions& options) {
@@ -92,6 +85,9 @@ class internal::PipelineRun {
     InferTypes(module_);
     GRAPHIR_RETURN_IF_ERROR(RecordReference());
     for (const Pass& pass : passes) GRAPHIR_RETURN_IF_ERROR(Run(pass).status());
+    if (circle::IsCircle(module_) &&
+        std::ranges::any_of(report_.passes, &PassReport::changed))
+      GRAPHIR_RETURN_IF_ERROR(Run(copy_aliases_).status());
     // A pass may have changed more than it said.
     if (!reference_ || !unconfirmed_) return absl::OkStatus();
     InferTypes(module_);
@@ -195,6 +191,7 @@ class internal::PipelineRun {
   Module& module_;
   Report& report_;
   RewriteChecker checker_;
+  const Pass copy_aliases_ = CopyAliases();
   std::optional<Reference> reference_;
   // The passes since the model was last compared, none of which reported a
   // change.
@@ -230,8 +227,7 @@ absl::StatusOr<Report> Pipeline::Run(Module& module) const try {
   const bool awaits_onnx = circle::IsCircle(module) &&
                            !options_.target.domains.Find(circle::kDomain);
   if (options_.target.opset > 0 && !awaits_onnx) {
-    passes.insert(passes.begin(),
-                  Pass("raise-opset", RaiseToTarget).KeepingTypes());
+    passes.insert(passes.begin(), RaiseToTarget());
   }
   if (!passes.empty())
     GRAPHIR_RETURN_IF_ERROR(

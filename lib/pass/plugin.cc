@@ -77,8 +77,10 @@ absl::Status Load(const std::string& path, PassRegistry& passes) {
 
 }  // namespace
 
-absl::Status LoadPlugin(const std::string& path, PassRegistry& passes) {
+absl::Status LoadPlugin(const std::string& path, PassRegistry& passes) try {
   return Within(Load(path, passes), "cannot load the plugin ", path);
+} catch (...) {
+  return CaughtException();
 }
 
 }  // namespace graphir

@@ -109,7 +109,7 @@ std::string ToString(const OptionValue& value) {
       value);
 }
 
-absl::Status PassRegistry::Register(PassInfo info) {
+absl::Status PassRegistry::Register(PassInfo info) try {
   const std::string& name = info.name;
   if (name.empty() || std::ranges::count(kReservedNames, name) > 0 ||
       name.find_first_of(",{}()=  \t\r\n") != std::string::npos) {
@@ -124,6 +124,8 @@ absl::Status PassRegistry::Register(PassInfo info) {
   if (taken != passes_.end()) passes_.erase(taken);
   passes_.push_back(std::move(info));
   return absl::OkStatus();
+} catch (...) {
+  return CaughtException();
 }
 
 absl::StatusOr<std::vector<Pass>> PassRegistry::Parse(

@@ -130,7 +130,7 @@ std::vector<Value*> Rewrite::Emit(NodeSpec spec) {
                        : lowering->second(builder, std::move(spec));
     if (!results.ok()) Refuse(std::string(results.status().message()));
     for (Node& node :
-         last ? ListRange<Node>(last->next()) : scratch_->nodes()) {
+         last ? internal::ListRange<Node>(last->next()) : scratch_->nodes()) {
       InferTypes(node);
       RefuseIfUnacceptable(node);
     }

@@ -139,8 +139,8 @@ Verdict CheckOnDevice(const Excerpt& excerpt, const std::vector<Trial>& trials,
   InferTypes(*module);
   std::vector<RoundingCheck> checks(trials.front().results.size() / 2);
   for (const auto& [inputs, exact] : trials) {
-    const absl::StatusOr<NamedData> results =
-        Evaluate(*module, inputs, {.backend = device, .is_check = true});
+    const absl::StatusOr<NamedData> results = Evaluate(
+        *module, inputs, {.backend = device, .use_check_limits = true});
     if (!results.ok()) {
       const bool device_failed = absl::IsUnavailable(results.status());
       const bool failed = device_failed || absl::IsDataLoss(results.status());
@@ -220,7 +220,7 @@ Verdict RewriteChecker::RunTrials(const Excerpt& excerpt, const Module& module,
       .backend = backend_,
       .all_float64 = true,
       .observe = [&](const Value&, const Datum&) { ++num_computed; },
-      .is_check = true};
+      .use_check_limits = true};
   const double tolerance = std::max(
       kTolerance,
       kWeightErrorInUlps *

@@ -32,6 +32,12 @@ constexpr std::string_view kWebGpuOps[] = {"Attention",
                                            "SkipLayerNormalization",
                                            "SkipSimplifiedLayerNormalization"};
 
+// As of ONNX Runtime 1.32. Bernoulli is defined by RandomUniformLike.
+constexpr std::string_view kOpsUntil21[] = {
+    "Bernoulli",     "GlobalLpPool",      "MaxRoiPool",
+    "Multinomial",   "RandomNormal",      "RandomNormalLike",
+    "RandomUniform", "RandomUniformLike", "RoiAlign"};
+
 bool IsRuntimeOp(const Node& node) {
   return node.op().domain() == kRuntimeDomain;
 }
@@ -119,6 +125,12 @@ absl::Status WebGpuAccepts(const Node& node) {
                    ", which is not known to run on WebGPU");
   }
   return RuntimeAccepts(node);
+}
+
+std::optional<int64_t> LastOpsetInRuntime(Op op) {
+  if (op.domain().empty() && std::ranges::count(kOpsUntil21, op.name()) > 0)
+    return 21;
+  return std::nullopt;
 }
 
 }  // namespace graphir

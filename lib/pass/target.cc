@@ -171,13 +171,15 @@ std::vector<Target> BuiltinTargets(const TargetOptions& options) {
 }
 
 absl::StatusOr<Target> FindBuiltinTarget(std::string_view name,
-                                         const TargetOptions& options) {
+                                         const TargetOptions& options) try {
   std::vector<std::string> names;
   for (Target& target : BuiltinTargets(options)) {
     if (target.name == name) return std::move(target);
     names.push_back(target.name);
   }
   return UnknownName("target", name, names);
+} catch (...) {
+  return CaughtException();
 }
 
 }  // namespace graphir

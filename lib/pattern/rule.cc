@@ -223,8 +223,10 @@ Rule Rule::Subject(std::string subject) const {
 
 const std::string& Rule::name() const { return definition_->name; }
 
-absl::Status Rule::Validate() const {
+absl::Status Rule::Validate() const try {
   return Within(ValidateDefinition(*definition_), "rule ", name());
+} catch (...) {
+  return CaughtException();
 }
 
 }  // namespace graphir

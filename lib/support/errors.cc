@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -67,6 +68,8 @@ absl::Status CaughtException() {
     return absl::ResourceExhaustedError("out of memory");
   } catch (const std::length_error&) {
     return absl::ResourceExhaustedError("out of memory");
+  } catch (const absl::BadStatusOrAccess& error) {
+    return error.status();
   } catch (const std::exception& error) {
     return absl::InternalError(absl::StrCat("exception: ", error.what()));
   } catch (...) {

@@ -67,13 +67,13 @@ Tensor Transposed(const Tensor& data, const Order& order) {
     }
   }
   data.buffer().Evict();
-  return *Tensor::FromBytes(data.element_type(), dims,
-                            Buffer(std::move(bytes)));
+  return Tensor::FromBytes(data.element_type(), dims, Buffer(std::move(bytes)))
+      .value();
 }
 
 Tensor Reshaped(const Tensor& data, std::vector<int64_t> dims) {
-  return *Tensor::FromBytes(data.element_type(), std::move(dims),
-                            data.buffer());
+  return Tensor::FromBytes(data.element_type(), std::move(dims), data.buffer())
+      .value();
 }
 
 }  // namespace graphir::layout

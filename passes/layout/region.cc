@@ -11,8 +11,9 @@
 namespace graphir::layout {
 namespace {
 
-// These two bounds keep a sweep linear.
+// These bounds keep a sweep linear.
 constexpr int kMostTries = 3;
+constexpr int kMostOrdersOfValue = 8;
 constexpr int64_t kMostOtherUses = 64;
 
 using NodeIds = absl::flat_hash_set<uint32_t>;
@@ -173,7 +174,8 @@ Region RegionFinder::Grow(Value& seed, const Order& order) {
   std::vector<std::pair<const Value*, Order>> frontier;
   const auto reach = [&](const Value& value, const Order& wanted) {
     if (!std::ranges::is_sorted(wanted) && !TransposableConstant(value) &&
-        reached_.emplace(value.id(), wanted).second)
+        reached_.emplace(value.id(), wanted).second &&
+        ++num_orders_[value.id()] <= kMostOrdersOfValue)
       frontier.emplace_back(&value, wanted);
   };
   reach(seed, order);

@@ -34,6 +34,7 @@ class RegionFinder {
 
   const Graph& graph_;
   absl::flat_hash_set<std::pair<uint32_t, Order>> reached_;  // By value id.
+  absl::flat_hash_map<uint32_t, int> num_orders_;            // The same.
   absl::flat_hash_map<uint32_t, int> region_tries_;          // By node id.
   absl::flat_hash_map<uint32_t, int> single_tries_;
 };

@@ -56,13 +56,17 @@ Ints MissingAxes(const Move& move, const Port& port) {
 }
 
 Value* ReorderOperand(Rewrite& rewrite, Value* value, const Order& order,
-                      const Ints& missing) {
+                      const Ints& missing, TransposedData& transposed) {
   if (std::ranges::is_sorted(order) && missing.empty()) return value;
   if (const std::optional<Tensor> data = TransposableConstant(*value)) {
     Ints dims = Permuted(data->dims(), order);
     for (const int64_t axis : missing) dims.insert(dims.begin() + axis, 1);
-    Value* constant =
-        rewrite.Constant(Reshaped(Transposed(*data, order), dims));
+    const std::pair key(value->id(), order);
+    const auto known = transposed.find(key);
+    const Tensor turned =
+        known != transposed.end() ? known->second : Transposed(*data, order);
+    if (!value->has_one_use()) transposed.try_emplace(key, turned);
+    Value* constant = rewrite.Constant(Reshaped(turned, dims));
     constant->set_name(value->name());
     return constant;
   }
@@ -114,14 +118,16 @@ Type PermutedType(const Type& type, const Order& order) {
   return Type::Tensor(type.element_type(), Permuted(type.dims(), order));
 }
 
-std::vector<Value*> EmitMoved(Rewrite& rewrite, const Move& move) {
+std::vector<Value*> EmitMoved(Rewrite& rewrite, const Move& move,
+                              TransposedData& transposed) {
   const Node& node = rewrite.site();
   NodeSpec spec = SpecOf(node);
   for (size_t i = 0; i < move.port_orders.size(); ++i) {
     const Port& port = move.frame.ports[i];
     if (port.is_output) continue;
-    spec.inputs[port.index] = ReorderOperand(
-        rewrite, &port.Of(node), move.port_orders[i], MissingAxes(move, port));
+    spec.inputs[port.index] =
+        ReorderOperand(rewrite, &port.Of(node), move.port_orders[i],
+                       MissingAxes(move, port), transposed);
   }
   if (move.frame.kind == Frame::Kind::kReshape) {
     return {
@@ -148,10 +154,11 @@ bool ReadsOnlyShape(const Node& node, const Graph& graph) {
          node.attributes().GetOr<int64_t>("end", 0);
 }
 
-Pass::Result ApplyMove(const Move& move, PassContext& context) {
+Pass::Result ApplyMove(const Move& move, TransposedData& transposed,
+                       PassContext& context) {
   Node& node = *context.module().FindNode(move.node);
   Rewrite rewrite(context, node, "layout.move");
-  const std::vector<Value*> results = EmitMoved(rewrite, move);
+  const std::vector<Value*> results = EmitMoved(rewrite, move, transposed);
   Node* moved = results[0]->producer();
   const bool is_new = moved && &moved->graph() != &node.graph();
   if (is_new) {

@@ -4,8 +4,11 @@
 #ifndef GRAPHIR_PASSES_LAYOUT_REWRITES_H_
 #define GRAPHIR_PASSES_LAYOUT_REWRITES_H_
 
+#include <cstdint>
 #include <optional>
+#include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "graphir/pass/pass.h"
 #include "passes/layout/frame.h"
 
@@ -16,9 +19,14 @@ std::optional<Tensor> TransposableConstant(const Value& value);
 // Whether it is a Shape in `graph` that BypassForShapes can serve.
 bool ReadsOnlyShape(const Node& node, const Graph& graph);
 
+// The data that moves have given to shared constants, by id and order, so that
+// their users hold one copy.
+using TransposedData = absl::flat_hash_map<std::pair<uint32_t, Order>, Tensor>;
+
 // Puts the node in its new order, with a Transpose at each port whose order
 // changes.
-Pass::Result ApplyMove(const Move& move, PassContext& context);
+Pass::Result ApplyMove(const Move& move, TransposedData& transposed,
+                       PassContext& context);
 
 // The rest take a Transpose and its order.
 

@@ -127,7 +127,8 @@ class Sinker {
     for (const Move& move : region) {
       if (!Find(move.node)) continue;
       finder.Settle(*Find(move.node));
-      GRAPHIR_ASSIGN_OR_RETURN(const bool moved, ApplyMove(move, context_));
+      GRAPHIR_ASSIGN_OR_RETURN(const bool moved,
+                               ApplyMove(move, transposed_, context_));
       changed_ |= moved;
     }
     Ids ids;
@@ -147,6 +148,7 @@ class Sinker {
   Graph& graph_;
   PassContext& context_;
   bool changed_ = false;
+  TransposedData transposed_;
   // From an input's id and an order to a Transpose that had them.
   absl::flat_hash_map<std::pair<uint32_t, Order>, uint32_t> twins_;
 };

@@ -88,8 +88,9 @@ Value* Squeezed(Value* parameter, const Ints& axes, Rewrite& rewrite) {
   if (const std::optional<Tensor> data = ViewConstant(*parameter)) {
     Ints dims;
     for (const int64_t axis : axes) dims.push_back(data->dims().end()[axis]);
-    return rewrite.Constant(*Tensor::FromBytes(
-        data->element_type(), std::move(dims), data->buffer()));
+    return rewrite.Constant(
+        Tensor::FromBytes(data->element_type(), std::move(dims), data->buffer())
+            .value());
   }
   Ints others;
   for (int64_t axis = 0; axis < rank; ++axis) {

@@ -28,9 +28,10 @@ absl::flat_hash_set<uint32_t> NodesToSpare(PassContext& context) {
       if (!FindOpInfo(node) || !HasRankedInputs(node) ||
           schemas->Validate(node).ok())
         continue;
-      context.NoteRefusal(
-          "simplify",
-          "cannot run on the model's shapes, so what leads to it stays", node);
+      context.NoteRefusal("simplify",
+                          "cannot run on the model's shapes, so what leads to "
+                          "it stays; a runtime may refuse the model",
+                          node);
       pending.push_back(&node);
     }
   });

@@ -46,6 +46,18 @@ bool CastsOutOfRange(const Node& node) {
   return false;
 }
 
+// ONNX Runtime departs from the specification: it gives a scalar one axis, and
+// copies what keeps its shape, whatever the scales.
+bool DependsOnRuntime(const Node& node) {
+  if (!node.op().domain().empty() || !node.input(0) || !node.output(0))
+    return false;
+  const Type& input = node.input(0)->type();
+  const std::string& name = node.op().name();
+  return (name == "NonZero" && input.rank() == 0) ||
+         ((name == "Resize" || name == "Upsample") &&
+          HaveSameShape(input, node.output(0)->type()));
+}
+
 std::optional<std::vector<Tensor>> Compute(const Node& node,
                                            PassContext& context) {
   Module module;
@@ -68,8 +80,8 @@ std::optional<std::vector<Tensor>> Compute(const Node& node,
     if (!output) return std::nullopt;
     graph.AddOutput(*output).set_name(std::to_string(output->index()));
   }
-  const absl::StatusOr<NamedData> results =
-      Evaluate(module, {}, {.backend = context.backend(), .is_check = true});
+  const absl::StatusOr<NamedData> results = Evaluate(
+      module, {}, {.backend = context.backend(), .use_check_limits = true});
   if (absl::IsResourceExhausted(results.status())) {
     context.NoteRefusal(
         "constant",
@@ -88,12 +100,22 @@ std::optional<std::vector<Tensor>> Compute(const Node& node,
   return data;
 }
 
-// A function has no initializers, so there it would only be written back.
+// A view of a list copies it, which each of many users would pay for.
+bool StoreListAsTensor(Node& node, const Tensor& data, PassContext& context) {
+  constexpr int64_t kLongestList = 1024;
+  if (data.num_elements() <= kLongestList || node.attributes().Find("value"))
+    return false;
+  node.attributes() = {{"value", data}};
+  context.Count("fold.constant");
+  return true;
+}
+
 bool LiftConstant(Node& node, PassContext& context) {
   const auto data =
       node.output(0) ? ViewConstant(*node.output(0)) : std::nullopt;
-  if (!data || node.outputs().size() != 1 || node.graph().function())
-    return false;
+  if (!data || node.outputs().size() != 1) return false;
+  // A function has no initializers, so there it would only be written back.
+  if (node.graph().function()) return StoreListAsTensor(node, *data, context);
   Substitute(node, std::vector{StoredLike(*data, *data)}, context);
   context.Count("fold.constant");
   return true;
@@ -112,8 +134,8 @@ bool FoldNode(Node& node, PassContext& context, FoldBudget& budget) {
   // Without its Identity, a constant is not copied.
   if (!HasConstantInputs(node) || node.op() == ops::kIdentity ||
       !FindOpInfo(node) || context.effects().EffectOf(node) != Effect::kNone ||
-      HasParameter(node) || UndoesQuantisation(node) || !budget.Spend(node) ||
-      CastsOutOfRange(node))
+      HasParameter(node) || UndoesQuantisation(node) ||
+      DependsOnRuntime(node) || !budget.Spend(node) || CastsOutOfRange(node))
     return false;
   const std::optional<std::vector<Tensor>> data = Compute(node, context);
   if (!data) return false;

@@ -12,6 +12,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "passes/common/values.h"
+#include "passes/to_circle/appends.h"
 #include "passes/to_circle/fitness.h"
 #include "passes/to_circle/inlining.h"
 #include "passes/to_circle/loops.h"
@@ -71,6 +72,14 @@ bool IsDefined(Op op) {
 
 }  // namespace
 
+absl::Status CheckAddedBytes(int64_t added_bytes, const Module& module) {
+  const int64_t limit = module.limits().check_bytes;
+  if (added_bytes <= limit) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "converting needs too many tables and lists (limit check-bytes=", limit,
+      ")"));
+}
+
 Pass::Result Decompose(Node& node, PassContext& context,
                        const Target& destination, int64_t& added_bytes) {
   const auto found = Decompositions().find(node.op());
@@ -90,11 +99,7 @@ Pass::Result Decompose(Node& node, PassContext& context,
   } catch (const std::out_of_range&) {
     rewrite.Refuse("is malformed");  // It lacks an axis or an entry.
   }
-  if (const int64_t limit = context.module().limits().check_bytes;
-      added_bytes > limit) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "decomposing needs too many tables (limit check-bytes=", limit, ")"));
-  }
+  GRAPHIR_RETURN_IF_ERROR(CheckAddedBytes(added_bytes, context.module()));
   return rewrite.Commit();
 }
 
@@ -104,9 +109,11 @@ Pass DecomposeFor(const Target& destination) {
   return {"decompose", [destination](PassContext& context) {
             int64_t added_bytes = 0;
             bool changed = false;
+            Appends appends;
             const auto step = [&](Node& node, PassContext&) -> Pass::Result {
               if (changed) InferTypes(node);
-              if (DropEmptyTensors(node)) return changed = true;
+              if (DropEmptyTensors(node) || appends.Resolve(node, context))
+                return changed = true;
               GRAPHIR_ASSIGN_OR_RETURN(const bool unrolled,
                                        Unroll(node, context));
               if (unrolled ||

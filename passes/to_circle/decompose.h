@@ -27,6 +27,9 @@ Pass DecomposeFor(const Target& destination);
 // All that FormulaRules and that pass take apart, in no order.
 std::vector<Op> DecomposedOperators();
 
+// Fails if the constants that one pass has added are too large together.
+absl::Status CheckAddedBytes(int64_t added_bytes, const Module& module);
+
 }  // namespace graphir::to_circle
 
 #endif  // GRAPHIR_PASSES_TO_CIRCLE_DECOMPOSE_H_

@@ -51,6 +51,17 @@ std::string WhyUnfit(ElementType element) {
                       IsFloat(element) ? ": export the model in float32" : "");
 }
 
+// Of those with ids from `first` on that no other node uses.
+int64_t BytesOfOwnConstants(const Node& node, uint32_t first) {
+  int64_t bytes = 0;
+  for (const Value* input : node.inputs()) {
+    if (input && input->id() >= first && input->has_one_use() &&
+        input->initializer())
+      bytes += std::ssize(input->initializer()->bytes());
+  }
+  return bytes;
+}
+
 class Lowerer {
  public:
   explicit Lowerer(PassContext& context) : context_(context) {
@@ -196,12 +207,28 @@ class Lowerer {
     GRAPHIR_ASSIGN_OR_RETURN(
         const bool done,
         has_lowering
-            ? Lower(node, context_)
+            ? LowerWithinLimit(node)
             : Decompose(node, context_, context_.target(), added_bytes_));
     if (!done) obstacles_.AddRefusedRewrite();
     for (uint32_t id = first_new;
          doubted && id < context_.module().value_id_limit(); ++id)
       doubted_.insert(id);
+    return done;
+  }
+
+  Pass::Result LowerWithinLimit(Node& node) {
+    const Module& module = context_.module();
+    const uint32_t first_node = module.node_id_limit();
+    const uint32_t first_value = module.value_id_limit();
+    // Weights that are only rearranged add nothing.
+    int64_t growth = -BytesOfOwnConstants(node, 0);
+    GRAPHIR_ASSIGN_OR_RETURN(const bool done, Lower(node, context_));
+    for (uint32_t id = first_node; id < module.node_id_limit(); ++id) {
+      if (const Node* added = module.FindNode(id))
+        growth += BytesOfOwnConstants(*added, first_value);
+    }
+    added_bytes_ += std::max<int64_t>(growth, 0);
+    GRAPHIR_RETURN_IF_ERROR(CheckAddedBytes(added_bytes_, module));
     return done;
   }
 

@@ -1,6 +1,8 @@
 // Normalisations, and the reductions that are made of others. They reshape only
 // their statistics, so that a Transpose can pass through them.
 
+#include <limits>
+
 #include "passes/to_circle/site.h"
 
 namespace graphir::to_circle {
@@ -107,10 +109,13 @@ Value* Total(Site& s, Value* x) {
   return ReduceAlike(s, "ReduceSum", x, s.Int("keepdims", 1) != 0);
 }
 
-// The largest term is taken out, so that no power overflows.
+// The largest term is taken out, so that no power overflows. An infinite one
+// would leave NaN.
 Values ReduceLogSumExp(Site& s) {
   Value* x = s.input(0);
+  constexpr float kLargest = std::numeric_limits<float>::max();
   Value* top = ReduceAlike(s, "ReduceMax", x, true);
+  top = s.Call("Min", {s.Call("Max", {top, -kLargest}), kLargest});
   Value* rest =
       s.Call("Log", {Total(s, s.Call("Exp", {s.Call("Sub", {x, top})}))});
   return {s.Call("Add", {rest, s.Reshape(top, SizesOf(rest))})};

@@ -60,6 +60,9 @@ Values ItemsOf(Site& s) {
     s.Cover(*node);
     insertions.push_back(node);
   }
+  // The check runs them all, for each reader.
+  constexpr int64_t kCostOfInsertion = 4096;
+  s.Spend(kCostOfInsertion * std::ssize(insertions));
   Values items;
   if (Is(node, "SequenceConstruct")) {
     items.assign(node->inputs().begin(), node->inputs().end());

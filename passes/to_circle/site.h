@@ -79,6 +79,8 @@ class Site {
 
   // Ahead of making a constant of `count` numbers.
   void RequireRoom(int64_t count) const;
+  // Counts work that grows faster than the model as that many added bytes.
+  void Spend(int64_t bytes) { added_bytes_ += bytes; }
   // 0 to `count` - 1, for a count that the model states.
   Ints Positions(int64_t count) const;
 

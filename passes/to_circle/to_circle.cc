@@ -13,7 +13,6 @@
 #include "graphir/passes/simplify.h"
 #include "graphir/support/status.h"
 #include "passes/common/values.h"
-#include "passes/copy_aliases.h"
 #include "passes/rules.h"
 #include "passes/to_circle/decompose.h"
 #include "passes/to_circle/inlining.h"
@@ -117,7 +116,6 @@ std::vector<Pass> Conversion(const Target& target) {
       // Equal weights are merged before they are rearranged.
       Pass::Repeat({MergeBuiltins(), EliminateCommonSubexpressions(),
                     FoldConstants({.max_growth = kMostGrowth}), dce}),
-      CopySharedAliases(),
   };
 }
 

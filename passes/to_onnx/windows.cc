@@ -18,6 +18,8 @@ namespace {
 
 // Of a resized axis whose source positions are worked out ahead of a run.
 constexpr int64_t kMostPositions = 1 << 20;
+// Longer tables are computed, so that a node's size in the file stays bounded.
+constexpr int64_t kMostListedPositions = 4096;
 
 struct Window {
   bool pads_to_same = false;
@@ -252,7 +254,7 @@ struct Picker {
 
   Value* Positions(Site& s, Size from, Size to) const {
     RequireWellFormed(!to.is_known() || to.number() > 0);
-    if (from.is_known() && to.is_known() && to.number() <= kMostPositions)
+    if (from.is_known() && to.is_known() && to.number() <= kMostListedPositions)
       return s.List(Positions(from.number(), to.number()));
     const auto real = [&](Value* v) { return s.Cast(v, ElementType::kF32); };
     const Size less = corners ? IfLess(1, to, 1, 0) : 0;

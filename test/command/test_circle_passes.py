@@ -278,12 +278,13 @@ def shared_through_reshapes(dtype, reshapes, **fields):
     return model, main
 
 
+@pytest.mark.parametrize("passes", ["default", "cse"])
 @pytest.mark.parametrize("reshapes", [1, 2])
 @pytest.mark.parametrize("dtype", ["float32", "int32", "int8"])
-def test_merging_does_not_let_litert_overwrite_a_tensor_that_is_needed(dtype, reshapes):
+def test_merging_does_not_let_litert_overwrite_a_tensor_that_is_needed(dtype, reshapes, passes):
     fields = {"quantization": quantisation()} if dtype == "int8" else {}
     model, main = shared_through_reshapes(dtype, reshapes, **fields)
-    result, _ = tflite.optimise(model)
+    result, _ = tflite.optimise(model, "--passes", passes)
     assert tflite.names(result).count("ADD") == 1
     assert_same_results(main)
     again, _ = tflite.optimise(result)

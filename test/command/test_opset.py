@@ -10,6 +10,7 @@ import pytest
 from harness import (
     assert_same_results,
     function,
+    graphir,
     operators,
     opset_of,
     optimise,
@@ -73,6 +74,14 @@ CASES = [
         )
     ),
     Case("Resize", 11, resize("1, 1, 0.6, 2", 'mode = "linear"'), **IMAGE),
+    Case(
+        "Resize",
+        13,
+        constant("none", "float[0]", "")
+        + constant("sizes", "int64[4]", "1, 2, 8, 9")
+        + "y = Resize(x, none, none, sizes)",
+        **IMAGE,
+    ),
     Case(
         "Resize",
         13,
@@ -156,6 +165,7 @@ REFUSALS = [
         "batch axis",
     ),
     (Case("ImageScaler", 10, "y = ImageScaler <bias = [1.0, 2.0]> (x)", **IMAGE), "experimental"),
+    (Case("MeanVarianceNormalization", 9, "y = MeanVarianceNormalization(x)", **IMAGE), "changed"),
     (Case("Dropout", 10, "kept, y = Dropout(x)"), "mask"),
     # In ONNX Runtime the mask is all false before opset 12, and all true from then on.
     (Case("Dropout", 12, "kept, y = Dropout(x)", y="bool[2, 3, 4]"), "mask"),
@@ -180,6 +190,15 @@ def raise_opset(model, opset):
     assert opset_of(result) == opset
     assert all(opset_of(callee) == opset for callee in result.functions)
     return result
+
+
+def test_an_opset_that_onnx_runtime_could_not_load_is_noted_or_refused():
+    model = save(parse("g (float[1, 2, 3] x) => (float[1, 2, 1] y) { y = GlobalLpPool(x) }", 17))
+    command = ["opt", model, "-o", "out.onnx", "--opset"]
+    assert "pass --opset 21" in refusal(*command, 22, "--target", "onnxruntime")
+    assert "1 GlobalLpPool site needs opset 21 at most" in graphir(*command, 23).stdout
+    assert "note" not in graphir(*command, 21, "--target", "onnxruntime").stdout
+    assert_same_results(onnx.load(model), onnx.load("out.onnx"))
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

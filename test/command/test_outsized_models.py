@@ -69,6 +69,22 @@ def test_tables_that_each_fit_may_not_add_up():
     assert "too many tables" in refusal_to_convert(model, "--limit", "check-bytes=100000")
 
 
+def test_tables_of_positions_may_not_add_up():
+    model = parse(f"""g (float[1, 1, 200] x0) => (float[1, 1, 200] x40)
+      <int64[3] up = {{1, 1, 301}}, int64[3] down = {{1, 1, 200}}> {{
+      {repeated('w{i} = Resize(x{i}, "", "", up)  x{next} = Resize(w{i}, "", "", down)', 40)} }}""")
+    assert "too many tables" in refusal_to_convert(model, "--limit", "check-bytes=50000")
+
+
+def test_a_long_list_in_a_function_becomes_a_tensor_that_its_users_share():
+    numbers = repeated("{i}.0", 2000, ",")
+    text = "g (float[2000] x) => (float[2000] y) { y = local.F(x) }"
+    text += function(f"F (p) => (q) {{ c = Constant<value_floats=[{numbers}]>()  q = Mul(p, c) }}")
+    after = optimise(parse(text))
+    assert [attribute.name for attribute in after.functions[0].node[0].attribute] == ["value"]
+    assert_same_results(parse(text), after)
+
+
 def test_a_wide_loop_body_counts_as_long():
     model = parse(f"""g (float[1] x) => (float[50000, 999] y) <int64 trips = {{50000}}> {{
       y = Loop(trips, "") <body = b (int64 i, bool go) => (bool go, float[999] row) {{
@@ -91,6 +107,29 @@ def test_the_readers_of_a_sequence_are_resolved_together():
     assert report_of_pass("decompose")["counters"]["SequenceAt"] == 1
     assert counts()["SPLIT_V"] == 1
     assert_agrees(model)
+
+
+def growing_sequence(position):
+    """Each of 100 steps adds an item, and reads the length and two items."""
+    step = f"""s{{next}} = SequenceInsert(s{{i}}, x{{i}}{position})
+      n{{i}} = SequenceLength(s{{next}})  count{{i}} = Cast<to = 1>(n{{i}})
+      a{{i}} = SequenceAt(s{{next}}, last)  b{{i}} = SequenceAt(s{{next}}, p{{i}})
+      c{{i}} = Div(b{{i}}, count{{i}})  d{{i}} = Sub(a{{i}}, c{{i}})  x{{next}} = Cos(d{{i}})"""
+    model = parse(f"""g (float[2] x0) => (float[2] x100) <int64 last = {{-1}}> {{
+      s0 = SequenceConstruct(x0, x0)  {repeated(step, 100)} }}""")
+    return with_initializers(model, {f"p{i}": np.int64(i // 2) for i in range(100)})
+
+
+def test_a_long_sequence_is_read_without_running_all_its_appends():
+    model = growing_sequence("")
+    convert(model, "--report", "report.json")
+    assert report_of_pass("decompose")["checks"]["passed"] < 2 * 64
+    assert_agrees(model)
+
+
+def test_reads_among_other_insertions_may_not_add_up():
+    model = growing_sequence(", last")
+    assert "limit check-bytes=" in refusal_to_convert(model, "--limit", "check-bytes=10000000")
 
 
 def test_a_gru_is_not_given_weights_that_are_only_broadcast():

@@ -118,6 +118,9 @@ def test_print_after_shows_the_graph():
     assert dump.count("// After") == 1
     assert "LogSoftmax(" in dump
     assert "// After dce" in graphir(*command, "all").stderr
+    command[3] = "out.tflite"
+    assert "// After lower" in graphir(*command, "lower", "--input-shape", "x=2x8").stderr
+    command[3] = "out.onnx"
     assert "no such pass" in refusal(*command, "rulez")
 
 

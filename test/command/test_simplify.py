@@ -125,3 +125,26 @@ def test_verify_is_as_strict_as_each_output_allows():
     erf = save(parse(text % "", opset=20), "erf.onnx")
     tanh = save(parse(text % '<approximate="tanh">', opset=20), "tanh.onnx")
     assert "Gelu" in graphir("verify", erf, tanh, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """g (float x) => (int64[?] y) { found = NonZero(x)  y = Shape(found) }""",
+        """g () => (int64[?, ?] y) <float c = {2}> { y = NonZero(c) }""",
+        """g () => (float[1, 1, ?, ?] y) <float[1, 1, 2, 2] c = {1, 5, 2, 9},
+          float[4] s = {1, 1, 1.2, 1.2}> { y = Resize<mode = "linear">(c, , s) }""",
+        """g (float[2, 3] x) => (int64[?] y) <int64 one = {1}> {
+          parts = SplitToSequence<keepdims = 0>(x, one)
+          part = SequenceAt(parts, one)  y = Shape(part) }""",
+    ],
+)
+def test_what_onnx_runtime_computes_against_the_specification_is_left_to_it(text):
+    model = parse(text)
+    assert_same_results(model, optimise(model))
+
+
+def test_fixing_an_input_corrects_the_shapes_that_it_makes_stale():
+    model = parse("""g (float[n, 3] x) => (float[n, 3] y) <float[1, 3] a> {
+      a = Relu(x)  y = Neg(a) }""")
+    onnx.checker.check_model(optimise(model, "--input-shape", "x=2x3"), full_check=True)

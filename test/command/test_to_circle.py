@@ -139,6 +139,31 @@ def test_if_becomes_subgraphs(flag):
     assert counts()["IF"] == 1
 
 
+def test_a_branch_that_returns_a_constant_twice_stores_it_twice():
+    # LiteRT would free a RESHAPE of it in each run.
+    model = with_weights(
+        """g (bool flag, float[3] x) => (float[3] y, float[3] z) {
+          y, z = If(flag) <then_branch = yes () => (a, b) { a = Identity(w)  b = Identity(w) },
+                           else_branch = no () => (c, d) { c = Relu(x)  d = Neg(x) }>
+        }""",
+        w=(3,),
+    )
+    path = convert(model)
+    assert "RESHAPE" not in counts()
+    for flag in (True, False):
+        assert_agrees(model, path, flag=flag)
+
+
+def test_the_log_sum_exp_of_a_hidden_row_is_minus_infinity():
+    model = parse(
+        """g (float[2, 2] x) => (float[2, 1] y) <int64[1] last = {-1}> {
+      y = ReduceLogSumExp(x, last) }""",
+        18,
+    )
+    (y,) = tflite.run_in_litert(convert(model), [np.float32([[-np.inf, -np.inf], [0, 0]])])
+    np.testing.assert_allclose(y, [[-np.inf], [np.log(2)]], rtol=1e-6)
+
+
 @pytest.mark.parametrize("limit", [0, 2, 100])
 def test_loop_of_unknown_trips_becomes_while(limit):
     model = parse("""g (int64 limit, float[3] x, float[3] step) => (float[3] y, int64 count)

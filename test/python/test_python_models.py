@@ -196,7 +196,7 @@ def test_verify_tells_models_apart():
     assert graphir.verify(relu, absolute, {"x": np.abs(X)})
     comparison = graphir.verify(relu, absolute, {"x": X})
     assert not comparison
-    assert comparison.errors == {"y": -X.min()}
+    assert comparison.worst_errors == {"y": -X.min()}
     assert not graphir.verify(relu, absolute, input_shapes={"x": (7, 4)})
     with pytest.raises(graphir.Error, match="Mystery"):
         graphir.verify(*[model("%y = Mystery(%x)\nreturn %y")] * 2)
@@ -272,7 +272,7 @@ def test_data_is_a_read_only_copy_that_outlives_its_module():
         (lambda: ivit.shift_max(X, 0.1, bits=99), graphir.Error, "bits"),
         (lambda: ivit.shift_max([1, 2], 0.1), TypeError, "float32"),
         (lambda: ivit.shift_gelu_grad(X[:1], X, 0.1), graphir.Error, "dy"),
-        (lambda: ivit.layer_norm(X, 0.1, [1], [0]), graphir.Error, "gamma"),
+        (lambda: ivit.i_layer_norm(X, 0.1, [1], [0]), graphir.Error, "gamma"),
     ],
 )
 def test_bad_input_raises_and_names_the_cause(call, kind, message):
@@ -286,7 +286,7 @@ def test_ivit_gives_its_authors_values(path):
     x, scale, dy = data["x"], data["scale"], data["dy"]
     if "gamma" in data:
         arguments = x, scale, data["gamma"], data["beta"]
-        results = *ivit.layer_norm(*arguments), *ivit.layer_norm_grad(dy, *arguments)
+        results = *ivit.i_layer_norm(*arguments), *ivit.i_layer_norm_grad(dy, *arguments)
     else:
         name, bits = "shift_max" if "shiftmax" in path.name else "shift_gelu", data["bits"].item()
         forward, backward = getattr(ivit, name), getattr(ivit, f"{name}_grad")

@@ -167,5 +167,22 @@ TEST_CASE("arrays survive an archive") {
     CHECK(*loaded.at(name).tensor() == *array.tensor());
 }
 
+TEST_CASE("an output's type may become known, but not another") {
+  const auto compare = [](std::string_view first, std::string_view second) {
+    const auto parse = [](std::string_view body) {
+      return ParseOrFail("graph main(%x: f32[2]) { " + std::string(body) +
+                         " return %y }");
+    };
+    Module a = parse(first);
+    if (first.starts_with("%y = Identity")) ValueNamed(a, "y").set_type(Type());
+    return ValueOrFail(
+               Compare(a, parse(second), ValueOrFail(GenerateInputs(a))))
+        .interface_mismatch;
+  };
+  CHECK(compare("%y = Identity(%x)", "%y = Max(%x, %x)").empty());
+  CHECK(compare("%y = Max(%x, %x)", "%y = Cast(%x) {to = 10}") ==
+        "(x: f32) -> (y: f32) against (x: f32) -> (y: f16)");
+}
+
 }  // namespace
 }  // namespace graphir

@@ -7,6 +7,7 @@
 
 #include "graphir/eval/evaluator.h"
 #include "graphir/ir/clone.h"
+#include "graphir/ops/opset.h"
 #include "graphir/ops/standard.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/passes/dce.h"
@@ -92,6 +93,17 @@ TEST_CASE("checking the model catches a pass that denies its change") {
 TEST_CASE("an integer scalar keeps all its digits") {
   constexpr int64_t kOdd = (int64_t{1} << 60) + 1;
   CHECK(Tensor::Scalar(ElementType::kI64, kOdd).IntAt(0) == kOdd);
+}
+
+TEST_CASE("raising the opset of a clone does not need its types") {
+  Module clone = Clone(ParseOrFail(R"(opset 18
+    graph main(%x: f64[1, 4, 2], %a: f64[2], %b: f64[2]) {
+      %negated = Neg(%x)
+      %y = GroupNormalization(%negated, %a, %b) {num_groups = 2}
+      return %y
+    })"));
+  REQUIRE(ErrorOf(RaiseOpset(clone, 21)) == "OK");
+  CHECK_THAT(ToText(clone), ContainsSubstring("stash_type = 11"));
 }
 
 }  // namespace

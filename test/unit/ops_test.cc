@@ -204,5 +204,14 @@ TEST_CASE("raising the opset names a node that has no later form") {
         "rounds down on one axis and up on another");
 }
 
+TEST_CASE("the standard domain has one entry under either spelling") {
+  Opsets opsets;
+  opsets.Set("", 13);
+  opsets.Set("ai.onnx", 20);
+  CHECK(opsets.Find("") == 20);
+  CHECK(opsets.Find("ai.onnx") == 20);
+  CHECK(std::ranges::distance(opsets) == 1);
+}
+
 }  // namespace
 }  // namespace graphir

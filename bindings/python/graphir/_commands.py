@@ -63,7 +63,7 @@ class Comparison:
     """What verify returns. It is true if the models agree; str() says where they do not."""
 
     equal: bool
-    errors: Mapping[str, float]
+    worst_errors: Mapping[str, float]
     """The largest absolute difference in each output."""
     _text: str = field(repr=False)
 
@@ -73,7 +73,7 @@ class Comparison:
     @classmethod
     def _of(cls, equal: bool, errors: Mapping[str, float], text: str) -> Self:
         comparison = cls.__new__(cls)
-        vars(comparison).update(equal=equal, errors=errors, _text=text)
+        vars(comparison).update(equal=equal, worst_errors=errors, _text=text)
         return comparison
 
     def __bool__(self) -> bool:

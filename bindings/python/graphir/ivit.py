@@ -15,8 +15,8 @@ from ._data import Array
 from ._ir import Module
 
 __all__ = [
-    "layer_norm",
-    "layer_norm_grad",
+    "i_layer_norm",
+    "i_layer_norm_grad",
     "shift_gelu",
     "shift_gelu_grad",
     "shift_max",
@@ -57,7 +57,7 @@ def shift_gelu(x: ArrayLike, scale: ArrayLike, *, bits: int = 8) -> tuple[Array,
     return y, out_scale
 
 
-def layer_norm(
+def i_layer_norm(
     x: ArrayLike, scale: ArrayLike, gamma: ArrayLike, beta: ArrayLike
 ) -> tuple[Array, Array]:
     """ILayerNorm, which approximates LayerNorm."""
@@ -81,7 +81,7 @@ def shift_gelu_grad(
     return _apply("ShiftGELUGrad", 1, inputs, bits=bits, gradient=gradient)[0]
 
 
-def layer_norm_grad(
+def i_layer_norm_grad(
     dy: ArrayLike,
     x: ArrayLike,
     scale: ArrayLike,

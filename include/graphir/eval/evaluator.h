@@ -28,7 +28,7 @@ struct EvalOptions {
   // the datum to keep it past the call.
   std::function<void(const Value&, const Datum&)> observe = {};
   // Holds the run to the module's limits for checks, and not those for runs.
-  bool is_check = false;
+  bool use_check_limits = false;
   // The signature of a Circle model to run instead of the main graph. Inputs
   // and outputs then go by the names that it gives them.
   std::string signature = {};

@@ -84,8 +84,9 @@ class Graph : public Annotated {
   std::span<Value* const> inputs() const { return inputs_; }
   Value& AddInput(std::string name, Type type = {});
 
-  ListRange<Value> constants() const {
-    return ListRange<Value>(constants_.first);
+  // A range like that of nodes().
+  auto constants() const {
+    return internal::ListRange<Value>(constants_.first);
   }
   size_t num_constants() const { return constants_.size; }
   Value& AddConstant(Tensor data, std::string name = "");
@@ -93,10 +94,13 @@ class Graph : public Annotated {
   // Destroys a dead constant of this graph. O(1).
   void EraseConstant(Value& constant);
 
-  // Only this graph's nodes; see walk.h for nested ones.
-  ListRange<Node> nodes() const { return ListRange<Node>(nodes_.first); }
-  ListRange<Node, true> reversed_nodes() const {
-    return ListRange<Node, true>(nodes_.last);
+  // Only this graph's nodes; see walk.h for nested ones. A forward range with
+  // empty(), which reads one node ahead: a loop may erase the current node and
+  // those before it, but not the next, and does not see one that is inserted
+  // right after the current. Do not keep the range across changes.
+  auto nodes() const { return internal::ListRange<Node>(nodes_.first); }
+  auto reversed_nodes() const {
+    return internal::ListRange<Node, true>(nodes_.last);
   }
   size_t num_nodes() const { return nodes_.size; }
   // Appends if `before` is null. Amortised O(1), apart from an occasional local

@@ -7,13 +7,9 @@
 #include <iterator>
 
 #pragma GCC visibility push(default)
-namespace graphir {
+namespace graphir::internal {
 
-// A view of a linked list, for range-based `for`. It reads one element ahead:
-// the loop may erase the current element and those before it, but not the next,
-// and does not see one that is inserted right after the current. The range
-// holds the element that was first when it was made, so do not keep it across
-// changes.
+// A view of a linked list. Graph::nodes says how it may be used.
 template <typename T, bool kReverse = false>
 class ListRange {
  public:
@@ -62,8 +58,6 @@ class ListRange {
   T* first_;
 };
 
-namespace internal {
-
 // Links elements through their own `previous_` and `next_`. Owns nothing.
 template <typename T>
 struct List {
@@ -87,8 +81,7 @@ struct List {
   size_t size = 0;
 };
 
-}  // namespace internal
-}  // namespace graphir
+}  // namespace graphir::internal
 #pragma GCC visibility pop
 
 #endif  // GRAPHIR_IR_LIST_H_

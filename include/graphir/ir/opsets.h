@@ -12,8 +12,8 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// A copyable value. Set invalidates iterators. Domains are compared as they are
-// spelt, so the standard one must be given as "".
+// A copyable value. Set invalidates iterators. The domain "ai.onnx" is
+// another spelling of the empty one.
 class Opsets {
  public:
   struct Entry {
@@ -22,6 +22,7 @@ class Opsets {
   };
 
   std::optional<int64_t> Find(std::string_view domain) const {
+    if (domain == "ai.onnx") domain = "";
     for (const Entry& entry : entries_) {
       if (entry.domain == domain) return entry.version;
     }
@@ -30,6 +31,7 @@ class Opsets {
 
   // Changes no node: to move a model to a later version, use RaiseOpset.
   void Set(std::string_view domain, int64_t version) {
+    if (domain == "ai.onnx") domain = "";
     for (Entry& entry : entries_) {
       if (entry.domain == domain) {
         entry.version = version;

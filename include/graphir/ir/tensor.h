@@ -40,7 +40,8 @@ class Tensor {
                                             std::vector<std::string> strings);
 
   // These convert each number to `element`, which must be a float, an integer
-  // or bool. There must be as many numbers as `dims` asks for.
+  // or bool. There must be as many numbers as `dims` asks for. Into an integer
+  // type, a double is truncated and clamped, NaN gives 0, and an integer wraps.
   static Tensor FromDoubles(ElementType element, std::vector<int64_t> dims,
                             std::span<const double> numbers);
   static Tensor FromInts(ElementType element, std::vector<int64_t> dims,

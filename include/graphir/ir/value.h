@@ -44,15 +44,15 @@ class Use {
   Node* user() const { return user_; }
   // Which of the user's inputs this is.
   size_t index() const { return index_; }
-  // The value's next use, or null.
-  const Use* next() const { return next_; }
 
  private:
   friend class GraphOutput;
   friend class Node;
   friend class Value;
+  friend class internal::ListRange<const Use>;
 
   Use(Node* user, size_t index, Value* value);
+  const Use* next() const { return next_; }
   void Set(Value* value);
   void Link(Value* value);
 
@@ -119,25 +119,27 @@ class Value : public Annotated {
 
   // Whether a part of the file that graphir only carries, such as ONNX's
   // training information, names this value. A pinned value keeps its name,
-  // stays alive, is never replaced and does not count as constant.
+  // stays alive and does not count as constant, and Rewrite will not replace
+  // it.
   bool is_pinned() const { return pinned_; }
   void set_pinned(bool pinned) { pinned_ = pinned; }
 
   // Newest first. Changing the current use, and no other, is safe. Erasing its
   // user is not, as that may hold the next use too.
-  ListRange<const Use> uses() const { return ListRange<const Use>(first_use_); }
+  auto uses() const { return internal::ListRange<const Use>(first_use_); }
   bool has_one_use() const { return first_use_ && !first_use_->next(); }
   // Neither used nor pinned.
   bool is_dead() const { return !first_use_ && !pinned_; }
 
-  // O(1) for each use. Graph outputs keep their names.
+  // O(1) for each use. Graph outputs keep their names. It does not look at
+  // is_pinned(), so the caller must.
   void ReplaceAllUsesWith(Value& replacement);
 
  private:
   friend class Graph;
   friend class Node;
   friend class Use;
-  friend class ListRange<Value>;
+  friend class internal::ListRange<Value>;
   friend struct internal::List<Value>;
 
   static Value* Create(Kind kind, Graph& graph, Node* producer, size_t index);

@@ -1,4 +1,6 @@
-// Writes ONNX models. The same module always gives the same bytes.
+// Writes ONNX models. The same module always gives the same bytes. Operators
+// are written as they stand, so after adding one of a new domain with a
+// Builder, import that domain in Module::opsets.
 //
 //   GRAPHIR_RETURN_IF_ERROR(SaveOnnx(module, "out.onnx"));
 

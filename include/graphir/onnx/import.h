@@ -23,8 +23,8 @@ struct OnnxImportOptions {
   // time.
   bool infer_types = true;
   // Where the bytes given to ImportOnnx came from. Side files are looked for
-  // beside it, and refused if it is empty.
-  std::string path = {};
+  // beside it, and refused if it is empty. LoadOnnx ignores it.
+  std::string source_path = {};
   // They become the module's.
   Limits limits = {};
 };
@@ -32,7 +32,7 @@ struct OnnxImportOptions {
 // Both return a verified module whose nodes are sorted. An error names the
 // cause, and from LoadOnnx the file too.
 absl::StatusOr<Module> LoadOnnx(const std::string& path,
-                                OnnxImportOptions options = {});
+                                const OnnxImportOptions& options = {});
 absl::StatusOr<Module> ImportOnnx(const Buffer& bytes,
                                   const OnnxImportOptions& options = {});
 

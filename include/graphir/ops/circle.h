@@ -39,9 +39,6 @@ bool IsCircle(const Module& module);
 // Whether its type says all about `value`. If not, it is quantised, sparse, a
 // variable or the like, and its format fields say how.
 bool IsPlain(const Value& value);
-// Whether elements copied from `a` to `b` keep their meaning: both are plain,
-// or both have the same single scale and zero point.
-bool HaveSameEncoding(const Value& a, const Value& b);
 
 }  // namespace graphir::circle
 #pragma GCC visibility pop

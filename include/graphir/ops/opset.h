@@ -17,8 +17,8 @@ inline constexpr int64_t kNewestOpset = 27;
 
 // Raises the opset of the module and of its functions to at least `opset`,
 // respelling each node whose operator changed on the way so that it computes
-// what it did. Weights are not read. Types must have been inferred, and
-// are again afterwards; a declared type that contradicts them is corrected.
+// what it did. Weights are not read. Types are inferred, before and
+// afterwards; a declared type that contradicts them is corrected.
 //
 // Nodes stay, but may get other operators, inputs and attributes, and lose
 // unused outputs.

@@ -25,6 +25,10 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+namespace internal {
+struct TypeContextAccess;
+}
+
 // What running a node does besides computing its outputs from its inputs.
 // Later ones permit less.
 enum class Effect : uint8_t {
@@ -37,9 +41,6 @@ enum class Effect : uint8_t {
 // lasts for one call of the rule, as do the references that it gives.
 class TypeContext {
  public:
-  TypeContext(const Node& node, std::span<Type> results)
-      : node_(node), results_(results) {}
-
   const Node& node() const { return node_; }
   // Unknown for an omitted input, and for one past the end.
   const Type& input(size_t index) const;
@@ -51,11 +52,12 @@ class TypeContext {
   // The elements of the first output, or one that stands for all. Call it after
   // set_result: it is ignored unless that output is a shape tensor.
   void set_elements(std::vector<Dim> elements);
-  const std::optional<std::vector<Dim>>& result_elements() const {
-    return elements_;
-  }
 
  private:
+  friend struct internal::TypeContextAccess;
+  TypeContext(const Node& node, std::span<Type> results)
+      : node_(node), results_(results) {}
+
   const Node& node_;
   std::span<Type> results_;
   std::optional<std::vector<Dim>> elements_;

@@ -14,6 +14,7 @@
 #include "kernels/cuda/backend/operators.h"
 #include "kernels/cuda/backend/trial.h"
 #include "lib/eval/circle/kernels.h"
+#include "lib/support/errors.h"
 
 namespace graphir {
 namespace cuda {
@@ -138,12 +139,14 @@ class CudaBackend final : public DeviceBackend {
 }  // namespace cuda
 
 absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend(
-    const CudaOptions& options) {
+    const CudaOptions& options) try {
   auto device = std::make_unique<cuda::Device>();
   if (const cuda::Status status = device->Open(options.device); !status.ok())
     return absl::UnavailableError("cannot use CUDA: " + status.message());
   return std::make_shared<cuda::CudaBackend>(std::move(device),
                                              options.fallback);
+} catch (...) {
+  return CaughtException();
 }
 
 }  // namespace graphir

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_split.h"
 #include "graphir/ops/circle.h"
+#include "lib/ops/circle_ops.h"
 
 namespace graphir::cpu::circle {
 namespace {

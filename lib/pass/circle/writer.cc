@@ -10,6 +10,7 @@
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
 #include "lib/ir/limits.h"
+#include "lib/ops/circle_ops.h"
 #include "lib/pass/circle/builtins.h"
 #include "lib/pass/circle/lowerings.h"
 

@@ -1,8 +1,8 @@
 // copy-aliases: keeps LiteRT from computing in place over a tensor that is
 // still needed.
 
-#ifndef GRAPHIR_PASSES_COPY_ALIASES_H_
-#define GRAPHIR_PASSES_COPY_ALIASES_H_
+#ifndef GRAPHIR_LIB_PASS_CIRCLE_ALIASES_H_
+#define GRAPHIR_LIB_PASS_CIRCLE_ALIASES_H_
 
 #include "graphir/pass/pass.h"
 
@@ -13,10 +13,10 @@ namespace graphir {
 // the first and the last. Where one between them has others, the last operator
 // gets a copy.
 //
-// Any pass that removes or merges readers can leave such a chain, so this one
-// comes last. It does nothing to an ONNX model.
-Pass CopySharedAliases();
+// Any pass that removes or merges readers can leave such a chain, so a pipeline
+// that has changed a model ends with this one.
+Pass CopyAliases();
 
 }  // namespace graphir
 
-#endif  // GRAPHIR_PASSES_COPY_ALIASES_H_
+#endif  // GRAPHIR_LIB_PASS_CIRCLE_ALIASES_H_

@@ -1,4 +1,4 @@
-#include "passes/copy_aliases.h"
+#include "lib/pass/circle/aliases.h"
 
 #include <algorithm>
 #include <optional>
@@ -105,7 +105,7 @@ Pass::Result CopyAliasesIn(Graph& graph, PassContext& context) {
 
 }  // namespace
 
-Pass CopySharedAliases() {
+Pass CopyAliases() {
   return Pass::OnEachGraph("copy-aliases", CopyAliasesIn).KeepingTypes();
 }
 

@@ -1,0 +1,106 @@
+#include "lib/eval/interface.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "graphir/support/status.h"
+#include "lib/eval/entry.h"
+#include "lib/support/quote.h"
+
+namespace graphir {
+namespace {
+
+// Each costs a walk of the whole module.
+constexpr size_t kMostEntries = 256;
+
+// The entry's inputs and outputs in the order of their keys, each with a label.
+std::string Spell(const Entry& entry, const auto& label_input,
+                  const auto& label_output) {
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> outputs;
+  for (const Value* input : entry.graph->inputs())
+    inputs[QuoteUnlessWord(entry.inputs[input->index()])] = label_input(*input);
+  for (const Entry::Result& result : entry.outputs)
+    outputs[QuoteUnlessWord(result.key)] = label_output(result);
+  return absl::StrCat(
+      entry.key.empty() ? "" : QuoteUnlessWord(entry.key), "(",
+      absl::StrJoin(inputs, ", ", absl::PairFormatter(": ")), ") -> (",
+      absl::StrJoin(outputs, ", ", absl::PairFormatter(": ")), ")");
+}
+
+ElementType ElementOf(const Entry::Result& result) {
+  const GraphOutput& output = *result.output;
+  return RefineType(output.value().type(), output.declared_type())
+      .element_type();
+}
+
+// Float64 would hide a changed element type, so types are compared apart.
+void AddEntry(const Entry& entry, Interface& interface) {
+  const auto type_of = [](const Value& input) {
+    return ToString(input.type().element_type());
+  };
+  interface.names += Spell(entry, type_of, [](const auto&) { return ""; });
+  absl::StrAppend(&interface.text, interface.text.empty() ? "" : ", ",
+                  Spell(entry, type_of, [](const Entry::Result& result) {
+                    return ToString(ElementOf(result));
+                  }));
+  std::map<std::string, ElementType> outputs;
+  for (const Entry::Result& result : entry.outputs)
+    outputs[result.key] = ElementOf(result);
+  for (const auto& [key, type] : outputs)
+    interface.output_types.push_back(type);
+}
+
+std::string SpellAliases(const Entry& entry, const Entry& main) {
+  return Spell(
+      entry,
+      [&](const Value& input) {
+        return QuoteUnlessWord(main.inputs[input.index()]);
+      },
+      [&](const Entry::Result& result) {
+        return QuoteUnlessWord(main.outputs[result.position].key);
+      });
+}
+
+}  // namespace
+
+absl::StatusOr<Interface> InterfaceOf(const Module& module,
+                                      const std::string& signature) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Entry first, FindEntry(module, signature));
+  Interface interface{.keys = {signature}};
+  AddEntry(first, interface);
+  if (!signature.empty()) return interface;
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf(module));
+  if (entries.size() > kMostEntries) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("it has over ", kMostEntries,
+                     " entries; compare one at a time, with --signature"));
+  }
+  std::ranges::sort(entries, {}, &Entry::key);
+  for (const Entry& entry : entries) {
+    if (entry.graph != first.graph) {
+      interface.keys.push_back(entry.key);
+      AddEntry(entry, interface);
+    } else if (!entry.key.empty()) {
+      absl::StrAppend(&interface.aliases, interface.aliases.empty() ? "" : ", ",
+                      SpellAliases(entry, first));
+    }
+  }
+  return interface;
+}
+
+std::string Mismatch(const Interface& a, const Interface& b) {
+  const auto agree = [](ElementType x, ElementType y) {
+    return x == y || x == ElementType::kUnknown || y == ElementType::kUnknown;
+  };
+  if (a.names != b.names ||
+      !std::ranges::equal(a.output_types, b.output_types, agree))
+    return a.text + " against " + b.text;
+  if (!a.aliases.empty() && !b.aliases.empty() && a.aliases != b.aliases)
+    return a.aliases + " against " + b.aliases;
+  return "";
+}
+
+}  // namespace graphir
