@@ -31,14 +31,15 @@ find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(hwy 1.3 CONFIG REQUIRED)
 find_package(BLAS REQUIRED)
 find_path(GRAPHIR_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+find_path(GRAPHIR_BOOST_INCLUDE_DIR boost/unordered/unordered_flat_map.hpp
+  REQUIRED)
 
 graphir_library(core
   DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/eval/circle
               lib/text lib/pass lib/pass/circle lib/pattern
   PUBLIC absl::status absl::statusor
-  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::node_hash_set
-          absl::str_format absl::strings nlohmann_json::nlohmann_json
-          BLAS::BLAS hwy::hwy)
+  PRIVATE absl::hash absl::hash_container_defaults absl::str_format
+          absl::strings nlohmann_json::nlohmann_json BLAS::BLAS hwy::hwy)
 target_include_directories(graphir_core
   SYSTEM PRIVATE ${GRAPHIR_CBLAS_INCLUDE_DIR})
 # At -O2, GCC vectorises no loop whose length it does not know.
@@ -55,7 +56,7 @@ graphir_library(passes
               passes/layout passes/norm passes/rotary passes/simplify
               passes/split_concat passes/to_circle passes/to_onnx
   PUBLIC graphir::core
-  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::str_format
+  PRIVATE absl::hash absl::hash_container_defaults absl::str_format
           absl::strings)
 
 if(GRAPHIR_CIRCLE)
@@ -64,7 +65,7 @@ if(GRAPHIR_CIRCLE)
   graphir_library(circle
     DIRECTORIES lib/circle
     PUBLIC graphir::core
-    PRIVATE absl::crc32c absl::flat_hash_map absl::strings
+    PRIVATE absl::crc32c absl::hash absl::hash_container_defaults absl::strings
             flatbuffers::flatbuffers)
   target_include_directories(graphir_circle
     SYSTEM PRIVATE ${GRAPHIR_CIRCLE_GENERATED})

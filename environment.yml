@@ -9,6 +9,7 @@ dependencies:
   - flatbuffers
   - gxx =14
   - libabseil
+  - libboost-headers >=1.81
   - libhwy
   - libonnx =1.22
   - libprotobuf

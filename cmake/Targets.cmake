@@ -19,6 +19,8 @@ function(_graphir_configure target)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target}
+    SYSTEM PRIVATE ${GRAPHIR_BOOST_INCLUDE_DIR})
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     POSITION_INDEPENDENT_CODE ON
@@ -50,8 +52,10 @@ function(_graphir_configure target)
   if(count GREATER 3)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <functional> <map> <memory> <optional> <span> <string>
-      <unordered_map> <variant> <vector> <absl/container/flat_hash_map.h>
-      <absl/status/statusor.h> <absl/strings/str_cat.h>)
+      <unordered_map> <variant> <vector> <absl/status/statusor.h>
+      <absl/container/hash_container_defaults.h> <absl/strings/str_cat.h>
+      <boost/unordered/unordered_flat_map.hpp>
+      <boost/unordered/unordered_flat_set.hpp>)
     # Without optimisation, these are half of what is left.
     if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
       target_precompile_headers(${target} PRIVATE

@@ -12,6 +12,12 @@ target_precompile_headers(graphir_tests PRIVATE
 include(Catch)
 catch_discover_tests(graphir_tests DISCOVERY_MODE PRE_TEST)
 
+graphir_executable(graphir_memory_tests
+  DIRECTORIES memory
+  PRIVATE graphir::graphir Catch2::Catch2WithMain ${CMAKE_DL_LIBS})
+target_compile_options(graphir_memory_tests PRIVATE -O0)
+catch_discover_tests(graphir_memory_tests DISCOVERY_MODE PRE_TEST)
+
 add_subdirectory(cuda)
 add_subdirectory(fuzz)
 add_subdirectory(package EXCLUDE_FROM_ALL)  # Built by test_package.py.

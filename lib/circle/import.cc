@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/verifier.h"
 #include "graphir/ir/walk.h"
@@ -20,6 +19,7 @@
 #include "lib/circle/validation.h"
 #include "lib/ops/circle_signatures.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 
 namespace graphir {
@@ -37,7 +37,7 @@ void AddFormatField(Graph& graph, std::string_view key, std::string text) {
 absl::StatusOr<Signature::Side> ReadSide(const TensorMaps* maps,
                                          std::span<const int32_t> tensors,
                                          std::string_view what) {
-  absl::flat_hash_map<int64_t, size_t> positions;
+  HashMap<int64_t, size_t> positions;
   for (size_t i = 0; i < tensors.size(); ++i) positions.emplace(tensors[i], i);
   Signature::Side side;
   for (size_t i = 0; i < SizeOf(maps); ++i) {

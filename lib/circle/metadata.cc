@@ -4,13 +4,12 @@
 #include <set>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::circle {
 namespace {
@@ -42,7 +41,7 @@ int64_t FingerprintOf(const Module& module) {
     sum = absl::ExtendCrc32c(sum, absl::StrCat(parts..., ";"));
   };
   ForEachGraph(module, [&](const Graph& graph) {
-    absl::flat_hash_map<const Value*, size_t> numbers = {{nullptr, 0}};
+    HashMap<const Value*, size_t> numbers = {{nullptr, 0}};
     for (const Value* value : ValuesOf(graph)) {
       numbers.emplace(value, numbers.size());
       add((value->initializer() ? value->initializer()->type()
@@ -62,7 +61,7 @@ int64_t FingerprintOf(const Module& module) {
 }
 
 std::vector<std::string> OperatorsOf(const Module& module) {
-  absl::flat_hash_set<std::pair<Op, std::string_view>> seen;
+  HashSet<std::pair<Op, std::string_view>> seen;
   std::set<std::string> operators;
   ForEachNode(module, [&](const Node& node) {
     const std::string* stated = node.notes().FindFormatField(kVersionKey);
@@ -81,7 +80,7 @@ std::optional<Tensor> Renumbered(const Tensor& plan, const Module& module,
       plan.buffer());
   if (absl::IsInvalidArgument(stored.status())) return std::nullopt;
   const Tensor& words = stored.value();
-  absl::flat_hash_map<const Value*, int64_t> offsets;
+  HashMap<const Value*, int64_t> offsets;
   for (int64_t i = 0; i < std::ssize(tensors); ++i) {
     offsets[tensors[i]] = words.IntAt(kMemoryPlanHeader + i);
   }

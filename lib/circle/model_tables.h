@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "lib/circle/table_writer.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::circle {
 
@@ -32,8 +32,8 @@ class ModelTables {
   Output& output_;
   std::vector<TableOffset> buffers_;
   std::vector<TableOffset> codes_;
-  absl::flat_hash_map<std::pair<const void*, size_t>, int64_t> buffer_indices_;
-  absl::flat_hash_map<std::pair<Op, int32_t>, int64_t> code_indices_;
+  HashMap<std::pair<const void*, size_t>, int64_t> buffer_indices_;
+  HashMap<std::pair<Op, int32_t>, int64_t> code_indices_;
 };
 
 }  // namespace graphir::circle

@@ -6,13 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
 #include "flatbuffers/reflection.h"
 #include "graphir/circle/format.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::circle {
 
@@ -34,8 +34,8 @@ class EnumInfo {
   const Choice* Find(int64_t number) const;
 
  private:
-  absl::flat_hash_map<std::string_view, Choice> by_name_;
-  absl::flat_hash_map<int64_t, Choice> by_number_;
+  HashMap<std::string_view, Choice> by_name_;
+  HashMap<int64_t, Choice> by_number_;
 };
 
 struct FieldInfo {
@@ -86,8 +86,8 @@ class Schema {
 
  private:
   CircleFormat format_;
-  absl::node_hash_map<std::string_view, TableInfo> tables_;
-  absl::node_hash_map<std::string_view, EnumInfo> enums_;
+  std::unordered_map<std::string_view, TableInfo> tables_;
+  std::unordered_map<std::string_view, EnumInfo> enums_;
 };
 
 }  // namespace graphir::circle

@@ -6,14 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/builder.h"
 #include "graphir/ops/circle.h"
 #include "graphir/support/status.h"
 #include "lib/circle/tensor_writer.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::circle {
 namespace {
@@ -105,10 +104,9 @@ class SubgraphExporter {
   // ONE's compiler insists on names. Those of the interface stay as they are.
   void NameTheRest(const std::vector<const Value*>& results) {
     if (graph_.module().attributes().Find(kNamesUnstated)) return;
-    absl::flat_hash_set<std::string_view> taken;
+    HashSet<std::string_view> taken;
     for (const Entry& tensor : tensors_) taken.insert(tensor.name);
-    const absl::flat_hash_set<const Value*> ends(results.begin(),
-                                                 results.end());
+    const HashSet<const Value*> ends(results.begin(), results.end());
     int64_t serial = 0;
     for (auto& [value, name] : tensors_) {
       if (!name.empty() || value->kind() == Value::Kind::kInput ||
@@ -186,7 +184,7 @@ class SubgraphExporter {
   Module copies_;  // The graph itself must not change.
   std::vector<Entry> tensors_;
   std::deque<std::string> new_names_;
-  absl::flat_hash_map<const Value*, int32_t> indices_;
+  HashMap<const Value*, int32_t> indices_;
   std::vector<TableOffset> operators_;
 };
 

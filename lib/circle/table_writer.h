@@ -16,11 +16,11 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "lib/circle/conventions.h"
 #include "lib/circle/file_builder.h"
 #include "lib/circle/schema.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::circle {
 
@@ -32,9 +32,9 @@ struct Output {
   // Whether weights and custom options follow the FlatBuffer.
   bool outside = false;
   FileBuilder file = {};
-  absl::flat_hash_map<Op, int64_t> subgraph_indices = {};
+  HashMap<Op, int64_t> subgraph_indices = {};
   // In the subgraph that is being written, by kIdKey.
-  absl::flat_hash_map<int64_t, int32_t> tensor_indices = {};
+  HashMap<int64_t, int32_t> tensor_indices = {};
 
   // "<format> cannot hold <what>".
   absl::Status Lacks(std::string_view what) const;

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "graphir/support/status.h"
 #include "lib/ops/circle_signatures.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 
 namespace graphir {
@@ -20,7 +20,7 @@ class Keys {
   }
 
  private:
-  absl::flat_hash_set<std::string> taken_;
+  HashSet<std::string> taken_;
 };
 
 // Without a signature, all of the graph's outputs under their own names.
@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<Entry>> EntriesOf(const Module& module) {
                            circle::SignaturesOf(module));
   Keys keys;
   std::vector<Entry> entries = {EntryOf(keys.Next(""), module.main())};
-  absl::flat_hash_set<const Graph*> reached = {&module.main()};
+  HashSet<const Graph*> reached = {&module.main()};
   for (const circle::Signature& signature : signatures) {
     const Graph& graph = *module.entry_graphs()[signature.graph];
     entries.push_back(EntryOf(keys.Next(signature.key), graph, &signature));

@@ -8,8 +8,6 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "graphir/ir/walk.h"
 #include "graphir/support/status.h"
@@ -17,13 +15,14 @@
 #include "lib/ir/limits.h"
 #include "lib/ops/input_types.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 
 namespace graphir {
 namespace {
 
 using Ints = std::vector<int64_t>;
-using TableLengths = absl::flat_hash_map<const Value*, int64_t>;
+using TableLengths = HashMap<const Value*, int64_t>;
 using Symbols = std::map<std::string_view, int64_t>;
 
 // Wide enough for the tails of an activation, narrow enough not to saturate it.
@@ -80,7 +79,7 @@ TableLengths FindTableLengths(const Module& module) {
   });
   std::ranges::sort(indices, {}, [](const auto& each) { return each.first; });
   TableLengths lengths;
-  absl::flat_hash_set<const Node*> passed;
+  HashSet<const Node*> passed;
   for (const auto& [length, index] : indices) {
     for (std::vector<const Value*> stack = {index}; !stack.empty();) {
       const Value* value = stack.back();
@@ -183,7 +182,7 @@ class Trial {
 };
 
 InputShapes ByInputName(const InputShapes& shapes, const Entry& entry) {
-  absl::flat_hash_map<std::string, const Value*> by_key;
+  HashMap<std::string, const Value*> by_key;
   for (const Value* input : entry.graph->inputs())
     by_key.try_emplace(entry.inputs[input->index()], input);
   InputShapes renamed;

@@ -6,7 +6,6 @@
 #include <variant>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/flat_hash_set.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/opset.h"
 #include "graphir/ops/registry.h"
@@ -14,6 +13,7 @@
 #include "lib/eval/cpu/widened.h"
 #include "lib/ir/limits.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -336,7 +336,7 @@ absl::StatusOr<std::optional<Datum>> Interpreter::Fetch(const Value* value,
 const Interpreter::Lifetimes& Interpreter::LifetimesOf(const Graph& graph) {
   const auto [it, added] = lifetimes_.try_emplace(&graph, graph.num_nodes());
   if (!added) return it->second;
-  absl::flat_hash_set<const Value*> needed_later;
+  HashSet<const Value*> needed_later;
   for (const GraphOutput& output : graph.outputs())
     needed_later.insert(&output.value());
   auto last_uses = it->second.rbegin();

@@ -5,12 +5,12 @@
 #define GRAPHIR_LIB_EVAL_INTERPRETER_H_
 
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/node_hash_map.h"
 #include "graphir/eval/evaluator.h"
 #include "lib/eval/meter.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -31,7 +31,7 @@ class Interpreter {
   struct Frame {
     const Frame* outer;
     const Attributes* parameters;  // Of the enclosing function, if any.
-    absl::flat_hash_map<const Value*, std::optional<Datum>> values = {};
+    HashMap<const Value*, std::optional<Datum>> values = {};
   };
   // For each node of a graph in order, the values that it is the last to need.
   using Lifetimes = std::vector<std::vector<const Value*>>;
@@ -54,10 +54,10 @@ class Interpreter {
   Meter& meter_;
   int depth_ = 0;
 
-  absl::node_hash_map<const Graph*, Lifetimes> lifetimes_;
+  std::unordered_map<const Graph*, Lifetimes> lifetimes_;
   // Constants as float64, so that a weight that many steps share is converted
   // once. Each goes after the entry graph's last use of it.
-  absl::flat_hash_map<const Value*, Datum> widened_;
+  HashMap<const Value*, Datum> widened_;
 };
 
 }  // namespace graphir

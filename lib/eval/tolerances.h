@@ -3,8 +3,8 @@
 #ifndef GRAPHIR_LIB_EVAL_TOLERANCES_H_
 #define GRAPHIR_LIB_EVAL_TOLERANCES_H_
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ir/module.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -18,7 +18,7 @@ class Tolerances {
   double Of(const Value& value) const;
 
  private:
-  absl::flat_hash_map<const Value*, double> above_least_;
+  HashMap<const Value*, double> above_least_;
 };
 
 }  // namespace graphir

@@ -5,11 +5,11 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "lib/support/quote.h"
 
@@ -40,7 +40,7 @@ Dim DimFormula::Intern(DimFormula&& formula) {
   // This bounds the work on each formula, and the depth of recursion.
   constexpr size_t kLongestText = 400;
   static std::mutex mutex;
-  static absl::NoDestructor<absl::node_hash_map<std::string, DimFormula>> table;
+  static absl::NoDestructor<std::unordered_map<std::string, DimFormula>> table;
   Dim dim;
   if (formula.kind != Kind::kSymbol && formula.text.size() > kLongestText)
     return dim;

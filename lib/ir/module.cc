@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/support/status.h"
 #include "lib/ir/module_core.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -12,7 +12,7 @@ struct Module::State {
   internal::ModuleCore core;  // First, so that it outlives the graphs.
   std::vector<std::unique_ptr<Graph>> entry_graphs;
   std::vector<std::unique_ptr<Function>> functions;
-  absl::flat_hash_map<Op, Function*> functions_by_op;
+  HashMap<Op, Function*> functions_by_op;
   Opsets opsets;
   Attributes attributes;
   std::shared_ptr<const OpRegistry> op_registry;

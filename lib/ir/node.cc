@@ -18,11 +18,13 @@ Node::Node(Graph& graph, NodeSpec spec)
       uses_(&graph.core_->arena),
       attributes_(std::move(spec.attributes)),
       id_(graph.core_->nodes_by_id.size()) {
-  graph.core_->nodes_by_id.push_back(this);
-  ++graph.core_->num_nodes;
+  graph.core_->nodes_by_id.push_back(nullptr);
   SetInputs(spec.inputs);
   outputs_.reserve(spec.num_outputs);
   for (size_t i = 0; i < spec.num_outputs; ++i) AddOutput();
+  // Only now can no allocation fail.
+  graph.core_->nodes_by_id[id_] = this;
+  ++graph.core_->num_nodes;
 }
 
 Node::~Node() {

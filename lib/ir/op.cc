@@ -5,9 +5,9 @@
 #include <mutex>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "lib/ir/core_marker.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 
 const char graphir_core_marker = 0;
@@ -18,8 +18,7 @@ Op::Op(std::string_view domain, std::string_view name,
        std::string_view overload) {
   using Spelling = std::array<std::string_view, 3>;
   static std::mutex mutex;
-  static absl::NoDestructor<absl::flat_hash_map<Spelling, std::unique_ptr<Key>>>
-      table;
+  static absl::NoDestructor<HashMap<Spelling, std::unique_ptr<Key>>> table;
 
   if (domain == "ai.onnx") domain = "";
   const std::scoped_lock lock(mutex);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "graphir/support/status.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<T*>> DependencyOrder(const std::vector<T*>& items,
     T* item;
     bool leaving;
   };
-  absl::flat_hash_map<T*, Mark> marks;
+  HashMap<T*, Mark> marks;
   std::vector<T*> order;
   std::vector<T*> path;
   std::vector<Step> stack;

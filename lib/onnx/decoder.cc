@@ -68,8 +68,9 @@ std::pair<std::string_view, std::string_view> Decoder::DecodeEntry(
 
 absl::StatusOr<Type> Decoder::DecodeType(std::string_view message) {
   if (auto it = types_.find(message); it != types_.end()) return it->second;
-  GRAPHIR_ASSIGN_OR_RETURN(Type type,
-                           TypeFromProto(Parse<onnx::TypeProto>(message)));
+  ProtoArena arena;
+  GRAPHIR_ASSIGN_OR_RETURN(
+      Type type, TypeFromProto(Parse<onnx::TypeProto>(message, arena)));
   types_.emplace(message, type);
   return type;
 }

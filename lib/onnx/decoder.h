@@ -8,12 +8,13 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "graphir/ir/attribute.h"
+#include "lib/onnx/proto_arena.h"
 #include "lib/onnx/side_files.h"
 #include "lib/onnx/wire.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -63,8 +64,8 @@ class Decoder {
 
   // Parses with the generated code, which suits small and rare messages.
   template <typename Proto>
-  Proto Parse(std::string_view message) {
-    Proto proto;
+  const Proto& Parse(std::string_view message, ProtoArena& arena) {
+    auto& proto = arena.New<Proto>();
     source_.damaged |= !proto.ParseFromString(message);
     return proto;
   }
@@ -85,7 +86,7 @@ class Decoder {
   WireSource source_;
   SideFiles& side_files_;
   // Most values of a model share a few types.
-  absl::flat_hash_map<std::string_view, Type> types_;
+  HashMap<std::string_view, Type> types_;
 };
 
 }  // namespace graphir

@@ -3,6 +3,7 @@
 #include <type_traits>
 #include <variant>
 
+#include "lib/onnx/proto_arena.h"
 #include "lib/onnx/schema_facts.h"
 #include "lib/onnx/type_proto.h"
 #include "lib/support/errors.h"
@@ -127,7 +128,8 @@ void Encoder::WriteEntry(int field, std::string_view key,
 }
 
 void Encoder::WriteType(int field, const Type& type) {
-  onnx::TypeProto proto;
+  ProtoArena arena;
+  auto& proto = arena.New<onnx::TypeProto>();
   TypeToProto(type, proto);
   out_.Bytes(field, proto.SerializeAsString());
 }

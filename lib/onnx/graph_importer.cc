@@ -71,7 +71,9 @@ absl::Status GraphImporter::ImportGraph(std::string_view message) {
     GRAPHIR_RETURN_IF_ERROR(AddOutput(std::move(info)));
   }
   for (const std::string_view bytes : annotations) {
-    const auto annotation = decoder_.Parse<onnx::TensorAnnotation>(bytes);
+    ProtoArena arena;
+    const auto& annotation =
+        decoder_.Parse<onnx::TensorAnnotation>(bytes, arena);
     Pin(annotation.tensor_name());
     for (const auto& entry : annotation.quant_parameter_tensor_names()) {
       Pin(entry.value());
@@ -251,8 +253,9 @@ absl::Status GraphImporter::ConnectNode(Node& node, std::string_view message) {
           decoder_.DecodeAttribute(in.Bytes(), import_region));
       attributes.push_back(std::move(attribute));
     } else if (in.field() == NodeProto::kDeviceConfigurationsFieldNumber) {
-      const auto devices =
-          decoder_.Parse<onnx::NodeDeviceConfigurationProto>(in.Bytes());
+      ProtoArena arena;
+      const auto& devices =
+          decoder_.Parse<onnx::NodeDeviceConfigurationProto>(in.Bytes(), arena);
       for (const auto& spec : devices.sharding_spec()) Pin(spec.tensor_name());
     }
   }

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "graphir/ir/graph.h"
 #include "lib/onnx/decoder.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -47,8 +47,8 @@ class GraphImporter {
   Graph& graph_;
   GraphImporter* const outer_;
   const int depth_;
-  absl::flat_hash_map<std::string_view, Value*> values_;
-  absl::flat_hash_map<std::string_view, Op> standard_ops_;
+  HashMap<std::string_view, Value*> values_;
+  HashMap<std::string_view, Op> standard_ops_;
   const Node* connecting_ = nullptr;
   bool unsorted_ = false;
 };

@@ -68,8 +68,9 @@ class ModelImporter {
       GRAPHIR_RETURN_IF_ERROR(ImportFunction(function));
     }
     for (const std::string_view bytes : training) {
-      GRAPHIR_RETURN_IF_ERROR(
-          PinForTraining(decoder_.Parse<onnx::TrainingInfoProto>(bytes), main));
+      ProtoArena arena;
+      GRAPHIR_RETURN_IF_ERROR(PinForTraining(
+          decoder_.Parse<onnx::TrainingInfoProto>(bytes, arena), main));
     }
     return absl::OkStatus();
   }
@@ -87,7 +88,9 @@ class ModelImporter {
   }
 
   absl::Status ImportOpset(std::string_view message, Opsets& opsets) {
-    const auto opset = decoder_.Parse<onnx::OperatorSetIdProto>(message);
+    ProtoArena arena;
+    const auto& opset =
+        decoder_.Parse<onnx::OperatorSetIdProto>(message, arena);
     const std::string domain =
         opset.domain() == "ai.onnx" ? "" : opset.domain();
     // ONNX binds each node to the highest version that is imported.
@@ -118,7 +121,8 @@ class ModelImporter {
     const int64_t opset = module_.opsets().Find("").value_or(0);
     if (!ivit::HasBody(op) || opset < ops::kIvitLeastOpset) return false;
     const auto normal = [&](std::string_view bytes) {
-      return decoder_.Parse<FunctionProto>(bytes).SerializeAsString();
+      ProtoArena arena;
+      return decoder_.Parse<FunctionProto>(bytes, arena).SerializeAsString();
     };
     return normal(message) == normal(EncodeIvitBody(op, opset));
   }

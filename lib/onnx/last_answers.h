@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ir/graph.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -71,7 +71,7 @@ class LastAnswers {
            kind != kSparseTensors;
   }
 
-  absl::flat_hash_map<Op, Kept> kept_;
+  HashMap<Op, Kept> kept_;
 };
 
 }  // namespace graphir

@@ -8,16 +8,16 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ops/layout_views.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
 
 using Ints = std::vector<int64_t>;
-using Names = absl::flat_hash_set<std::string_view>;
+using Names = HashSet<std::string_view>;
 
 // Their sizes are copies, sums or exact quotients of what they are given.
 constexpr std::string_view kPlainOps =

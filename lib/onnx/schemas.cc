@@ -1,13 +1,12 @@
 // Puts libonnx's operator schemas behind the operator registry.
 
 #include <algorithm>
-#include <deque>
 #include <exception>
 #include <limits>
+#include <new>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "graphir/onnx/import.h"
 #include "graphir/ops/layout_views.h"
@@ -17,9 +16,11 @@
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/encoder.h"
 #include "lib/onnx/last_answers.h"
+#include "lib/onnx/proto_arena.h"
 #include "lib/onnx/schema_trust.h"
 #include "lib/onnx/type_proto.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 #include "onnx/defs/schema.h"
 
 namespace graphir {
@@ -65,17 +66,16 @@ class NodeContext final : public onnx::InferenceContext {
  public:
   // What it is not trusted with, it does not get to see.
   NodeContext(const Node& node, Trust trust)
-      : node_(node),
-        trust_(trust),
-        inputs_(node.inputs().size()),
-        outputs_(node.outputs().size()) {
+      : node_(node), trust_(trust), proto_(arena_.New<onnx::NodeProto>()) {
     proto_.set_op_type(node.op().name());
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      proto_.add_input(node.input(i) ? "input" : "");
-      if (node.input(i)) SetInputType(inputs_[i], node.input(i)->type());
+    for (const Value* input : node.inputs()) {
+      proto_.add_input(input ? "input" : "");
+      inputs_.push_back(&arena_.New<onnx::TypeProto>());
+      if (input) SetInputType(*inputs_.back(), input->type());
     }
     for (const Value* output : node.outputs()) {
       proto_.add_output(output ? "output" : "");
+      outputs_.push_back(&arena_.New<onnx::TypeProto>());
     }
     for (const NamedAttribute& attribute : node.attributes()) {
       EncodeInto(*proto_.add_attribute(), [&](Encoder& encoder) {
@@ -85,13 +85,18 @@ class NodeContext final : public onnx::InferenceContext {
   }
 
   const onnx::NodeProto& proto() const { return proto_; }
-  const std::vector<onnx::TypeProto>& input_types() const { return inputs_; }
+  std::vector<onnx::TypeProto> InputTypes() const {
+    std::vector<onnx::TypeProto> types;
+    types.reserve(inputs_.size());
+    for (const onnx::TypeProto* type : inputs_) types.push_back(*type);
+    return types;
+  }
 
   bool was_asked_for_data() const { return was_asked_for_data_; }
 
   Type OutputType(size_t index) const {
     int axis = 0;
-    return TypeFromProto(outputs_[index])
+    return TypeFromProto(*outputs_[index])
         .value_or(Type())
         .MapDims([&](Dim dim) {
           if (trust_ == Trust::kRank ||
@@ -116,8 +121,8 @@ class NodeContext final : public onnx::InferenceContext {
 
   size_t getNumInputs() const override { return inputs_.size(); }
   const onnx::TypeProto* getInputType(size_t index) const override {
-    const onnx::TypeProto& type = inputs_.at(index);
-    return node_.input(index) ? &type : nullptr;
+    const onnx::TypeProto* type = inputs_.at(index);
+    return node_.input(index) ? type : nullptr;
   }
 
   const onnx::TensorProto* getInputData(size_t index) const override {
@@ -134,14 +139,14 @@ class NodeContext final : public onnx::InferenceContext {
     if (!data || data->num_elements() == 0 ||
         data->num_elements() > kMostShapeElements)
       return nullptr;
-    EncodeInto(data_.emplace_back(),
-               [&](Encoder& encoder) { encoder.EncodeTensor(*data); });
-    return &data_.back();
+    auto& tensor = arena_.New<onnx::TensorProto>();
+    EncodeInto(tensor, [&](Encoder& encoder) { encoder.EncodeTensor(*data); });
+    return &tensor;
   }
 
   size_t getNumOutputs() const override { return outputs_.size(); }
   onnx::TypeProto* getOutputType(size_t index) override {
-    return &outputs_.at(index);
+    return outputs_.at(index);
   }
 
   onnx::GraphInferencer* getGraphAttributeInferencer(
@@ -184,12 +189,12 @@ class NodeContext final : public onnx::InferenceContext {
 
   const Node& node_;
   const Trust trust_;
-  onnx::NodeProto proto_;
-  std::vector<onnx::TypeProto> inputs_;
-  std::vector<onnx::TypeProto> outputs_;
+  mutable ProtoArena arena_;
+  onnx::NodeProto& proto_;
+  std::vector<onnx::TypeProto*> inputs_;
+  std::vector<onnx::TypeProto*> outputs_;
   std::vector<Dim> symbolic_;
-  absl::flat_hash_map<Dim, size_t> indices_;  // In symbolic_.
-  mutable std::deque<onnx::TensorProto> data_;
+  HashMap<Dim, size_t> indices_;  // In symbolic_.
   mutable bool was_asked_for_data_ = false;
 };
 
@@ -201,7 +206,7 @@ bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
     if (schema.HasContextDependentFunction()) {
       const NodeContext context(node, Trust::kSizes);
       const onnx::FunctionBodyBuildContextImpl given(context.proto(),
-                                                     context.input_types());
+                                                     context.InputTypes());
       if (!schema.BuildContextDependentFunction(given, function, opset))
         return false;
     } else if (const onnx::FunctionProto* fixed = schema.GetFunction(opset)) {
@@ -209,6 +214,8 @@ bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
     } else {
       return false;
     }
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception&) {
     return false;
   }
@@ -245,6 +252,8 @@ class LibOnnxSchemas final : public OpSchemas {
       // The rules take for granted what this checks.
       schema->Verify(onnx_context.proto());
       schema->GetTypeAndShapeInferenceFunction()(onnx_context);
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (const std::exception&) {
       complete = false;
     }
@@ -280,6 +289,8 @@ class LibOnnxSchemas final : public OpSchemas {
       if (std::ranges::all_of(node.inputs(), HasElementType))
         schema->GetTypeAndShapeInferenceFunction()(shapes);
       schema->CheckInputOutputType(context);
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (const std::exception& error) {
       status = Invalid(error.what());
     }
@@ -306,7 +317,8 @@ class LibOnnxSchemas final : public OpSchemas {
   std::optional<Module> Define(const Node& node) const override {
     const onnx::OpSchema* schema = FindSchema(node);
     if (!schema || !IsSelfContained(node)) return std::nullopt;
-    onnx::ModelProto model;
+    ProtoArena arena;
+    auto& model = arena.New<onnx::ModelProto>();
     model.set_ir_version(onnx::IR_VERSION);
     model.mutable_graph();
     if (!BuildDefinition(*schema, node, *model.add_functions()))

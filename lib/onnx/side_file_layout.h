@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ir/tensor.h"
 #include "lib/support/atomic_file.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -40,7 +40,7 @@ class SideFileLayout {
   std::string location_;
   bool all_;
   std::vector<Entry> entries_;
-  absl::flat_hash_map<std::pair<const void*, size_t>, uint64_t> offsets_;
+  HashMap<std::pair<const void*, size_t>, uint64_t> offsets_;
 };
 
 }  // namespace graphir

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "graphir/ir/buffer.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -32,8 +32,8 @@ class SideFiles {
   absl::StatusOr<Buffer> Open(std::string_view location);
 
   std::vector<std::string> paths_;
-  absl::flat_hash_map<std::string, Buffer> by_location_;
-  absl::flat_hash_map<std::string, Buffer> by_real_path_;
+  HashMap<std::string, Buffer> by_location_;
+  HashMap<std::string, Buffer> by_real_path_;
 };
 
 }  // namespace graphir

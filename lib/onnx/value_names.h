@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -40,7 +40,7 @@ class NamePool {
   void Release(std::string_view name) { taken_.erase(name); }
 
  private:
-  absl::flat_hash_set<std::string_view> taken_;
+  HashSet<std::string_view> taken_;
   std::deque<std::string> invented_;
 };
 
@@ -71,8 +71,8 @@ class ValueNames {
                                     const Graph& graph);
 
   NamePool pool_;
-  std::vector<std::string_view> names_;              // By id.
-  absl::flat_hash_set<const Value*> bound_results_;  // Of functions.
+  std::vector<std::string_view> names_;  // By id.
+  HashSet<const Value*> bound_results_;  // Of functions.
 };
 
 }  // namespace graphir

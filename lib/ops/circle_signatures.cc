@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::circle {
 namespace {
@@ -48,7 +48,7 @@ void AddSignatures(const std::vector<Signature>& signatures,
 }
 
 absl::StatusOr<std::vector<Signature>> SignaturesOf(const Module& module) {
-  absl::flat_hash_map<std::string_view, const Attribute*> attributes;
+  HashMap<std::string_view, const Attribute*> attributes;
   for (const NamedAttribute& attribute : module.attributes()) {
     attributes.emplace(attribute.name, &attribute.value);
   }

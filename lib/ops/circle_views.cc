@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "lib/ops/circle_layout.h"
 #include "lib/ops/circle_ops.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::circle {
 namespace {
@@ -67,7 +67,7 @@ constexpr Twin kCustomTwins[] = {{"Erf", "Erf", 1, "custom_options"},
                                  {"FlexErf", "Erf", 1, "custom_options"}};
 
 const std::pair<Op, const Twin*>* FindTwin(Op op) {
-  using Table = absl::flat_hash_map<Op, std::pair<Op, const Twin*>>;
+  using Table = HashMap<Op, std::pair<Op, const Twin*>>;
   static const absl::NoDestructor<Table> kTable([] {
     Table table;
     for (const Twin& twin : kBuiltinTwins) {

@@ -6,8 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
@@ -15,6 +13,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/placeholder.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -121,7 +120,7 @@ void SetType(Value& value, Type type) {
 
 // A size that arises within a function is another in each call.
 void ForgetInnerSizes(Types& results, const Types& arguments) {
-  absl::flat_hash_set<Dim> given;
+  HashSet<Dim> given;
   for (const Type& type : arguments) {
     for (const Dim dim : type.dims())
       dim.Substitute([&](Dim symbol) { return *given.insert(symbol).first; });
@@ -147,7 +146,7 @@ class Inferrer {
 
   void InferModule(const InferenceOptions& options) {
     for (const auto& graph : module_.entry_graphs()) {
-      absl::flat_hash_set<Dim> seen;
+      HashSet<Dim> seen;
       for (Value* input : graph->inputs()) {
         const Tensor* fallback = input->initializer();
         Type type = input->declared_type().is_known() || !fallback
@@ -367,8 +366,8 @@ class Inferrer {
   const bool follow_calls_;
   int64_t visits_left_;
   int call_depth_ = 0;
-  absl::flat_hash_map<const Function*, Types> common_arguments_;
-  absl::flat_hash_map<const Function*, std::pair<Types, Types>> last_calls_;
+  HashMap<const Function*, Types> common_arguments_;
+  HashMap<const Function*, std::pair<Types, Types>> last_calls_;
 };
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
@@ -11,6 +10,7 @@
 #include "lib/ops/input_types.h"
 #include "lib/ops/placeholder.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 
 namespace graphir {
@@ -33,7 +33,7 @@ absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
                                                  const InputShapes& shapes) {
   std::vector<std::string> names;
   std::vector<Type> types;
-  absl::flat_hash_map<Dim, Dim> symbols;
+  HashMap<Dim, Dim> symbols;
   for (const Value* input : graph.inputs()) {
     names.push_back(input->name());
     Type& type = types.emplace_back(input->declared_type());

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/inference.h"
@@ -16,6 +15,7 @@
 #include "lib/ops/ir_version.h"
 #include "lib/ops/upgrades.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -96,10 +96,9 @@ class OpsetRaiser {
 
   Module& module_;
   const int64_t opset_;
-  absl::flat_hash_map<Op, std::vector<const Upgrade*>> upgrades_;
-  absl::flat_hash_map<Op, std::vector<const Node*>> calls_;
-  absl::flat_hash_map<std::pair<const Function*, std::string>, bool>
-      always_given_;
+  HashMap<Op, std::vector<const Upgrade*>> upgrades_;
+  HashMap<Op, std::vector<const Node*>> calls_;
+  HashMap<std::pair<const Function*, std::string>, bool> always_given_;
 };
 
 }  // namespace

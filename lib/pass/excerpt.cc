@@ -15,6 +15,7 @@
 #include "lib/pass/key_writer.h"
 #include "lib/pass/mask_inputs.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -102,7 +103,7 @@ class SymbolNumbers {
   }
 
  private:
-  absl::flat_hash_map<Dim, int64_t> numbers_;
+  HashMap<Dim, int64_t> numbers_;
 };
 
 }  // namespace
@@ -119,7 +120,7 @@ Excerpt::Excerpt(const PendingRewrite& rewrite, Detail detail)
   Collect(std::move(covered));
   if (detail == Detail::kConnected) Collect(WithConnections());
   if (!has_attention()) return;
-  const absl::flat_hash_set<const Value*> masks = ValuesBehindMasks(nodes_);
+  const HashSet<const Value*> masks = ValuesBehindMasks(nodes_);
   implied_sizes_ = ImpliedSizes(std::span(nodes_).first(num_old_nodes_), masks);
   for (const auto& [value, data] : leaves_) {
     if (masks.contains(value) && !DataOf(*value) && !value->elements())
@@ -178,7 +179,7 @@ void Excerpt::AddLeaf(const Value& value) {
 std::vector<const Node*> Excerpt::WithConnections() const {
   std::vector<const Node*> nodes(nodes_.begin(),
                                  nodes_.begin() + num_old_nodes_);
-  absl::flat_hash_map<const Node*, bool> connects;
+  HashMap<const Node*, bool> connects;
   int budget = kMostConnectingNodes;
   // Whether `value` is computed from a value of the excerpt that varies.
   const std::function<bool(const Value&)> is_derived = [&](const Value& value) {

@@ -12,11 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "graphir/eval/datum.h"
 #include "graphir/ir/module.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -88,15 +87,15 @@ class Excerpt {
   const PendingRewrite& rewrite_;
   const Detail detail_;
   const std::optional<ElementType> new_weight_type_;
-  absl::flat_hash_set<int64_t> kept_sizes_;
+  HashSet<int64_t> kept_sizes_;
   std::vector<const Node*> nodes_;
   size_t num_old_nodes_ = 0;
   size_t num_old_values_ = 0;
   std::vector<Leaf> leaves_;
   std::vector<const Value*> masks_;  // Among the leaves.
-  absl::flat_hash_map<Dim, Dim> implied_sizes_;
+  HashMap<Dim, Dim> implied_sizes_;
   // In order of appearance.
-  absl::flat_hash_map<const Value*, size_t> numbers_;
+  HashMap<const Value*, size_t> numbers_;
 };
 
 }  // namespace graphir

@@ -9,6 +9,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/pass/onnx_runtimes.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -31,7 +32,7 @@ std::vector<Dim> SymbolsIn(Dim size) {
 }
 
 void Imply(std::span<const Dim> mask, std::span<const Dim> scores,
-           absl::flat_hash_map<Dim, Dim>& sizes) {
+           HashMap<Dim, Dim>& sizes) {
   for (size_t i = 1; i <= std::min(mask.size(), scores.size()); ++i) {
     const Dim own = mask[mask.size() - i];
     const Dim other = scores[scores.size() - i];
@@ -47,9 +48,8 @@ bool IsAttention(const Node& node) {
   return node.op() == ops::kAttention || node.op() == kMultiHeadAttention;
 }
 
-absl::flat_hash_set<const Value*> ValuesBehindMasks(
-    std::span<const Node* const> nodes) {
-  absl::flat_hash_set<const Value*> values;
+HashSet<const Value*> ValuesBehindMasks(std::span<const Node* const> nodes) {
+  HashSet<const Value*> values;
   const auto add = [&](const Value* value) {
     if (value && (IsFloat(value->type().element_type()) ||
                   value->type().element_type() == ElementType::kBool))
@@ -65,10 +65,9 @@ absl::flat_hash_set<const Value*> ValuesBehindMasks(
   return values;
 }
 
-absl::flat_hash_map<Dim, Dim> ImpliedSizes(
-    std::span<const Node* const> nodes,
-    const absl::flat_hash_set<const Value*>& masks) {
-  absl::flat_hash_map<Dim, Dim> sizes;
+HashMap<Dim, Dim> ImpliedSizes(std::span<const Node* const> nodes,
+                               const HashSet<const Value*>& masks) {
+  HashMap<Dim, Dim> sizes;
   for (const Node* node : nodes) {
     if (!ViewArithmetic(*node) && node->op() != ops::kWhere) continue;
     for (const Value* mask : node->inputs()) {

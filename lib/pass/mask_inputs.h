@@ -6,9 +6,8 @@
 
 #include <span>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "graphir/ir/node.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -16,15 +15,13 @@ bool IsAttention(const Node& node);
 
 // The floats and bools from which `nodes` compute the masks of the attentions
 // among them. `nodes` are in the order they run.
-absl::flat_hash_set<const Value*> ValuesBehindMasks(
-    std::span<const Node* const> nodes);
+HashSet<const Value*> ValuesBehindMasks(std::span<const Node* const> nodes);
 
 // For symbols among the sizes of `masks`, the size that one of `nodes`
 // broadcasts each with. A model need not say that its mask is as long as its
 // past and its new keys together.
-absl::flat_hash_map<Dim, Dim> ImpliedSizes(
-    std::span<const Node* const> nodes,
-    const absl::flat_hash_set<const Value*>& masks);
+HashMap<Dim, Dim> ImpliedSizes(std::span<const Node* const> nodes,
+                               const HashSet<const Value*>& masks);
 
 // `mask` with rows that take turns at being hidden whole, padded on the left,
 // padded on the right and as they were. A float hides by being the lowest of

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "graphir/eval/inputs.h"
 #include "graphir/ir/verifier.h"
@@ -17,6 +16,7 @@
 #include "lib/pass/rewrite_checker.h"
 #include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -196,7 +196,7 @@ class internal::PipelineRun {
   // The passes since the model was last compared, none of which reported a
   // change.
   std::optional<std::string> unconfirmed_;
-  absl::flat_hash_map<const Pass*, size_t> rows_;  // In the report.
+  HashMap<const Pass*, size_t> rows_;  // In the report.
 };
 
 Pipeline& Pipeline::Add(Pass pass) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
@@ -15,6 +14,7 @@
 #include "lib/ir/origins.h"
 #include "lib/pass/rewrite_checker.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -220,7 +220,7 @@ Node* Rewrite::FindPosition() {
     return a->IsBefore(*b);
   };
   Node* const top = &*site_.graph().nodes().begin();
-  absl::flat_hash_set<const Value*> replaced;
+  HashSet<const Value*> replaced;
   Node* first = nullptr;
   for (const auto& [old, with] : replacements_) {
     replaced.insert(old);
@@ -228,7 +228,7 @@ Node* Rewrite::FindPosition() {
     first = first ? std::min(first, from, earlier) : from;
   }
 
-  absl::flat_hash_set<const Node*> seen;
+  HashSet<const Node*> seen;
   std::vector<Node*> late;
   const auto need = [&](const Value& value) {
     if (replaced.contains(&value))

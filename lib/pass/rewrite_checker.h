@@ -7,9 +7,9 @@
 #include <memory>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/eval/evaluator.h"
 #include "lib/pass/excerpt.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::internal {
 
@@ -44,7 +44,7 @@ class RewriteChecker {
   std::shared_ptr<const Backend> backend_;
   std::shared_ptr<const Backend> device_;
   absl::Status device_status_;
-  absl::flat_hash_map<std::string, Verdict> verdicts_;
+  HashMap<std::string, Verdict> verdicts_;
 };
 
 }  // namespace graphir::internal

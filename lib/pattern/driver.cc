@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "graphir/ir/walk.h"
 #include "graphir/pattern/rule.h"
 #include "graphir/support/status.h"
@@ -16,6 +15,7 @@
 #include "lib/pattern/replacer.h"
 #include "lib/pattern/rule_index.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace pattern::internal {
@@ -185,14 +185,13 @@ class Sweeper {
   std::vector<bool> has_optional_;
   bool again_ = false;
   // Of nodes and rules.
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> declined_;
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> in_declined_;
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>>
-      unmatched_;  // Since the last change.
+  HashSet<std::pair<uint32_t, uint32_t>> declined_;
+  HashSet<std::pair<uint32_t, uint32_t>> in_declined_;
+  HashSet<std::pair<uint32_t, uint32_t>> unmatched_;  // Since the last change.
   // The last match, which its matcher still holds.
   std::optional<std::pair<uint32_t, uint32_t>> held_;
   // What one rule has matched is no near miss of another.
-  absl::flat_hash_set<uint32_t> matched_;
+  HashSet<uint32_t> matched_;
   std::map<std::pair<uint32_t, uint32_t>, RankedMiss>
       misses_;  // By anchor and rule.
 };

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
 namespace {
@@ -122,7 +122,7 @@ bool Matcher::MatchOtherRoots(size_t index) {
 // The matched nodes, and those that use what has been matched, nearest first.
 std::vector<Node*> Matcher::NodesAbove() const {
   std::vector<Node*> nodes;
-  absl::flat_hash_set<const Node*> seen;
+  HashSet<const Node*> seen;
   const auto add = [&](Node* node) {
     if (node && &node->graph() == &root_->graph() && seen.insert(node).second) {
       nodes.push_back(node);

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/pass/rewrite.h"
 #include "lib/pattern/matcher.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
 
@@ -37,7 +37,7 @@ class Replacer {
   ElementType widest_ = ElementType::kUnknown;  // If matched through Casts.
   std::vector<Leftover> leftovers_;
   Rewrite rewrite_;
-  absl::flat_hash_map<const Expr*, std::vector<Value*>> built_;
+  HashMap<const Expr*, std::vector<Value*>> built_;
 };
 
 }  // namespace graphir::pattern::internal

@@ -9,13 +9,14 @@
 #include "lib/pattern/expr.h"
 #include "lib/pattern/reduction.h"
 #include "lib/pattern/rule_definition.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
 namespace {
 
 using Kind = Expr::Kind;
-using OpCounts = absl::flat_hash_map<Op, int64_t>;
-using OpSet = absl::flat_hash_set<Op>;
+using OpCounts = HashMap<Op, int64_t>;
+using OpSet = HashSet<Op>;
 
 // Operators of which every match has one, and how many such nodes there are.
 struct Anchors {

@@ -12,10 +12,9 @@
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "graphir/pattern/rule.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
 
@@ -46,17 +45,17 @@ class RuleIndex {
 
  private:
   struct Shape {
-    absl::flat_hash_set<Op> root_ops;
-    absl::flat_hash_set<Op> all_ops;
+    HashSet<Op> root_ops;
+    HashSet<Op> all_ops;
     int height = 0;
     bool through_casts = false;
   };
 
   bool has_anchors_ = false;
-  absl::flat_hash_set<Op> all_ops_;  // Of any rule.
+  HashSet<Op> all_ops_;  // Of any rule.
   std::vector<Shape> shapes_;
-  absl::flat_hash_map<Op, std::vector<uint32_t>> rules_by_anchor_;
-  absl::flat_hash_map<uint32_t, Leads> offered_;  // By node id.
+  HashMap<Op, std::vector<uint32_t>> rules_by_anchor_;
+  HashMap<uint32_t, Leads> offered_;  // By node id.
 };
 
 }  // namespace graphir::pattern::internal

@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 
 namespace graphir {
@@ -334,7 +334,7 @@ SparseTensor ParseSparseTensor(Lexer& lexer) {
 Attributes ParseAttributes(Lexer& lexer,
                            absl::FunctionRef<Graph*()> parse_graph) {
   std::vector<NamedAttribute> entries;
-  absl::flat_hash_set<std::string> names;
+  HashSet<std::string> names;
   lexer.List("{", "}", [&] {
     const std::string_view where = lexer.peek().text;
     std::string name = lexer.ExpectName();

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/verifier.h"
 #include "graphir/ops/inference.h"
@@ -13,6 +12,7 @@
 #include "graphir/support/status.h"
 #include "lib/ir/limits.h"
 #include "lib/support/errors.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 #include "lib/text/lexer.h"
 #include "lib/text/literal_parser.h"
@@ -287,8 +287,8 @@ class Parser {
   Lexer lexer_;
   Module& module_;
   int depth_ = 0;
-  absl::flat_hash_map<std::string, Value*> values_;  // Those in reach.
-  std::vector<std::string> defined_;                 // Their keys, in order.
+  HashMap<std::string, Value*> values_;  // Those in reach.
+  std::vector<std::string> defined_;     // Their keys, in order.
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 #include "lib/text/lexer.h"
 #include "lib/text/literal_printer.h"
@@ -192,7 +192,7 @@ class Printer : LiteralPrinter {
   std::string indent_;
   std::vector<uint32_t> serials_;  // By id.
   uint32_t num_unnamed_ = 0;
-  absl::flat_hash_map<std::string_view, uint32_t> name_counts_;
+  HashMap<std::string_view, uint32_t> name_counts_;
   std::vector<std::string_view> in_reach_;
 };
 

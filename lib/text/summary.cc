@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "graphir/ir/walk.h"
 #include "lib/ops/circle_signatures.h"
+#include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 #include "lib/text/table.h"
 
@@ -55,7 +55,7 @@ void AddSignatures(const Module& module, std::vector<TableRow>& facts) {
 ModuleStats CollectStats(const Module& module) {
   ModuleStats stats{.functions = std::ssize(module.functions()),
                     .opset = module.opsets().Find("").value_or(0)};
-  absl::flat_hash_map<Op, int64_t> counts;
+  HashMap<Op, int64_t> counts;
   ForEachGraph(module, [&](const Graph& graph) {
     for (const Value* input : graph.inputs()) AddInitializer(*input, stats);
     for (const Value& value : graph.constants()) AddInitializer(value, stats);

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "graphir/ir/walk.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir {
 namespace {
 
-using Bulks = absl::flat_hash_map<const Function*, Bulk>;
+using Bulks = HashMap<const Function*, Bulk>;
 
 Bulk BulkOf(const Graph& graph, const Bulks& functions) {
   Bulk bulk{.constants = static_cast<double>(graph.num_constants())};
@@ -44,7 +43,7 @@ Bulk BulkOf(const Graph& graph, const Bulks& functions) {
 
 std::vector<const Function*> CalledFunctions(const Module& module) {
   std::vector<const Function*> called;
-  absl::flat_hash_set<const Function*> seen;
+  HashSet<const Function*> seen;
   const auto add_callees = [&](const Node& node) {
     ForEachCallee(node, [&](const Function& callee) {
       if (seen.insert(&callee).second) called.push_back(&callee);

@@ -14,8 +14,8 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir {
 
@@ -43,7 +43,7 @@ class Obstacles {
   };
 
   std::vector<Group> groups_;
-  absl::flat_hash_map<std::string, size_t> indices_;
+  HashMap<std::string, size_t> indices_;
   bool refused_rewrite_ = false;
 };
 

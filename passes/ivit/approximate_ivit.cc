@@ -11,7 +11,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "graphir/eval/deviation.h"
@@ -20,6 +19,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
+#include "passes/common/hash_tables.h"
 #include "passes/ivit/site.h"
 
 namespace graphir {
@@ -68,7 +68,7 @@ class Watcher final : public Backend {
 // Emits the nodes of `model`, whose inputs stand for those of the site, so that
 // what is written is what was measured.
 Value* EmitInPlace(const Graph& model, Rewrite& rewrite) {
-  absl::flat_hash_map<const Value*, Value*> values;
+  HashMap<const Value*, Value*> values;
   auto stand_in = model.inputs().begin();
   for (Value* input : rewrite.site().inputs()) {
     if (input) values[*stand_in++] = input;
@@ -254,7 +254,7 @@ class Approximator {
   PassContext& context_;
   // In the order they run, so that a replacement erases none that is to come.
   std::vector<Candidate> candidates_;
-  absl::flat_hash_map<const Node*, size_t> indices_;
+  HashMap<const Node*, size_t> indices_;
 };
 
 }  // namespace

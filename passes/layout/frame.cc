@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
+#include "passes/common/hash_tables.h"
 #include "passes/common/values.h"
 
 namespace graphir::layout {
@@ -225,7 +225,7 @@ constexpr std::pair<std::string_view, FrameRule> kFrameRules[] = {
 };
 
 FrameRule FindFrameRule(Op op) {
-  using Table = absl::flat_hash_map<Op, FrameRule>;
+  using Table = HashMap<Op, FrameRule>;
   static const absl::NoDestructor<Table> kTable([] {
     Table table;
     for (const auto& [names, rule] : kFrameRules) {

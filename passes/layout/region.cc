@@ -6,6 +6,7 @@
 #include <set>
 
 #include "graphir/ir/module.h"
+#include "passes/common/hash_tables.h"
 #include "passes/layout/rewrites.h"
 
 namespace graphir::layout {
@@ -16,7 +17,7 @@ constexpr int kMostTries = 3;
 constexpr int kMostOrdersOfValue = 8;
 constexpr int64_t kMostOtherUses = 64;
 
-using NodeIds = absl::flat_hash_set<uint32_t>;
+using NodeIds = HashSet<uint32_t>;
 
 // How a region changes the number of Transposes. Earlier members decide.
 struct Cost {
@@ -71,7 +72,7 @@ std::set<Order> Survey(const Value& root, Family& family, const NodeIds& moved,
 Cost CostOf(const Region& region, const Graph& graph) {
   Cost cost;
   NodeIds moved;
-  absl::flat_hash_map<const Value*, Family> families;
+  HashMap<const Value*, Family> families;
   for (const Move& move : region) {
     moved.insert(move.node);
     const Node& node = *graph.module().FindNode(move.node);

@@ -7,9 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "graphir/ir/graph.h"
+#include "passes/common/hash_tables.h"
 #include "passes/layout/frame.h"
 
 namespace graphir::layout {
@@ -33,10 +32,10 @@ class RegionFinder {
   Region FindSingleMove(const Value& value, const Order& order);
 
   const Graph& graph_;
-  absl::flat_hash_set<std::pair<uint32_t, Order>> reached_;  // By value id.
-  absl::flat_hash_map<uint32_t, int> num_orders_;            // The same.
-  absl::flat_hash_map<uint32_t, int> region_tries_;          // By node id.
-  absl::flat_hash_map<uint32_t, int> single_tries_;
+  HashSet<std::pair<uint32_t, Order>> reached_;  // By value id.
+  HashMap<uint32_t, int> num_orders_;            // The same.
+  HashMap<uint32_t, int> region_tries_;          // By node id.
+  HashMap<uint32_t, int> single_tries_;
 };
 
 }  // namespace graphir::layout

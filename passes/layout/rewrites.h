@@ -8,8 +8,8 @@
 #include <optional>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/pass/pass.h"
+#include "passes/common/hash_tables.h"
 #include "passes/layout/frame.h"
 
 namespace graphir::layout {
@@ -21,7 +21,7 @@ bool ReadsOnlyShape(const Node& node, const Graph& graph);
 
 // The data that moves have given to shared constants, by id and order, so that
 // their users hold one copy.
-using TransposedData = absl::flat_hash_map<std::pair<uint32_t, Order>, Tensor>;
+using TransposedData = HashMap<std::pair<uint32_t, Order>, Tensor>;
 
 // Puts the node in its new order, with a Transpose at each port whose order
 // changes.

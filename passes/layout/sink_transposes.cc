@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
+#include "passes/common/hash_tables.h"
 #include "passes/layout/region.h"
 #include "passes/layout/rewrites.h"
 
@@ -150,7 +150,7 @@ class Sinker {
   bool changed_ = false;
   TransposedData transposed_;
   // From an input's id and an order to a Transpose that had them.
-  absl::flat_hash_map<std::pair<uint32_t, Order>, uint32_t> twins_;
+  HashMap<std::pair<uint32_t, Order>, uint32_t> twins_;
 };
 
 }  // namespace

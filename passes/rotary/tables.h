@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/pass/rewrite.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::rotary {
 
@@ -35,7 +35,7 @@ class Tables {
   bool HoldsInData(const Twins& claim, const Tensor& data);
 
   // By value id, axis and distance, so that a shared constant is read once.
-  absl::flat_hash_map<std::tuple<uint32_t, size_t, int64_t>, bool> constants_;
+  HashMap<std::tuple<uint32_t, size_t, int64_t>, bool> constants_;
 };
 
 }  // namespace graphir::rotary

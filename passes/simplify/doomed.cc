@@ -5,6 +5,7 @@
 
 #include "graphir/ir/walk.h"
 #include "graphir/ops/registry.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::simplify {
 namespace {
@@ -19,7 +20,7 @@ bool HasRankedInputs(const Node& node) {
 
 }  // namespace
 
-absl::flat_hash_set<uint32_t> NodesToSpare(PassContext& context) {
+HashSet<uint32_t> NodesToSpare(PassContext& context) {
   const OpSchemas* schemas = OpRegistry::Of(context.module()).schemas();
   std::vector<const Node*> pending;
   ForEachGraph(context.module(), [&](const Graph& graph) {
@@ -35,7 +36,7 @@ absl::flat_hash_set<uint32_t> NodesToSpare(PassContext& context) {
       pending.push_back(&node);
     }
   });
-  absl::flat_hash_set<uint32_t> spared;
+  HashSet<uint32_t> spared;
   while (!pending.empty()) {
     const Node& node = *pending.back();
     pending.pop_back();

@@ -7,14 +7,14 @@
 
 #include <cstdint>
 
-#include "absl/container/flat_hash_set.h"
 #include "graphir/pass/pass.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::simplify {
 
 // The ids of the nodes in regions that cannot run, and of all that they depend
 // on. Each is reported as a refusal. Types must be current.
-absl::flat_hash_set<uint32_t> NodesToSpare(PassContext& context);
+HashSet<uint32_t> NodesToSpare(PassContext& context);
 
 }  // namespace graphir::simplify
 

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/pass/pass.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::simplify {
 
@@ -26,8 +26,8 @@ class Duplicates {
  private:
   PassContext& context_;
   // Node ids by hash.
-  absl::flat_hash_map<size_t, uint32_t> nodes_;
-  absl::flat_hash_map<size_t, uint32_t> shapes_;
+  HashMap<size_t, uint32_t> nodes_;
+  HashMap<size_t, uint32_t> shapes_;
 };
 
 // Keeps one of each set of equal constants. It reads a weight only if another

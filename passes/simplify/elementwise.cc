@@ -3,15 +3,15 @@
 #include <string_view>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ir/graph.h"
 #include "graphir/ops/views.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::simplify {
 namespace {
 
-using Names = absl::flat_hash_set<std::string_view>;
+using Names = HashSet<std::string_view>;
 
 constexpr std::string_view kElementwise =
     "Abs Add And Cast Ceil Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater "

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
+#include "passes/common/hash_tables.h"
 #include "passes/simplify/duplicates.h"
 #include "passes/simplify/steps.h"
 
@@ -90,7 +90,7 @@ class ByBuffer {
   }
 
  private:
-  absl::flat_hash_map<std::pair<const void*, size_t>, Answer> answers_;
+  HashMap<std::pair<const void*, size_t>, Answer> answers_;
 };
 
 // Splits `group` by ever dearer hashes. The first of the graph's order stays.

@@ -5,12 +5,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
+#include "passes/common/hash_tables.h"
 #include "passes/simplify/doomed.h"
 #include "passes/simplify/duplicates.h"
 #include "passes/simplify/sizes.h"
@@ -28,7 +28,7 @@ bool IsStandard(const Node& node) {
 }
 
 bool InputsRepeatSymbol(const Module& module) {
-  absl::flat_hash_set<Dim> seen;
+  HashSet<Dim> seen;
   bool repeats = false;
   for (const Value* input : module.main().inputs()) {
     input->declared_type().MapDims([&](Dim dim) {
@@ -170,7 +170,7 @@ class Sweep {
   const SimplifyOptions& options_;
   PassContext& context_;
   FoldBudget budget_;
-  absl::flat_hash_set<uint32_t> spared_;
+  HashSet<uint32_t> spared_;
   int64_t changes_ = 0;
 };
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/pass/rewrite.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::simplify {
 
@@ -33,9 +33,9 @@ class Sizes {
   Value* EmitSize(Dim size, bool as_list, Rewrite& rewrite) const;
 
   PassContext& context_;
-  absl::flat_hash_map<Dim, Axis> axes_;
+  HashMap<Dim, Axis> axes_;
   // The ids of nodes that give a list of that one size.
-  absl::flat_hash_map<Dim, uint32_t> lists_;
+  HashMap<Dim, uint32_t> lists_;
 };
 
 }  // namespace graphir::simplify

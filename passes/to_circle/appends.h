@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/pass/pass.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::to_circle {
 
@@ -36,7 +36,7 @@ class Appends {
   std::optional<Prefix> Start(const Node* node);
 
   std::vector<std::vector<Slot>> lists_;
-  absl::flat_hash_map<uint32_t, std::optional<Prefix>> prefixes_;  // By value.
+  HashMap<uint32_t, std::optional<Prefix>> prefixes_;  // By value.
 };
 
 }  // namespace graphir::to_circle

@@ -6,7 +6,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -17,6 +16,7 @@
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
 #include "passes/common/emit.h"
+#include "passes/common/hash_tables.h"
 #include "passes/common/obstacles.h"
 #include "passes/to_circle/decompose.h"
 #include "passes/to_circle/fitness.h"
@@ -236,8 +236,8 @@ class Lowerer {
   std::unordered_set<Op> known_;
   Obstacles obstacles_;
   int64_t added_bytes_ = 0;
-  absl::flat_hash_set<uint32_t> doubted_;    // Values.
-  absl::flat_hash_set<uint32_t> explained_;  // Nodes, by what is within them.
+  HashSet<uint32_t> doubted_;    // Values.
+  HashSet<uint32_t> explained_;  // Nodes, by what is within them.
   // The first node that stayed through no fault of its own: why, and where.
   std::pair<std::string, std::string> leftover_;
 };

@@ -5,13 +5,13 @@
 #include <string>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/common/emit.h"
+#include "passes/common/hash_tables.h"
 #include "passes/to_circle/fitness.h"
 #include "passes/to_circle/inlining.h"
 #include "passes/to_circle/loops.h"
@@ -32,7 +32,7 @@ struct Captures {
 
 Captures CapturesOf(const Node& node) {
   Captures captures;
-  absl::flat_hash_set<const Value*> seen;
+  HashSet<const Value*> seen;
   for (const auto& region : node.regions()) {
     const auto note = [&](Value& value) {
       if (&value.graph() == region.get() || !seen.insert(&value).second) return;

@@ -4,7 +4,6 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
@@ -13,6 +12,7 @@
 #include "graphir/ops/registry.h"
 #include "graphir/support/status.h"
 #include "passes/common/calls.h"
+#include "passes/common/hash_tables.h"
 #include "passes/common/values.h"
 
 namespace graphir::to_onnx {
@@ -52,11 +52,11 @@ void NameInterface(Graph& graph) {
     while (!taken.insert(name).second) absl::StrAppend(&name, "#", position);
     if (!holder.name().empty()) holder.set_name(std::move(name));
   };
-  absl::flat_hash_set<std::string> taken;
+  HashSet<std::string> taken;
   for (Value* input : graph.inputs())
     make_unique(*input, input->index(), taken);
   // Only an output that is an input may have that input's name, and only once.
-  absl::flat_hash_set<const Value*> returned;
+  HashSet<const Value*> returned;
   size_t position = 0;
   for (GraphOutput& output : graph.outputs()) {
     const Value& value = output.value();
@@ -72,7 +72,7 @@ Notes::Entries SignatureNames(const Module& module) {
   const Attributes& facts = module.attributes();
   const Graph& graph = module.main();
   Notes::Entries entries;
-  absl::flat_hash_set<std::string> keys;
+  HashSet<std::string> keys;
   for (int index = 0;; ++index) {
     const std::string prefix = absl::StrCat("signature", index, ".");
     const auto* key = facts.Get<std::string>(prefix + "key");
@@ -100,8 +100,7 @@ Notes::Entries SignatureNames(const Module& module) {
 
 void EraseUncalledFunctions(Module& module) {
   const std::vector<const Function*> listed = CalledFunctions(module);
-  const absl::flat_hash_set<const Function*> called(listed.begin(),
-                                                    listed.end());
+  const HashSet<const Function*> called(listed.begin(), listed.end());
   module.EraseFunctionsIf(
       [&](const Function& function) { return !called.contains(&function); });
 }

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::to_onnx {
 namespace {
@@ -38,7 +38,7 @@ bool HasKernel(std::string_view types, ElementType element) {
 
 std::optional<ElementType> KernelTypeFor(std::string_view op,
                                          ElementType element) {
-  using Table = absl::flat_hash_map<std::string_view, std::string_view>;
+  using Table = HashMap<std::string_view, std::string_view>;
   static const absl::NoDestructor<Table> kTable([] {
     Table table;
     for (const auto& [names, types] : kKernels) {

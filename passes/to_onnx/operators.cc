@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "graphir/ops/circle.h"
+#include "passes/common/hash_tables.h"
 
 namespace graphir::to_onnx {
 namespace {
@@ -30,7 +30,7 @@ Op OpNamed(std::string_view name) {
 }  // namespace
 
 const Operator* FindOperator(Op op) {
-  using Table = absl::flat_hash_map<Op, const Operator*>;
+  using Table = HashMap<Op, const Operator*>;
   static const absl::NoDestructor<Table> kTable([] {
     Table table;
     for (const auto& [title, operators] : kGroups) {

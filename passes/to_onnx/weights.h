@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ir/value.h"
+#include "passes/common/hash_tables.h"
 #include "passes/layout/order.h"
 
 namespace graphir::to_onnx {
@@ -29,7 +29,7 @@ class TransposedWeights {
  private:
   using Key = std::pair<uint32_t, layout::Order>;  // By the value's id.
 
-  absl::flat_hash_map<Key, Tensor> copies_;
+  HashMap<Key, Tensor> copies_;
 };
 
 }  // namespace graphir::to_onnx

@@ -3,10 +3,10 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "graphir/ir/module.h"
 #include "graphir/support/status.h"
 #include "lib/eval/circle/kernels.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::cpu::circle {
 namespace {
@@ -16,8 +16,7 @@ constexpr int64_t kOpset = 21;
 // Kernels ask their node only for its opset and its numbers of operands.
 const Node& StandIn(Op op, size_t num_inputs, size_t num_outputs) {
   thread_local Module module;
-  thread_local absl::flat_hash_map<std::tuple<Op, size_t, size_t>, const Node*>
-      nodes;
+  thread_local HashMap<std::tuple<Op, size_t, size_t>, const Node*> nodes;
   const Node*& node = nodes[{op, num_inputs, num_outputs}];
   if (!node) {
     module.opsets().Set("", kOpset);

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "graphir/ir/builder.h"
 #include "graphir/ops/circle.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
@@ -77,9 +77,9 @@ bool CopyOperand(Node& node, size_t index, PassContext& context) {
 
 Pass::Result CopyAliasesIn(Graph& graph, PassContext& context) {
   // Values that may lie in the memory of an earlier one that looks free.
-  absl::flat_hash_set<const Value*> guests;
+  HashSet<const Value*> guests;
   // Those of them whose memory has readers that LiteRT does not count.
-  absl::flat_hash_set<const Value*> exposed;
+  HashSet<const Value*> exposed;
   bool changed = false;
   for (Node& node : graph.nodes()) {
     bool is_guest = false;
