@@ -20,11 +20,12 @@ constexpr std::string_view kOnImages[] = {
     "AveragePool", "Conv",    "ConvTranspose", "DepthToSpace",
     "LRN",         "MaxPool", "Resize",        "SpaceToDepth"};
 
-Pass::Result LowerIfOnImage(Node& node, PassContext& context) {
+Pass::Result LowerIfOnImage(Node& node, PassContext& context,
+                            int64_t& added_bytes) {
   if (!node.op().domain().empty() ||
       std::ranges::count(kOnImages, node.op().name()) == 0 || !IsReady(node))
     return false;
-  return Lower(node, context);
+  return Lower(node, context, added_bytes);
 }
 
 void MakeTransposeStandard(Node& node) {
@@ -42,8 +43,12 @@ void MakeTransposeStandard(Node& node) {
 Pass LowerToChannelsLast() {
   return {"channels-last", [](PassContext& context) -> Pass::Result {
             context.module().opsets().Set(circle::kDomain, 1);
+            int64_t added_bytes = 0;
+            const auto lower = [&](Node& node, PassContext&) {
+              return LowerIfOnImage(node, context, added_bytes);
+            };
             GRAPHIR_RETURN_IF_ERROR(
-                Pass::OnEachNode("", LowerIfOnImage).Run(context).status());
+                Pass::OnEachNode("", lower).Run(context).status());
             ForEachNode(context.module(), MakeTransposeStandard);
             return true;
           }};

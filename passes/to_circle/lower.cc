@@ -207,28 +207,12 @@ class Lowerer {
     GRAPHIR_ASSIGN_OR_RETURN(
         const bool done,
         has_lowering
-            ? LowerWithinLimit(node)
+            ? Lower(node, context_, added_bytes_)
             : Decompose(node, context_, context_.target(), added_bytes_));
     if (!done) obstacles_.AddRefusedRewrite();
     for (uint32_t id = first_new;
          doubted && id < context_.module().value_id_limit(); ++id)
       doubted_.insert(id);
-    return done;
-  }
-
-  Pass::Result LowerWithinLimit(Node& node) {
-    const Module& module = context_.module();
-    const uint32_t first_node = module.node_id_limit();
-    const uint32_t first_value = module.value_id_limit();
-    // Weights that are only rearranged add nothing.
-    int64_t growth = -BytesOfOwnConstants(node, 0);
-    GRAPHIR_ASSIGN_OR_RETURN(const bool done, Lower(node, context_));
-    for (uint32_t id = first_node; id < module.node_id_limit(); ++id) {
-      if (const Node* added = module.FindNode(id))
-        growth += BytesOfOwnConstants(*added, first_value);
-    }
-    added_bytes_ += std::max<int64_t>(growth, 0);
-    GRAPHIR_RETURN_IF_ERROR(CheckAddedBytes(added_bytes_, module));
     return done;
   }
 
@@ -242,9 +226,7 @@ class Lowerer {
   std::pair<std::string, std::string> leftover_;
 };
 
-}  // namespace
-
-Pass::Result Lower(Node& node, PassContext& context) {
+Pass::Result EmitAgain(Node& node, PassContext& context) {
   NodeSpec spec = SpecOf(node);
   while (spec.num_outputs > 1 && !node.output(spec.num_outputs - 1))
     --spec.num_outputs;
@@ -257,6 +239,24 @@ Pass::Result Lower(Node& node, PassContext& context) {
     rewrite.Replace(output, results[output->index()]);
   }
   return rewrite.Commit();
+}
+
+}  // namespace
+
+Pass::Result Lower(Node& node, PassContext& context, int64_t& added_bytes) {
+  const Module& module = context.module();
+  const uint32_t first_node = module.node_id_limit();
+  const uint32_t first_value = module.value_id_limit();
+  // Weights that are only rearranged add nothing.
+  int64_t growth = -BytesOfOwnConstants(node, 0);
+  GRAPHIR_ASSIGN_OR_RETURN(const bool done, EmitAgain(node, context));
+  for (uint32_t id = first_node; id < module.node_id_limit(); ++id) {
+    if (const Node* added = module.FindNode(id))
+      growth += BytesOfOwnConstants(*added, first_value);
+  }
+  added_bytes += std::max<int64_t>(growth, 0);
+  GRAPHIR_RETURN_IF_ERROR(CheckAddedBytes(added_bytes, module));
+  return done;
 }
 
 Pass LowerOrRefuse() {
