@@ -105,6 +105,11 @@ if(GRAPHIR_COMMAND AND TARGET graphir_graphir)
     PRIVATE graphir::graphir CLI11::CLI11 ${CMAKE_DL_LIBS})
   set_target_properties(graphir_command PROPERTIES OUTPUT_NAME graphir)
   graphir_export_to_plugins(graphir_command)
+  # OpenBLAS looks up 15,000 of its own symbols at each start, in every library
+  # that is listed before it.
+  if(NOT BUILD_SHARED_LIBS)
+    target_link_options(graphir_command PRIVATE ${BLAS_LIBRARIES})
+  endif()
   target_compile_definitions(graphir_command
     PRIVATE GRAPHIR_VERSION="${PROJECT_VERSION}")
 
