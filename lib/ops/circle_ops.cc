@@ -81,12 +81,29 @@ bool MayHaveStaleSizes(const Node& node) {
   return false;
 }
 
+// The branches of an IF may differ in size, and a WHILE may change what it
+// carries.
+Type AsCalleesReturn(const Node& node, const Value& output) {
+  Type type = output.declared_type();
+  for (const NamedAttribute& attribute : node.attributes()) {
+    const auto* reference = attribute.value.get_if<FunctionRef>();
+    const Function* callee =
+        reference && attribute.name != "cond_subgraph"
+            ? node.graph().module().FindFunction(reference->op)
+            : nullptr;
+    if (!callee || output.index() >= callee->body().outputs().size()) continue;
+    type = WithCommonSizes(
+        type, callee->body().outputs()[output.index()].value().declared_type());
+  }
+  return type;
+}
+
 // Every tensor of a file has its type, and a lowering declares those it adds.
 void UseDeclaredTypes(TypeContext& context) {
   const bool doubtful = MayHaveStaleSizes(context.node());
   for (const Value* output : context.node().outputs()) {
     if (!output) continue;
-    const Type& declared = output->declared_type();
+    const Type declared = AsCalleesReturn(context.node(), *output);
     context.set_result(output->index(),
                        doubtful && !IsDynamic(declared)
                            ? declared.MapDims([](Dim) { return Dim(); })
@@ -95,6 +112,27 @@ void UseDeclaredTypes(TypeContext& context) {
 }
 
 }  // namespace
+
+Type WithCommonSizes(const Type& stated, const Type& other) {
+  if (stated.rank() != other.rank()) return stated;
+  auto next = other.dims().begin();
+  return stated.MapDims([&](Dim dim) { return dim == *next++ ? dim : Dim(); });
+}
+
+void ForEachArgument(const Node& node, const ArgumentVisitor& visit) {
+  const size_t first = node.op().name() == "IF" ? 1 : 0;
+  if (node.op().domain() != kDomain || node.inputs().size() < first) return;
+  for (const NamedAttribute& attribute : node.attributes()) {
+    const auto* reference = attribute.value.get_if<FunctionRef>();
+    const Function* callee =
+        reference ? node.graph().module().FindFunction(reference->op) : nullptr;
+    for (size_t i = first; callee && i < node.inputs().size(); ++i) {
+      if (node.input(i)) visit(*callee, i - first, node.input(i)->type());
+      if (node.op() == kWhile && node.output(i))
+        visit(*callee, i, AsCalleesReturn(node, *node.output(i)));
+    }
+  }
+}
 
 void RegisterOps(OpRegistry& registry) {
   const auto add = [&](std::string_view domain, std::string_view names,

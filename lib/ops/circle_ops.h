@@ -3,6 +3,7 @@
 #ifndef GRAPHIR_LIB_OPS_CIRCLE_OPS_H_
 #define GRAPHIR_LIB_OPS_CIRCLE_OPS_H_
 
+#include <functional>
 #include <optional>
 
 #include "graphir/ops/registry.h"
@@ -15,6 +16,15 @@ void RegisterOps(OpRegistry& registry);
 // Whether elements copied from `a` to `b` keep their meaning: both are plain,
 // or both have the same single scale and zero point.
 bool HaveSameEncoding(const Value& a, const Value& b);
+
+// `stated`, without the sizes that `other` does not share. Old files write rank
+// 0 for an unknown one, so another rank changes nothing.
+Type WithCommonSizes(const Type& stated, const Type& other);
+
+// Visits each type that `node` may give to an input of a subgraph.
+using ArgumentVisitor =
+    std::function<void(const Function& callee, size_t input, const Type&)>;
+void ForEachArgument(const Node& node, const ArgumentVisitor& visit);
 
 // The rest is defined in circle_views.cc.
 

@@ -12,6 +12,7 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/circle_ops.h"
 #include "lib/ops/placeholder.h"
 #include "lib/support/hash_tables.h"
 
@@ -192,6 +193,7 @@ class Inferrer {
       Assign(results, InferControlFlow(node));
     } else {
       ApplyRule(context, results);
+      if (follow_calls_ && !module_.functions().empty()) NoteCircleCalls(node);
     }
     for (Value* output : node.outputs()) {
       if (!output) continue;
@@ -208,13 +210,25 @@ class Inferrer {
     std::ranges::move(types, results.begin());
   }
 
-  // Circle's files fix the shapes of a subgraph that an attribute names.
+  // Circle's files state the shapes of a subgraph that an attribute names.
   Types ArgumentsOfUncalled(const Function& function) const {
     Types arguments;
     if (!circle::IsCircle(module_)) return arguments;
     for (const Value* input : function.body().inputs())
       arguments.push_back(input->declared_type());
     return arguments;
+  }
+
+  // A runtime resizes a subgraph's inputs to what it is given.
+  void NoteCircleCalls(const Node& node) {
+    circle::ForEachArgument(
+        node, [&](const Function& callee, size_t input, const Type& given) {
+          const auto [it, is_new] = common_arguments_.try_emplace(&callee);
+          Types& arguments = it->second;
+          if (is_new) arguments = ArgumentsOfUncalled(callee);
+          if (input < arguments.size())
+            arguments[input] = circle::WithCommonSizes(arguments[input], given);
+        });
   }
 
   void ApplyRule(TypeContext& context, std::span<Type> results) const {

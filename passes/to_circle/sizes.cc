@@ -124,8 +124,7 @@ Sizes ResizeSizes(const Node& node) {
 Sizes RangeSizes(const Node& node) {
   Require(node.input(0) &&
           node.input(0)->type().element_type() == ElementType::kF32);
-  const double span =
-      RoundTo(ElementType::kF32, Known(node, 1).at(0) - Known(node, 0).at(0));
+  const double span = Known(node, 1).at(0) - Known(node, 0).at(0);
   return {std::max(std::ceil(span / Known(node, 2).at(0)), 0.0)};
 }
 

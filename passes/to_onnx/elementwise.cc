@@ -23,8 +23,12 @@ Value* Differ(Site& s, Value* a, Value* b) {
 // Div rounds integers towards zero, and Mod takes the divisor's sign. They
 // disagree just where the quotient was rounded up.
 Value* FloorQuotient(Site& s, Value* a, Value* b) {
+  if (IsFloat(ElementOf(a))) {
+    // LiteRT divides in float64.
+    Value* exact = s.Emit("Div", {s.Cast(a, kF64), s.Cast(b, kF64)});
+    return s.Cast(s.Emit("Floor", {exact}), ElementOf(a));
+  }
   Value* quotient = s.Emit("Div", {a, b});
-  if (IsFloat(ElementOf(a))) return s.Emit("Floor", {quotient});
   Value* rest = s.Emit("Sub", {a, s.Emit("Mul", {quotient, b})});
   Value* was_rounded_up = Differ(s, rest, s.Emit("Mod", {a, b}));
   return s.Emit("Sub", {quotient, s.Cast(was_rounded_up, ElementOf(a))});

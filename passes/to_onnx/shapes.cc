@@ -11,6 +11,18 @@
 namespace graphir::to_onnx {
 namespace {
 
+// LiteRT counts the steps in the operands' type, and ONNX Runtime in float64.
+void RangeInType(Site& s) {
+  Value* start = s.AsScalar(s[0]);
+  Value* limit = s.AsScalar(s[1]);
+  Value* delta = s.AsScalar(s[2]);
+  if (!IsFloat(ElementOf(start)))
+    return s.Return(s.Emit("Range", {start, limit, delta}));
+  Value* count = s.Emit("Div", {s.Emit("Sub", {limit, start}), delta});
+  Value* steps = s.Emit("Range", {s.Like(start, 0), count, s.Like(start, 1)});
+  s.Return(s.Emit("Add", {start, s.Emit("Mul", {steps, delta})}));
+}
+
 // The option counts only where no input lists the sizes.
 void ReshapeOperand(Site& s) {
   Ints stated = s.Option<Ints>("new_shape", {});
@@ -183,11 +195,7 @@ constexpr Operator kShapeOperators[] = {
        s.Return(s.Emit("Expand", {s.AsScalar(s[1]), s.AsInt64(s[0])}));
      }},
     {"PACK", "Unsqueeze, Concat", Pack},
-    {"RANGE", "Range",
-     [](Site& s) {
-       s.Return(s.Emit("Range",
-                       {s.AsScalar(s[0]), s.AsScalar(s[1]), s.AsScalar(s[2])}));
-     }},
+    {"RANGE", "Range", RangeInType},
     {"RANK", "Shape, Size", Rank},
     {"RESHAPE", "Reshape", ReshapeOperand},
     {"SHAPE", "Shape", Shape},

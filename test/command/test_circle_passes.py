@@ -309,3 +309,40 @@ def test_the_sigmoid_form_of_gelu_is_left_without_a_note():
     result, report = tflite.optimise(model)
     assert tflite.names(result) == ["MUL", "LOGISTIC", "MUL"]
     assert "QuickGELU" not in report
+
+
+def returning_from_branches(compute, x, **fields):
+    model, main = tflite.start()
+    inputs = [main.input(np.array([True])), main.input(x, **fields)]
+    for name in ("then", "else"):
+        branch = Subgraph(model, name)
+        branch.returns(compute(branch, branch.input(x)))
+    like = branch.table.tensors[branch.table.outputs[0]]
+    options = table("IfOptions", thenSubgraphIndex=1, elseSubgraphIndex=2)
+    main.returns(main.op("IF", inputs, [main.tensor(like.shape, type=like.type)], options))
+    return model, main
+
+
+def test_a_branch_does_not_return_what_litert_computes_ahead_of_a_run():
+    def compute(branch, x):
+        # While this keeps the branch dynamic, LiteRT copies its results.
+        branch.op("WHERE", [x], [branch.tensor((1, 2), "int64", shapeSignature=[-1, 2])])
+        options = table("ShapeOptions", outType=tflite.schema.TensorType.INT32)
+        return branch.op("SHAPE", [x], [branch.tensor((2,), "int32")], options)
+
+    model, main = returning_from_branches(compute, normal(2, 4))
+    result, _ = tflite.optimise(model)
+    assert tflite.names(result, 1) == ["SHAPE", "MAXIMUM"]
+    assert_same_results(main)
+
+
+def test_a_branch_that_is_given_other_sizes_than_it_states_keeps_its_split():
+    def compute(branch, x):
+        parts = [branch.tensor((1, 2)) for _ in range(4)]
+        options = table("SplitOptions", numSplits=4)
+        branch.op("SPLIT", [branch.constant(np.int32(0)), x], parts, options)
+        return branch.op("ADD_N", parts)
+
+    model, main = returning_from_branches(compute, normal(4, 2), shapeSignature=[-1, 2])
+    tflite.optimise(model, "--passes", "split-concat{limit=2}")
+    assert_same_results(main, feeds=[np.array([True]), normal(8, 2)])

@@ -181,6 +181,9 @@ CASES = [
     case("BROADCAST_ARGS", ints(3, 1), ints(2, 1, 4), outputs=["int32"]),
     case("FILL", ints(2, 3), scalar(1.5)),
     case("RANGE", scalar(9), scalar(1), scalar(-3), outputs=["int32"]),
+    # In float64 these would have one step more, and in float32 a quotient more.
+    case("RANGE", scalar(0.0), scalar(1.0), scalar(0.01)),
+    case("FLOOR_DIV", np.float32([1, 6]), np.float32([0.1, 0.2])),
     case("SHAPE", X, outputs=["int32"], outType=INT32),
     case("RANK", X, outputs=["int32"]),
     case("DEPTH_TO_SPACE", normal(1, 2, 3, 8), blockSize=2),

@@ -421,3 +421,11 @@ def test_basic_pitch():
     feeds = [normal(1, 43844, 1)]
     # Its logarithm of small magnitudes enlarges the rounding of long sums.
     tflite.assert_close(run(result, feeds), tflite.run_in_litert(str(source), feeds), 1e-4)
+
+
+def test_the_example_sizes_of_an_output_are_not_declared():
+    model, main = tflite.start()
+    x = np.float32([0, 1, 1, 1])
+    main.returns(main.op("WHERE", [main.input(x)], [main.tensor((1, 1), "int64")]))
+    (output,) = assert_converts(model, [x]).graph.output
+    assert [dim.HasField("dim_value") for dim in output.type.tensor_type.shape.dim] == [False, True]

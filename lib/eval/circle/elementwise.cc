@@ -69,9 +69,14 @@ Tensor FloorMod(const Tensor& a, const Tensor& b) {
                             Standard("Add", {rest, b}), rest});
 }
 
+// LiteRT divides in float64, so a quotient is not rounded up to a whole number.
 Tensor FloorDiv(const Tensor& a, const Tensor& b) {
-  if (IsFloat(a.element_type()))
-    return Standard("Floor", {Standard("Div", {a, b})});
+  if (IsFloat(a.element_type())) {
+    RequireSameType(a, b);
+    const Tensor quotient = Standard(
+        "Div", {Convert(a, ElementType::kF64), Convert(b, ElementType::kF64)});
+    return Convert(Standard("Floor", {quotient}), a.element_type());
+  }
   return Standard("Div", {Standard("Sub", {a, FloorMod(a, b)}), b});
 }
 

@@ -11,6 +11,18 @@ namespace {
 
 using enum ElementType;
 
+// LiteRT counts the steps in the operands' type, and ONNX Runtime in float64.
+void RangeInType(Args& args) {
+  const Tensor& start = args[0];
+  if (!IsFloat(start.element_type()))
+    return args.Return(Standard("Range", {start, args[1], args[2]}));
+  const Tensor count =
+      Standard("Div", {Standard("Sub", {args[1], start}), args[2]});
+  const Tensor steps =
+      Standard("Range", {ScalarLike(start, 0), count, ScalarLike(start, 1)});
+  args.Return(Standard("Add", {start, Standard("Mul", {steps, args[2]})}));
+}
+
 // A list of sizes among the inputs goes before the option.
 void Reshape(Args& args) {
   Ints dims = args.Get<Ints>("new_shape", Ints());
@@ -214,9 +226,7 @@ void AddShapeKernels(KernelTable& table) {
     args.Return(Stacked(args.Tensors(), args.Int("axis", 0)));
   });
   Define(table, "PAD PADV2", Pad);
-  Define(table, "RANGE", [](Args& args) {
-    args.Return(Standard("Range", {args[0], args[1], args[2]}));
-  });
+  Define(table, "RANGE", RangeInType);
   Define(table, "RANK",
          [](Args& args) { args.Return(Tensor::Scalar(kI32, args[0].rank())); });
   DefineMove(table, "RESHAPE", Reshape);

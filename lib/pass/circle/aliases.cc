@@ -6,8 +6,10 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "graphir/ir/builder.h"
+#include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "lib/support/hash_tables.h"
 
@@ -19,6 +21,7 @@ constexpr std::string_view kSharingBuiltins[] = {"BITCAST", "EXPAND_DIMS",
 constexpr std::string_view kInPlaceBuiltins[] = {
     "ADD", "DIV", "DYNAMIC_UPDATE_SLICE", "MUL", "SOFTMAX", "SUB"};
 constexpr std::string_view kMeasuringBuiltins[] = {"RANK", "SHAPE"};
+constexpr std::string_view kCopyingBuiltins[] = {"LOGICAL_OR", "MAXIMUM"};
 
 bool IsAmong(std::span<const std::string_view> builtins, const Node* node) {
   return node && node->op().domain() == circle::kDomain &&
@@ -48,34 +51,84 @@ std::optional<int> VersionOfMaximum(ElementType element) {
   return std::nullopt;
 }
 
-// It is no Rewrite, as only one use changes, and shapes may be dynamic.
-bool CopyOperand(Node& node, size_t index, PassContext& context) {
-  Value* alias = node.input(index);
-  const std::optional<int> version =
-      VersionOfMaximum(alias->type().element_type());
+// Null, with a note, if no operator copies that type. It is no Rewrite, as only
+// one use changes, and shapes may be dynamic.
+Value* CopyWith(const Builder& builder, Value& value, const Node& site,
+                PassContext& context) {
+  const ElementType element = value.type().element_type();
+  const bool is_bool = element == ElementType::kBool;
+  const std::optional<int> version = is_bool ? 1 : VersionOfMaximum(element);
   if (!version) {
-    context.NoteRefusal("in-place",
-                        "may overwrite a tensor that LiteRT still needs, in a "
-                        "type that MAXIMUM cannot copy",
-                        node);
-    return false;
+    context.NoteRefusal("aliased",
+                        "may make LiteRT overwrite or free a tensor that it "
+                        "still needs, in a type that MAXIMUM cannot copy",
+                        site);
+    return nullptr;
   }
   Value* copy =
-      Builder(node).Call(Op(circle::kDomain, "MAXIMUM"), {alias, alias});
-  copy->set_type(alias->type());
-  copy->set_declared_type(alias->declared_type());
-  copy->set_notes(alias->notes());
+      builder.Call(Op(circle::kDomain, is_bool ? "LOGICAL_OR" : "MAXIMUM"),
+                   {&value, &value});
+  copy->set_type(value.type());
+  copy->set_declared_type(value.declared_type());
+  copy->set_notes(value.notes());
   if (*version > 1) {
     copy->producer()->set_notes(
         {.format_fields = {
              {std::string(circle::kVersionKey), std::to_string(*version)}}});
   }
-  node.SetInput(index, copy);
   context.Count("copy");
-  return true;
+  return copy;
 }
 
-Pass::Result CopyAliasesIn(Graph& graph, PassContext& context) {
+bool CopyOperand(Node& node, size_t index, PassContext& context) {
+  Value* copy = CopyWith(Builder(node), *node.input(index), node, context);
+  if (copy) node.SetInput(index, copy);
+  return copy != nullptr;
+}
+
+// Which operators LiteRT computes once, ahead of a run, grows from release to
+// release. So all that could be count, except those that make the copies.
+bool CopyPreparedResults(Graph& graph, PassContext& context) {
+  HashSet<const Value*> prepared;
+  const auto is_fixed = [&](const Value* input) {
+    return !input || input->kind() == Value::Kind::kConstant ||
+           prepared.contains(input);
+  };
+  for (const Node& node : graph.nodes()) {
+    if (IsAmong(kMeasuringBuiltins, &node) ||
+        (node.op().domain() == circle::kDomain && !node.inputs().empty() &&
+         !IsAmong(kCopyingBuiltins, &node) &&
+         std::ranges::all_of(node.inputs(), is_fixed)))
+      prepared.insert(node.outputs().begin(), node.outputs().end());
+  }
+  bool changed = false;
+  for (GraphOutput& output : graph.outputs()) {
+    Value& value = output.value();
+    if (!prepared.contains(&value)) continue;
+    Value* copy = CopyWith(Builder(graph), value, *value.producer(), context);
+    if (!copy) continue;
+    copy->set_name(output.name());
+    if (value.name() == output.name()) value.set_name("");
+    output.set_value(*copy);
+    changed = true;
+  }
+  return changed;
+}
+
+// Each once, in the order of their first calls. A WHILE copies its results.
+std::vector<Graph*> BranchesOf(const Module& module) {
+  std::vector<Graph*> branches;
+  HashSet<const Function*> seen;
+  ForEachNode(module, [&](const Node& node) {
+    if (node.op() == circle::kWhile) return;
+    ForEachCallee(node, [&](const Function& callee) {
+      if (seen.insert(&callee).second) branches.push_back(&callee.body());
+    });
+  });
+  return branches;
+}
+
+bool CopyAliasesIn(Graph& graph, PassContext& context) {
   // Values that may lie in the memory of an earlier one that looks free.
   HashSet<const Value*> guests;
   // Those of them whose memory has readers that LiteRT does not count.
@@ -106,7 +159,16 @@ Pass::Result CopyAliasesIn(Graph& graph, PassContext& context) {
 }  // namespace
 
 Pass CopyAliases() {
-  return Pass::OnEachGraph("copy-aliases", CopyAliasesIn).KeepingTypes();
+  const auto run = [](PassContext& context) {
+    bool changed = false;
+    ForEachGraph(context.module(), [&](Graph& graph) {
+      changed |= CopyAliasesIn(graph, context);
+    });
+    for (Graph* branch : BranchesOf(context.module()))
+      changed |= CopyPreparedResults(*branch, context);
+    return changed;
+  };
+  return Pass("copy-aliases", run).KeepingTypes();
 }
 
 }  // namespace graphir

@@ -1,4 +1,4 @@
-// copy-aliases: keeps LiteRT from computing in place over a tensor that is
+// copy-aliases: keeps LiteRT from overwriting or freeing a tensor that is
 // still needed.
 
 #ifndef GRAPHIR_LIB_PASS_CIRCLE_ALIASES_H_
@@ -13,8 +13,11 @@ namespace graphir {
 // the first and the last. Where one between them has others, the last operator
 // gets a copy.
 //
-// Any pass that removes or merges readers can leave such a chain, so a pipeline
-// that has changed a model ends with this one.
+// It also computes some tensors ahead of a run, such as a SHAPE, and a branch
+// that returns one frees it in each run. So the branch returns a copy.
+//
+// Any pass that removes, merges or folds nodes can bring either about, so a
+// pipeline that has changed a model ends with this one.
 Pass CopyAliases();
 
 }  // namespace graphir
