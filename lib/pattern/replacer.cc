@@ -49,7 +49,9 @@ Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
                rule.subject) {}
 
 absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
-  if (rule_.through_casts) WidenInputs();
+  // The rule's own code must not be shown placeholders for what it matched.
+  if (rule_.through_casts && !WidenInputs())
+    return is_fallback ? false : rewrite_.Commit();
   const std::span<Value* const> roots = match_.roots();
   std::vector<Value*> results;
   if (rule_.replace) results = rule_.replace(match_, rewrite_);
@@ -77,7 +79,7 @@ absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
   return rewrite_.Commit();
 }
 
-void Replacer::WidenInputs() {
+bool Replacer::WidenInputs() {
   std::vector<Value**> inputs;
   for (auto& binding : match_.bindings_) {
     if (auto* value = std::get_if<Value*>(&binding.bound))
@@ -102,7 +104,12 @@ void Replacer::WidenInputs() {
       }
     }
   }
-  for (Value** input : inputs) *input = CastTo(*input, widest_);
+  for (Value** input : inputs) {
+    Value* wide = CastTo(*input, widest_);
+    if (wide != *input && IsPlaceholder(*wide)) return false;
+    *input = wide;
+  }
+  return true;
 }
 
 // Only between floats: anything else was not reached through a Cast.

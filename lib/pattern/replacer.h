@@ -22,7 +22,8 @@ class Replacer {
   absl::StatusOr<bool> Run(bool is_fallback);
 
  private:
-  void WidenInputs();
+  // Returns false if a Cast is refused.
+  bool WidenInputs();
   Value* CastTo(Value* value, ElementType element);
   // `like` is the element type that a bare number takes. Null if omitted.
   Value* Build(const Expr& expr, ElementType like);
