@@ -1,5 +1,6 @@
 #include "lib/circle/tensor_writer.h"
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,8 +16,9 @@
 namespace graphir::circle {
 namespace {
 
-absl::Status WriteElementType(const Value& value, const Output& output,
-                              TableWriter& table) {
+absl::StatusOr<ElementType> WriteElementType(const Value& value,
+                                             const Output& output,
+                                             TableWriter& table) {
   const Type& type =
       value.initializer() ? value.initializer()->type() : StatedType(value);
   if (!type.is_known()) return Invalid("its type is not known; declare it");
@@ -30,7 +32,7 @@ absl::Status WriteElementType(const Value& value, const Output& output,
         absl::StrCat("the type ", name ? std::string(*name) : type.ToString()));
   }
   table.SetNumber("type", choice->number);
-  return absl::OkStatus();
+  return ElementTypeOf(choice->name);
 }
 
 absl::Status CheckScalesOf(const Value& value, std::span<const int32_t> shape) {
@@ -44,8 +46,9 @@ absl::Status CheckScalesOf(const Value& value, std::span<const int32_t> shape) {
   return CheckScales(scales ? scales->size() : 0, axis ? *axis : 0, shape);
 }
 
-absl::Status WriteShape(const Value& value, const Output& output,
-                        TableWriter& table) {
+absl::StatusOr<std::vector<int64_t>> WriteShape(const Value& value,
+                                                const Output& output,
+                                                TableWriter& table) {
   const Type& stated = StatedType(value);
   const Type& known =
       value.initializer() ? value.initializer()->type() : stated;
@@ -69,7 +72,7 @@ absl::Status WriteShape(const Value& value, const Output& output,
       !value.graph().module().attributes().Find(kRanksUnstated)) {
     table.SetNumber("has_rank", 1);
   }
-  return absl::OkStatus();
+  return std::vector<int64_t>(shape.begin(), shape.end());
 }
 
 // Otherwise it is a variable, lies in another file, or is the scratch memory of
@@ -82,6 +85,14 @@ bool NeedsData(const Value& stored) {
     if (!use.user() || use.user()->op().domain() != kCustomDomain) return true;
   }
   return false;
+}
+
+bool HasEncodedData(const Value& value) {
+  return std::ranges::any_of(
+      value.notes().format_fields, [](const auto& field) {
+        return field.first.starts_with("circle.sparsity.") ||
+               field.first.starts_with("circle.compression_type");
+      });
 }
 
 absl::StatusOr<Buffer> DataOf(const Value& value, const Output& output) {
@@ -111,10 +122,16 @@ absl::StatusOr<TableOffset> WriteTensor(const Value& value,
                                         std::string_view name, Output& output,
                                         ModelTables& tables) {
   TableWriter table(output, "Tensor");
-  GRAPHIR_RETURN_IF_ERROR(WriteElementType(value, output, table));
-  GRAPHIR_RETURN_IF_ERROR(WriteShape(value, output, table));
+  GRAPHIR_ASSIGN_OR_RETURN(const ElementType element,
+                           WriteElementType(value, output, table));
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<int64_t> shape,
+                           WriteShape(value, output, table));
   GRAPHIR_RETURN_IF_ERROR(table.WriteNotes(value.notes(), {kTypeKey, kIdKey}));
   GRAPHIR_ASSIGN_OR_RETURN(const Buffer data, DataOf(value, output));
+  if (data.size() > 0 && BitWidth(element) > 0 && !HasEncodedData(value)) {
+    GRAPHIR_RETURN_IF_ERROR(
+        Tensor::FromBytes(element, std::move(shape), data).status());
+  }
   GRAPHIR_ASSIGN_OR_RETURN(const int64_t buffer, tables.AddWeights(data));
   table.SetNumber("buffer", buffer);
   table.SetString("name", name);
