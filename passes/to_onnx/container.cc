@@ -155,11 +155,9 @@ void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
   for (size_t i = 0; i < stated.size(); ++i) {
     GraphOutput& output = graph.outputs()[i];
     const Type inferred = output.value().type().WithoutFormulas();
-    // The file's sizes may be those of one example, and ONNX Runtime takes a
-    // declared size for a fact.
-    const Type hint = WithoutSizes(stated[i]);
-    output.set_declared_type(Bare(
-        AreCompatible(inferred, hint) ? RefineType(inferred, hint) : inferred));
+    output.set_declared_type(Bare(AreCompatible(inferred, stated[i])
+                                      ? RefineType(inferred, stated[i])
+                                      : inferred));
   }
   NameInterface(graph);
   module.set_notes({.metadata = SignatureNames(module)});

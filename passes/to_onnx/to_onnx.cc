@@ -53,6 +53,26 @@ bool CallsSubgraph(const Node& node) {
   });
 }
 
+// Whether no size can differ from run to run. Any computed integer may be one.
+bool HasFixedSizes(const Graph& graph) {
+  const auto is_static = [](const Value* input) {
+    return input->type().rank() &&
+           std::ranges::all_of(input->type().dims(), &Dim::is_static);
+  };
+  const auto may_be_size = [](const Value* input) {
+    return input && !ViewConstant(*input) &&
+           !IsFloat(input->type().element_type());
+  };
+  const auto may_vary = [&](const Node& node) {
+    const std::string& name = node.op().name();
+    return node.op().domain() != circle::kDomain || CallsSubgraph(node) ||
+           name == "RANGE" || name == "UNIQUE" || name == "WHERE" ||
+           std::ranges::any_of(node.inputs(), may_be_size);
+  };
+  return std::ranges::all_of(graph.inputs(), is_static) &&
+         std::ranges::none_of(graph.nodes(), may_vary);
+}
+
 // What the nodes of one conversion share.
 struct Progress {
   Obstacles obstacles;
@@ -145,8 +165,13 @@ Pass::Result Prepare(PassContext& context) {
 Pass::Result Convert(PassContext& context) {
   Module& module = context.module();
   std::vector<Type> stated;
-  for (const GraphOutput& output : module.main().outputs())
-    stated.push_back(output.value().type().WithoutFormulas());
+  // The file's sizes may be those of one example, and ONNX Runtime takes a
+  // declared size for a fact.
+  const bool has_fixed_sizes = HasFixedSizes(module.main());
+  for (const GraphOutput& output : module.main().outputs()) {
+    const Type type = output.value().type().WithoutFormulas();
+    stated.push_back(has_fixed_sizes ? type : WithoutSizes(type));
+  }
   Progress progress;
   if (Survey(module, progress.obstacles)) {
     for (const auto& graph : module.entry_graphs())
