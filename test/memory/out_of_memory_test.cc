@@ -46,6 +46,10 @@ void* operator new(size_t size) {
   if (!block) throw std::bad_alloc();
   return block;
 }
+// A sanitizer's own would not match the `operator delete` here.
+void* operator new(size_t size, const std::nothrow_t&) noexcept {
+  return std::malloc(size);
+}
 void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, size_t) noexcept { std::free(block); }
 
