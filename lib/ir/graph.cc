@@ -30,6 +30,9 @@ std::optional<int64_t> Graph::opset(std::string_view domain) const {
 }
 
 Value& Graph::AddInput(std::string name, Type type) {
+  // The list grows first, so that a failure loses no value.
+  if (inputs_.size() == inputs_.capacity())
+    inputs_.reserve(2 * inputs_.size() + 1);
   Value& input = *inputs_.emplace_back(
       Value::Create(Value::Kind::kInput, *this, nullptr, inputs_.size()));
   input.set_name(std::move(name));
@@ -65,8 +68,14 @@ void Graph::EraseConstant(Value& constant) {
 }
 
 Node& Graph::AddNode(NodeSpec spec, Node* before) {
-  auto* node =
-      new (core_->arena.allocate(sizeof(Node))) Node(*this, std::move(spec));
+  void* block = core_->arena.allocate(sizeof(Node));
+  Node* node = nullptr;
+  try {
+    node = new (block) Node(*this, std::move(spec));
+  } catch (...) {
+    core_->arena.deallocate(block, sizeof(Node));
+    throw;
+  }
   Insert(*node, before);
   return *node;
 }

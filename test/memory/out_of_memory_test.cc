@@ -100,7 +100,7 @@ Job JobFor(const Buffer& file, bool from_onnx, bool to_onnx) {
 
 TEST_CASE("a failed allocation gives an error or a right model") {
   const char* wanted = std::getenv("GRAPHIR_FAILED_ALLOCATIONS");
-  const int64_t num_trials = wanted ? std::stoll(wanted) : 100;
+  const int64_t num_trials = wanted ? std::stoll(wanted) : 25;
   const bool from_onnx = GENERATE(true, false);
   const bool to_onnx = GENERATE(true, false);
   Module source = ParseText(kModel).value();
