@@ -8,6 +8,7 @@
 #include "graphir/ops/views.h"
 #include "lib/pass/attention_lowering.h"
 #include "lib/pass/gru_lowering.h"
+#include "lib/pass/norm_lowering.h"
 #include "lib/pass/rotary_lowering.h"
 #include "lib/pass/runtime_limits.h"
 #include "lib/support/errors.h"
@@ -77,32 +78,6 @@ Emitted LowerSwishForRuntime(const Builder& builder, NodeSpec spec) {
   return EmitAsIs(builder, std::move(spec));
 }
 
-// The runtime's SimplifiedLayerNormalization squats in the standard domain,
-// where it makes a model invalid. Its Skip form does not, and doubling the
-// input, with four times the epsilon, leaves the result as it is.
-Lowering RmsNormLowering(OnnxRuntime runtime) {
-  return [runtime](const Builder& builder, NodeSpec spec) -> Emitted {
-    if (OpsetHas(builder, spec.op)) return EmitAsIs(builder, std::move(spec));
-    spec.inputs.resize(2);
-    Value* x = spec.inputs[0];
-    Value* scale = spec.inputs[1];
-    const Type type = x && scale ? x->type() : Type();
-    const auto epsilon = spec.attributes.GetOr<float>("epsilon", 1e-5F);
-    // A shader adds in float16, which the doubling could overflow.
-    const bool can_double = type.element_type() == ElementType::kF32 ||
-                            (type.element_type() == ElementType::kF16 &&
-                             runtime == OnnxRuntime::kCpu);
-    if (!can_double || !epsilon || (type.rank() != 2 && type.rank() != 3) ||
-        scale->type().element_type() != type.element_type() ||
-        spec.attributes.GetOr<int64_t>("axis", -1) != -1)
-      return Invalid("needs opset 23: pass --opset 23");
-    return EmitAsIs(builder,
-                    {Op(kRuntimeDomain, "SkipSimplifiedLayerNormalization"),
-                     {x, x, scale},
-                     {{"epsilon", 4 * *epsilon}}});
-  };
-}
-
 }  // namespace
 
 Emitted EmitAsIs(const Builder& builder, NodeSpec spec) {
@@ -141,7 +116,7 @@ Target OnnxRuntimeTarget(const TargetOptions& options) {
   target.lowerings[ops::kSwish] = LowerSwishForRuntime;
   target.lowerings[ops::kAttention] = AttentionLowering(OnnxRuntime::kCpu);
   target.lowerings[ops::kRotaryEmbedding] = RotaryLowering(OnnxRuntime::kCpu);
-  target.lowerings[ops::kRMSNormalization] = RmsNormLowering(OnnxRuntime::kCpu);
+  target.lowerings[ops::kRMSNormalization] = LowerRmsNormForRuntime;
   target.accepts = RuntimeAccepts;
   target.default_passes += ",fuse-silu,fuse-runtime";
   return target;
@@ -153,8 +128,6 @@ Target WebGpuTarget(const TargetOptions& options) {
   target.lowerings[ops::kAttention] = AttentionLowering(OnnxRuntime::kWebGpu);
   target.lowerings[ops::kRotaryEmbedding] =
       RotaryLowering(OnnxRuntime::kWebGpu);
-  target.lowerings[ops::kRMSNormalization] =
-      RmsNormLowering(OnnxRuntime::kWebGpu);
   target.accepts = WebGpuAccepts;
   // A shader has 8 storage buffers, and the operator's other side takes one.
   target.default_passes += ",split-concat{limit=7}";

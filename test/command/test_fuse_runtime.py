@@ -99,7 +99,11 @@ def test_conv_and_relu(attributes):
 def test_skip_norms(norm, opset, arguments, operator, tail, residual, element):
     model = model_of(f"{residual} {norm} {tail}", element=element, opset=opset)
     left = fused(model, *arguments, tolerance=ELEMENTS[element])
-    assert left == {"Tanh": 1, operator: 1, tail[4:7]: 1}
+    if norm == RMS_OF_SUM and element == "float16":
+        # A GPU would add the doubled input in float16.
+        assert operator not in left
+    else:
+        assert left == {"Tanh": 1, operator: 1, tail[4:7]: 1}
 
 
 @pytest.mark.parametrize("norm", [RMS_OF_SUM, "z = LayerNormalization(t, w, b)"])
