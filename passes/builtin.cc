@@ -116,13 +116,7 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
        .create = [](const PassOptions&) { return FuseNorm(); }});
   add({.name = "fuse-gru",
        .summary = "Turns a GRU that is looped or unrolled into one operator.",
-       .options = {{"guard-empty-batch", FuseGruOptions().guard_empty_batch,
-                    "Computes a spare sample, so that ONNX Runtime survives a "
-                    "batch of 0."}},
-       .create = [](const PassOptions& given) {
-         return FuseGru(
-             {.guard_empty_batch = given.Get<bool>("guard-empty-batch")});
-       }});
+       .create = [](const PassOptions&) { return FuseGru(); }});
   add({.name = "fuse-attention",
        .summary = "Turns scaled dot-product attention into one operator.",
        .create = [](const PassOptions&) { return FuseAttention(); }});

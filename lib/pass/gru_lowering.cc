@@ -35,6 +35,81 @@ absl::Status Malformed() {
   return Invalid("cannot be written: its GRU is malformed");
 }
 
+// ONNX Runtime's GRU ends the process if its batch is empty. This gives such a
+// batch one spare sample, and drops that from the results.
+class SpareSample {
+ public:
+  SpareSample(const Builder& builder, Value& x) : builder_(builder) {
+    if (builder.graph().opset() < kComputedPadsOpset) return;
+    Value* batch = builder.Call(ops::kGather,
+                                {builder.Call(ops::kShape, {&x}), Number(1)});
+    is_empty_ = builder.Call(Op("Equal"), {batch, Number(0)});
+    // Unlike a Slice, a Gather of these leaves the results the batch's symbol.
+    samples_ = builder.Call(ops::kRange, {Number(0), batch, Number(1)});
+  }
+
+  Value* Add(Value* tensor, size_t rank, size_t axis) const {
+    Ints pads(2 * rank);
+    Value* none = List(pads);
+    pads[rank + axis] = 1;
+    if (!is_empty_) return builder_.Call(Op("Pad"), {tensor}, {{"pads", pads}});
+    return builder_.Call(
+        Op("Pad"),
+        {tensor, builder_.Call(ops::kWhere, {is_empty_, List(pads), none})});
+  }
+
+  Value* Drop(Value* tensor, int64_t axis) const {
+    if (samples_)
+      return builder_.Call(ops::kGather, {tensor, samples_}, {{"axis", axis}});
+    if (builder_.graph().opset() < kComputedSliceOpset) {
+      return builder_.Call(
+          ops::kSlice, {tensor},
+          {{"starts", Ints{0}}, {"ends", Ints{-1}}, {"axes", Ints{axis}}});
+    }
+    return builder_.Call(ops::kSlice,
+                         {tensor, List({0}), List({-1}), List({axis})});
+  }
+
+ private:
+  static constexpr int64_t kComputedSliceOpset = 10;
+  static constexpr int64_t kComputedPadsOpset = 11;
+
+  Value* List(const Ints& numbers) const {
+    return builder_.Constant(Tensor::Int64s(numbers));
+  }
+  Value* Number(int64_t number) const {
+    return builder_.Constant(Tensor::FromInts(kI64, {}, {&number, 1}));
+  }
+
+  const Builder& builder_;
+  // Both are null where pads cannot be computed: every batch gets the sample.
+  Value* is_empty_ = nullptr;
+  Value* samples_ = nullptr;
+};
+
+// ONNX Runtime rejects the other layout, whatever the batch.
+bool NeedsSpareSample(const NodeSpec& spec) {
+  const Value* x = OperandOf(spec, kX);
+  return x && spec.attributes.GetOr<int64_t>("layout", 0) == 0 &&
+         (x->type().rank() != 3 ||
+          !(x->type().dims()[1] - 1).is_never_negative());
+}
+
+std::vector<Value*> EmitWithSpareSample(const Builder& builder, NodeSpec spec) {
+  const SpareSample spare(builder, *spec.inputs[kX]);
+  for (const Operand operand : {kX, kInitial}) {
+    if (Value* matrices = OperandOf(spec, operand))
+      spec.inputs[operand] = spare.Add(matrices, 3, 1);
+  }
+  if (Value* lengths = OperandOf(spec, kLengths))
+    spec.inputs[kLengths] = spare.Add(lengths, 1, 0);
+  std::vector<Value*> results;
+  // The states of all steps have one more axis before the batch.
+  for (Value* states : builder.Create(std::move(spec)).outputs())
+    results.push_back(spare.Drop(states, results.empty() ? 2 : 1));
+  return results;
+}
+
 // ONE's kernels check none of this, and give wrong numbers without it.
 absl::Status CheckCircleContract(const NodeSpec& spec) {
   const Value* x = OperandOf(spec, kX);
@@ -130,6 +205,8 @@ Emitted LowerGruForOnnx(const Builder& builder, NodeSpec spec) {
     return Invalid("needs a kernel for ", ToString(element),
                    ", which ONNX Runtime lacks");
   }
+  if (NeedsSpareSample(spec))
+    return EmitWithSpareSample(builder, std::move(spec));
   return EmitAsIs(builder, std::move(spec));
 }
 

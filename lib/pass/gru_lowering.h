@@ -9,7 +9,8 @@
 
 namespace graphir {
 
-// For float32 and float16, which ONNX Runtime has kernels for.
+// For float32 and float16, which ONNX Runtime has kernels for. The result
+// survives an empty batch, as that runtime's kernel alone does not.
 absl::StatusOr<std::vector<Value*>> LowerGruForOnnx(const Builder& builder,
                                                     NodeSpec spec);
 

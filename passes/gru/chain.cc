@@ -31,12 +31,12 @@ struct Stack {
 class ChainFuser {
  public:
   ChainFuser(std::span<const Cell> chain, const IndexScope& scope,
-             const FuseGruOptions& options, PassContext& context)
+             PassContext& context)
       : chain_(chain),
         scope_(scope),
         rewrite_(context, *chain.back().output->producer(),
                  chain.size() == 1 ? "gru.step" : "gru.unrolled", "GRU"),
-        emitter_(rewrite_, options),
+        emitter_(rewrite_),
         site_(chain.back().output->graph(), context.effects()) {}
 
   Pass::Result Run() {
@@ -225,8 +225,8 @@ bool Continues(const Cell& cell, const Cell& next) {
 }
 
 Pass::Result FuseChain(std::span<const Cell> chain, const IndexScope& scope,
-                       const FuseGruOptions& options, PassContext& context) {
-  return ChainFuser(chain, scope, options, context).Run();
+                       PassContext& context) {
+  return ChainFuser(chain, scope, context).Run();
 }
 
 }  // namespace graphir::gru

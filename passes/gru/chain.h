@@ -6,7 +6,6 @@
 #include <span>
 
 #include "graphir/pass/pass.h"
-#include "graphir/passes/fuse_gru.h"
 #include "passes/gru/cell.h"
 
 namespace graphir::gru {
@@ -16,7 +15,7 @@ bool Continues(const Cell& cell, const Cell& next);
 
 // The last step must have all its weights.
 Pass::Result FuseChain(std::span<const Cell> chain, const IndexScope& scope,
-                       const FuseGruOptions& options, PassContext& context);
+                       PassContext& context);
 
 }  // namespace graphir::gru
 

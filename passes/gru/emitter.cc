@@ -71,12 +71,6 @@ Value* Emitter::Slice(Value* tensor, int64_t begin, int64_t end, int64_t step) {
   return rewrite_.Emit(ops::kSlice, std::move(inputs));
 }
 
-Value* Emitter::DropLast(Value* tensor, int64_t axis) {
-  return rewrite_.Emit(
-      ops::kSlice, {tensor, EmitInts(rewrite_, {0}), EmitInts(rewrite_, {-1}),
-                    EmitInts(rewrite_, {axis})});
-}
-
 // Sizes that are not static are taken to be the same on both sides.
 Value* Emitter::Reshape(Value* tensor, std::span<const Dim> from,
                         std::span<const Dim> to) {
@@ -203,15 +197,10 @@ Layer Emitter::Gru(LayerSpec spec) {
     for (const Steps& input : spec.inputs) parts.push_back(input.tensor);
     x.tensor = rewrite_.Emit(ops::kConcat, std::move(parts), {{"axis", 2}});
   }
-  // ONNX Runtime's GRU ends the process if it is given no step or no sample.
-  const bool adds_row = options_.guard_empty_batch && !x.shape.rows.is_static();
-  if (adds_row && state.tensor)
-    state.tensor = rewrite_.Emit(
-        kPad, {state.tensor, EmitInts(rewrite_, {0, 0, 0, 0, 1, 0})});
-  if (spec.may_be_empty || adds_row) {
+  // ONNX Runtime's GRU ends the process if it is given no step.
+  if (spec.may_be_empty) {
     std::vector<int64_t> pads(6);
-    pads[x.reversed ? 0 : 3] = spec.may_be_empty ? 1 : 0;
-    pads[4] = adds_row ? 1 : 0;
+    pads[x.reversed ? 0 : 3] = 1;
     x.tensor = rewrite_.Emit(kPad, {x.tensor, EmitInts(rewrite_, pads)});
   }
   const std::optional<Tensor> biases = weights.Biases();
@@ -225,11 +214,7 @@ Layer Emitter::Gru(LayerSpec spec) {
       2};
   while (!gru.inputs.back()) gru.inputs.pop_back();
   if (x.reversed) gru.attributes.Set("direction", "reverse");
-  std::vector<Value*> results = rewrite_.Emit(std::move(gru));
-  if (adds_row) {
-    if (results[0]) results[0] = DropLast(results[0], 2);
-    results[1] = DropLast(results[1], 1);
-  }
+  const std::vector<Value*> results = rewrite_.Emit(std::move(gru));
   return {
       {results[0], x.count, {x.shape.rows, weights.hidden_size}, x.reversed},
       results[1],
@@ -251,7 +236,7 @@ Steps Emitter::States(const Layer& layer) {
       rewrite_.Emit(ops::kSqueeze, {steps.tensor, EmitInts(rewrite_, {1})});
   if (layer.is_padded) {
     steps.tensor = steps.reversed ? Slice(steps.tensor, 1, kEnd)
-                                  : DropLast(steps.tensor, 0);
+                                  : Slice(steps.tensor, 0, -1);
   }
   return steps;
 }

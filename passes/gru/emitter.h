@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "graphir/pass/rewrite.h"
-#include "graphir/passes/fuse_gru.h"
 #include "passes/gru/rows.h"
 #include "passes/gru/weights.h"
 
@@ -45,8 +44,7 @@ struct Layer {
 
 class Emitter {
  public:
-  Emitter(Rewrite& rewrite, const FuseGruOptions& options)
-      : rewrite_(rewrite), options_(options) {}
+  explicit Emitter(Rewrite& rewrite) : rewrite_(rewrite) {}
 
   // All of `sequence` along `axis`. Requires a StepShape.
   Steps Take(Value* sequence, size_t axis, bool reversed);
@@ -68,7 +66,6 @@ class Emitter {
  private:
   Value* Pick(Value* tensor, int64_t index);
   Value* Slice(Value* tensor, int64_t begin, int64_t end, int64_t step = 1);
-  Value* DropLast(Value* tensor, int64_t axis);
   Value* Reshape(Value* tensor, std::span<const Dim> from,
                  std::span<const Dim> to);
   Steps AsOneStep(Value* matrix);
@@ -77,7 +74,6 @@ class Emitter {
   void Broadcast(std::vector<Steps*> operands, Dim rows);
 
   Rewrite& rewrite_;
-  const FuseGruOptions& options_;
 };
 
 }  // namespace graphir::gru

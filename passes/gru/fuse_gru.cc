@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "graphir/ir/origins.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/loop_view.h"
@@ -74,7 +73,7 @@ bool Distrust(const Symbols& symbols, Module& module) {
   return true;
 }
 
-Pass::Result FuseLoops(const FuseGruOptions& options, PassContext& context) {
+Pass::Result FuseLoops(PassContext& context) {
   Module& module = context.module();
   const bool distrusts = Distrust(SymbolsOfTripCounts(module), module);
   bool changed = false;
@@ -83,7 +82,7 @@ Pass::Result FuseLoops(const FuseGruOptions& options, PassContext& context) {
     if (changed) InferTypes(node);
     const std::optional<LoopView> loop = ViewLoop(node);
     if (!loop) return false;
-    Pass::Result fused = gru::FuseLoop(node, *loop, options, context);
+    Pass::Result fused = gru::FuseLoop(node, *loop, context);
     changed |= fused.value_or(false);
     return fused;
   };
@@ -92,7 +91,7 @@ Pass::Result FuseLoops(const FuseGruOptions& options, PassContext& context) {
   return result;
 }
 
-Pass::Result FuseSteps(const FuseGruOptions& options, PassContext& context) {
+Pass::Result FuseSteps(PassContext& context) {
   std::unordered_set<const Graph*> bodies;
   std::unordered_set<const Function*> called;
   ForEachNode(context.module(), [&](const Node& node) {
@@ -103,43 +102,20 @@ Pass::Result FuseSteps(const FuseGruOptions& options, PassContext& context) {
   const auto fuse = [&](Graph& graph, PassContext& context) -> Pass::Result {
     // The body of a WHILE that was fused stays until dce.
     if (graph.function() && !called.contains(graph.function())) return false;
-    return gru::FuseUnrolled(graph, bodies.contains(&graph), options, context);
+    return gru::FuseUnrolled(graph, bodies.contains(&graph), context);
   };
   return Pass::OnEachGraph("", fuse).Run(context);
 }
 
-Pass::Result Fuse(const FuseGruOptions& options, PassContext& context) {
+Pass::Result FuseGrus(PassContext& context) {
   if (!context.explain() && !HasGates(context.module())) return false;
-  GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(options, context));
-  GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(options, context));
+  GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(context));
+  GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(context));
   return loops || steps;
-}
-
-// It covers earlier runs too, as a repeated pass reports only its last notes.
-void NoteUnguarded(PassContext& context) {
-  static const Op kGru("GRU");
-  ForEachNode(context.module(), [&](const Node& node) {
-    if (!Applies(node, kGru) || !node.input(0) || OriginsOf(node).empty())
-      return;
-    const auto dims = node.input(0)->type().dims();
-    if (dims.size() == 3 && (dims[1] - 1).is_never_negative()) return;
-    context.NoteRefusal(
-        "fused GRU",
-        "cannot take an empty batch, which ends ONNX Runtime's process; "
-        "fuse-gru{guard-empty-batch=true} guards against that",
-        node);
-  });
 }
 
 }  // namespace
 
-Pass FuseGru(const FuseGruOptions& options) {
-  const auto run = [options](PassContext& context) {
-    Pass::Result changed = Fuse(options, context);
-    NoteUnguarded(context);
-    return changed;
-  };
-  return Pass("fuse-gru", run).KeepingTypes();
-}
+Pass FuseGru() { return Pass("fuse-gru", FuseGrus).KeepingTypes(); }
 
 }  // namespace graphir

@@ -38,14 +38,13 @@ bool DependsOnTrip(Dim formula) {
 // Each step of it returns false after a refusal.
 class LoopFuser {
  public:
-  LoopFuser(Node& node, const LoopView& loop, const FuseGruOptions& options,
-            PassContext& context)
+  LoopFuser(Node& node, const LoopView& loop, PassContext& context)
       : node_(node),
         loop_(loop),
         scope_(loop.scope),
         context_(context),
         rewrite_(context, node, "gru.loop", "GRU"),
-        emitter_(rewrite_, options),
+        emitter_(rewrite_),
         site_(node.graph(), context.effects()) {
     for (const Carried& carried : loop.carried)
       by_argument_[carried.argument] = &carried;
@@ -256,10 +255,9 @@ class LoopFuser {
 
 }  // namespace
 
-Pass::Result FuseLoop(Node& node, const LoopView& loop,
-                      const FuseGruOptions& options, PassContext& context) {
+Pass::Result FuseLoop(Node& node, const LoopView& loop, PassContext& context) {
   ExplainMisses(*loop.body, loop.scope, context);
-  return LoopFuser(node, loop, options, context).Run();
+  return LoopFuser(node, loop, context).Run();
 }
 
 }  // namespace graphir::gru

@@ -5,13 +5,12 @@
 
 #include "graphir/ops/loop_view.h"
 #include "graphir/pass/pass.h"
-#include "graphir/passes/fuse_gru.h"
 
 namespace graphir::gru {
 
 // The loop goes only if each result that is used can be had without it.
 Pass::Result FuseLoop(Node& node, const experimental::LoopView& loop,
-                      const FuseGruOptions& options, PassContext& context);
+                      PassContext& context);
 
 }  // namespace graphir::gru
 

@@ -22,12 +22,8 @@ const void* StorageOf(const Cell& cell) {
 // their turn comes: fusing one layer replaces the inputs of the next.
 class UnrolledFuser {
  public:
-  UnrolledFuser(Graph& graph, bool is_loop_body, const FuseGruOptions& options,
-                PassContext& context)
-      : graph_(graph),
-        is_loop_body_(is_loop_body),
-        options_(options),
-        context_(context) {}
+  UnrolledFuser(Graph& graph, bool is_loop_body, PassContext& context)
+      : graph_(graph), is_loop_body_(is_loop_body), context_(context) {}
 
   Pass::Result Run() {
     FindCells();
@@ -37,7 +33,7 @@ class UnrolledFuser {
       if (chain.empty() || (chain.size() == 1 && !IsStreamingStep(chain[0])))
         continue;
       GRAPHIR_ASSIGN_OR_RETURN(const bool fused,
-                               FuseChain(chain, scope_, options_, context_));
+                               FuseChain(chain, scope_, context_));
       changed |= fused;
     }
     if (!is_loop_body_) ExplainMisses(graph_, scope_, context_, taken_);
@@ -104,7 +100,6 @@ class UnrolledFuser {
 
   Graph& graph_;
   const bool is_loop_body_;
-  const FuseGruOptions& options_;
   PassContext& context_;
   const IndexScope scope_;
   std::vector<uint32_t> cells_;
@@ -118,8 +113,8 @@ class UnrolledFuser {
 }  // namespace
 
 Pass::Result FuseUnrolled(Graph& graph, bool is_loop_body,
-                          const FuseGruOptions& options, PassContext& context) {
-  return UnrolledFuser(graph, is_loop_body, options, context).Run();
+                          PassContext& context) {
+  return UnrolledFuser(graph, is_loop_body, context).Run();
 }
 
 }  // namespace graphir::gru

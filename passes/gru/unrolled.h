@@ -4,14 +4,13 @@
 #define GRAPHIR_PASSES_GRU_UNROLLED_H_
 
 #include "graphir/pass/pass.h"
-#include "graphir/passes/fuse_gru.h"
 
 namespace graphir::gru {
 
 // In a loop's body, a lone step on a carried state is left for FuseLoop, which
 // also reports the near misses there.
 Pass::Result FuseUnrolled(Graph& graph, bool is_loop_body,
-                          const FuseGruOptions& options, PassContext& context);
+                          PassContext& context);
 
 }  // namespace graphir::gru
 

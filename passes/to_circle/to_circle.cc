@@ -97,7 +97,9 @@ Pass::Result WriteInterface(PassContext& context) {
 }
 
 std::vector<Pass> Conversion(const Target& target) {
-  const Target onnx = OnnxTarget();
+  Target onnx = OnnxTarget();
+  // A GRU is not for ONNX Runtime here, and needs none of its workarounds.
+  onnx.lowerings.erase(Op("GRU"));
   const Pass simplify = Simplify({.max_growth = kMostGrowth});
   const Pass dce = EliminateDeadCode();
   return {

@@ -185,12 +185,11 @@ Pass::Result Convert(PassContext& context) {
 }  // namespace
 }  // namespace to_onnx
 
-// GRUs are fused while their loops are as the exporter wrote them. The source
-// takes an empty batch, so the result must too.
+// GRUs are fused while their loops are as the exporter wrote them.
 std::vector<Pass> ConversionToOnnx(const Target& /*target*/) {
-  return {Pass("prepare-for-onnx", to_onnx::Prepare).KeepingTypes(),
-          FuseGru({.guard_empty_batch = true}), EliminateDeadCode(),
-          Pass("to-onnx", to_onnx::Convert).KeepingTypes(), SinkTransposes()};
+  return {Pass("prepare-for-onnx", to_onnx::Prepare).KeepingTypes(), FuseGru(),
+          EliminateDeadCode(), Pass("to-onnx", to_onnx::Convert).KeepingTypes(),
+          SinkTransposes()};
 }
 
 }  // namespace graphir

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import random
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,9 +12,11 @@ from harness import (
     assert_same_results,
     operators,
     optimise,
+    parse,
     random_feeds,
     read_report,
     run,
+    with_initializers,
 )
 from onnx import helper, numpy_helper
 
@@ -24,7 +25,6 @@ TOLERANCE = 1e-5
 FUSE = ("--passes", "fuse-gru,dce")
 # The pass must do as well on a graph that was tidied first.
 PIPELINES = [FUSE, (), ("--passes", "simplify,fuse-gru,dce")]
-GUARDED = ("--passes", "fuse-gru{guard-empty-batch=true},default")
 LOOPS = ["for", "while", "scan"]
 RIVALS = {
     "Add": "Sub",
@@ -190,7 +190,7 @@ def test_a_loop_may_read_a_list_of_slices(steps, reverse):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_an_empty_batch_is_guarded_on_request(seed):
+def test_an_empty_batch_gives_empty_states(seed):
     # With time second, the runtime's own Scan cannot take an empty batch.
     spelling = dataclasses.replace(
         Spelling.random(seed),
@@ -201,8 +201,7 @@ def test_an_empty_batch_is_guarded_on_request(seed):
         time_axis=0,
     )
     before = spelling.model()
-    after = optimise(before, *GUARDED, "--report", "report.json")
-    assert "empty batch" not in Path("report.json").read_text()
+    after = optimise(before)
     assert_fused(after, spelling.layers)
     assert_same_results(before, after, TOLERANCE)
     x = np.zeros((4, 0, 3), np.float32)
@@ -210,13 +209,29 @@ def test_an_empty_batch_is_guarded_on_request(seed):
     assert_same_results(before, after, x=x, **states)
 
 
-@pytest.mark.parametrize(("batch", "notes"), [(2, []), ("batch", [2])])
-def test_sites_without_that_guard_are_counted(batch, notes):
-    optimise(Spelling("for", batch=batch, layers=2).model(), "--report", "report.json")
-    passes = read_report()["passes"]
-    found = [note for entry in passes for note in entry["refusals"]]
-    assert [len(note["sites"]) for note in found] == notes
-    assert all("fuse-gru{guard-empty-batch=true}" in note["message"] for note in found)
+@pytest.mark.parametrize("opset", [9, 10, 11])
+def test_an_empty_batch_at_an_old_opset(opset):
+    before = parse(
+        """g (float[n, 3] x, float[n, 2] h) => (float[n, 2] y) {
+            a = MatMul(x, w) ar, az, an = Split <axis = 1> (a)
+            c = MatMul(h, u) cr, cz, cn = Split <axis = 1> (c)
+            sr = Add(ar, cr) r = Sigmoid(sr) sz = Add(az, cz) z = Sigmoid(sz)
+            reset = Mul(r, cn) sn = Add(an, reset) n = Tanh(sn)
+            gap = Sub(h, n) kept = Mul(z, gap) y = Add(n, kept)
+        }""",
+        opset,
+    )
+    rng = np.random.default_rng(0)
+    with_initializers(before, {"w": rng.random((3, 6), "f4"), "u": rng.random((2, 6), "f4")})
+    after = optimise(before)
+    assert_fused(after)
+    assert_same_results(before, after, TOLERANCE)
+    assert_same_results(before, after, x=np.zeros((0, 3), "f4"), h=np.zeros((0, 2), "f4"))
+
+
+@pytest.mark.parametrize(("batch", "pads"), [(2, 0), ("batch", 2)])
+def test_only_a_dynamic_batch_is_guarded(batch, pads):
+    assert operators(optimise(Spelling(batch=batch, state="input").model()))["Pad"] == pads
 
 
 @pytest.mark.parametrize("driver", ["unrolled", *LOOPS])

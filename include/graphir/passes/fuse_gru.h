@@ -9,15 +9,8 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-struct FuseGruOptions {
-  // ONNX Runtime's GRU ends the process if its batch is empty. With this, a GRU
-  // whose batch is not static computes one more sample, which is dropped.
-  // Without it, the report counts such sites.
-  bool guard_empty_batch = false;
-};
-
 // Counts its rewrites as gru.loop, gru.unrolled and gru.step.
-Pass FuseGru(const FuseGruOptions& options = {});
+Pass FuseGru();
 
 }  // namespace graphir
 #pragma GCC visibility pop
