@@ -92,6 +92,13 @@ bool NormalizesRows(const MatchResult& match) {
          });
 }
 
+// The kernels take their batch from the first addend, and do not check that of
+// the second. So if a run gives one symbol two sizes, they would drop samples.
+Value* WithBatchOf(Value* x, Value* skip, Rewrite& rewrite) {
+  if (x->type().rank() != 3 || x->type().dims().front().is_static()) return x;
+  return rewrite.Emit(ops::kExpand, {x, rewrite.Emit(ops::kShape, {skip})});
+}
+
 // `weights` are the names of the operator's inputs between the skip and the
 // bias. The epsilon that was matched is multiplied by `epsilon_factor`.
 Rule SkipNorm(std::string name, const Pattern& norm, Op op,
@@ -106,8 +113,9 @@ Rule SkipNorm(std::string name, const Pattern& norm, Op op,
     const bool is_shared = std::ranges::any_of(
         sum->uses(),
         [&](const Use& use) { return use.user() != &rewrite.site(); });
+    Value* skip = match.value("skip");
     NodeSpec spec{op,
-                  {match.value("x"), match.value("skip")},
+                  {WithBatchOf(match.value("x"), skip, rewrite), skip},
                   {{"epsilon", *epsilon_of(match) * epsilon_factor}},
                   is_shared ? size_t{4} : 1};
     for (const std::string& weight : weights)

@@ -9,6 +9,7 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "passes/common/emit.h"
 
 namespace graphir::norm {
 namespace {
@@ -21,6 +22,11 @@ constexpr int64_t kMostStoredOnes = 1 << 14;
 
 const Op kConstantOfShape("ConstantOfShape");
 
+// Shape has had `start` for longer than ONNX has had either operator.
+constexpr int64_t kShapeStartOpset = 15;
+
+bool IsPositive(Dim size) { return (size - 1).is_never_negative(); }
+
 bool Fits(const Value* parameter, const Norm& norm) {
   if (!parameter) return true;
   const std::span<const Dim> own = parameter->type().dims();
@@ -30,7 +36,7 @@ bool Fits(const Value* parameter, const Norm& norm) {
   for (int64_t axis = -std::ssize(own); axis < 0; ++axis) {
     const Dim wanted =
         std::ranges::count(norm.axes, axis) > 0 ? whole.end()[axis] : 1;
-    if (own.end()[axis] != wanted || !wanted.is_never_negative()) return false;
+    if (own.end()[axis] != wanted || !IsPositive(wanted)) return false;
   }
   return true;
 }
@@ -112,14 +118,30 @@ Value* Ones(Value* x, size_t count, Rewrite& rewrite) {
     return rewrite.Constant(
         Tensor::FromDoubles(element, sizes, std::vector<double>(*total, 1)));
   }
-  // Shape has had `start` for longer than ONNX has had either operator.
-  if (rewrite.site().graph().opset() < 15) return nullptr;
+  if (rewrite.site().graph().opset() < kShapeStartOpset) return nullptr;
   Value* shape =
       rewrite.Emit(ops::kShape, {x}, {{"start", -std::ssize(sizes)}});
   const double one = 1;
   return rewrite.Emit(
       kConstantOfShape, {shape},
       {{"value", Tensor::FromDoubles(element, {1}, {&one, 1})}});
+}
+
+bool MayHaveEmptyRows(const Value& x, size_t num_axes) {
+  const std::span<const Dim> dims = x.type().dims();
+  return dims.size() < num_axes ||
+         !std::ranges::all_of(dims.last(num_axes), IsPositive);
+}
+
+// ONNX Runtime refuses rows of no elements, but takes a tensor of no rows. This
+// turns the one into the other, and copies nothing.
+Value* AsRowsThatAreNotEmpty(Value* x, int64_t num_axes, Rewrite& rewrite) {
+  Value* row = rewrite.Emit(
+      ops::kMax, {rewrite.Emit(ops::kShape, {x}, {{"start", -num_axes}}),
+                  EmitInt(rewrite, 1)});
+  Value* shape =
+      rewrite.Emit(ops::kConcat, {EmitInts(rewrite, {-1}), row}, {{"axis", 0}});
+  return rewrite.Emit(ops::kReshape, {x, shape});
 }
 
 // Moves axis `from` of `x` to `to`.
@@ -156,13 +178,21 @@ Value* Emit(Op op, Norm norm, Rewrite& rewrite) {
   const int64_t rank = std::ssize(type.dims());
   const bool transposes = !norm.IsOverLastAxes();
   Value* x = transposes ? MoveAxis(norm.x, rank, 1, rank - 1, rewrite) : norm.x;
+  Value* rows = MayHaveEmptyRows(*x, norm.axes.size()) &&
+                        rewrite.site().graph().opset() >= kShapeStartOpset
+                    ? AsRowsThatAreNotEmpty(x, std::ssize(norm.axes), rewrite)
+                    : x;
   std::vector<Value*> inputs = {
-      x, norm.scale ? Squeezed(norm.scale, norm.axes, rewrite)
-                    : Ones(x, norm.axes.size(), rewrite)};
+      rows, norm.scale ? Squeezed(norm.scale, norm.axes, rewrite)
+                       : Ones(rows, norm.axes.size(), rewrite)};
   if (norm.bias) inputs.push_back(Squeezed(norm.bias, norm.axes, rewrite));
   Value* y = rewrite.Emit(
       op, std::move(inputs),
       {{"axis", -std::ssize(norm.axes)}, {"epsilon", norm.epsilon}});
+  if (rows != x) {
+    y = rewrite.Emit(ops::kReshape, {y, rewrite.Emit(ops::kShape, {x})},
+                     {{"allowzero", 1}});
+  }
   return transposes ? MoveAxis(y, rank, rank - 1, 1, rewrite) : y;
 }
 

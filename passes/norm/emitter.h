@@ -22,8 +22,8 @@ struct Norm {
   bool IsOverLastAxes() const;
   // Over axis 1 alone, of [batch, channel, ...].
   bool IsOverChannels() const;
-  // Whether the scale and the bias have the sizes of `x` on `axes`, and 1 on
-  // any other of its axes.
+  // Whether the scale and the bias have the sizes of `x` on `axes`, which
+  // cannot be 0, and 1 on any other of its axes.
   bool ParametersFit() const;
 };
 

@@ -90,8 +90,10 @@ bool RuntimeFusesIt(const MatchResult& match) {
 
 std::vector<Value*> EmitRmsNorm(const MatchResult& match, Rewrite& rewrite) {
   Value* y = Emit(ops::kRMSNormalization, NormOf(match), rewrite);
-  if (y->producer() &&
-      y->producer()->op().name() == "SkipSimplifiedLayerNormalization" &&
+  const auto is_skip_norm = [](const Node& node) {
+    return node.op().name() == "SkipSimplifiedLayerNormalization";
+  };
+  if (y->producer() && std::ranges::any_of(y->graph().nodes(), is_skip_norm) &&
       RuntimeFusesIt(match))
     rewrite.Refuse("is faster left for ONNX Runtime to fuse: pass --opset 23");
   return {y};

@@ -3,6 +3,7 @@
 The command is $GRAPHIR, or else build/bin/graphir.
 """
 
+import contextlib
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ import onnx
 import onnx.parser
 import onnxruntime as ort
 from onnx import helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 ROOT = Path(__file__).resolve().parents[2]
 GRAPHIR = Path(os.environ.get("GRAPHIR", ROOT / "build/bin/graphir")).resolve()
@@ -115,11 +117,12 @@ def opset_of(model):
     return next(entry.version for entry in model.opset_import if entry.domain == "")
 
 
-def run(model, feeds):
+def run(model, feeds, *, trusts_shapes=True):
     """Outputs by name. The runtime's own optimiser is off, so it runs what was written."""
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    options.enable_mem_reuse = trusts_shapes
     options.log_severity_level = 4
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     session = ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
@@ -147,6 +150,14 @@ def assert_same_results(before, after, tolerance=0.0, **given):
     """`after` is valid ONNX and computes what `before` does, by default exactly."""
     onnx.checker.check_model(after, full_check=True)
     assert_same_outputs(before, after, random_feeds(before, **given), tolerance, tolerance)
+
+
+def assert_same_or_an_error(before, after, tolerance, **feeds):
+    """All that is promised for inputs that break the declared shapes."""
+    expected = run(before, feeds, trusts_shapes=False)
+    with contextlib.suppress(Fail, InvalidArgument, RuntimeException):
+        for name, value in run(after, feeds, trusts_shapes=False).items():
+            np.testing.assert_allclose(value, expected[name], tolerance, tolerance, strict=True)
 
 
 def assert_same_outputs(before, after, feeds, rtol, atol):

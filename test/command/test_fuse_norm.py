@@ -107,7 +107,8 @@ def test_channels_first_goes_through_transposes():
         ({"b": (1, 1, 1, 8), "y": "1, n, 5, 8"}, {"Add": 1}),
         # The axis may have size 1, which the scale then widens.
         ({"x": "n, 5, k", "w": (3,), "b": (3,), "y": "n, 5, 3"},
-         {"Mul": 1, "Add": 1, "Shape": 1, "ConstantOfShape": 1}),
+         {"Mul": 1, "Add": 1, "Shape": 3, "Max": 1, "Concat": 1, "Reshape": 2,
+          "ConstantOfShape": 1}),
     ],
 )  # fmt: skip
 def test_a_scale_or_bias_that_broadcasts_stays_outside(shapes, left):
@@ -119,6 +120,34 @@ def test_a_scale_or_bias_that_broadcasts_stays_outside(shapes, left):
 )
 def test_rms_norm(tail):
     assert fused(model_of(f"{RMS} {tail}")) == {"RMSNormalization": 1}
+
+
+@pytest.mark.parametrize("sizes", [(2, 5, 0), (2, 0, 3), (0, 5, 3), (2, 5, 3)])
+@pytest.mark.parametrize(
+    ("body", "arguments", "operator"),
+    [
+        (STANDARD, (), "LayerNormalization"),
+        (STANDARD.replace("[-1]", "[1]"), (), "LayerNormalization"),
+        (STANDARD.replace("[-1]", "[1, 2]"), (), "LayerNormalization"),
+        (RMS, ("--opset", 23), "RMSNormalization"),
+        (RMS, ("--target", "onnxruntime"), "com.microsoft.SkipSimplifiedLayerNormalization"),
+    ],
+)
+def test_any_axis_may_be_empty(body, arguments, operator, sizes):
+    before = model_of(f"{body} y = Identity(u)", "i, j, k")
+    after = optimise(before, *arguments)
+    assert operators(after)[operator] == 1
+    x = np.random.default_rng(0).random(sizes, np.float32)
+    assert_same_results(before, after, TOLERANCE, x=x)
+
+
+def test_a_scale_that_may_be_empty_stays_outside():
+    before = model_of(
+        f"{STANDARD} k = ReduceMax <axes = [0], keepdims = 0> (x) y = Mul(u, k)", "2, k"
+    )
+    after = optimise(before)
+    assert operators(after)["LayerNormalization"] == 1
+    assert_same_results(before, after, x=np.zeros((2, 0), np.float32))
 
 
 def widened(body, to=1):

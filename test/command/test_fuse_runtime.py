@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from harness import assert_same_results, evaluate, operators, optimise, random_feeds, run
+from harness import (
+    assert_same_or_an_error,
+    assert_same_results,
+    evaluate,
+    operators,
+    optimise,
+    random_feeds,
+    run,
+)
 from test_fuse_norm import HALF_TOLERANCE, RMS, TOLERANCE, explanation, fused, model_of
 
 RUNTIME = ("--target", "onnxruntime")
@@ -97,13 +105,27 @@ def test_conv_and_relu(attributes):
     ],
 )
 def test_skip_norms(norm, opset, arguments, operator, tail, residual, element):
-    model = model_of(f"{residual} {norm} {tail}", element=element, opset=opset)
+    model = model_of(f"{residual} {norm} {tail}", "2, n, 8", element=element, opset=opset)
     left = fused(model, *arguments, tolerance=ELEMENTS[element])
     if norm == RMS_OF_SUM and element == "float16":
         # A GPU would add the doubled input in float16.
         assert operator not in left
     else:
         assert left == {"Tanh": 1, operator: 1, tail[4:7]: 1}
+
+
+@pytest.mark.parametrize("batches", [(1, 2), (2, 1), (1, 0), (0, 1)])
+@pytest.mark.parametrize(
+    ("norm", "operator"), [(RMS_OF_SUM, SKIP_RMS), ("z = LayerNormalization(t, w)", SKIP_LAYER)]
+)
+def test_addends_whose_batch_symbol_has_two_sizes(norm, operator, batches):
+    before = model_of(f"t = Add(x, skip) {norm} y = Neg(z)")
+    before.graph.input.add().CopyFrom(before.graph.input[0])
+    before.graph.input[1].name = "skip"
+    after = optimise(before, *SKIP)
+    assert operators(after)[operator] == 1
+    x, skip = (np.random.default_rng(n).random((n, 5, 8), np.float32) for n in batches)
+    assert_same_or_an_error(before, after, TOLERANCE, x=x, skip=skip)
 
 
 @pytest.mark.parametrize("norm", [RMS_OF_SUM, "z = LayerNormalization(t, w, b)"])
