@@ -37,7 +37,7 @@ class Tokens {
       const bool fits =
           (i == 0 && !per_entry) ||
           (DimOf(i).is_known() && table->type().dims()[i] == DimOf(i));
-      sizes.push_back(fits ? List({1}) : Size(i, {1}));
+      sizes.push_back(fits ? List({1}) : Size(i));
       expands |= !fits;
     }
     if (!expands) return table;
@@ -47,37 +47,48 @@ class Tokens {
         {table, builder_.Call(ops::kConcat, sizes, {{"axis", 0}})});
   }
 
-  // As a matrix, with the rows of each batch entry after those of the last.
+  // An expanded table as a matrix, with the rows of each batch entry after
+  // those of the last.
   Value* Stacked(Value* table, bool per_entry) const {
-    table = Expanded(table, per_entry);
     // The kernel wants the rows of one entry, even for an empty batch.
     if (per_entry && DimOf(0).size() <= 0)
       table = builder_.Call(Op("Pad"), {table, List({0, 0, 0, 1, 0, 0})});
     return builder_.Call(ops::kFlatten, {table}, {{"axis", 2}});
   }
 
-  // The row of that matrix for each token.
-  Value* Positions() const {
-    Value* length = Size(1, {});
+  // The row of that matrix for each token. The kernel checks the shape of the
+  // positions against x, but not that of the tables, so they take the table's.
+  Value* Positions(Value* table, bool per_entry) const {
+    Value* shape = builder_.Call(ops::kShape, {table});
+    Value* length = builder_.Call(ops::kGather, {shape, Number(1)});
+    if (!per_entry) {
+      Value* sizes =
+          builder_.Call(ops::kConcat, {Size(0), List({1})}, {{"axis", 0}});
+      return builder_.Call(ops::kExpand, {CountTo(length), sizes});
+    }
+    Value* count = builder_.Call(ops::kGather, {shape, Number(0)});
     Value* entries =
-        builder_.Call(ops::kReshape, {CountTo(Size(0, {})), List({-1, 1})});
+        builder_.Call(ops::kReshape, {CountTo(count), List({-1, 1})});
     return builder_.Call(
         ops::kAdd,
         {builder_.Call(ops::kMul, {entries, length}), CountTo(length)});
   }
 
+  bool has_static_length() const { return DimOf(1).is_static(); }
+
  private:
   Dim DimOf(size_t i) const { return x_.type().dims()[axes_[i]]; }
 
-  Value* Number(int64_t number, const Ints& dims = {}) const {
+  Value* Number(int64_t number) const {
     return builder_.Constant(
-        Tensor::FromInts(ElementType::kI64, dims, {&number, 1}));
+        Tensor::FromInts(ElementType::kI64, {}, {&number, 1}));
   }
 
-  Value* Size(size_t i, const Ints& dims) const {
-    if (DimOf(i).is_static()) return Number(DimOf(i).size(), dims);
-    return builder_.Call(ops::kGather, {builder_.Call(ops::kShape, {&x_}),
-                                        Number(axes_[i], dims)});
+  // As a list of one.
+  Value* Size(size_t i) const {
+    if (DimOf(i).is_static()) return List({DimOf(i).size()});
+    return builder_.Call(ops::kGather,
+                         {builder_.Call(ops::kShape, {&x_}), List({axes_[i]})});
   }
 
   Value* CountTo(Value* limit) const {
@@ -125,13 +136,17 @@ Emitted EmitForRuntime(const Builder& builder, NodeSpec spec) {
         dims[0] != 1 && std::ranges::any_of(tables, [](const Value* table) {
           return table->type().dims()[0] != 1;
         });
-    if (per_entry && builder.graph().opset() < kPositionsOpset) {
+    const bool lists_positions = per_entry || !tokens.has_static_length();
+    if (lists_positions && builder.graph().opset() < kPositionsOpset) {
       return Invalid("needs opset ", kPositionsOpset, ": pass --opset ",
                      kPositionsOpset);
     }
-    for (Value*& table : tables) table = tokens.Stacked(table, per_entry);
+    for (Value*& table : tables) table = tokens.Expanded(table, per_entry);
     // One number is the position of each entry's first token.
-    spec.inputs.push_back(per_entry ? tokens.Positions() : tokens.List({0}));
+    Value* positions = lists_positions ? tokens.Positions(tables[0], per_entry)
+                                       : tokens.List({0});
+    for (Value*& table : tables) table = tokens.Stacked(table, per_entry);
+    spec.inputs.push_back(positions);
   }
   std::rotate(spec.inputs.begin() + 1, spec.inputs.begin() + 3,
               spec.inputs.end());

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from harness import (
+    assert_same_or_an_error,
     assert_same_results,
     evaluate,
     explanation,
@@ -242,3 +243,30 @@ def test_the_evaluator_agrees_with_onnx_runtime(cut, flags):
     after = optimise(model_of(turned(cut), "float[b,n,2,8] x, float[b,n,1,4] t"), *flags)
     feeds = random_feeds(after)
     np.testing.assert_allclose(evaluate(after, **feeds)[0], run(after, feeds)["y"], atol=1e-5)
+
+
+@pytest.mark.parametrize("flags", [STANDARD, RUNTIME])
+@pytest.mark.parametrize(
+    ("table", "x_sizes", "table_sizes"),
+    [
+        ("s", (2, 1), (3,)),
+        ("s", (2, 3), (1,)),
+        ("b, 1, s", (1, 3), (2, 1, 3)),
+        ("b, 1, s", (2, 1), (2, 1, 3)),
+        ("b, 1, s", (2, 3), (1, 1, 3)),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_symbol_with_two_sizes_gives_no_other_answer(order, table, x_sizes, table_sizes, flags):
+    inputs = ", ".join(["float[b, 2, s, 4] x", f"float[{table}, 2] angle"][::order])
+    before = parse(f"""g ({inputs}) => (float[?, 2, ?, 4] y) {{
+        first, second = Split <axis = -1> (x) cos = Cos(angle) sin = Sin(angle)
+        p = Mul(first, cos) q = Mul(second, sin) u = Mul(second, cos) v = Mul(first, sin)
+        left = Sub(p, q) right = Add(u, v) y = Concat <axis = -1> (left, right)
+    }}""")
+    after = optimise(before, *flags)
+    assert fused(after) == 1
+    rng = np.random.default_rng(0)
+    x = rng.random((x_sizes[0], 2, x_sizes[1], 4), np.float32)
+    angle = rng.random((*table_sizes, 2), np.float32)
+    assert_same_or_an_error(before, after, 1e-5, x=x, angle=angle)
