@@ -8,6 +8,7 @@
 
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
+#include "graphir/support/status.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -93,6 +94,41 @@ class Request {
     return EmitAsIs(builder_, std::move(spec_));
   }
 
+  // ONNX Runtime runs a float16 formula in float32, but its Attention rounds
+  // each score to float16, whatever softmax_precision says. At a score of 800
+  // that moves a weight by a quarter.
+  Emitted EmitStandardInFloat32() {
+    // A past would be converted on its way in and again on its way out, which
+    // takes longer than a Concat.
+    const bool appends = input(kPastKey) && !Obstacle();
+    NodeSpec wide = spec_;
+    std::vector<Value*> presents;
+    if (appends) {
+      presents = {Present(kKey), Present(kValue)};
+      wide.inputs = {ByHead(kQuery), presents[0], presents[1]};
+      if (input(kMask)) wide.inputs.push_back(input(kMask));
+      wide.attributes.Erase("q_num_heads");
+      wide.attributes.Erase("kv_num_heads");
+      wide.num_outputs = 1;
+    }
+    for (Value*& operand : wide.inputs) {
+      if (operand && operand->type().element_type() == kF16)
+        operand = Cast(operand, kF32);
+    }
+    GRAPHIR_ASSIGN_OR_RETURN(std::vector<Value*> results,
+                             Request(builder_, std::move(wide)).EmitStandard());
+    InferTypes(*results.front()->producer());
+    // The third result is the present values, which have a type of their own.
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i] = Cast(results[i],
+                        input(i == 2 ? kValue : kQuery)->type().element_type());
+    }
+    if (appends && !is_by_head())
+      results[0] = Merged(results[0], Heads(kQuery) * Width(kValue));
+    results.insert(results.end(), presents.begin(), presents.end());
+    return results;
+  }
+
   Emitted EmitMultiHead() {
     NodeSpec call = {kMultiHeadAttention,
                      {Merged(kQuery), input(kKey), input(kValue), nullptr,
@@ -107,13 +143,12 @@ class Request {
     // It computes in float32. A float16 past would be converted on its way in
     // and again on its way out, which takes longer than a Concat.
     const bool takes_past = is_even && element() == kF32;
-    for (const auto& [i, past] :
-         {std::pair(kKey, input(kPastKey)), {kValue, input(kPastValue)}}) {
+    for (const Input i : {kKey, kValue}) {
       Value*& operand = call.inputs[i];
-      if (past && !takes_past) {
-        operand = Call(ops::kConcat, {past, ByHead(i)}, {{"axis", 2}});
+      if (input(kPastKey) && !takes_past) {
+        operand = Present(i);
         results.push_back(operand);
-      } else if (past) {
+      } else if (input(kPastKey)) {
         operand = Merged(i);
       }
       if (operand->type().rank() == 4 && !is_even)
@@ -173,6 +208,13 @@ class Request {
     return Call(ops::kExpand, {mask, sizes});
   }
 
+  // The keys or the values, after their past.
+  Value* Present(Input i) const {
+    return Call(ops::kConcat,
+                {input(i == kKey ? kPastKey : kPastValue), ByHead(i)},
+                {{"axis", 2}});
+  }
+
   Value* Merged(Input i) const {
     return is_by_head() ? Merged(input(i), Heads(i) * Width(i)) : input(i);
   }
@@ -189,6 +231,9 @@ class Request {
     return Call(ops::kTranspose, {x}, {{"perm", Ints{0, 2, 1, 3}}});
   }
 
+  Value* Cast(Value* x, ElementType to) const {
+    return Call(ops::kCast, {x}, {{"to", to}});
+  }
   Value* Unsqueeze(Value* x, int64_t axis) const {
     if (builder_.graph().opset() < kAxesInputOpset)
       return Call(ops::kUnsqueeze, {x}, {{"axes", Ints{axis}}});
@@ -223,13 +268,14 @@ Emitted Lower(OnnxRuntime runtime, const Builder& builder, NodeSpec spec) {
   Request request(builder, std::move(spec));
   if (!request.IsWellFormed())
     return Invalid("needs queries, keys and values of rank 3 or 4");
-  if (runtime == OnnxRuntime::kAny) return request.EmitStandard();
   const bool is_half = request.element() == kF16;
+  if (runtime == OnnxRuntime::kAny)
+    return is_half ? request.EmitStandardInFloat32() : request.EmitStandard();
   if (!is_half && request.element() != kF32)
     return Invalid("needs a kernel for ", ToString(request.element()),
                    ", which ONNX Runtime lacks");
-  // In float32 the standard kernel is the faster. In float16 ONNX Runtime 1.24
-  // takes up to 260 times as long over it as over the formula.
+  // In float32 the standard kernel is the faster. In float16 it would need
+  // Casts, which MultiHeadAttention does not.
   if (has_standard && !is_half) return request.EmitStandard();
   if (const std::optional<std::string_view> obstacle = request.Obstacle()) {
     return is_half ? Invalid("needs ", *obstacle, " in float16")

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
 #include "passes/common/emit.h"
 
 namespace graphir::attention {
 namespace {
+
+constexpr int64_t kAllowZeroOpset = 14;
 
 // How to take a part out of a tensor.
 struct Extraction {
@@ -142,17 +145,41 @@ Value* Arranger::TakePart(const Link& link, Part part) {
 Value* Arranger::Reshape(Value* value, const Layout& from, const Layout& to) {
   if (const auto axes = NewAxes(from, to))
     return rewrite_.Emit(ops::kUnsqueeze, {value, EmitInts(rewrite_, *axes)});
-  Offer(value, from);
   std::vector<Size> sizes(to.size());
-  bool has_rest = false;
-  for (size_t i = to.size(); i-- > 0;) {
+  size_t symbolic = 0;
+  bool copies_all = true;
+  for (size_t i = 0; i < to.size(); ++i) {
     if (SizeOf(to[i]).is_static()) {
       sizes[i].number = SizeOf(to[i]).size();
-    } else if (i >= from.size() || from[i] != to[i]) {
-      sizes[i] = std::exchange(has_rest, true) ? Measure(to[i]) : Size{-1};
+      continue;
     }
+    const bool is_copied = i < from.size() && from[i] == to[i];
+    sizes[i].number = is_copied ? 0 : -1;
+    copies_all &= is_copied;
+    ++symbolic;
   }
-  return rewrite_.Emit(ops::kReshape, {value, List(sizes)});
+  Offer(value, from);
+  if (copies_all || symbolic == 1)
+    return rewrite_.Emit(ops::kReshape, {value, List(sizes)});
+
+  Layout squeezed = from;
+  std::erase(squeezed, Axis());
+  const auto dropped = NewAxes(squeezed, from);
+  if (dropped && !dropped->empty() && IsUnsqueezing(squeezed, to)) {
+    value = rewrite_.Emit(ops::kSqueeze, {value, EmitInts(rewrite_, *dropped)});
+    return squeezed == to ? value : Reshape(value, squeezed, to);
+  }
+
+  // A -1 cannot be worked out beside a size of 0, so each size is measured.
+  if (rewrite_.site().graph().opset() < kAllowZeroOpset) {
+    rewrite_.Refuse(absl::StrCat("needs opset ", kAllowZeroOpset,
+                                 ": pass --opset ", kAllowZeroOpset));
+  }
+  // Where it can be, on the value itself, which may have been broadcast.
+  Arranger measurer = *this;
+  std::ranges::rotate(measurer.offers_, measurer.offers_.end() - 1);
+  for (size_t i = 0; i < to.size(); ++i) sizes[i] = measurer.Measure(to[i]);
+  return rewrite_.Emit(ops::kReshape, {value, List(sizes)}, {{"allowzero", 1}});
 }
 
 Value* Arranger::Transpose(Value* value, const Layout& from, const Layout& to) {

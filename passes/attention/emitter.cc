@@ -13,6 +13,7 @@
 #include "graphir/ops/standard.h"
 #include "passes/attention/arranger.h"
 #include "passes/attention/biases.h"
+#include "passes/attention/broadcasts.h"
 #include "passes/attention/mask.h"
 #include "passes/common/emit.h"
 
@@ -21,10 +22,6 @@ namespace {
 
 // More nodes than any site has.
 constexpr size_t kImpossible = 1 << 16;
-
-std::array<const Operand*, 3> OperandsOf(const Site& site) {
-  return {&site.queries, &site.keys, &site.values};
-}
 
 // Where the new nodes join the chains, and in which of the operator's forms.
 struct Plan {
@@ -87,21 +84,6 @@ Plan BestPlan(const Site& site) {
              : apart;
 }
 
-// Whether one of `factors` may be 1 in the queries, keys or values, and larger
-// in another of them or in a mask.
-bool MayBeBroadcast(const Site& site, const Axis& factors) {
-  std::vector<Axis> others;
-  for (const Operand* operand : OperandsOf(site))
-    others.push_back(Flatten(operand->sources.front().layout));
-  for (const Adjustment& adjustment : site.adjustments)
-    others.push_back(Flatten(adjustment.operand));
-  return std::ranges::any_of(OperandsOf(site), [&](const Operand* operand) {
-    const Axis own = Common(Flatten(operand->sources.front().layout), factors);
-    return std::ranges::any_of(
-        others, [&](const Axis& other) { return MayStretch(own, other); });
-  });
-}
-
 // Whether the chain has its positions before its batch, and nowhere the order
 // that the operator takes. One Transpose then serves the formula for both the
 // batch and the heads, but the operator needs one besides its own.
@@ -153,29 +135,35 @@ class Emitter {
   Value* WriteFormula() {
     const ElementType element = TypeToComputeIn(site_);
     CheckPrecision(element);
-    if (MayBeBroadcast(site_, site_.scores[1]))
-      rewrite_.Refuse("needs numbers of heads that can be shown to agree");
     const Mask mask = EmitMask(site_, element, arranger_);
-    if (MayBeBroadcast(site_, site_.scores[0])) BroadcastBatch(mask.addend);
+    BroadcastOperands(site_, spec_.inputs, mask.addend, rewrite_);
     for (Value*& input : spec_.inputs)
       input = EmitCast(rewrite_, input, element);
+    ClearUnseenKeys(mask);
     if (mask.addend) spec_.inputs.push_back(mask.addend);
     SetScale(mask.scale);
     if (!HoldsEvery(element, site_.softmax_type))
       spec_.attributes.Set("softmax_precision", site_.softmax_type);
-    is_guarded_ = site_.is_guarded && mask.may_exclude;
     has_inflated_mask_ = mask.is_inflated;
-    if (!site_.keys.past || !site_.values.past) return Finish(Call().front());
-
-    const Past& keys = *site_.keys.past;
-    const Past& values = *site_.values.past;
-    spec_.inputs.resize(4);
-    spec_.inputs.insert(spec_.inputs.end(), {keys.earlier, values.earlier});
-    spec_.num_outputs = 3;
+    const std::optional<Past>& past_keys = site_.keys.past;
+    const std::optional<Past>& past_values = site_.values.past;
+    if (past_keys && past_values) {
+      spec_.inputs.resize(4);
+      spec_.inputs.insert(spec_.inputs.end(),
+                          {past_keys->earlier, past_values->earlier});
+      spec_.num_outputs = 3;
+    }
     const std::vector<Value*> results = Call();
-    rewrite_.Replace(keys.present, results[1]);
-    rewrite_.Replace(values.present, results[2]);
-    return Finish(results.front());
+    Value* values = spec_.inputs[2];
+    Layout layout = plan_.Form(site_.values.by_head);
+    if (past_keys && past_values) {
+      rewrite_.Replace(past_keys->present, results[1]);
+      rewrite_.Replace(past_values->present, values = results[2]);
+      layout = site_.values.by_head;
+      layout[2] = site_.scores[3];
+    }
+    return Finish(site_.is_guarded ? Guarded(results[0], values, layout)
+                                   : results[0]);
   }
 
   Value* WriteOperator() {
@@ -202,27 +190,39 @@ class Emitter {
     }
   }
 
-  // A product or a sum broadcasts a batch that turns out to be 1; the operator
-  // does not.
-  void BroadcastBatch(Value* mask) {
-    if (site_.scores[0].size() > 1)
-      return rewrite_.Refuse("needs batch sizes that can be shown to agree");
-    std::vector<Value*> operands = spec_.inputs;
-    if (mask) operands.push_back(mask);
-    const size_t rank = plan_.Form(site_.result).size();
-    const auto batch_of = [](const Value* value) {
-      return value->type().dims().empty() ? Dim() : value->type().dims()[0];
-    };
-    for (Value*& input : spec_.inputs) {
-      for (Value* other : operands) {
-        if (!MayStretch(batch_of(input), batch_of(other))) continue;
-        Layout whole(rank);
-        whole[0] = {{0, batch_of(other)}};
-        Arranger measurer(rewrite_);
-        measurer.Offer(other, whole);
-        input = measurer.Expand(input, whole);
-      }
+  // See Mask::is_seen.
+  void ClearUnseenKeys(const Mask& mask) {
+    if (!mask.is_seen) return;
+    Layout layout = plan_.Form(site_.keys.by_head);
+    for (Axis& axis : layout) {
+      if (Common(axis, Flatten(mask.seen_layout)).empty()) axis.clear();
     }
+    Value*& keys = spec_.inputs[1];
+    keys = rewrite_.Emit(
+        ops::kWhere, {arranger_.Arrange(mask.is_seen, mask.seen_layout, layout),
+                      keys, Zero()});
+  }
+
+  // The guard on the weights, moved to the result. A query whose weights are
+  // NaN gets what weights of 0 make of the values: 0, or NaN where the values
+  // hold one. That also leaves each NaN that came from the values.
+  Value* Guarded(Value* result, Value* values, const Layout& layout) {
+    const Axis& keys = site_.scores[3];
+    Arranger measurer(rewrite_);
+    measurer.Offer(values, layout);
+    Value* nothing = rewrite_.Emit(
+        ops::kMatMul, {measurer.Expand(Zero(), {{}, keys}), values});
+    Layout from = layout;
+    from.end()[-2].clear();
+    Layout to = plan_.Form(site_.result);
+    to.end()[-2].clear();
+    return rewrite_.Emit(ops::kWhere,
+                         {rewrite_.Emit(Op("IsNaN"), {result}),
+                          arranger_.Arrange(nothing, from, to), result});
+  }
+
+  Value* Zero() {
+    return rewrite_.Constant(Tensor::Scalar(TypeToComputeIn(site_), 0));
   }
 
   void SetScale(double of_scores) {
@@ -274,13 +274,6 @@ class Emitter {
 
   Value* Deliver(Value* result, const Link& link) {
     result = arranger_.Arrange(result, plan_.Form(site_.result), link.layout);
-    // Kernels differ on a query that sees no key: some give NaN.
-    if (is_guarded_) {
-      Value* zero =
-          rewrite_.Constant(Tensor::Scalar(TypeToComputeIn(site_), 0));
-      result = rewrite_.Emit(
-          ops::kWhere, {rewrite_.Emit(Op("IsNaN"), {result}), zero, result});
-    }
     return EmitCast(rewrite_, result, link.value->type().element_type());
   }
 
@@ -290,7 +283,6 @@ class Emitter {
   Arranger arranger_;
   std::array<const Link*, 3> links_ = {};
   NodeSpec spec_ = {ops::kAttention};
-  bool is_guarded_ = false;
   bool has_inflated_mask_ = false;
 };
 

@@ -1,6 +1,7 @@
 // The mask is what the site's steps make of scores that are all 0. That is
-// exact for sums. For a Where it takes a fill so low that adding a score to it
-// changes nothing.
+// exact for sums. It is exact for a Where too, if the score is indeed 0, so
+// keys that no query sees are set to 0. A key that is hidden from only some
+// queries takes a fill so low that adding a score to it changes nothing.
 
 #include "passes/attention/mask.h"
 
@@ -21,27 +22,17 @@ namespace {
 using Kind = Step::Kind;
 using enum ElementType;
 
-// From here down a float32 absorbs any score below 1e22.
-constexpr double kAbsorbing = -1e30;
-// The highest fill in use that is meant to hide a key. It does, unless all
-// scores of a row are nearly as low.
-constexpr double kHiding = -1e4;
-// A bias within this leaves a key that such a fill hides hidden.
+// From here down a float32 absorbs any score below 1e30.
+constexpr double kAbsorbing = -1e38;
+// A bias within this leaves a key that the lowest float16 hides hidden.
 constexpr double kSmallBias = 1e3;
-// From here down a float16 sum keeps nothing of a typical score.
-constexpr double kCoarseInHalf = -2048;
 constexpr double kLowestHalf = -65504;
 constexpr double kLowestFloat = std::numeric_limits<float>::lowest();
 
+constexpr int64_t kReduceAxesInputOpset = 18;
+
+const Op kAnd("And");
 const Op kReduceMax("ReduceMax");
-
-bool Fills(const Step& step) {
-  return step.kind == Kind::kKeepWhere || step.kind == Kind::kFillWhere;
-}
-
-bool Adds(const Step& step) {
-  return step.kind == Kind::kAdd || step.kind == Kind::kSubtract;
-}
 
 // Whether the operand has the scores' size, or 1, on each axis. Else it may
 // turn out to be either.
@@ -65,7 +56,7 @@ class MaskWriter {
       Numbers numbers = operand ? NumbersIn(*operand, rewrite_.site().graph())
                                 : Numbers::Only(0);
       const bool is_void = ChangesNothing(adjustment, numbers);
-      if (is_void || (Adds(adjustment.step) && std::isfinite(numbers.most))) {
+      if (is_void || (adjustment.step.adds() && std::isfinite(numbers.most))) {
         for (const Node* node : numbers.evidence) rewrite_.Cover(*node);
       }
       if (!is_void) steps_.emplace_back(&adjustment, std::move(numbers));
@@ -74,8 +65,7 @@ class MaskWriter {
     for (const auto& [adjustment, numbers] : steps_)
       Apply(*adjustment, numbers);
     if (!mask_.addend) return mask_;
-    const double lowest = element_ == kF16 ? kLowestHalf : kLowestFloat;
-    mask_.may_exclude = numbers_.has_minus_infinity || numbers_.least < lowest;
+    if (is_kept_) FindSeenKeys();
     KeepRowsThatAreMaskedWhole();
     Layout whole = site_.scores;
     for (Axis& axis : whole) {
@@ -152,67 +142,97 @@ class MaskWriter {
       if (sum) sum = rewrite_.Emit(ops::kMul, {sum, Number(step.number)});
       numbers_ = Times(numbers_, step.number);
     } else if (step.kind == Kind::kFloor) {
-      if (step.number > (element_ == kF16 ? kLowestHalf : kAbsorbing))
+      if (step.number > kAbsorbing)
         rewrite_.Refuse("cannot absorb a lower bound on the scores");
       if (sum) sum = rewrite_.Emit(ops::kMax, {sum, Number(step.number)});
       if (sum) numbers_ = Either(numbers_, Numbers::Only(step.number));
-    } else if (Adds(step)) {
+    } else if (step.adds()) {
       const bool adds = step.kind == Kind::kAdd;
       Value* term = EmitCast(rewrite_, OperandOf(adjustment), element_);
       if (!adds) term = rewrite_.Emit(ops::kNeg, {term});
       sum = sum ? rewrite_.Emit(ops::kAdd, {sum, term}) : term;
       numbers_ = Sum(numbers_, Times(numbers, adds ? 1 : -1));
     } else {
-      const double fill = AbsorbingFill(step.number);
-      Value* kept = sum ? sum : Number(0);
-      Value* hidden = Number(fill);
-      if (step.kind == Kind::kFillWhere) std::swap(kept, hidden);
-      sum = rewrite_.Emit(ops::kWhere, {OperandOf(adjustment), kept, hidden});
-      numbers_ = Either(numbers_, Numbers::Only(fill));
+      Fill(adjustment);
     }
   }
 
-  // A lower fill hides the same keys, and also gives all keys of a row that is
-  // hidden whole the same weight, unless another mask competes with it.
-  double AbsorbingFill(double fill) {
+  void Fill(const Adjustment& adjustment) {
+    const Step& step = adjustment.step;
+    const Axis own = Flatten(adjustment.operand);
+    const double fill =
+        Without(own, OfKeys()).empty() ? step.number : AbsorbingFill(step);
+    Value* condition = OperandOf(adjustment);
+    Value* kept = mask_.addend ? mask_.addend : Number(0);
+    Value* hidden = Number(fill);
+    if (step.kind == Kind::kFillWhere) std::swap(kept, hidden);
+    mask_.addend = rewrite_.Emit(ops::kWhere, {condition, kept, hidden});
+    numbers_ = Either(numbers_, Numbers::Only(fill));
+
+    if (step.kind == Kind::kFillWhere)
+      condition = rewrite_.Emit(ops::kNot, {condition});
+    is_kept_ =
+        is_kept_ ? rewrite_.Emit(kAnd, {is_kept_, condition}) : condition;
+    kept_along_ = Flatten({kept_along_, Without(own, kept_along_)});
+  }
+
+  // The factors along which the keys of every head differ.
+  Axis OfKeys() const { return Flatten({site_.scores[0], site_.scores[3]}); }
+
+  // No float16 score is below the lowest float16, so a lower fill hides the
+  // same keys. It also gives all keys of a row that is hidden whole the same
+  // weight, unless another mask competes with it.
+  double AbsorbingFill(const Step& where) {
+    const double fill = where.number;
     if (fill <= kAbsorbing) return fill;
     bool is_filled = false;
     const auto competes = [&](const auto& each) {
       const auto& [adjustment, numbers] = each;
       const Step& step = adjustment->step;
-      is_filled |= Fills(step);
-      if (Fills(step)) return step.number != fill;
-      if (!Adds(step)) return is_filled;
+      is_filled |= step.fills();
+      if (step.fills()) return step.number != fill;
+      if (!step.adds()) return is_filled;
       return is_filled || numbers.least < -kSmallBias ||
              numbers.most > kSmallBias;
     };
-    if (!(fill <= kHiding) || std::ranges::any_of(steps_, competes)) {
+    if (where.input->type().element_type() != kF16 || fill != kLowestHalf ||
+        std::ranges::any_of(steps_, competes)) {
       rewrite_.Refuse(
-          "needs a Where that fills in minus infinity or the lowest float");
+          "needs a Where that fills in minus infinity or the lowest float, or "
+          "that hides the same keys from all queries");
     }
     return kAbsorbing;
   }
 
-  // Exporters hide keys with the lowest float so that a query that sees none
-  // still gets finite weights.
-  void KeepRowsThatAreMaskedWhole() {
-    Value*& mask = mask_.addend;
-    if (rewrite_.site().graph().opset() < kAttentionOpset) return;
-    if (element_ == kF32 && numbers_.least <= kLowestFloat) {
-      // ONNX Runtime's Attention takes that very number for minus infinity.
-      // This moves each by one unit in the last place.
-      mask = rewrite_.Emit(ops::kMul, {mask, Number(1 - Epsilon(kF32) / 2)});
-    } else if (element_ == kF16 && numbers_.least <= kCoarseInHalf) {
-      // It would also round the scores away, which a float32 sum does not.
-      // Softmax is the same for a row less its largest element.
-      std::vector<int64_t> key_axes;
-      for (int64_t i = std::ssize(axes_) - 1;
-           i >= 0 && !Common(axes_[i], site_.scores.back()).empty(); --i)
-        key_axes.push_back(i);
-      Value* most =
-          rewrite_.Emit(kReduceMax, {mask, EmitInts(rewrite_, key_axes)});
-      mask = rewrite_.Emit(ops::kSub, {mask, most});
+  void FindSeenKeys() {
+    mask_.is_seen = is_kept_;
+    mask_.seen_layout = Within(Common(kept_along_, OfKeys()));
+    const Layout layout = Within(kept_along_);
+    std::vector<int64_t> others;
+    for (int64_t axis = 0; axis < std::ssize(layout); ++axis) {
+      if (layout[axis] != mask_.seen_layout[axis]) others.push_back(axis);
     }
+    if (others.empty()) return;
+    // ReduceMax takes bools only from opset 20.
+    NodeSpec any = {kReduceMax, {EmitCast(rewrite_, is_kept_, kF32)}};
+    if (rewrite_.site().graph().opset() < kReduceAxesInputOpset) {
+      any.attributes.Set("axes", others);
+    } else {
+      any.inputs.push_back(EmitInts(rewrite_, others));
+    }
+    mask_.is_seen =
+        EmitCast(rewrite_, rewrite_.Emit(std::move(any)).front(), kBool);
+  }
+
+  // Exporters hide keys with the lowest float so that a query that sees none
+  // still gets finite weights. ONNX Runtime's Attention takes that very number
+  // for minus infinity, so this moves each by one unit in the last place.
+  void KeepRowsThatAreMaskedWhole() {
+    if (rewrite_.site().graph().opset() < kAttentionOpset || element_ != kF32 ||
+        numbers_.least > kLowestFloat)
+      return;
+    mask_.addend =
+        rewrite_.Emit(ops::kMul, {mask_.addend, Number(1 - Epsilon(kF32) / 2)});
   }
 
   Value* Number(double number) {
@@ -229,6 +249,9 @@ class MaskWriter {
   Mask mask_;
   Numbers numbers_ = Numbers::Only(0);
   Axis varies_along_;
+  // Whether every Where so far keeps the score.
+  Value* is_kept_ = nullptr;
+  Axis kept_along_;
 };
 
 }  // namespace
@@ -242,9 +265,9 @@ ElementType TypeToComputeIn(const Site& site) {
   hold(site.destinations.front().value->type().element_type());
   for (const Adjustment& adjustment : site.adjustments) {
     const Step& step = adjustment.step;
-    if (Adds(step)) hold(step.operand->type().element_type());
+    if (step.adds()) hold(step.operand->type().element_type());
     // No finite float16 absorbs a score.
-    if (Fills(step) && std::isfinite(step.number) && element == kF16)
+    if (step.fills() && std::isfinite(step.number) && element == kF16)
       hold(kF32);
   }
   return element;

@@ -15,11 +15,13 @@ struct Mask {
   // Null, or [batch, head, query, key], any of which may be 1.
   Value* addend = nullptr;
   double scale = 1;
-  // Whether it may hold minus infinity, and so leave a query with no key.
-  bool may_exclude = false;
   // Whether each run must build it for every batch and head, out of operands
   // that the site broadcast.
   bool is_inflated = false;
+  // Null without a Where. Else whether any query sees a key, along some factors
+  // of the batch and the keys. The caller must set the other keys to 0.
+  Value* is_seen = nullptr;
+  Layout seen_layout = {};
 };
 
 Mask EmitMask(const Site& site, ElementType element, Arranger& arranger);

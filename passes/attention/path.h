@@ -32,6 +32,11 @@ struct Step {
   Value* input;
   Value* operand = nullptr;
   double number = 0;
+
+  bool fills() const {
+    return kind == Kind::kKeepWhere || kind == Kind::kFillWhere;
+  }
+  bool adds() const { return kind == Kind::kAdd || kind == Kind::kSubtract; }
 };
 
 struct Path {

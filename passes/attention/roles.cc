@@ -102,6 +102,9 @@ void ReadPast(Site& site, Factors& factors) {
   const Node* to_keys = AppendOf(site.keys, graph);
   const Node* to_values = AppendOf(site.values, graph);
   if (!to_keys || !to_values || to_keys == to_values) return;
+  // The keys that a Where hides are set to 0, but must stay in the present.
+  if (std::ranges::any_of(site.adjustments, &Step::fills, &Adjustment::step))
+    return;
   // Casting both the past and the present takes longer than a Concat.
   for (const Node* append : {to_keys, to_values}) {
     if (append->output(0)->type().element_type() != TypeToComputeIn(site))

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graphir/ir/graph.h"
+#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "passes/attention/product.h"
@@ -113,6 +114,7 @@ class FormulaReader {
       operands_[i] = *std::move(layout);
       free_[i] = OnlyIn(product->operands[i], product->operands[1 - i], axes);
     }
+    site_.may_broadcast_channels = node.op() == ops::kEinsum;
     roles_.channels = OnlyIn(product->operands[0], product->result, axes);
     first_scores_ = current_ = LayoutOf(product->result, axes);
     return absl::OkStatus();
@@ -156,6 +158,7 @@ class FormulaReader {
     site_.core.push_back(&node);
     const std::optional<ProductView> product = ViewProduct(node);
     if (!product) return Needs("products of matrices of known rank");
+    site_.may_broadcast_values = node.op() == ops::kEinsum;
     const size_t side = node.input(0) == &weights ? 0 : 1;
     const std::string& of_weights = product->operands[side];
     const std::string& of_values = product->operands[1 - side];

@@ -3,6 +3,7 @@
 #ifndef GRAPHIR_PASSES_ATTENTION_SITE_H_
 #define GRAPHIR_PASSES_ATTENTION_SITE_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -57,8 +58,15 @@ struct Site {
   std::vector<Adjustment> adjustments;
   // Whether a query that sees no key gives 0, and not NaN.
   bool is_guarded = false;
+  // An Einsum broadcasts the axis that it sums over, as a MatMul does not.
+  bool may_broadcast_channels = false;
+  bool may_broadcast_values = false;
   ElementType softmax_type = ElementType::kUnknown;
 };
+
+inline std::array<const Operand*, 3> OperandsOf(const Site& site) {
+  return {&site.queries, &site.keys, &site.values};
+}
 
 // The attention that ends in `product`, one of whose operands is `weights`. An
 // error is the reason for a refusal.

@@ -118,6 +118,11 @@ def filled(fill):
     return lambda net, scores: net.Where(net.Not(net.visible()), fill or net.lowest, scores)
 
 
+def keys_filled(fill):
+    data = np.arange(KEYS) < np.array([KEYS, 3, 0])[:, None, None, None]
+    return lambda net, scores: net.Where(net.input("batch", 1, 1, "keys", data=data), scores, fill)
+
+
 def expanded_as_scores(net, scores):
     return net.Where(net.Expand(net.visible(), net.Shape(scores)), scores, net.lowest)
 
@@ -134,7 +139,8 @@ MASKS = {
     "added input": added_input,
     "key padding": key_padding,
     "filled lowest": filled(None),
-    "filled -1e4": filled(-1e4),
+    "keys filled with -1e4": keys_filled(-1e4),
+    "keys filled with -1": keys_filled(-1.0),
     "subtracted": lambda net, s: net.Sub(s, net.input("keys")),
     "query bias": lambda net, s: net.Add(s, net.input("queries", 1)),
     "unnamed sizes": lambda net, s: net.Add(s, net.input(*[None] * 3, data=net.random(1, 1, KEYS))),

@@ -85,7 +85,7 @@ def test_float16(build, op):
         (spell.packed, "Split"),
         (partial(spell.packed, "hdt"), "Reshape Gather"),
         (partial(spell.packed, "htd"), "Reshape Gather"),
-        (spell.sdpa, "Where IsNaN"),
+        (spell.sdpa, "Where IsNaN MatMul Expand Shape Gather Concat"),
         (spell.folded, "Where Mul Expand Shape Gather Concat"),
         (spell.cached, "Where Mul Expand Shape Gather Add Concat"),
     ],
@@ -277,13 +277,12 @@ def test_biases_go_into_the_runtimes_operator(biased, length):
     assert fuse(spell.projected(biased, length), MULTI_HEAD) == {"MatMul": 3, MULTI_HEAD: 1}
 
 
-def test_mask_that_hides_nothing_is_dropped_with_its_guard():
+def test_mask_that_hides_nothing_is_dropped():
     net = Net()
     q, k, v = net.by_head("queries"), net.by_head("keys"), net.by_head("keys")
     visible = net.Expand(True, net.Concat(net.Shape(q, end=1), [1, 1, 1], axis=0))
-    weights = net.Softmax(net.Add(net.scores(q, k), net.Where(visible, 0.0, -np.inf)))
-    y = net.MatMul(net.Where(net.IsNaN(weights), 0.0, weights), v)
-    assert fuse(net.output(net.merge_heads(y)), "Attention") == {"Attention": 1}
+    y = net.attend(net.Add(net.scores(q, k), net.Where(visible, 0.0, -np.inf)), v)
+    assert fuse(net.output(y), "Attention") == {"Attention": 1}
 
 
 def test_softmax_that_flattens():
@@ -336,6 +335,8 @@ def with_weights(change, axis=-1):
         (partial(with_weights, lambda net, w: net.Mul(w, net.input(HEADS, 1, 1))), "found Mul"),
         (partial(spell.plain, lambda net, s: net.Tanh(s)), "cannot absorb the Tanh"),
         (partial(spell.plain, spell.filled(-3.0)), "a Where that fills in minus infinity"),
+        (partial(spell.plain, spell.filled(-1e4)), "a Where that fills in minus infinity"),
+        (partial(spell.plain, spell.filled(-1e30)), "a Where that fills in minus infinity"),
         (partial(spell.plain, lambda net, s: net.Max(s, -0.5)), "a lower bound on the scores"),
         (partial(spell.plain, lambda net, s: net.Add(s, net.Abs(s))), "not computed from"),
         (partial(spell.plain, dtype=np.float64), "float32 or a narrower float"),
@@ -344,7 +345,11 @@ def with_weights(change, axis=-1):
             "the rounding to a narrower type",
         ),
         (
-            partial(spell.plain, lambda net, s: spell.key_padding(net, spell.filled(-1e4)(net, s))),
+            partial(
+                spell.plain,
+                lambda net, s: spell.key_padding(net, spell.filled(None)(net, s)),
+                dtype=np.float16,
+            ),
             "a Where that fills in minus infinity",
         ),
     ],
