@@ -180,6 +180,8 @@ absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
         absl::StrCat("target ", target.name, " cannot write ", arguments.output,
                      ": leave out --target, or change the extension"));
   }
+  // Whatever operators it holds, ONE's runtimes will run the file.
+  if (format == ModelFormat::kCircle) target.finish = CircleTarget().finish;
   return target;
 }
 

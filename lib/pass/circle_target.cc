@@ -6,6 +6,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/pass/target.h"
 #include "lib/pass/circle/lowerings.h"
+#include "lib/pass/circle/one_faults.h"
 #include "lib/pass/gru_lowering.h"
 #include "lib/support/errors.h"
 
@@ -51,6 +52,7 @@ Target CircleTarget() {
   target.name = "circle";
   target.lowerings[Op("GRU")] = LowerGruForCircle;
   target.accepts = CircleAccepts;
+  target.finish = circle::AvoidFaultsOfOne;
   target.default_passes = "repeat(fuse-gelu,fuse-gru,cse,dce)";
   return target;
 }

@@ -86,6 +86,7 @@ class internal::PipelineRun {
     InferTypes(module_);
     GRAPHIR_RETURN_IF_ERROR(RecordReference());
     for (const Pass& pass : passes) GRAPHIR_RETURN_IF_ERROR(Run(pass).status());
+    GRAPHIR_RETURN_IF_ERROR(Finish());
     if (std::ranges::any_of(report_.passes, &PassReport::changed))
       GRAPHIR_RETURN_IF_ERROR(GuardAgainstRuntimeFaults());
     // A pass may have changed more than it said.
@@ -96,9 +97,17 @@ class internal::PipelineRun {
 
  private:
   absl::Status GuardAgainstRuntimeFaults() {
-    if (circle::IsCircle(module_)) return Run(copy_aliases_).status();
-    DeclareAttentionWidths(module_);
-    return absl::OkStatus();
+    if (!circle::IsCircle(module_)) {
+      DeclareAttentionWidths(module_);
+      return absl::OkStatus();
+    }
+    GRAPHIR_ASSIGN_OR_RETURN(const bool copied, Run(copy_aliases_));
+    // A copy is an operator too, which the runtime may compute wrongly.
+    return copied ? Finish() : absl::OkStatus();
+  }
+
+  absl::Status Finish() {
+    return options_.target.finish ? Run(finish_).status() : absl::OkStatus();
   }
 
   absl::Status RecordReference() {
@@ -197,6 +206,7 @@ class internal::PipelineRun {
   Module& module_;
   Report& report_;
   RewriteChecker checker_;
+  const Pass finish_{"avoid-runtime-faults", options_.target.finish};
   const Pass copy_aliases_ = CopyAliases();
   std::optional<Reference> reference_;
   // The passes since the model was last compared, none of which reported a

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Self
 from . import _core, _data
 from ._errors import in_python_terms
 from ._ir import Module, Source, load
-from ._passes import Operator, Pass, Rule
+from ._passes import Operator, Pass, Rule, module_pass
 
 type Shapes = Mapping[str, Sequence[int]]
 
@@ -167,6 +167,11 @@ def optimize(
         module._native, _shapes(input_shapes), check, bool(require_checked), bool(explain)
     )
     return Optimized(module, Report._of(*texts))
+
+
+def finished_for(module: Module, target: str) -> Module:
+    """A copy after the target's last step alone, which needs a pass to follow."""
+    return optimize(module, module_pass(lambda _: None), target=target).module
 
 
 def run(

@@ -374,24 +374,28 @@ class Module:
         """Writes .onnx, .circle, .tflite or .gir. A failure leaves what was at `path`.
 
         It converts nothing: between ONNX and the other two, optimize does, for a `target`.
+        A TFLite module that is written as Circle avoids what ONE's runtimes compute wrongly.
         """
         text = path_to_native(path)
-        self._require_writable_as(text.rpartition(".")[2].lower())
-        self._native.save(text)
+        self._written_as(text.rpartition(".")[2].lower())._native.save(text)
 
     def to_bytes(self, format: Format | None = None) -> bytes:
         """The model's file, by default in its own format; see save. ONNX fails above 2 GB."""
         if format is not None and format not in _FORMATS:
             raise ValueError(f"format must be 'onnx', 'circle' or 'tflite', not {format!r}")
-        self._require_writable_as(format or self.format)
-        return self._native.to_bytes(format or self.format)
+        return self._written_as(format or self.format)._native.to_bytes(format or self.format)
 
-    def _require_writable_as(self, format: str) -> None:
+    def _written_as(self, format: str) -> Module:
         if format in _FORMATS and (format == "onnx") != (self.format == "onnx"):
             raise Error(
                 f"the module is {_FORMATS[self.format]}; to write {_FORMATS[format]}, convert it "
                 f'first with graphir.optimize(module, target="{format}")'
             )
+        if (self.format, format) != ("tflite", "circle"):
+            return self
+        from ._commands import finished_for  # It imports this file.
+
+        return finished_for(self, "circle")
 
     def to_proto(self) -> onnx.ModelProto:
         """Needs the package `onnx`."""

@@ -30,6 +30,8 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+class PassContext;
+
 // Writes an operation and returns its results. An error is a refusal: the site
 // stays as it was, and the message is reported as its reason. Word it to follow
 // "1 GELU site", as in "needs opset 20: pass --opset 20". GRU's first result
@@ -60,6 +62,9 @@ struct Target {
   std::function<absl::Status(const Node&)> accepts = {};
   // What the pass list "default" stands for.
   std::string default_passes = "none";
+  // If set, it runs as a pass after all others of a pipeline that has any, and
+  // rewrites what the runtime would compute wrongly.
+  std::function<absl::StatusOr<bool>(PassContext&)> finish = {};
 };
 
 struct TargetOptions {
