@@ -15,6 +15,7 @@
 #include "graphir/support/status.h"
 #include "graphir/text/parser.h"
 #include "graphir/text/printer.h"
+#include "lib/onnx/side_file_owners.h"
 #include "lib/support/atomic_file.h"
 #include "lib/support/errors.h"
 #include "lib/text/lexer.h"
@@ -53,6 +54,12 @@ absl::StatusOr<Module> LoadFlatBuffer(const std::string& path,
   return module;
 }
 
+bool IsModel(const std::string& path) {
+  if (SideFilesNamedBy(path)) return true;
+  const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
+  return file.ok() && (IdentifyCircle(file->bytes()) || IsText(file->bytes()));
+}
+
 absl::Status CheckSparesSideFiles(const Module& module,
                                   const std::string& path) {
   const std::vector<std::string>& sources = module.source_files();
@@ -61,6 +68,13 @@ absl::Status CheckSparesSideFiles(const Module& module,
     if (std::filesystem::equivalent(sources[i], path, error))
       return Invalid("cannot write ", path, ": it holds weights of ",
                      sources[0]);
+  }
+  if (!std::filesystem::is_regular_file(path, error) || IsModel(path))
+    return absl::OkStatus();
+  const SideFilesInUse in_use(module, path);
+  if (const std::filesystem::path* user = in_use.UserOf(path)) {
+    return Invalid("cannot write ", path, ": it holds weights of ",
+                   user->string());
   }
   return absl::OkStatus();
 }

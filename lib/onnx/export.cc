@@ -4,14 +4,19 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
 #include <system_error>
 #include <utility>
 
 #include "graphir/ir/verifier.h"
 #include "graphir/support/status.h"
 #include "lib/onnx/model_encoder.h"
+#include "lib/onnx/side_file_owners.h"
 #include "lib/support/atomic_file.h"
 #include "lib/support/errors.h"
+#include "lib/support/locked_folder.h"
 
 namespace graphir {
 namespace {
@@ -20,89 +25,140 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t kMostProtoBytes = OnnxExportOptions().max_model_bytes;
 
-// The entry in a folder that a rename to `path` would replace.
-fs::path EntryOf(const fs::path& path) {
-  std::error_code error;
-  return fs::weakly_canonical(fs::absolute(path, error).parent_path(), error) /
-         path.filename();
-}
-
-std::string NumberedSideFile(const std::string& path, int number) {
-  return absl::StrCat(path, ".", number, ".data");
-}
-
-// After `mv m.onnx old.onnx`, saving old.onnx as m.onnx must spare m.onnx.data.
-fs::path SideFilePath(const Module& module, const std::string& path) {
-  const std::vector<std::string>& sources = module.source_files();
-  fs::path side = path + ".data";
-  if (sources.empty() || EntryOf(sources.front()) == EntryOf(path)) return side;
-  const auto is_side = [&](const std::string& source) {
-    std::error_code error;
-    return fs::equivalent(source, side, error);
-  };
-  for (int i = 1; std::ranges::any_of(sources, is_side); ++i) {
-    side = NumberedSideFile(path, i);
-  }
-  return side;
-}
-
-fs::path UnusedSideFilePath(const std::string& path, const fs::path& reserved) {
-  std::error_code error;
-  for (int i = 1;; ++i) {
-    fs::path side = NumberedSideFile(path, i);
-    if (side != reserved && !fs::exists(fs::symlink_status(side, error)))
-      return side;
-  }
-}
-
 absl::Status WriteModel(const WireWriter& model, AtomicFile& file) {
   model.Emit([&](std::string_view bytes) { file.Write(bytes); },
              [&](const Buffer& buffer) { file.Write(buffer); });
   return file.status();
 }
 
-// No model at the destination may name the side file yet.
-absl::Status CommitPair(AtomicFile& model_file, AtomicFile& side_file) {
-  GRAPHIR_RETURN_IF_ERROR(side_file.Finish());
-  GRAPHIR_RETURN_IF_ERROR(model_file.Finish());
-  GRAPHIR_RETURN_IF_ERROR(side_file.Commit());
-  absl::Status status = model_file.Commit();
-  if (!status.ok()) unlink(side_file.destination().c_str());
-  return status;
+// OUT.onnx.data, then OUT.onnx.1.data, and so on.
+fs::path SideFilePath(const std::string& path, int number) {
+  return number == 0 ? path + ".data"
+                     : absl::StrCat(path, ".", number, ".data");
 }
 
-// Two renames are not one step, and between them the old model would have the
-// new weights. So an interim pair goes first: the same model and weights, but
-// under a name for the weights that nothing has. All is written before the
-// first rename, and there is a whole model after each.
-absl::Status ReplacePair(const Module& module, SideFileLayout layout,
-                         AtomicFile& model_file, AtomicFile& side_file) {
-  const std::string& path = model_file.destination();
-  const fs::path interim_path =
-      UnusedSideFilePath(path, side_file.destination());
-  side_file.RequireSync();
-  GRAPHIR_RETURN_IF_ERROR(side_file.Finish());
-  GRAPHIR_RETURN_IF_ERROR(model_file.Finish());
+// A model from a stranger may name any file in its folder, and must not get it
+// deleted. These are the names that exporters give to side files.
+bool IsCalledLikeSideFile(const fs::path& file) {
+  const std::string name = file.filename();
+  return name.ends_with(".data") || name.ends_with(".onnx_data");
+}
 
-  layout.set_location(interim_path.filename());
-  GRAPHIR_ASSIGN_OR_RETURN(const WireWriter model,
-                           EncodeModel(module, &layout));
-  AtomicFile interim_model(path);
-  GRAPHIR_RETURN_IF_ERROR(WriteModel(model, interim_model));
-  GRAPHIR_RETURN_IF_ERROR(interim_model.Finish());
-  AtomicFile interim_side(interim_path);
-  interim_side.RequireSync();
-  if (!interim_side.LinkTo(side_file)) layout.WriteTo(interim_side);
-  GRAPHIR_RETURN_IF_ERROR(CommitPair(interim_model, interim_side));
+// Saves a model where it, or the one that it replaces, has side files. After
+// each change to the folder, every model there is whole and has its own
+// weights.
+class PairSaver {
+ public:
+  PairSaver(const Module& module, std::string path, SideFileLayout layout)
+      : module_(module),
+        path_(std::move(path)),
+        layout_(std::move(layout)),
+        folder_(EntryOf(path_).parent_path()),
+        in_use_(module, path_),
+        named_(SideFilesNamedBy(path_).value_or(std::set<fs::path>())) {
+    std::error_code error;
+    for (const fs::path& file : named_) {
+      if (fs::is_regular_file(file, error))
+        permissions_ = fs::status(file, error).permissions();
+    }
+  }
 
-  if (const absl::Status last = CommitPair(model_file, side_file); !last.ok()) {
+  absl::Status Save() {
+    if (layout_.empty()) return SaveWith({});
+    const fs::path side = FirstSideFile(
+        [&](const fs::path& file) { return IsFree(file) || IsOwn(file); });
+    if (IsFree(side)) return SaveWith(side);
+    // Two renames are not one step, and between them the old model would have
+    // the new weights. So a pair with another name for the weights goes first.
+    const fs::path interim =
+        FirstSideFile([&](const fs::path& file) { return IsFree(file); });
+    GRAPHIR_RETURN_IF_ERROR(SaveWith(interim));
+    const absl::Status last = SaveWith(side);
+    if (last.ok()) return last;
     return {last.code(),
             absl::StrCat(last.message(), "; the model is saved, but with its ",
-                         "weights in ", interim_path.string())};
+                         "weights in ", interim.string())};
   }
-  unlink(interim_path.c_str());
-  return absl::OkStatus();
-}
+
+ private:
+  fs::path FirstSideFile(absl::FunctionRef<bool(const fs::path&)> fits) const {
+    for (int number = 0;; ++number) {
+      fs::path file = SideFilePath(path_, number);
+      if (!in_use_.UserOf(file) && fits(file)) return file;
+    }
+  }
+
+  // Whether the weights can be there without changing what any model reads. A
+  // file that has them already is shared, so reruns add no files.
+  bool IsFree(const fs::path& file) {
+    std::error_code error;
+    return fs::exists(fs::symlink_status(file, error))
+               ? HasWeights(file)
+               : !named_.contains(EntryOf(file));
+  }
+
+  // Whether only the model that is being replaced needs it.
+  bool IsOwn(const fs::path& file) const {
+    return named_.contains(EntryOf(file)) && !in_use_.UserOf(file) &&
+           !in_use_.is_incomplete();
+  }
+
+  bool HasWeights(const fs::path& file) {
+    const auto [known, is_new] = has_weights_.try_emplace(file);
+    if (is_new) known->second = layout_.IsWrittenIn(file);
+    return known->second;
+  }
+
+  // `side` is empty if there are no weights for it.
+  absl::Status SaveWith(const fs::path& side) {
+    layout_.set_location(side.filename());
+    GRAPHIR_ASSIGN_OR_RETURN(WireWriter model, EncodeModel(module_, &layout_));
+    AtomicFile model_file(path_);
+    GRAPHIR_RETURN_IF_ERROR(WriteModel(std::exchange(model, {}), model_file));
+    const bool writes_weights = !side.empty() && !HasWeights(side);
+    if (writes_weights)
+      GRAPHIR_RETURN_IF_ERROR(CommitWeights(side, model_file));
+    if (absl::Status status = model_file.Commit(); !status.ok()) {
+      if (writes_weights) unlink(side.c_str());
+      return status;
+    }
+    DeleteOwnFilesBut(side);
+    return absl::OkStatus();
+  }
+
+  // Both files are complete before the first rename.
+  absl::Status CommitWeights(const fs::path& side, AtomicFile& model_file) {
+    AtomicFile file(side);
+    if (permissions_) file.SetPermissions(*permissions_);
+    if (model_file.replaces()) file.RequireSync();
+    layout_.WriteTo(file);
+    GRAPHIR_RETURN_IF_ERROR(file.Finish());
+    GRAPHIR_RETURN_IF_ERROR(model_file.Finish());
+    GRAPHIR_RETURN_IF_ERROR(file.Commit());
+    if (model_file.replaces()) folder_.Sync();
+    return absl::OkStatus();
+  }
+
+  void DeleteOwnFilesBut(const fs::path& side) {
+    const fs::path kept = side.empty() ? side : EntryOf(side);
+    if (!named_.empty()) folder_.Sync();
+    for (const fs::path& file : named_) {
+      if (file != kept && file.parent_path() == folder_.path() &&
+          IsCalledLikeSideFile(file) && IsOwn(file))
+        unlink(file.c_str());
+    }
+    named_ = {kept};
+  }
+
+  const Module& module_;
+  const std::string path_;
+  SideFileLayout layout_;
+  const LockedFolder folder_;  // What follows is read under its lock.
+  const SideFilesInUse in_use_;
+  std::set<fs::path> named_;  // By the model that is now at `path_`.
+  std::optional<fs::perms> permissions_;  // Those of the old weights.
+  std::map<fs::path, bool> has_weights_;
+};
 
 absl::Status TooLarge(const WireWriter& model) {
   return Invalid("the model takes ", model.size(),
@@ -115,22 +171,23 @@ absl::Status TooLarge(const WireWriter& model) {
 absl::Status SaveOnnx(const Module& module, const std::string& path,
                       const OnnxExportOptions& options) try {
   GRAPHIR_RETURN_IF_ERROR(Verify(module));
-  const fs::path side_path = SideFilePath(module, path);
-  SideFileLayout layout(side_path.filename(), false);
+  const std::string location = SideFilePath(path, 0).filename();
+  SideFileLayout layout(location, false);
   GRAPHIR_ASSIGN_OR_RETURN(WireWriter model, EncodeModel(module, &layout));
   if (model.size() > std::min(options.max_model_bytes, kMostProtoBytes)) {
-    layout = SideFileLayout(side_path.filename(), true);
+    layout = SideFileLayout(location, true);
     GRAPHIR_ASSIGN_OR_RETURN(model, EncodeModel(module, &layout));
     if (model.size() > kMostProtoBytes) return TooLarge(model);
   }
 
-  AtomicFile model_file(path);
-  GRAPHIR_RETURN_IF_ERROR(WriteModel(std::exchange(model, {}), model_file));
-  if (layout.empty()) return model_file.Commit();
-  AtomicFile side_file(side_path);
-  layout.WriteTo(side_file);
-  if (!model_file.replaces()) return CommitPair(model_file, side_file);
-  return ReplacePair(module, std::move(layout), model_file, side_file);
+  const auto replaced = SideFilesNamedBy(path);
+  if (!layout.empty() || (replaced && !replaced->empty())) {
+    model = {};
+    return PairSaver(module, path, std::move(layout)).Save();
+  }
+  AtomicFile file(path);
+  GRAPHIR_RETURN_IF_ERROR(WriteModel(model, file));
+  return file.Commit();
 } catch (...) {
   return CaughtException();
 }

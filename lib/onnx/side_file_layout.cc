@@ -1,5 +1,9 @@
 #include "lib/onnx/side_file_layout.h"
 
+#include <sys/stat.h>
+
+#include <algorithm>
+
 #include "lib/onnx/schema_facts.h"
 
 namespace graphir {
@@ -9,6 +13,20 @@ namespace {
 constexpr size_t kLeastExternalBytes = 1024;
 constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kCacheLineBytes = 64;
+
+// For buffers of one size. Leaves neither in memory.
+bool HaveSameBytes(const Buffer& a, const Buffer& b) {
+  constexpr size_t kPieceBytes = size_t{4} << 20;
+  bool same = true;
+  for (size_t at = 0; same && at < a.size(); at += kPieceBytes) {
+    const Buffer x = a.Slice(a.bytes().substr(at, kPieceBytes));
+    const Buffer y = b.Slice(b.bytes().substr(at, kPieceBytes));
+    same = x.bytes() == y.bytes();
+    x.Evict();
+    y.Evict();
+  }
+  return same;
+}
 
 }  // namespace
 
@@ -38,6 +56,21 @@ void SideFileLayout::WriteTo(AtomicFile& file) const {
     file.Write(data);
     end = offset + data.size();
   }
+}
+
+bool SideFileLayout::IsWrittenIn(const std::string& path) const {
+  struct stat info{};
+  if (lstat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) ||
+      info.st_nlink != 1)
+    return false;
+  const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
+  return file.ok() &&
+         file->size() == entries_.back().offset + entries_.back().data.size() &&
+         std::ranges::all_of(entries_, [&](const Entry& entry) {
+           const std::string_view place =
+               file->bytes().substr(entry.offset, entry.data.size());
+           return HaveSameBytes(entry.data, file->Slice(place));
+         });
 }
 
 }  // namespace graphir

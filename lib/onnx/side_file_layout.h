@@ -30,6 +30,9 @@ class SideFileLayout {
 
   bool empty() const { return entries_.empty(); }
   void WriteTo(AtomicFile& file) const;
+  // Whether `path` is a file of its own, and no link, with each tensor in
+  // place.
+  bool IsWrittenIn(const std::string& path) const;
 
  private:
   struct Entry {

@@ -73,12 +73,6 @@ std::string AtomicFile::CreateTemporary(
   return name;
 }
 
-std::string AtomicFile::LinkTemporary(const std::string& source) const {
-  return CreateTemporary([&](const char* name) {
-    return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
-  });
-}
-
 void AtomicFile::Write(std::string_view bytes) {
   if (pending_.size() + bytes.size() > kPendingBytes) Flush();
   if (bytes.size() > kPendingBytes) return WriteThrough(bytes);
@@ -93,12 +87,8 @@ void AtomicFile::Write(const Buffer& buffer) {
   }
 }
 
-bool AtomicFile::LinkTo(const AtomicFile& other) {
-  std::string link = LinkTemporary(other.temporary_);
-  if (link.empty()) return false;
-  Discard();
-  temporary_ = std::move(link);
-  return true;
+void AtomicFile::SetPermissions(std::filesystem::perms permissions) const {
+  fchmod(descriptor_, static_cast<mode_t>(permissions) & 0777);
 }
 
 void AtomicFile::Flush() {
@@ -126,7 +116,10 @@ absl::Status AtomicFile::Finish() {
   }
   if (status_.ok() && temporary_.empty()) {
     const std::string source = PathOfDescriptor(descriptor_);
-    temporary_ = LinkTemporary(source);
+    temporary_ = CreateTemporary([&](const char* name) {
+      return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name,
+                    AT_SYMLINK_FOLLOW);
+    });
     if (temporary_.empty()) FailWith(errno);
   }
   if (close(std::exchange(descriptor_, -1)) != 0) FailWith(errno);

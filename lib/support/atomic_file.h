@@ -5,6 +5,7 @@
 #ifndef GRAPHIR_LIB_SUPPORT_ATOMIC_FILE_H_
 #define GRAPHIR_LIB_SUPPORT_ATOMIC_FILE_H_
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -33,9 +34,8 @@ class AtomicFile {
   void Write(std::string_view bytes);
   // Does not leave a mapped buffer in memory.
   void Write(const Buffer& buffer);
-  // In place of writing, becomes a hard link to `other`, which is finished but
-  // not committed. False, with nothing changed, if that cannot be done.
-  bool LinkTo(const AtomicFile& other);
+  // By default they are those of the file that it replaces.
+  void SetPermissions(std::filesystem::perms permissions) const;
 
   // Makes Finish wait for the disk, as it does if the file replaces another.
   void RequireSync() { sync_ = true; }
@@ -50,7 +50,6 @@ class AtomicFile {
   // Gives `create` temporary names until one is free. Returns that one, or
   // nothing, with the cause in errno.
   std::string CreateTemporary(absl::FunctionRef<int(const char*)> create) const;
-  std::string LinkTemporary(const std::string& source) const;
   void Flush();
   void WriteThrough(std::string_view bytes);
   void Discard();

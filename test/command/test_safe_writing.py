@@ -105,6 +105,8 @@ def test_a_model_and_its_side_file(faults_library, situation, fault):
         assert output == "in.onnx" or weights_of("in.onnx") == source
         if fault == "kill":
             assert weights_of(output) in (old, new)
+            # onnx.load refuses weights that have a second hard link.
+            assert all(path.stat().st_nlink == 1 for path in Path().iterdir())
         elif done.returncode == 0 or "is saved" in done.stderr:
             assert weights_of(output) == new
             assert not list(Path().glob("*.tmp"))
@@ -210,12 +212,15 @@ def test_an_unwritable_folder(output):
     assert f"cannot write {output}: Permission denied" in message
 
 
-@pytest.mark.parametrize("name", ["out.onnx", "out.onnx.data"])
 @pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
-def test_what_is_not_a_file_is_not_replaced(name, make):
-    write_pair("in.onnx", 1)
-    make(name)
-    assert f"{name}: it is not a file" in refusal("opt", "in.onnx", "-o", "out.onnx")
+def test_what_is_not_a_file_is_not_replaced(make):
+    source = write_pair("in.onnx", 1)
+    make("out.onnx")
+    assert "out.onnx: it is not a file" in refusal("opt", "in.onnx", "-o", "out.onnx")
+    make("other.onnx.data")
+    graphir("opt", "in.onnx", "-o", "other.onnx")
+    assert not Path("other.onnx.data").is_file()
+    assert weights_of("other.onnx") == {"w": source["w"]}
 
 
 def test_a_replaced_file_keeps_its_permissions():
@@ -227,8 +232,21 @@ def test_a_replaced_file_keeps_its_permissions():
     assert {name: os.stat(name).st_mode & 0o777 for name in modes} == modes
 
 
-def test_the_output_may_not_be_a_side_file_of_the_input():
+def test_processes_that_write_one_output_leave_one_whole_model():
+    sources = [write_pair(f"{i}.onnx", 10 * i) for i in range(4)]
+    runs = [
+        subprocess.Popen([GRAPHIR, "opt", f"{i}.onnx", "-o", "out.onnx", "--quiet"])
+        for i in range(4)
+    ]
+    assert [run.wait() for run in runs] == [0] * 4
+    assert weights_of("out.onnx") in [{"w": source["w"]} for source in sources]
+    assert sorted(path.name for path in Path().glob("out*")) == ["out.onnx", "out.onnx.data"]
+
+
+def test_the_output_may_not_be_a_side_file():
     model = parse("g (float[2] x) => (float[2] y) { y = Add(x, w) }")
     model.graph.initializer.append(numpy_helper.from_array(np.ones(2, np.float32), "w"))
     onnx.save(model, "in.onnx", save_as_external_data=True, location="w.onnx", size_threshold=0)
     assert "holds weights of" in refusal("opt", "in.onnx", "-o", "w.onnx")
+    write_pair("other.onnx", 1)
+    assert "holds weights of" in refusal("opt", "other.onnx", "-o", "w.onnx")

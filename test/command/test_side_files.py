@@ -1,6 +1,7 @@
 """Weights that live beside the model."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import onnx
 import pytest
 from harness import GRAPHIR, folder_contents, graphir, parse, refusal, run, save
 from onnx import TensorProto, helper
+from onnx.external_data_helper import ExternalDataInfo
 
 WEIGHTS = np.random.default_rng(0).standard_normal((2, 2048)).astype(np.float32)
 X = np.linspace(-1, 1, 2048, dtype=np.float32)
@@ -64,6 +66,70 @@ def test_a_renamed_source_keeps_its_weights():
     graphir("opt", "old.onnx", "-o", "m.onnx")
     assert before.items() <= folder_contents().items()
     assert_adds_weights("m.onnx")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "cp m.onnx backup.onnx, opt m.onnx m.onnx, opt m.onnx m.onnx",
+        "cp m.onnx m.onnx.bak, opt m.onnx m.onnx",
+        "ln m.onnx twin.onnx, opt m.onnx m.onnx",
+        "symlink m.onnx latest.onnx, opt m.onnx m.onnx",
+        "mv m.onnx first.onnx, opt first.onnx m.onnx, opt m.onnx m.onnx, opt first.onnx first.onnx",
+        "keep m.onnx out.onnx, mv out.onnx earlier.onnx, opt m.onnx out.onnx",
+        "opt m.onnx out.onnx, keep m.onnx out.onnx, opt m.onnx out.onnx, opt out.onnx out.onnx",
+        "cp m.onnx backup.onnx, keep m.onnx m.onnx, opt m.onnx m.onnx, keep backup.onnx m.onnx",
+    ],
+)
+def test_each_model_keeps_its_weights_and_no_file_is_left_over(steps):
+    verbs = {
+        "cp": shutil.copy,
+        "ln": os.link,
+        "symlink": os.symlink,
+        "mv": os.rename,
+        "opt": lambda old, new: graphir("opt", old, "-o", new),
+        "keep": lambda old, new: graphir("opt", old, "-o", new, "--passes", "none"),
+    }
+    write_pair()
+    for verb, old, new in map(str.split, steps.split(", ")):
+        verbs[verb](old, new)
+    named = set()
+    for path in [path for path in Path().iterdir() if path.suffix != ".data"]:
+        assert_adds_weights(path)
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        named |= {ExternalDataInfo(tensor).location for tensor in model.graph.initializer}
+    assert {path.name for path in Path().glob("*.data")} == named
+
+
+def test_a_file_that_no_model_here_names_stays_and_reruns_add_none():
+    write_pair()
+    Path("out.onnx.data").write_bytes(b"of a model that has moved")
+    for _ in range(3):
+        graphir("opt", "m.onnx", "-o", "out.onnx")
+        assert_adds_weights("out.onnx")
+        os.remove("out.onnx")
+    assert Path("out.onnx.data").read_bytes() == b"of a model that has moved"
+    assert sorted(os.listdir()) == ["m.onnx", "m.onnx.data", "out.onnx.1.data", "out.onnx.data"]
+
+
+def test_weights_in_a_subgraph_of_another_model_are_spared():
+    write_pair()
+    other = parse("""g (bool c) => (float[2048] y) { y = If(c) <
+        then_branch = t () => (float[2048] a) { a = Identity(w) },
+        else_branch = e () => (float[2048] b) { b = Identity(w) }> }""")
+    for branch in other.graph.node[0].attribute:
+        branch.g.initializer.append(external("w", "./m.onnx.data", 0, 2048))
+    save(other, "other.onnx")
+    graphir("opt", "m.onnx", "-o", "m.onnx")
+    assert Path("m.onnx.data").read_bytes() == WEIGHTS.tobytes()
+
+
+@pytest.mark.parametrize(("name", "stays"), [("out.onnx.data", False), ("notes.txt", True)])
+def test_the_side_file_of_a_replaced_model_goes_if_it_is_called_like_one(name, stays):
+    WEIGHTS.tofile(name)
+    save(model_using(name), "out.onnx")
+    graphir("opt", save(parse("g (float[2] x) => (float[2] y) { y = Neg(x) }")), "-o", "out.onnx")
+    assert Path(name).exists() == stays
 
 
 def test_the_text_form_carries_the_weights():
@@ -162,7 +228,7 @@ def test_a_model_over_2_gb_is_copied_without_being_held_in_memory():
     try:
         peak = int(subprocess.check_output([sys.executable, "-c", PRINT_PEAK_KIB, *command]))
         big, small = (
-            onnx.external_data_helper.ExternalDataInfo(tensor)
+            ExternalDataInfo(tensor)
             for tensor in onnx.load("out.onnx", load_external_data=False).graph.initializer
         )
         assert (big.length, small.length) == (size, X.nbytes)

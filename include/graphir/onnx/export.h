@@ -24,8 +24,9 @@ struct OnnxExportOptions {
 };
 
 // Verifies the module and writes it. Tensors that were loaded from side files
-// go into one beside `path`, named like it with ".data" added; or ".1.data" if
-// that would overwrite weights which the module's source still needs.
+// go into one beside `path`, named like it with ".data" added; or ".1.data" and
+// so on, if that is not the replaced model's alone. Side files that only the
+// replaced model named are deleted.
 //
 // A failure leaves a whole model at `path`: what was there, unless the error
 // says otherwise. `path` may be the module's source. Weights pass through
