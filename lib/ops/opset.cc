@@ -37,11 +37,8 @@ class OpsetRaiser {
   }
 
   absl::Status Run() {
-    absl::Status status;
-    ForEachNode(module_, [&](Node& node) {
-      if (status.ok()) status = RaiseNode(node);
-    });
-    GRAPHIR_RETURN_IF_ERROR(status);
+    ForEachNode(module_, [&](Node& node) { RaiseNode(node); });
+    GRAPHIR_RETURN_IF_ERROR(obstacle_);
     for (const auto& function : module_.functions()) {
       if (function->opsets().Find("").value_or(opset_) < opset_) {
         function->opsets().Set("", opset_);
@@ -51,17 +48,16 @@ class OpsetRaiser {
   }
 
  private:
-  absl::Status RaiseNode(Node& node) {
-    if (!node.op().domain().empty()) return absl::OkStatus();
+  void RaiseNode(Node& node) {
+    if (!node.op().domain().empty()) return;
     const int64_t from = node.graph().opset().value_or(opset_);
     if (from < std::min(kOldestOpset, opset_)) {
-      return Invalid("opset ", from, " is too old; the oldest that can be ",
-                     "raised is ", kOldestOpset);
+      return NoteObstacle(
+          from, Invalid("opset ", from, " is too old; the oldest that can be ",
+                        "raised is ", kOldestOpset));
     }
     const auto it = upgrades_.find(node.op());
-    if (it == upgrades_.end() || module_.FindFunction(node.op())) {
-      return absl::OkStatus();
-    }
+    if (it == upgrades_.end() || module_.FindFunction(node.op())) return;
     const UpgradeContext context{node, opset_, [&](std::string_view name) {
                                    return IsAlwaysGiven(node, name);
                                  }};
@@ -70,12 +66,19 @@ class OpsetRaiser {
       const absl::Status status = node.input(0) || node.op() == ops::kScan
                                       ? upgrade->apply(context)
                                       : Invalid("it has no input");
-      if (!status.ok()) {
-        return Within(status, Describe(node), " cannot pass opset ",
-                      upgrade->opset);
-      }
+      if (status.ok()) continue;
+      return NoteObstacle(
+          upgrade->opset,
+          Invalid(Describe(node), " cannot pass opset ", upgrade->opset, ": ",
+                  status.message(), HighestOpsetAdvice(upgrade->opset - 1)));
     }
-    return absl::OkStatus();
+  }
+
+  // The one at the lowest opset says how far the model can go.
+  void NoteObstacle(int64_t opset, absl::Status status) {
+    if (!obstacle_.ok() && obstacle_opset_ <= opset) return;
+    obstacle_ = std::move(status);
+    obstacle_opset_ = opset;
   }
 
   bool IsAlwaysGiven(const Node& node, std::string_view parameter) {
@@ -96,12 +99,18 @@ class OpsetRaiser {
 
   Module& module_;
   const int64_t opset_;
+  absl::Status obstacle_;
+  int64_t obstacle_opset_ = 0;
   HashMap<Op, std::vector<const Upgrade*>> upgrades_;
   HashMap<Op, std::vector<const Node*>> calls_;
   HashMap<std::pair<const Function*, std::string>, bool> always_given_;
 };
 
 }  // namespace
+
+std::string HighestOpsetAdvice(int64_t opset) {
+  return absl::StrCat("; the highest opset that works is ", opset);
+}
 
 absl::Status RaiseTypedModule(Module& module, int64_t opset) {
   const auto lags = [&](const auto& function) {

@@ -185,6 +185,32 @@ Status RatioToInput(Context c) {
   return MoveToInput(c, "ratio", 1, Tensor::Scalar(ElementType::kF32, ratio));
 }
 
+// Before opset 14, a size of 0 tells Reshape to copy its input's. This says
+// whether that is 0 too, when a Flatten at `axis` is undone.
+bool UnflattensWhenEmpty(const Type& type, int64_t axis) {
+  const std::optional<size_t> split = NormalizeAxis(axis, type);
+  if (!split) return false;
+  const size_t safe = *split <= 1 ? 2 * *split : 1;
+  return std::ranges::all_of(type.dims().subspan(safe),
+                             [](Dim dim) { return dim.size() > 0; });
+}
+
+// Reshapes without ever naming a size of 0. The elements fill one array of
+// max(shape, 1), or none if there are none. The sum of those arrays broadcasts
+// to `shape`.
+Value* ReshapeEvenIfEmpty(const Builder& builder, Value* data, Value* shape) {
+  const auto list = [&](int64_t number) {
+    return builder.Constant(Tensor::Int64s({number}));
+  };
+  Value* sizes = builder.Call(
+      ops::kConcat, {list(-1), builder.Call(ops::kMax, {shape, list(1)})},
+      {{"axis", 0}});
+  Value* sum = builder.Call(
+      Op("ReduceSum"), {builder.Call(ops::kReshape, {data, sizes}), list(0)},
+      {{"keepdims", 0}});
+  return builder.Call(ops::kExpand, {sum, shape});
+}
+
 // Before opset 13 these worked on all axes from `axis` on, as if on one.
 Status FlattenAxes(Context c) {
   Node& node = c.node;
@@ -199,11 +225,18 @@ Status FlattenAxes(Context c) {
   const Builder before(node);
   Value* shape = before.Call(ops::kShape, {input});
   node.SetInput(0, before.Call(Op("Flatten"), {input}, {{"axis", axis}}));
-  Node& reshape = Builder::After(node).Create({ops::kReshape});
-  if (c.final_opset >= 14) reshape.attributes().Set("allowzero", 1);
-  Value& result = *reshape.output(0);
+  const Builder after = Builder::After(node);
+  // It stands in for `flat` until the other uses of that have moved.
+  Value* pending = after.Constant(Tensor::Int64s({}));
+  Value& result =
+      c.final_opset >= 14
+          ? *after.Call(ops::kReshape, {pending, shape}, {{"allowzero", 1}})
+      : UnflattensWhenEmpty(input->type(), axis)
+          ? *after.Call(ops::kReshape, {pending, shape})
+          : *ReshapeEvenIfEmpty(after, pending, shape);
   flat->ReplaceAllUsesWith(result);
-  reshape.SetInputs({flat, shape});
+  pending->ReplaceAllUsesWith(*flat);
+  node.graph().EraseConstant(*pending);
   result.set_name(flat->name());
   result.set_notes(flat->notes());
   result.set_type(flat->type());

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -30,6 +31,9 @@ struct Upgrade {
 // In the order of their opsets, from 8 on. Changes that only add types or
 // optional arguments need no entry.
 std::span<const Upgrade> Upgrades();
+
+// Ends the message of a refusal to go past `opset`.
+std::string HighestOpsetAdvice(int64_t opset);
 
 // RaiseOpset, for a module whose types have been inferred.
 absl::Status RaiseTypedModule(Module& module, int64_t opset);

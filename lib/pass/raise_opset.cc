@@ -1,49 +1,79 @@
 #include "lib/pass/raise_opset.h"
 
+#include <algorithm>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
-#include "graphir/ops/views.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/opset.h"
 #include "graphir/support/status.h"
 #include "lib/ops/upgrades.h"
-#include "lib/pass/onnx_runtimes.h"
-#include "lib/pass/runtime_limits.h"
+#include "lib/pass/int8_moves.h"
+#include "lib/pass/missing_kernels.h"
+#include "lib/pass/respell.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
 namespace {
 
-// Returns whether there are any.
-bool NoteLostKernels(PassContext& context) {
-  bool found = false;
-  ForEachNode(context.module(), [&](const Node& node) {
-    const std::optional<int64_t> last = LastOpsetInRuntime(node.op());
-    if (!last || node.graph().opset() > *last ||
-        context.target().opset <= *last || !Applies(node, node.op()))
-      return;
-    context.NoteRefusal(node.op().name(),
-                        absl::StrCat("needs opset ", *last,
-                                     " at most to load in ONNX Runtime: pass "
-                                     "--opset ",
-                                     *last),
-                        node);
-    found = true;
-  });
-  return found;
+bool LosesKernel(const Node& node, int64_t opset) {
+  const int64_t now = node.graph().opset().value_or(opset);
+  return now < opset && LacksKernelAt(node, opset) && !LacksKernelAt(node, now);
+}
+
+// Respells the nodes that would no longer load. Returns those that stay.
+std::vector<const Node*> RespellLostKernels(PassContext& context) {
+  Module& module = context.module();
+  const int64_t opset = context.target().opset;
+  std::vector<Node*> pending;
+  const auto add_if_lost = [&](Node& node) {
+    if (LosesKernel(node, opset)) pending.push_back(&node);
+  };
+  ForEachNode(module, add_if_lost);
+  std::vector<const Node*> lost;
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
+  for (size_t i = 0; i < pending.size(); ++i) {
+    const Op op = pending[i]->op();
+    const uint32_t first_new = module.node_id_limit();
+    if (!Respell(*pending[i])) {
+      lost.push_back(pending[i]);
+      continue;
+    }
+    context.Count(op.name());
+    for (uint32_t id = first_new; id < module.node_id_limit(); ++id) {
+      Node& fresh = *module.FindNode(id);
+      InferTypes(fresh);
+      add_if_lost(fresh);
+    }
+  }
+  return lost;
 }
 
 Pass::Result Raise(PassContext& context) {
   Module& module = context.module();
-  const Target& target = context.target();
+  const int64_t wanted = context.target().opset;
   if (circle::IsCircle(module))
     return Invalid("--opset is for ONNX; Circle and TFLite models have none");
-  if (NoteLostKernels(context) && target.domains.Find(kRuntimeDomain)) {
-    return Invalid("target ", target.name, " cannot run the model at opset ",
-                   target.opset);
-  }
   const std::optional<int64_t> before = module.opsets().Find("");
-  GRAPHIR_RETURN_IF_ERROR(RaiseTypedModule(module, target.opset));
+  const std::vector<const Node*> lost = RespellLostKernels(context);
+  int64_t highest = wanted;
+  const auto is_lost = [&](const Node* node) {
+    return LosesKernel(*node, highest);
+  };
+  if (!lost.empty()) highest = std::min(wanted, kNewestOpset);
+  while (std::ranges::any_of(lost, is_lost)) --highest;
+  // Another node may stop it even earlier.
+  GRAPHIR_RETURN_IF_ERROR(RaiseTypedModule(module, highest));
+  if (highest < wanted) {
+    return Invalid("cannot raise the opset to ", wanted,
+                   ": ONNX Runtime would no longer load ", Describe(*lost[0]),
+                   HighestOpsetAdvice(highest), ": pass --opset ", highest);
+  }
+  if (before < kInt8MoveFaultOpset && wanted >= kInt8MoveFaultOpset)
+    context.Count("int8-pair", PairInt8Moves(module));
   return module.opsets().Find("") != before;
 }
 

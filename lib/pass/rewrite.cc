@@ -12,6 +12,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/ir/origins.h"
+#include "lib/pass/quantization_guard.h"
 #include "lib/pass/rewrite_checker.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
@@ -192,6 +193,9 @@ void Rewrite::CheckReplacements() {
                           " to ", with->type().ToString()));
     }
   }
+  if (refusal_) return;
+  if (auto harm = HarmToQuantization(covered_, *scratch_, replacements_))
+    Refuse(*std::move(harm));
 }
 
 void Rewrite::CheckNumerically() {

@@ -7,6 +7,8 @@
 #include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "graphir/support/status.h"
+#include "lib/pass/missing_kernels.h"
 #include "lib/pass/onnx_runtimes.h"
 #include "lib/support/errors.h"
 
@@ -31,12 +33,6 @@ constexpr std::string_view kWebGpuOps[] = {"Attention",
                                            "RotaryEmbedding",
                                            "SkipLayerNormalization",
                                            "SkipSimplifiedLayerNormalization"};
-
-// As of ONNX Runtime 1.32. Bernoulli is defined by RandomUniformLike.
-constexpr std::string_view kOpsUntil21[] = {
-    "Bernoulli",     "GlobalLpPool",      "MaxRoiPool",
-    "Multinomial",   "RandomNormal",      "RandomNormalLike",
-    "RandomUniform", "RandomUniformLike", "RoiAlign"};
 
 bool IsRuntimeOp(const Node& node) {
   return node.op().domain() == kRuntimeDomain;
@@ -102,6 +98,7 @@ absl::Status AcceptSkipNorm(const Node& node) {
 }  // namespace
 
 absl::Status RuntimeAccepts(const Node& node) {
+  GRAPHIR_RETURN_IF_ERROR(AcceptIfLoadable(node));
   if (!node.input(0)) return absl::OkStatus();
   if (IsGelu(node)) return AcceptGelu(node);
   if (IsSkipNorm(node)) return AcceptSkipNorm(node);
@@ -125,12 +122,6 @@ absl::Status WebGpuAccepts(const Node& node) {
                    ", which is not known to run on WebGPU");
   }
   return RuntimeAccepts(node);
-}
-
-std::optional<int64_t> LastOpsetInRuntime(Op op) {
-  if (op.domain().empty() && std::ranges::count(kOpsUntil21, op.name()) > 0)
-    return 21;
-  return std::nullopt;
 }
 
 }  // namespace graphir

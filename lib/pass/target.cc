@@ -8,6 +8,7 @@
 #include "graphir/ops/views.h"
 #include "lib/pass/attention_lowering.h"
 #include "lib/pass/gru_lowering.h"
+#include "lib/pass/missing_kernels.h"
 #include "lib/pass/norm_lowering.h"
 #include "lib/pass/rotary_lowering.h"
 #include "lib/pass/runtime_limits.h"
@@ -103,6 +104,7 @@ Target OnnxTarget(const TargetOptions& options) {
                     {ops::kSqueeze, InputsSince(13, {"axes"})},
                     {ops::kUnsqueeze, InputsSince(13, {"axes"})},
                     {ops::kSwish, LowerOrNameRuntime}},
+      .accepts = AcceptIfLoadable,
       .default_passes =
           "repeat(fuse-gelu,fuse-gru,simplify,fuse-norm,"
           "fuse-rotary,fuse-attention,dce),fuse-gemm"};

@@ -10,6 +10,7 @@
 
 #include "absl/hash/hash.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/quantization.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/simplify/steps.h"
 
@@ -118,6 +119,8 @@ bool Duplicates::MergeNode(Node& node) {
   if (context_.effects().EffectOf(node) != Effect::kNone ||
       node.op() == circle::kStored)
     return false;
+  // A quantiser repeats Q/DQ pairs on purpose: each kernel takes in its own.
+  if (IsInQdqGroup(node) || IsInQdqGroup(*earlier)) return false;
   // Each of a graph's outputs needs a node of its own in the file.
   for (const Value* output : node.outputs()) {
     if (output && IsReturned(*output) &&

@@ -10,7 +10,6 @@ import pytest
 from harness import (
     assert_same_results,
     function,
-    graphir,
     operators,
     opset_of,
     optimise,
@@ -192,13 +191,11 @@ def raise_opset(model, opset):
     return result
 
 
-def test_an_opset_that_onnx_runtime_could_not_load_is_noted_or_refused():
-    model = save(parse("g (float[1, 2, 3] x) => (float[1, 2, 1] y) { y = GlobalLpPool(x) }", 17))
-    command = ["opt", model, "-o", "out.onnx", "--opset"]
-    assert "pass --opset 21" in refusal(*command, 22, "--target", "onnxruntime")
-    assert "1 GlobalLpPool site needs opset 21 at most" in graphir(*command, 23).stdout
-    assert "note" not in graphir(*command, 21, "--target", "onnxruntime").stdout
-    assert_same_results(onnx.load(model), onnx.load("out.onnx"))
+def test_a_refusal_names_the_highest_opset_that_works():
+    text = """g (int32[2] x) => (int32[2] y, bool[2] mask) {
+      y = Erf(x)  f = Cast <to = 1> (x)  kept, mask = Dropout(f)  noise = RandomUniformLike(f) }"""
+    message = refusal("opt", save(parse(text, 11)), "-o", "out.onnx", "--opset", 23)
+    assert "the highest opset that works is 11" in message
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -275,15 +272,15 @@ def test_every_breaking_schema_change_has_a_case():
     assert changes - covered == set()
 
 
-# Opset 13's Reshape cannot ask for an empty axis past the second; docs/onnx.md says so.
-@pytest.mark.parametrize(
-    ("shape", "opset"),
-    [((0, 3, 4), 13), ((2, 0, 4), 13), ((0, 3, 4), 14), ((2, 0, 4), 14), ((2, 3, 0), 14)],
-    ids=str,
-)
-def test_softmax_still_takes_empty_tensors(shape, opset):
-    model = parse("g (float[a, b, c] x) => (float[a, b, c] y) { y = Softmax(x) }", opset=12)
-    assert_same_results(model, raise_opset(model, opset), x=np.zeros(shape, np.float32))
+@pytest.mark.parametrize("opset", [13, 14])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_softmax_still_takes_empty_tensors(axis, opset):
+    text = f"g (float[a,b,c,d] x) => (float[a,b,c,d] y) {{ y = Softmax <axis = {axis}> (x) }}"
+    model = parse(text, opset=12)
+    result = raise_opset(model, opset)
+    assert_same_results(model, result, TOLERANCE)
+    for shape in [(0, 3, 4, 2), (2, 0, 4, 2), (2, 3, 0, 2), (2, 3, 4, 0), (0, 3, 0, 1)]:
+        assert_same_results(model, result, x=np.zeros(shape, np.float32))
 
 
 def test_a_stale_recorded_rank_does_not_decide_the_softmax_axes():
