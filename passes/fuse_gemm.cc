@@ -7,6 +7,7 @@
 #include "graphir/ops/standard.h"
 #include "passes/common/conditions.h"
 #include "passes/rules.h"
+#include "passes/simplify/channels.h"
 
 namespace graphir {
 namespace {
@@ -63,7 +64,11 @@ std::vector<Rule> GemmRules() {
   constexpr char kBias[] = "a bias with a number for each column";
   return {Dense("gemm.bias", MatMul(Input("x", HasRank(2)), w) + bias,
                 Call(ops::kGemm, {x, w, bias}))
-              .Where(kBias, HasRowForBias),
+              .Where(kBias, HasRowForBias)
+              .Where("a bias that is not there to round",
+                     [](const MatchResult& match) {
+                       return !simplify::MayRound(match.value("bias"));
+                     }),
           Dense("gemm.unflatten",
                 Reshaped(Call(ops::kGemm, {rows, w, OneOf({bias, Omitted()})}),
                          "shape"),

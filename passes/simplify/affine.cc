@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -21,8 +22,6 @@ using Numbers = std::vector<double>;
 // A smaller addend guards a logarithm or a quotient, and a bias would swallow
 // it.
 constexpr double kLeastShift = 1e-3;
-// An addend whose last place is this coarse is there to round: x + c - c.
-constexpr double kRoundingStep = 0.25;
 
 const Op kInstanceNormalization("InstanceNormalization");
 
@@ -71,9 +70,6 @@ std::optional<Affine> AffineOfArithmetic(Op op, const Tensor& data,
   bool matters = false;
   for (int64_t c = 0; c < channels; ++c) {
     const double number = data.DoubleAt(c % data.num_elements());
-    if (!scales &&
-        std::abs(number) * Epsilon(data.element_type()) >= kRoundingStep)
-      return std::nullopt;
     matters |= std::abs(number) >= kLeastShift;
     (scales ? affine.scale : affine.shift)[c] = op == ops::kDiv   ? 1 / number
                                                 : op == ops::kSub ? -number
@@ -100,6 +96,20 @@ std::optional<Affine> AffineOf(const Node& node, int64_t channels) {
   if (node.op() == ops::kNeg)
     return Affine{Numbers(channels, -1), Numbers(channels, 0)};
   return AffineOfNorm(node);
+}
+
+// Whether `node` adds a constant, or takes one away, in order to round: the
+// constant is large, or the next node undoes it.
+bool ShiftsToRound(const Node& node, const Affine& affine) {
+  if (node.op() != ops::kAdd && node.op() != ops::kSub) return false;
+  if (std::ranges::any_of(node.inputs(), MayRound)) return true;
+  const Value& sum = *node.output(0);
+  const Node* next = sum.has_one_use() ? sum.uses().begin()->user() : nullptr;
+  const auto undoing = next && next->output(0) && InputOfAffine(*next) == &sum
+                           ? AffineOf(*next, std::ssize(affine.shift))
+                           : std::nullopt;
+  return undoing &&
+         std::ranges::equal(affine.shift, undoing->shift, {}, std::negate<>());
 }
 
 // Where a layer keeps its output channels: its weights are an array of
@@ -176,6 +186,9 @@ Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth) {
   const int64_t channels = layout->groups * layout->channels;
   const std::optional<Affine> affine = AffineOf(node, channels);
   if (!affine || std::ssize(affine->scale) != channels) return false;
+  if (ShiftsToRound(node, *affine) ||
+      (node.op() != ops::kBatchNormalization && MayRound(layer->input(2))))
+    return false;
   const bool scales = std::ranges::count(affine->scale, 1) != channels;
   // Weights that stay for another layer would be stored twice.
   if (scales && !layer->input(1)->has_one_use() &&

@@ -41,4 +41,15 @@ bool IsTameScale(const Tensor& factors) {
   return true;
 }
 
+bool MayRound(const Value* addend) {
+  // In float32 it rounds to 3e-5, and in float16 to a quarter.
+  constexpr double kLeastRoundingAddend = 256;
+  const auto data = addend ? ViewConstant(*addend) : std::nullopt;
+  if (!data || !IsFloat(data->element_type())) return false;
+  for (int64_t i = 0; i < data->num_elements(); ++i) {
+    if (std::abs(data->DoubleAt(i)) >= kLeastRoundingAddend) return true;
+  }
+  return false;
+}
+
 }  // namespace graphir::simplify

@@ -25,6 +25,10 @@ std::optional<ChannelOperand> ViewChannelOperand(const Node& node);
 // float32.
 bool IsTameScale(const Tensor& factors);
 
+// Whether `addend` is a constant so large that its purpose may be to round, as
+// in x + c - c. Such a sum must be computed as it is written. It may be null.
+bool MayRound(const Value* addend);
+
 }  // namespace graphir::simplify
 
 #endif  // GRAPHIR_PASSES_SIMPLIFY_CHANNELS_H_

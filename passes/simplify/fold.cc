@@ -32,6 +32,7 @@ bool UndoesQuantisation(const Node& node) {
 }
 
 std::optional<std::vector<Tensor>> Compute(const Node& node,
+                                           const Operands& operands,
                                            PassContext& context) {
   Module module;
   module.limits() = context.module().limits();
@@ -42,15 +43,16 @@ std::optional<std::vector<Tensor>> Compute(const Node& node,
   Graph& graph = module.main();
   Cloner cloner;
   std::optional<Tensor> largest;
-  for (const Value* input : node.inputs()) {
-    const auto data = input ? ViewConstant(*input) : std::nullopt;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const std::optional<Tensor>& data = operands[i];
     if (!data) continue;
-    cloner.Map(*input, graph.AddConstant(*data));
+    cloner.Map(*node.input(i), graph.AddConstant(*data));
     if (!largest || data->bytes().size() > largest->bytes().size())
       largest = data;
   }
   for (Value* output : cloner.Clone(node, Builder(graph)).outputs()) {
     if (!output) return std::nullopt;
+    output->set_declared_type({});
     graph.AddOutput(*output).set_name(std::to_string(output->index()));
   }
   const absl::StatusOr<NamedData> results = Evaluate(
@@ -65,8 +67,7 @@ std::optional<std::vector<Tensor>> Compute(const Node& node,
   for (const Value* output : node.outputs()) {
     const Tensor* result =
         results->at(std::to_string(output->index())).tensor();
-    if (!result || !AreCompatible(result->type(), output->type()))
-      return std::nullopt;
+    if (!result) return std::nullopt;
     data.push_back(*result);
   }
   const bool is_open = DependsOnRuntime(node, data);
@@ -97,6 +98,10 @@ bool LiftConstant(Node& node, PassContext& context) {
   return true;
 }
 
+bool IsOfItsType(const Tensor& data, const Value* value) {
+  return AreCompatible(data.type(), value->type());
+}
+
 bool HasParameter(const Node& node) {
   return std::ranges::any_of(node.attributes(), [](const NamedAttribute& a) {
     return a.value.kind() == AttributeKind::kParameter;
@@ -105,16 +110,23 @@ bool HasParameter(const Node& node) {
 
 }  // namespace
 
-bool FoldNode(Node& node, PassContext& context, FoldBudget& budget) {
+bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
+              HalfChains& chains) {
   if (node.op() == ops::kConstant) return LiftConstant(node, context);
   // Without its Identity, a constant is not copied.
-  if (!HasConstantInputs(node) || node.op() == ops::kIdentity ||
-      !FindOpInfo(node) || context.effects().EffectOf(node) != Effect::kNone ||
-      HasParameter(node) || UndoesQuantisation(node) || !budget.Spend(node))
+  if (node.op() == ops::kIdentity) return false;
+  const std::optional<Operands> operands = chains.OperandsOf(node);
+  if (!operands || !FindOpInfo(node) ||
+      context.effects().EffectOf(node) != Effect::kNone || HasParameter(node) ||
+      UndoesQuantisation(node) || !budget.Spend(node))
     return false;
-  const std::optional<std::vector<Tensor>> data = Compute(node, context);
-  if (!data) return false;
-  Substitute(node, *data, context);
+  std::optional<std::vector<Tensor>> data = Compute(node, *operands, context);
+  if (data) data = chains.Round(node, *data);
+  if (!data || !std::ranges::equal(*data, node.outputs(), IsOfItsType))
+    return false;
+  Substitute(node, *data, context, [&](const Value& result, const Value& by) {
+    chains.Transfer(result, by);
+  });
   context.Count("fold");
   return true;
 }

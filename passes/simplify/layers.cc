@@ -163,6 +163,7 @@ Pass::Result ScaleDense(Node& node, PassContext& context) {
   };
   if (!dense || dense->nodes[0]->op() != ops::kMatMul ||
       !is_own(dense->weights) || (dense->bias && !ViewConstant(*dense->bias)) ||
+      MayRound(dense->bias) ||
       dense->weights->type().dims()[1] != scale->data.num_elements() ||
       (transpose
            ? std::cmp_not_equal(transpose->permutation[*scale->axis], last)

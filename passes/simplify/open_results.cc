@@ -20,18 +20,13 @@ namespace {
 // They do no arithmetic on floats, so all runtimes agree on any number. Their
 // inputs, which are often large weights, need not be read.
 constexpr std::string_view kMovers =
-    "Cast CastLike Concat ConstantOfShape Expand Flatten Gather GatherElements "
+    "BitCast Cast CastLike Concat ConstantOfShape Expand Flatten Gather "
+    "GatherElements "
     "GatherND Pad Reshape Shape Size Slice Split Squeeze Tile Transpose Trilu "
     "Unsqueeze Where "
     "BROADCAST_TO CAST CONCATENATION EXPAND_DIMS FILL GATHER GATHER_ND PACK "
     "PAD PADV2 RESHAPE SELECT SELECT_V2 SHAPE SLICE SPLIT SPLIT_V SQUEEZE "
     "STRIDED_SLICE TILE TRANSPOSE UNPACK";
-
-bool OnlyMovesNumbers(const Node& node) {
-  static const absl::NoDestructor<HashSet<std::string_view>> kNames(
-      HashSet<std::string_view>(absl::StrSplit(kMovers, ' ')));
-  return kNames->contains(node.op().name());
-}
 
 template <typename Predicate>
 bool AnyFloat(const Tensor& data, Predicate holds) {
@@ -95,6 +90,12 @@ bool MeetsSpecialNumber(const Node& node, std::span<const Tensor> results) {
 }
 
 }  // namespace
+
+bool OnlyMovesNumbers(const Node& node) {
+  static const absl::NoDestructor<HashSet<std::string_view>> kNames(
+      HashSet<std::string_view>(absl::StrSplit(kMovers, ' ')));
+  return kNames->contains(node.op().name());
+}
 
 bool DependsOnRuntime(const Node& node, std::span<const Tensor> results) {
   return OnnxRuntimeDeparts(node) || CastsOutOfRange(node) ||

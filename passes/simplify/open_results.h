@@ -10,6 +10,9 @@
 
 namespace graphir::simplify {
 
+// Whether it does no arithmetic on floats.
+bool OnlyMovesNumbers(const Node& node);
+
 // Whether a runtime may compute other than `results`, which the evaluator got
 // from the node's constant inputs.
 bool DependsOnRuntime(const Node& node, std::span<const Tensor> results);

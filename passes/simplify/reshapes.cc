@@ -36,30 +36,36 @@ std::optional<Ints> InsertedAxes(const Type& few, const Type& many) {
   return axes;
 }
 
-// A constant with which Reshape turns `source` into the output of `node`.
-//
-// A -1 cannot be resolved beside a size that is 0 in some run. So it stands
-// beside copied sizes only if `node` has one, and fails in those runs already.
-std::optional<Ints> ConstantShape(const Type& source, const Node& node) {
-  const Type& result = node.output(0)->type();
-  if (!result.rank()) return std::nullopt;
+// Whether `node` fails in each run in which the size on `axis` of its result is
+// 0. It does if it has a -1 to resolve and that 0 copies a 0. With `allowzero`,
+// ONNX Runtime resolves the -1 from the other sizes.
+bool FailsIfEmptyAt(const Node& node, size_t axis) {
   const auto given = node.op() == ops::kReshape && node.input(1)
                          ? ViewDims(*node.input(1))
                          : std::nullopt;
+  const std::span<const Dim> from = node.input(0)->type().dims();
+  return given && node.attributes().GetOr<int64_t>("allowzero", 0) == 0 &&
+         std::ranges::count(*given, Dim(-1)) > 0 && axis < given->size() &&
+         (*given)[axis] != -1 && axis < from.size() &&
+         from[axis] == node.output(0)->type().dims()[axis];
+}
+
+// A constant with which Reshape turns `source` into the output of `node`.
+std::optional<Ints> ConstantShape(const Type& source, const Node& node) {
+  const Type& result = node.output(0)->type();
+  if (!result.rank()) return std::nullopt;
   Ints shape;
-  bool had_rest = false;
+  bool allows_rest = true;
   for (const Dim dim : result.dims()) {
     const size_t axis = shape.size();
     if (dim == 0) return std::nullopt;
     const bool copies = dim.is_symbolic() && axis < source.dims().size() &&
                         source.dims()[axis] == dim;
     shape.push_back(dim.is_static() ? dim.size() : copies ? 0 : -1);
-    had_rest |=
-        !copies && given && axis < given->size() && (*given)[axis] == -1;
+    // A -1 cannot be resolved beside a copied size that is 0.
+    if (copies) allows_rest &= FailsIfEmptyAt(node, axis);
   }
-  const auto rests = std::ranges::count(shape, -1);
-  if (rests > 1 ||
-      (rests == 1 && !had_rest && std::ranges::count(shape, 0) > 0))
+  if (std::ranges::count(shape, -1) > (allows_rest ? 1 : 0))
     return std::nullopt;
   return shape;
 }

@@ -137,7 +137,8 @@ class Sweep {
     }
     if (!HasOrdinaryOutputs(node))
       return options_.cse && memory.duplicates.MergeNode(node);
-    if (options_.fold_constants && FoldNode(node, context_, budget_))
+    if (options_.fold_constants &&
+        FoldNode(node, context_, budget_, half_chains_))
       return true;
     if (options_.shapes && FoldKnownShape(node, context_)) return true;
     if (IsStandard(node)) {
@@ -170,6 +171,7 @@ class Sweep {
   const SimplifyOptions& options_;
   PassContext& context_;
   FoldBudget budget_;
+  HalfChains half_chains_;
   HashSet<uint32_t> spared_;
   int64_t changes_ = 0;
 };

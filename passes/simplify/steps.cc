@@ -58,13 +58,14 @@ void Substitute(Node& node, std::span<Value* const> values,
   context.effects().EraseDead(context.module(), {node.id()});
 }
 
-void Substitute(Node& node, std::span<const Tensor> data,
-                PassContext& context) {
+void Substitute(Node& node, std::span<const Tensor> data, PassContext& context,
+                const std::function<void(const Value&, const Value&)>& notify) {
   for (Value* output : node.outputs()) {
     if (!output || output->is_dead()) continue;
     Value& constant =
         node.graph().AddConstant(data[output->index()], output->name());
     constant.set_notes(output->notes());
+    if (notify) notify(*output, constant);
     output->ReplaceAllUsesWith(constant);
   }
   context.effects().EraseDead(context.module(), {node.id()});

@@ -5,15 +5,18 @@
 #define GRAPHIR_PASSES_SIMPLIFY_STEPS_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "graphir/pass/pass.h"
 #include "passes/simplify/fold_budget.h"
+#include "passes/simplify/half_chains.h"
 
 namespace graphir::simplify {
 
-bool FoldNode(Node& node, PassContext& context, FoldBudget& budget);
+bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
+              HalfChains& chains);
 // Returns the branch's nodes, which now stand where the If stood.
 bool InlineIf(Node& node, PassContext& context, std::vector<uint32_t>& inlined);
 bool FoldKnownShape(Node& node, PassContext& context);
@@ -54,7 +57,10 @@ bool HasOrdinaryOutputs(const Node& node);
 void Substitute(Node& node, std::span<Value* const> values,
                 PassContext& context);
 // The same, for data. Each new constant takes over its output's name and notes.
-void Substitute(Node& node, std::span<const Tensor> data, PassContext& context);
+// `notify` sees each output with its constant.
+void Substitute(
+    Node& node, std::span<const Tensor> data, PassContext& context,
+    const std::function<void(const Value&, const Value&)>& notify = {});
 
 // `derived` with the notes of the weight that it was made from, which say where
 // it is stored. A small tensor goes without.
