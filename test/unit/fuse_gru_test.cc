@@ -94,13 +94,20 @@ std::string OperatorsOf(const Module& module) {
   return absl::StrJoin(names, " ");
 }
 
+// What the pass itself writes, without the guard against an empty batch.
+Pass FuseUnguarded() {
+  Target target = OnnxTarget();
+  target.lowerings.erase(Op("GRU"));
+  return FuseGru().ForTarget(target);
+}
+
 // The operators that are left by one rewrite, which the check must pass.
 std::string Fused(std::string_view text, const std::string& rule) {
   Module module = ParseOrFail(text);
-  const PassReport report = RunPass(FuseGru(), module);
+  const PassReport report = RunPass(FuseUnguarded(), module);
   CHECK(report.counters == std::map<std::string, int64_t>{{rule, 1}});
   CHECK(report.checks.passed == 1);
-  CHECK_FALSE(RunPass(FuseGru(), module).changed);
+  CHECK_FALSE(RunPass(FuseUnguarded(), module).changed);
   return OperatorsOf(module);
 }
 
@@ -117,7 +124,7 @@ std::string WhyItStays(std::string_view text) {
 }
 
 TEST_CASE("unrolled steps become a GRU with its gates in the order z, r, n") {
-  const PassReport report = CheckPass(FuseGru(), Unrolled(), Main(R"(
+  const PassReport report = CheckPass(FuseUnguarded(), Unrolled(), Main(R"(
     %0 = const f32[1, 6, 2] {0.3, -0.4, 0.4, -0.3, 0.1, -0.6, 0.2, -0.5, 0.5, -0.2, 0.6, -0.1}
     %1 = const f32[1, 6, 2] {0.9, 0.6, -0.7, 0.1, 0.7, 0.2, -0.8, 0.4, 0.8, 0.3, -0.9, 0.5}
     %2 = const f32[1, 12] {0.3, 0.4, 0.1, 0.2, 0.5, 0.6, 0.0, 0.0, 0.0, 0.0, 0.7, 0.8}
@@ -157,7 +164,7 @@ TEST_CASE("a loop that counts the states of another is fused in the same run") {
     }}
     return %top)"}});
   Module module = ParseOrFail(Edited(text, {{"UPPER", Step(1, "%held")}}));
-  CHECK(RunPass(FuseGru(), module).checks.passed == 2);
+  CHECK(RunPass(FuseUnguarded(), module).checks.passed == 2);
   CHECK(OperatorsOf(module) == "Unsqueeze GRU Squeeze Unsqueeze GRU Squeeze");
 }
 
