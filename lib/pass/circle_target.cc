@@ -5,8 +5,8 @@
 
 #include "graphir/ops/circle.h"
 #include "graphir/pass/target.h"
+#include "lib/pass/circle/avoid_faults.h"
 #include "lib/pass/circle/lowerings.h"
-#include "lib/pass/circle/one_faults.h"
 #include "lib/pass/gru_lowering.h"
 #include "lib/support/errors.h"
 

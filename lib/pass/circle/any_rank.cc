@@ -2,8 +2,11 @@
 // they merge the axes that are treated alike.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "graphir/ops/circle.h"
+#include "graphir/ops/views.h"
 #include "lib/ops/builtin_ops.h"
 #include "lib/pass/circle/builtins.h"
 #include "lib/pass/circle/writer.h"
@@ -85,17 +88,19 @@ Attributes AxisOption(size_t axis) {
 
 }  // namespace
 
-Value* Writer::MapTo(ElementType element, std::string_view name, Values inputs,
-                     Attributes options) const {
-  const size_t most_rank = BuiltinNamed(name).most_rank;
-  const Type type = BroadcastType(element, inputs);
-  if (type.dims().size() <= most_rank || !IsStatic(type))
-    return Call(name, std::move(inputs), type, std::move(options));
+Value* Writer::WithinRank(
+    size_t most_rank, Values inputs, const Type& result,
+    const std::function<Value*(Values, const Type&)>& write) const {
+  if (result.dims().size() <= most_rank || !IsStatic(result))
+    return write(std::move(inputs), result);
 
   Ints sizes;
-  for (const Dim dim : type.dims()) sizes.push_back(dim.size());
+  for (const Dim dim : result.dims()) sizes.push_back(dim.size());
   std::vector<Ints> shapes = {sizes};
-  for (const Value* input : inputs) shapes.push_back(SizesOf(input));
+  for (const Value* input : inputs) {
+    ExpectWellFormed(input && RankOf(input) <= sizes.size());
+    shapes.push_back(SizesOf(input));
+  }
   shapes = MergedForBroadcast(std::move(shapes));
   const bool fits = shapes.front().size() <= most_rank;
   const Ints whole = fits ? shapes.front() : Ints{Product(sizes)};
@@ -103,9 +108,19 @@ Value* Writer::MapTo(ElementType element, std::string_view name, Values inputs,
     inputs[i] = fits ? Reshape(inputs[i], shapes[i + 1])
                      : Reshape(Broadcast(inputs[i], sizes), whole);
   }
-  return Reshape(Call(name, std::move(inputs), TensorType(element, whole),
-                      std::move(options)),
-                 sizes);
+  return Reshape(
+      write(std::move(inputs), TensorType(result.element_type(), whole)),
+      sizes);
+}
+
+Value* Writer::MapTo(ElementType element, std::string_view name, Values inputs,
+                     Attributes options) const {
+  const Type result = BroadcastType(element, inputs);
+  return WithinRank(BuiltinNamed(name).most_rank, std::move(inputs), result,
+                    [&](Values operands, const Type& type) {
+                      return Call(name, std::move(operands), type,
+                                  std::move(options));
+                    });
 }
 
 Value* Writer::Map(std::string_view name, Values inputs,
@@ -118,11 +133,37 @@ Value* Writer::Test(std::string_view name, Value* a, Value* b) const {
   return MapTo(ElementType::kBool, name, {a, b}, {});
 }
 
+// Folding follows a conversion, but not the mending of a builtin, and
+// onert-micro cannot reshape a constant.
+Value* Writer::ReshapedConstant(const Value* x, const Ints& sizes) const {
+  const std::optional<Tensor> data =
+      node_.op().domain() == kDomain ? ViewConstant(*x) : std::nullopt;
+  if (!data) return nullptr;
+  absl::StatusOr<Tensor> reshaped =
+      Tensor::FromBytes(data->element_type(), sizes, data->buffer());
+  return reshaped.ok() ? Constant(*std::move(reshaped)) : nullptr;
+}
+
 Value* Writer::Reshape(Value* x, const Ints& sizes) const {
   const Ints from = SizesOf(x);
   if (from == sizes) return x;
   ExpectWellFormed(Product(from) == Product(sizes));
+  if (Value* constant = ReshapedConstant(x, sizes)) return constant;
   return Call("RESHAPE", {x, Int32s(sizes)}, TensorType(ElementOf(x), sizes));
+}
+
+Value* Writer::Unsqueeze(Value* x, size_t axis) const {
+  ExpectWellFormed(axis <= RankOf(x));
+  const auto place = static_cast<int64_t>(axis);
+  if (IsStatic(x->type())) {
+    Ints sizes = SizesOf(x);
+    sizes.insert(sizes.begin() + place, 1);
+    return Reshape(x, sizes);
+  }
+  std::vector<Dim> dims(x->type().dims().begin(), x->type().dims().end());
+  dims.insert(dims.begin() + place, 1);
+  return Call("EXPAND_DIMS", {x, Int32s({place}, {})},
+              Type::Tensor(ElementOf(x), std::move(dims)));
 }
 
 Value* Writer::Broadcast(Value* x, const Ints& sizes) const {

@@ -1,36 +1,298 @@
 #include "lib/pass/circle/one_faults.h"
 
-#include "graphir/ops/circle.h"
-#include "graphir/ops/standard.h"
-#include "graphir/ops/views.h"
-#include "graphir/pass/rewrite.h"
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
-namespace graphir::circle {
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_split.h"
+#include "graphir/ir/module.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/views.h"
+#include "lib/pass/circle/builtins.h"
+#include "lib/pass/circle/one_mends.h"
+#include "lib/support/hash_tables.h"
+
+namespace graphir::circle::lowering {
 namespace {
 
-// onert gives zeros, and onert-micro makes all parts alike.
-Pass::Result SliceParts(Node& node, PassContext& context) {
-  const auto split = node.op() == kSplitV ? ViewSplit(node) : std::nullopt;
-  if (!split || !split->sizes) return false;
-  Rewrite rewrite(context, node, "SPLIT_V");
-  const auto list = [&](int64_t number) {
-    return rewrite.Constant(Tensor::Int64s({number}));
-  };
-  int64_t start = 0;
-  for (Value* part : node.outputs()) {
-    const int64_t end = start + (*split->sizes)[part->index()];
-    rewrite.Replace(
-        part, rewrite.Emit(ops::kSlice, {split->input, list(start), list(end),
-                                         list(split->axis)}));
-    start = end;
+using enum ElementType;
+
+constexpr bool kInOnert = true;
+constexpr bool kOnlyInMicro = false;
+
+// The sizes that the file states. onert-micro runs with no others, and takes a
+// dynamic one as 1.
+Ints StatedSizes(const Value* value) {
+  Ints sizes;
+  if (!value) return sizes;
+  const Type& declared = value->declared_type();
+  for (const Dim dim : (declared.rank() ? declared : value->type()).dims())
+    sizes.push_back(dim.is_static() ? dim.size() : 1);
+  return sizes;
+}
+
+size_t StatedRank(const Value* value) { return StatedSizes(value).size(); }
+
+// As a double, which a damaged file cannot overflow.
+double StatedCount(const Value* value, size_t ignored_last_axes = 0) {
+  const Ints sizes = StatedSizes(value);
+  double count = 1;
+  for (size_t axis = 0; axis + ignored_last_axes < sizes.size(); ++axis)
+    count *= static_cast<double>(sizes[axis]);
+  return count;
+}
+
+int64_t IntOption(const Node& node, std::string_view name) {
+  return node.attributes().GetOr<int64_t>(name, 0).value_or(0);
+}
+
+bool Holds(const Value* value, ElementType element) {
+  return value && ElementOf(value) == element;
+}
+
+bool IsConstant(const Value* value) { return value && ViewConstant(*value); }
+
+bool Always(const Node& /*node*/) { return true; }
+
+bool HasHighRank(const Node& node) {
+  return StatedRank(node.output(0)) > Builtin::kUsualRank;
+}
+
+bool Broadcasts(const Node& node) {
+  return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+    return StatedCount(input) != StatedCount(node.output(0));
+  });
+}
+
+bool BroadcastsAtHighRank(const Node& node) {
+  return HasHighRank(node) &&
+         std::ranges::any_of(node.inputs(), [&](const Value* input) {
+           return StatedSizes(input) != StatedSizes(node.output(0));
+         });
+}
+
+bool BroadcastsFloats(const Node& node) {
+  return Holds(node.output(0), kF32) && Broadcasts(node);
+}
+
+// onert-micro refuses operands of different ranks.
+bool BroadcastsAtEqualRank(const Node& node) {
+  return StatedRank(node.input(0)) == StatedRank(node.input(1)) &&
+         Broadcasts(node);
+}
+
+// The kernel takes operands with as many elements to have the same shape.
+bool BroadcastsEqualCounts(const Node& node) {
+  return StatedCount(node.input(0)) == StatedCount(node.input(1)) &&
+         Broadcasts(node);
+}
+
+// The kernel writes over its first variable operand if nothing else reads that
+// and it has the result's rank, however small it is.
+bool OverwritesSmallerOperand(const Node& node) {
+  const Value* result = node.output(0);
+  if (!result || !result->has_one_use() || !result->uses().begin()->user())
+    return false;
+  const Value* first = nullptr;
+  for (const Value* input : node.inputs()) {
+    if (!input || input->kind() == Value::Kind::kConstant) continue;
+    if (!input->has_one_use() || StatedRank(input) != StatedRank(result))
+      return false;
+    if (!first) first = input;
   }
-  return rewrite.Commit();
+  return first && StatedCount(first) < StatedCount(result);
+}
+
+bool SelectsRows(const Node& node) {
+  return StatedRank(node.input(0)) == 1 && StatedRank(node.input(1)) > 1;
+}
+
+bool LacksFloats(const Node& node) { return !Holds(node.input(0), kF32); }
+
+bool ComparesNarrowType(const Node& node) {
+  const Value* x = node.input(0);
+  const bool has_kernel =
+      node.op().name() == "LESS" && (Holds(x, kI8) || Holds(x, kU8));
+  return !has_kernel && LacksFloats(node) && !Holds(x, kI32) && !Holds(x, kI64);
+}
+
+// WHILE's kernel copies four bytes for each element.
+bool CarriesOtherWidth(const Node& node) {
+  return std::ranges::any_of(node.inputs(), [](const Value* input) {
+    return input && BitWidth(ElementOf(input)) != 32;
+  });
+}
+
+bool HasComputedAxes(const Node& node) { return !IsConstant(node.input(1)); }
+
+bool HasComputedAxis(const Node& node) { return !IsConstant(node.input(0)); }
+
+// The kernel for the mean of each image takes the result to have rank 4.
+bool AveragesImagesAndDropsAxes(const Node& node) {
+  const Ints sizes = StatedSizes(node.input(0));
+  return sizes.size() == 4 && sizes.front() > 1 && node.input(1) &&
+         IntOption(node, "keep_dims") == 0 &&
+         ViewInts(*node.input(1)) == Ints{1, 2};
+}
+
+bool HasWideList(const Node& node) { return Holds(node.input(1), kI64); }
+
+bool HasBatchAxes(const Node& node) {
+  return IntOption(node, "batch_dims") != 0;
+}
+
+bool HasGroups(const Node& node) {
+  const Ints image = StatedSizes(node.input(0));
+  const Ints filter = StatedSizes(node.input(1));
+  return image.size() == 4 && filter.size() == 4 && image[3] > filter[3];
+}
+
+bool TransposesOperand(const Node& node) {
+  return IntOption(node, "adjoint_lhs") != 0 ||
+         IntOption(node, "adjoint_rhs") != 0;
+}
+
+bool BroadcastsBatch(const Node& node) {
+  return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+    return StatedCount(input, 2) != StatedCount(node.output(0), 2);
+  });
+}
+
+// Both kernels read one entry for each axis, and know three of the masks.
+bool HasIrregularEntries(const Node& node) {
+  return IntOption(node, "ellipsis_mask") != 0 ||
+         IntOption(node, "new_axis_mask") != 0 ||
+         StatedCount(node.input(1)) <
+             static_cast<double>(StatedRank(node.input(0)));
+}
+
+bool HasRelativeEnds(const Node& node) {
+  return IntOption(node, "offset") != 0;
+}
+
+// The kernel derives the padding from the input's size, not from the result's.
+bool PadsByInput(const Node& node) {
+  const Ints filter = StatedSizes(node.input(1));
+  const Ints input = StatedSizes(node.input(2));
+  const Ints result = StatedSizes(node.output(0));
+  if (filter.size() != 4 || input.size() != 4 || result.size() != 4)
+    return false;
+  const bool is_same = !node.attributes().Find("padding");
+  return std::ranges::any_of(Ints{1, 2}, [&](int64_t axis) {
+    const int64_t stride = IntOption(node, axis == 1 ? "stride_h" : "stride_w");
+    return stride > 0 && stride < INT32_MAX &&
+           PaddingBefore(input[axis], filter[axis], stride, is_same) !=
+               PaddingBefore(result[axis], filter[axis], stride, is_same);
+  });
+}
+
+constexpr std::string_view kReducers = "MEAN REDUCE_MAX REDUCE_PROD SUM";
+constexpr std::string_view kComparisons =
+    "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL";
+
+// Those of onert come first.
+constexpr Fault kFaults[] = {
+    {"SPLIT_V", "of any sizes", kInOnert, Always, SplitWithoutSizes},
+    {"CONV_2D", "with groups", kInOnert, HasGroups, ConvolveEachGroup},
+    {"GATHER", "with batch axes", kInOnert, HasBatchAxes, GatherFromAllSamples},
+    {"SELECT", "of rows", kInOnert, SelectsRows, SelectByColumn},
+    {"SLICE", "above rank 4", kInOnert, HasHighRank, SliceWithStrides},
+    {"STRIDED_SLICE", "with an offset", kInOnert, HasRelativeEnds, nullptr},
+    {"STRIDED_SLICE", "without one entry for each axis", kInOnert,
+     HasIrregularEntries, SliceEveryAxis},
+    {"BROADCAST_TO TILE", "with a list of i64", kInOnert, HasWideList,
+     NarrowList},
+    {"MAXIMUM MINIMUM", "above rank 4", kInOnert, HasHighRank, MergeAxes},
+    {"FLOOR_DIV LOGICAL_OR SELECT SELECT_V2", "that broadcasts above rank 4",
+     kInOnert, BroadcastsAtHighRank, MergeAxes},
+    {kComparisons, "above rank 4", kInOnert, HasHighRank, MergeAxes},
+
+    {"ADD DIV FLOOR_MOD MUL SQUARED_DIFFERENCE SUB",
+     "with a broadcast above rank 4", kOnlyInMicro, BroadcastsAtHighRank,
+     MergeAxes},
+    {"ADD MUL SUB", "with a broadcast of the first operand", kOnlyInMicro,
+     OverwritesSmallerOperand, RepeatFirstVariable},
+    {"SELECT_V2", "with a broadcast", kOnlyInMicro, BroadcastsFloats,
+     RepeatOperands},
+    {kComparisons, "with a broadcast of both operands", kOnlyInMicro,
+     BroadcastsEqualCounts, RepeatFirstVariable},
+    {"LOGICAL_AND LOGICAL_OR", "with a broadcast", kOnlyInMicro,
+     BroadcastsAtEqualRank, nullptr},
+    {kComparisons, "of narrow types", kOnlyInMicro, ComparesNarrowType,
+     nullptr},
+    {"FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM", "of integers", kOnlyInMicro,
+     LacksFloats, nullptr},
+    {"BATCH_MATMUL", "with a transposed operand", kOnlyInMicro,
+     TransposesOperand, TransposeOperands},
+    {"BATCH_MATMUL", "with a broadcast", kOnlyInMicro, BroadcastsBatch,
+     MultiplyEqualBatches},
+    {kReducers, "with computed axes", kOnlyInMicro, HasComputedAxes, nullptr},
+    {"SPLIT", "with a computed axis", kOnlyInMicro, HasComputedAxis, nullptr},
+    {"MEAN", "of several images", kOnlyInMicro, AveragesImagesAndDropsAxes,
+     ReduceKeepingAxes},
+    {"TRANSPOSE_CONV", "with this padding", kOnlyInMicro, PadsByInput,
+     ConvolveWholeAndCrop},
+    {"WHILE", "with elements of other than 32 bits", kOnlyInMicro,
+     CarriesOtherWidth, nullptr},
+};
+
+// Counted from the front, ascending and distinct.
+std::optional<Ints> PlainAxes(const Ints& stated, const Value* data) {
+  if (!data) return std::nullopt;
+  std::set<int64_t> axes;
+  for (const int64_t axis : stated) {
+    const std::optional<size_t> index = NormalizeAxis(axis, data->type());
+    if (!index) return std::nullopt;
+    axes.insert(static_cast<int64_t>(*index));
+  }
+  return Ints(axes.begin(), axes.end());
 }
 
 }  // namespace
 
-Pass::Result AvoidFaultsOfOne(PassContext& context) {
-  return Pass::OnEachNode("", SliceParts).Run(context);
+const Fault* FindFault(const Node& node) {
+  using Index = HashMap<Op, std::vector<const Fault*>>;
+  static const absl::NoDestructor<Index> kIndex([] {
+    Index index;
+    for (const Fault& fault : kFaults) {
+      for (const std::string_view name : absl::StrSplit(fault.builtins, ' '))
+        index[Op(kDomain, name)].push_back(&fault);
+    }
+    return index;
+  }());
+  const auto found = kIndex->find(node.op());
+  if (found == kIndex->end()) return nullptr;
+  for (const Fault* fault : found->second) {
+    if (fault->applies(node)) return fault;
+  }
+  return nullptr;
 }
 
-}  // namespace graphir::circle
+// It is no Rewrite, so that quantised operators, which no check can run, get it
+// too. onert-micro misreads a negative axis, and axis 0 after another.
+bool RespellAxes(Node& node) {
+  static const absl::NoDestructor<std::vector<std::string_view>> kReducing(
+      absl::StrSplit(kReducers, ' '));
+  const bool splits = node.op() == kSplit;
+  if (!splits && (node.op().domain() != kDomain ||
+                  std::ranges::count(*kReducing, node.op().name()) == 0))
+    return false;
+  const size_t index = splits ? 0 : 1;
+  const Value* list = node.input(index);
+  if (!IsConstant(list)) return false;
+  const std::optional<Ints> stated = ViewInts(*list);
+  const std::optional<Ints> axes =
+      stated ? PlainAxes(*stated, node.input(1 - index)) : std::nullopt;
+  if (!axes || (axes == stated && !Holds(list, kI64))) return false;
+  const Ints sizes = RankOf(list) == 0 ? Ints() : Ints{std::ssize(*axes)};
+  node.SetInput(
+      index, &node.graph().AddConstant(Tensor::FromInts(kI32, sizes, *axes)));
+  return true;
+}
+
+}  // namespace graphir::circle::lowering

@@ -1,16 +1,34 @@
-// Rewrites the forms of builtins for which onert or onert-micro give wrong
-// numbers and no error.
+// The forms of builtins for which onert or onert-micro give wrong numbers and
+// no error, each with a form that both compute rightly or refuse.
+//
+// They were found by running single operators in onert 0.2.0.dev250922, and in
+// onert-micro of December 2025 without its assertions.
 
 #ifndef GRAPHIR_LIB_PASS_CIRCLE_ONE_FAULTS_H_
 #define GRAPHIR_LIB_PASS_CIRCLE_ONE_FAULTS_H_
 
-#include "graphir/pass/pass.h"
+#include <string_view>
 
-namespace graphir::circle {
+#include "lib/pass/circle/writer.h"
 
-// Fails, and names the nodes, if one has no right form.
-Pass::Result AvoidFaultsOfOne(PassContext& context);
+namespace graphir::circle::lowering {
 
-}  // namespace graphir::circle
+struct Fault {
+  std::string_view builtins;  // With spaces between.
+  std::string_view form;      // It follows the builtin's name.
+  bool is_in_onert;           // Otherwise only onert-micro has it.
+  bool (*applies)(const Node&);
+  // Null if there is no right form. What it writes may have other faults.
+  Values (*mend)(Writer&);
+};
+
+// The first that `node` has, or null.
+const Fault* FindFault(const Node& node);
+
+// Rewrites a constant list of axes in the one spelling that both
+// runtimes read rightly. Returns whether it had another.
+bool RespellAxes(Node& node);
+
+}  // namespace graphir::circle::lowering
 
 #endif  // GRAPHIR_LIB_PASS_CIRCLE_ONE_FAULTS_H_

@@ -245,6 +245,25 @@ Value* Writer::Call(std::string_view name, Values inputs, const Type& result,
       .front();
 }
 
+Value* Writer::Standard(Op op, Values inputs, Attributes attributes) const {
+  const Emitted results =
+      Lower(builder_, {op, std::move(inputs), std::move(attributes)});
+  if (!results.ok()) Refuse(results.status().message());
+  return results->front();
+}
+
+Value* Writer::Again(Values inputs, const Type& result,
+                     std::optional<Attributes> options) const {
+  Value* value = Emit(builder_,
+                      {node_.op(), std::move(inputs),
+                       std::move(options).value_or(node_.attributes())},
+                      {result})
+                     ->front();
+  value->producer()->set_notes({.format_fields = node_.notes().format_fields});
+  value->set_notes({.format_fields = node_.output(0)->notes().format_fields});
+  return value;
+}
+
 Value* Writer::Cast(Value* x, ElementType to) const {
   constexpr std::pair<ElementType, const char*> kNames[] = {
       {kI8, "INT8"},  {kI16, "INT16"},  {kI32, "INT32"},  {kI64, "INT64"},

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -102,6 +103,17 @@ class Writer {
                     int version = 1) const;
   Value* Call(std::string_view name, Values inputs, const Type& result,
               Attributes options = {}, int version = 1) const;
+  // The builtins that a standard operator with one result becomes.
+  Value* Standard(Op op, Values inputs, Attributes attributes = {}) const;
+  // For a node that is a builtin already: another of its kind, version and
+  // quantisation, by default with its options.
+  Value* Again(Values inputs, const Type& result,
+               std::optional<Attributes> options = std::nullopt) const;
+  // Calls `write` for an elementwise operator, on operands whose axes are
+  // merged until there are at most `most_rank`.
+  Value* WithinRank(
+      size_t most_rank, Values inputs, const Type& result,
+      const std::function<Value*(Values, const Type&)>& write) const;
 
   // The rest take operands of any rank, and write nothing where nothing
   // changes. Map is for elementwise builtins, and Test for comparisons.
@@ -110,6 +122,7 @@ class Writer {
   Value* Test(std::string_view name, Value* a, Value* b) const;
   Value* Cast(Value* x, ElementType to) const;
   Value* Reshape(Value* x, const Ints& sizes) const;
+  Value* Unsqueeze(Value* x, size_t axis) const;
   Value* Broadcast(Value* x, const Ints& sizes) const;
   Value* Transpose(Value* x, const Ints& order) const;
   Value* Concat(Values parts, size_t axis) const;
@@ -127,6 +140,8 @@ class Writer {
   T Get(std::string_view name, T fallback);
   Value* MapTo(ElementType element, std::string_view name, Values inputs,
                Attributes options) const;
+  // Null if `x` is no constant, or if folding will reshape it anyway.
+  Value* ReshapedConstant(const Value* x, const Ints& sizes) const;
 
   const Builder& builder_;
   const Node& node_;

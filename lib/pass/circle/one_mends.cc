@@ -1,0 +1,376 @@
+#include "lib/pass/circle/one_mends.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "lib/pass/circle/builtins.h"
+
+namespace graphir::circle::lowering {
+namespace {
+
+using enum ElementType;
+
+// Of one operator in onert-micro.
+constexpr int64_t kMostResults = 5;
+constexpr size_t kMostOperands = 6;
+
+Values InputsOf(const Writer& w) {
+  return {w.node().inputs().begin(), w.node().inputs().end()};
+}
+
+std::vector<Dim> DimsOf(const Value* value) {
+  RankOf(value);
+  return {value->type().dims().begin(), value->type().dims().end()};
+}
+
+// `x` with its axes of size 1 repeated to the static sizes of `whole`, except
+// the `kept` last. It gathers, as onert-micro has no BROADCAST_TO.
+Value* Repeated(const Writer& w, Value* x, std::span<const Dim> whole,
+                size_t kept = 0) {
+  for (size_t back = kept + 1; back <= whole.size(); ++back) {
+    const Dim wanted = whole[whole.size() - back];
+    if (!wanted.is_static() || wanted.size() == 1) continue;
+    while (RankOf(x) < back) x = w.Unsqueeze(x, 0);
+    const size_t axis = RankOf(x) - back;
+    if (x->type().dims()[axis] != 1) continue;
+    w.RequireRoom(static_cast<double>(wanted.size()));
+    x = w.Gather(x, w.Int32s(Ints(wanted.size())), axis);
+  }
+  return x;
+}
+
+// The site's operator on `inputs`, of which some were to be repeated.
+Values OnRepeated(const Writer& w, Values inputs) {
+  if (inputs == InputsOf(w)) Refuse("needs static sizes to broadcast to");
+  return {w.Again(std::move(inputs), w.result_type())};
+}
+
+// Negative bounds count from the end.
+Value* Cut(const Writer& w, Value* x, size_t axis, int64_t start, int64_t end) {
+  const auto list = [&](int64_t number) {
+    return w.Constant(Tensor::Int64s({number}));
+  };
+  return w.Standard(ops::kSlice, {x, list(start), list(end),
+                                  list(static_cast<int64_t>(axis))});
+}
+
+// Part `index` of `count` along the first axis. That of a constant is one too.
+Value* PartOf(const Writer& w, Value* x, int64_t index, int64_t count) {
+  Ints sizes = SizesOf(x);
+  w.ExpectWellFormed(sizes.at(0) % count == 0);
+  sizes[0] /= count;
+  const std::optional<Tensor> data = ViewConstant(*x);
+  if (!data || !data->is_numeric())
+    return Cut(w, x, 0, index * sizes[0], (index + 1) * sizes[0]);
+  const size_t length = data->bytes().size() / count;
+  absl::StatusOr<Tensor> part = Tensor::FromBytes(
+      data->element_type(), std::move(sizes),
+      data->buffer().Slice(data->bytes().substr(index * length, length)));
+  w.ExpectWellFormed(part.ok());
+  return w.Constant(*std::move(part));
+}
+
+Value* JoinChannels(const Writer& w, Values parts) {
+  while (parts.size() > 1) {
+    Values joined;
+    for (size_t i = 0; i < parts.size(); i += kMostOperands) {
+      const auto some = std::span(parts).subspan(
+          i, std::min(kMostOperands, parts.size() - i));
+      joined.push_back(some.size() == 1 ? some.front()
+                                        : w.Standard(ops::kConcat,
+                                                     {some.begin(), some.end()},
+                                                     {{"axis", 3}}));
+    }
+    parts = std::move(joined);
+  }
+  return parts.front();
+}
+
+// onert transposes at most four axes.
+Value* TransposedMatrices(const Writer& w, Value* x) {
+  w.ExpectWellFormed(RankOf(x) >= 2);
+  if (RankOf(x) > Builtin::kUsualRank) {
+    Ints sizes = SizesOf(x);
+    x = w.Transpose(w.Reshape(x, Around(sizes, sizes.size() - 2)), {0, 2, 1});
+    std::iter_swap(sizes.rbegin(), sizes.rbegin() + 1);
+    return w.Reshape(x, sizes);
+  }
+  Ints order = Iota(static_cast<int64_t>(RankOf(x)));
+  std::iter_swap(order.rbegin(), order.rbegin() + 1);
+  return w.Standard(ops::kTranspose, {x}, {{"perm", order}});
+}
+
+// Entry i of the result is entry `sources[i]` of `list`.
+Value* Rearranged(const Writer& w, Value* list, Ints sources) {
+  const std::optional<Ints> known = ViewInts(*list);
+  if (!known) return w.Gather(list, w.Int32s(sources), 0);
+  for (int64_t& source : sources) source = known->at(source);
+  return w.Int32s(sources);
+}
+
+Attributes OptionsWithout(const Writer& w,
+                          std::initializer_list<std::string_view> names) {
+  Attributes options = w.node().attributes();
+  for (const std::string_view name : names) options.Erase(name);
+  return options;
+}
+
+}  // namespace
+
+Values MergeAxes(Writer& w) {
+  if (!IsStatic(w.result_type())) Refuse("needs static shapes to merge axes");
+  // SELECT takes a scalar condition, but no other broadcast.
+  const bool selects = w.node().op().name() == "SELECT";
+  return {w.WithinRank(Builtin::kUsualRank, InputsOf(w), w.result_type(),
+                       [&](Values inputs, const Type& type) {
+                         return selects ? w.Call("SELECT_V2", std::move(inputs),
+                                                 type)
+                                        : w.Again(std::move(inputs), type);
+                       })};
+}
+
+Values RepeatOperands(Writer& w) {
+  Values inputs = InputsOf(w);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = Repeated(w, w.input(i), w.result_type().dims());
+  return OnRepeated(w, std::move(inputs));
+}
+
+Values RepeatFirstVariable(Writer& w) {
+  Values inputs = InputsOf(w);
+  const size_t index = w.input(0)->kind() == Value::Kind::kConstant ? 1 : 0;
+  inputs.at(index) = Repeated(w, w.input(index), w.result_type().dims());
+  return OnRepeated(w, std::move(inputs));
+}
+
+Values SelectByColumn(Writer& w) {
+  Value* column = w.input(0);
+  while (RankOf(column) < RankOf(w.input(1))) column = w.Unsqueeze(column, 1);
+  return {
+      w.Call("SELECT_V2", {column, w.input(1), w.input(2)}, w.result_type())};
+}
+
+// The parts behind one of size -1 count from the end.
+Values SplitWithoutSizes(Writer& w) {
+  const std::optional<SplitView> split = ViewSplit(w.node());
+  if (!split) Refuse("needs a fixed axis, and parts quantised as the whole is");
+  const size_t axis = w.Axis(split->axis);
+  const Ints sizes = split->sizes ? *split->sizes : w.KnownInts(1);
+  Require32Bits(sizes);
+  const int64_t count = std::ssize(sizes);
+  if (count <= kMostResults && sizes.front() > 0 &&
+      std::ranges::count(sizes, sizes.front()) == count) {
+    std::vector<Dim> dims = DimsOf(split->input);
+    dims[axis] = sizes.front();
+    const Type part = Type::Tensor(ElementOf(split->input), std::move(dims));
+    return w.CallForAll(
+        "SPLIT", {w.Int32s({static_cast<int64_t>(axis)}, {}), split->input},
+        std::vector(count, part), {{"num_splits", count}});
+  }
+  Values parts;
+  int64_t start = 0;
+  bool from_end = false;
+  for (auto size = sizes.begin(); size != sizes.end(); ++size) {
+    from_end |= *size < 0;
+    int64_t end =
+        *size < 0 ? -std::reduce(size + 1, sizes.end()) : start + *size;
+    if (from_end && (end == 0 || start == INT32_MAX)) end = INT32_MAX;
+    parts.push_back(Cut(w, split->input, axis, start, end));
+    start = end;
+  }
+  return parts;
+}
+
+Values SliceWithStrides(Writer& w) {
+  Value* x = w.input(0);
+  const Ints starts = w.KnownInts(1);
+  Ints ends = w.KnownInts(2);
+  Require32Bits(starts);
+  Require32Bits(ends);
+  for (size_t i = 0; i < ends.size(); ++i)
+    ends[i] = ends[i] < 0 ? INT32_MAX : starts.at(i) + ends[i];
+  return {w.Standard(ops::kSlice, {x, w.Constant(Tensor::Int64s(starts)),
+                                   w.Constant(Tensor::Int64s(ends))})};
+}
+
+// New axes are added first, and all that no entry names are taken whole.
+Values SliceEveryAxis(Writer& w) {
+  constexpr int64_t kMaskBits = 31;
+  Value* x = w.input(0);
+  const Ints given_steps = w.KnownInts(3);
+  const int64_t count = std::ssize(given_steps);
+  w.ExpectWellFormed(count > 0 && count + RankOf(x) <= kMaskBits);
+  const auto has = [&](std::string_view mask, int64_t i) {
+    return i < count && (w.Int(mask, 0) >> i & 1) != 0;
+  };
+  auto unnamed = static_cast<int64_t>(RankOf(x));
+  for (int64_t i = 0; i < count; ++i)
+    unnamed -= has("ellipsis_mask", i) || has("new_axis_mask", i) ? 0 : 1;
+  w.ExpectWellFormed(unnamed >= 0);
+
+  Ints sources;
+  Ints steps;
+  std::pair<std::string_view, int64_t> masks[] = {
+      {"begin_mask", 0}, {"end_mask", 0}, {"shrink_axis_mask", 0}};
+  const auto add_axis = [&](std::optional<int64_t> entry) {
+    for (auto& [name, bits] : masks) {
+      if (entry ? has(name, *entry) : name != "shrink_axis_mask")
+        bits |= int64_t{1} << steps.size();
+    }
+    sources.push_back(entry.value_or(0));
+    steps.push_back(entry ? given_steps[*entry] : 1);
+  };
+  for (int64_t i = 0; i <= count; ++i) {
+    if (i == count || has("ellipsis_mask", i)) {
+      for (; unnamed > 0; --unnamed) add_axis(std::nullopt);
+    } else if (has("new_axis_mask", i)) {
+      x = w.Unsqueeze(x, steps.size());
+      add_axis(std::nullopt);
+    } else {
+      add_axis(i);
+    }
+  }
+  Attributes options;
+  for (const auto& [name, bits] : masks) {
+    if (bits != 0) options.Set(name, bits);
+  }
+  if (RankOf(x) > BuiltinNamed("STRIDED_SLICE").most_rank)
+    Refuse("needs STRIDED_SLICE of rank ", RankOf(x), ", which runtimes lack");
+  return {w.Call("STRIDED_SLICE",
+                 {x, Rearranged(w, w.input(1), sources),
+                  Rearranged(w, w.input(2), sources), w.Int32s(steps)},
+                 w.result_type(), std::move(options))};
+}
+
+// The samples are laid end to end along the axis, and each one's indices move
+// to where it starts.
+Values GatherFromAllSamples(Writer& w) {
+  const Ints data = SizesOf(w.input(0));
+  const Ints indices = SizesOf(w.input(1));
+  const size_t axis = w.Axis(w.Int("axis", 0));
+  int64_t batch_rank = w.Int("batch_dims", 0);
+  if (batch_rank < 0) batch_rank += std::ssize(indices);
+  w.ExpectWellFormed(batch_rank >= 0 && std::cmp_less_equal(batch_rank, axis));
+  const int64_t batch = Product(data, 0, batch_rank);
+  const int64_t outer = Product(data, batch_rank, axis);
+  const int64_t inner = Product(data, axis + 1);
+  Ints offsets = w.Positions(batch);
+  for (int64_t& offset : offsets) offset *= data[axis];
+  Value* places = w.Reshape(w.Cast(w.input(1), kI32),
+                            {batch, Product(indices, batch_rank)});
+  places = w.Map("ADD", {places, w.Int32s(offsets, {batch, 1})});
+  Value* x = w.Reshape(w.input(0), {batch, outer, data[axis], inner});
+  x = w.Reshape(w.Transpose(x, {1, 0, 2, 3}),
+                {outer, batch * data[axis], inner});
+  return {w.Reshape(w.Transpose(w.Gather(x, places, 1), {1, 0, 2, 3}),
+                    w.result_sizes())};
+}
+
+Values NarrowList(Writer& w) {
+  const std::optional<Ints> known = ViewInts(*w.input(1));
+  Value* list = known ? w.Int32s(*known) : w.Cast(w.input(1), kI32);
+  return {w.Again({w.input(0), list}, w.result_type())};
+}
+
+Values TransposeOperands(Writer& w) {
+  Values inputs = {w.input(0), w.input(1)};
+  if (w.Int("adjoint_lhs", 0) != 0)
+    inputs[0] = TransposedMatrices(w, inputs[0]);
+  if (w.Int("adjoint_rhs", 0) != 0)
+    inputs[1] = TransposedMatrices(w, inputs[1]);
+  return {w.Again(std::move(inputs), w.result_type(),
+                  OptionsWithout(w, {"adjoint_lhs", "adjoint_rhs"}))};
+}
+
+// One matrix on the right need not be repeated: the left ones become its rows.
+Values MultiplyEqualBatches(Writer& w) {
+  Value* a = w.input(0);
+  Value* b = w.input(1);
+  w.ExpectWellFormed(RankOf(a) >= 2 && RankOf(b) >= 2);
+  if (IsStatic(a->type()) && IsStatic(b->type()) &&
+      Product(SizesOf(b), 0, RankOf(b) - 2) == 1) {
+    const int64_t rows = Product(SizesOf(a), 0, RankOf(a) - 1);
+    const int64_t depth = SizesOf(a).back();
+    const int64_t columns = SizesOf(b).back();
+    Value* product =
+        w.Again({w.Reshape(a, {rows, depth}), w.Reshape(b, {depth, columns})},
+                TensorType(w.result_type().element_type(), {rows, columns}));
+    return {w.Reshape(product, w.result_sizes())};
+  }
+  const std::span<const Dim> whole = w.result_type().dims();
+  return OnRepeated(w, {Repeated(w, a, whole, 2), Repeated(w, b, whole, 2)});
+}
+
+Values ReduceKeepingAxes(Writer& w) {
+  std::vector<Dim> dims = DimsOf(w.input(0));
+  for (const int64_t axis : w.KnownInts(1)) dims[w.Axis(axis)] = 1;
+  const Type kept = Type::Tensor(w.result_type().element_type(), dims);
+  return {w.Reshape(w.Again(InputsOf(w), kept, Attributes{{"keep_dims", 1}}),
+                    w.result_sizes())};
+}
+
+Values ConvolveEachGroup(Writer& w) {
+  const Ints filter = SizesOf(w.input(1));
+  const Dim channels = DimsOf(w.input(0)).at(3);
+  const int64_t width = filter.at(3);
+  if (!channels.is_static()) Refuse("needs a static number of channels");
+  w.ExpectWellFormed(width > 0 && channels.size() % width == 0);
+  const int64_t groups = channels.size() / width;
+  w.RequireRoom(0, 3.0 * static_cast<double>(groups));
+  std::vector<Dim> dims = DimsOf(w.node().output(0));
+  dims.at(3) = filter[0] / groups;
+  const Type part = Type::Tensor(w.result_type().element_type(), dims);
+  Value* bias = w.node().input(2);
+  Values parts;
+  for (int64_t i = 0; i < groups; ++i) {
+    parts.push_back(w.Again({Cut(w, w.input(0), 3, i * width, (i + 1) * width),
+                             PartOf(w, w.input(1), i, groups),
+                             bias ? PartOf(w, bias, i, groups) : nullptr},
+                            part));
+  }
+  return {JoinChannels(w, std::move(parts))};
+}
+
+Values ConvolveWholeAndCrop(Writer& w) {
+  if (w.String("padding", "SAME") != "SAME")
+    Refuse("needs an input that is larger than its filter");
+  const Ints filter = SizesOf(w.input(1));
+  const Ints input = SizesOf(w.input(2));
+  const Ints wanted = w.result_sizes();
+  Ints whole = wanted;
+  Ints before(whole.size());
+  Ints after(whole.size());
+  for (const size_t axis : {1, 2}) {
+    const int64_t stride = w.Int(axis == 1 ? "stride_h" : "stride_w", 0);
+    w.ExpectWellFormed(stride > 0 && stride < INT32_MAX);
+    const int64_t front =
+        PaddingBefore(wanted.at(axis), filter.at(axis), stride, true);
+    whole[axis] = std::max((input.at(axis) - 1) * stride + filter[axis],
+                           front + wanted[axis]);
+    before[axis] = -front;
+    after[axis] = front + wanted[axis] - whole[axis];
+  }
+  Values inputs = InputsOf(w);
+  inputs.front() = w.Int32s(whole);
+  Attributes options = w.node().attributes();
+  options.Set("padding", "VALID");
+  const Type type = TensorType(w.result_type().element_type(), whole);
+  return {w.Pad(w.Again(std::move(inputs), type, std::move(options)), before,
+                after)};
+}
+
+int64_t PaddingBefore(int64_t size, int64_t taps, int64_t stride,
+                      bool is_same) {
+  const int64_t places = (size + stride - (is_same ? 1 : taps)) / stride;
+  return std::max<int64_t>(((places - 1) * stride + taps - size) / 2, 0);
+}
+
+}  // namespace graphir::circle::lowering
