@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "lib/ops/circle_ops.h"
 #include "lib/ops/circle_variables.h"
 
@@ -22,6 +24,18 @@ bool HasOneScale(const Notes& notes) {
                    key == "circle.quantization.max") &&
                   text.find(',') == std::string::npos;
          });
+}
+
+// A format field writes them as in "[0.5, 0.25]".
+std::vector<double> NumbersIn(const Value& value, std::string_view key) {
+  const std::string* text = value.notes().FindFormatField(key);
+  if (!text) return {};
+  std::vector<double> numbers;
+  for (const std::string_view item :
+       absl::StrSplit(*text, absl::ByAnyChar("[, ]"), absl::SkipEmpty())) {
+    if (!absl::SimpleAtod(item, &numbers.emplace_back())) return {};
+  }
+  return numbers;
 }
 
 bool IsVariable(const Value* value) {
@@ -48,6 +62,19 @@ bool HaveSameEncoding(const Value& a, const Value& b) {
   };
   return HasOneScale(a.notes()) && HasOneScale(b.notes()) && agree(kScale) &&
          agree(kZeroPoint);
+}
+
+std::vector<double> ScalesOf(const Value& value) {
+  return NumbersIn(value, kScale);
+}
+
+std::vector<double> ZeroPointsOf(const Value& value) {
+  return NumbersIn(value, kZeroPoint);
+}
+
+Notes UnitQuantization() {
+  return {.format_fields = {{std::string(kScale), "[1.0]"},
+                            {std::string(kZeroPoint), "[0]"}}};
 }
 
 bool TouchesVariable(const Node& node) {

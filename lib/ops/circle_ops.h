@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "graphir/ops/registry.h"
 #include "graphir/ops/views.h"
@@ -16,6 +17,12 @@ void RegisterOps(OpRegistry& registry);
 // Whether elements copied from `a` to `b` keep their meaning: both are plain,
 // or both have the same single scale and zero point.
 bool HaveSameEncoding(const Value& a, const Value& b);
+
+// One for the whole tensor or for each channel; none if it is not quantised.
+std::vector<double> ScalesOf(const Value& value);
+std::vector<double> ZeroPointsOf(const Value& value);
+// The notes of a tensor with the scale 1 and the zero point 0.
+Notes UnitQuantization();
 
 // `stated`, without the sizes that `other` does not share. Old files write rank
 // 0 for an unknown one, so another rank changes nothing.

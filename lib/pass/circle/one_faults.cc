@@ -13,6 +13,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/circle_ops.h"
 #include "lib/pass/circle/builtins.h"
 #include "lib/pass/circle/one_mends.h"
 #include "lib/support/hash_tables.h"
@@ -80,12 +81,6 @@ bool BroadcastsFloats(const Node& node) {
   return Holds(node.output(0), kF32) && Broadcasts(node);
 }
 
-// onert-micro refuses operands of different ranks.
-bool BroadcastsAtEqualRank(const Node& node) {
-  return StatedRank(node.input(0)) == StatedRank(node.input(1)) &&
-         Broadcasts(node);
-}
-
 // The kernel takes operands with as many elements to have the same shape.
 bool BroadcastsEqualCounts(const Node& node) {
   return StatedCount(node.input(0)) == StatedCount(node.input(1)) &&
@@ -128,6 +123,19 @@ bool CarriesOtherWidth(const Node& node) {
   });
 }
 
+bool IsTooWide(const Node& node) {
+  return node.inputs().size() > kMostOperands ||
+         node.outputs().size() > kMostResults;
+}
+
+bool GivesInt64(const Node& node) { return Holds(node.output(0), kI64); }
+
+// onert-micro never resizes a tensor.
+bool CutsComputedLength(const Node& node) {
+  return node.output(0) && !IsStatic(node.output(0)->declared_type()) &&
+         !(IsConstant(node.input(1)) && IsConstant(node.input(2)));
+}
+
 bool HasComputedAxes(const Node& node) { return !IsConstant(node.input(1)); }
 
 bool HasComputedAxis(const Node& node) { return !IsConstant(node.input(0)); }
@@ -140,7 +148,61 @@ bool AveragesImagesAndDropsAxes(const Node& node) {
          ViewInts(*node.input(1)) == Ints{1, 2};
 }
 
-bool HasWideList(const Node& node) { return Holds(node.input(1), kI64); }
+bool HasWideIndices(const Node& node) {
+  return Holds(node.input(1), kI64) || Holds(node.input(2), kI64);
+}
+
+bool HasActivation(const Node& node) {
+  return node.attributes().Find("fused_activation_function") != nullptr;
+}
+
+bool HoldsInt8(const Node& node) { return Holds(node.input(0), kI8); }
+
+size_t CountScales(const Value* value) {
+  return value ? ScalesOf(*value).size() : 0;
+}
+
+bool ScalesChannelsOfFloats(const Node& node) {
+  return Holds(node.input(0), kF32) && CountScales(node.input(1)) > 1;
+}
+
+bool ScalesChannelsOfInt8(const Node& node) {
+  return HoldsInt8(node) && CountScales(node.input(1)) > 1;
+}
+
+// The kernels need int8 data, and a scale for each channel of the result.
+bool HasOtherQuantizedFilter(const Node& node) {
+  if (!Holds(node.input(1), kI8)) return false;
+  const Ints sizes = StatedSizes(node.output(0));
+  return Holds(node.input(0), kF32) ||
+         (!sizes.empty() &&
+          std::cmp_less(CountScales(node.input(1)), sizes.back()));
+}
+
+// The kernel adds a zero point that it should subtract.
+bool MultipliesWithZeroPoint(const Node& node) {
+  return HoldsInt8(node) &&
+         std::ranges::any_of(node.inputs(), [](const Value* input) {
+           return input &&
+                  std::ranges::any_of(ZeroPointsOf(*input),
+                                      [](double zero) { return zero != 0; });
+         });
+}
+
+bool ResizesInt8ByCentres(const Node& node) {
+  return HoldsInt8(node) && IntOption(node, "half_pixel_centers") != 0;
+}
+
+bool TransposesManyAxes(const Node& node) {
+  return StatedRank(node.input(0)) > BuiltinNamed("TRANSPOSE").most_rank;
+}
+
+// No shape in onert-micro has more axes.
+bool HasVeryHighRank(const Node& node) {
+  constexpr size_t kMostAxes = 6;
+  return std::max(StatedRank(node.input(0)), StatedRank(node.output(0))) >
+         kMostAxes;
+}
 
 bool HasBatchAxes(const Node& node) {
   return IntOption(node, "batch_dims") != 0;
@@ -205,11 +267,17 @@ constexpr Fault kFaults[] = {
     {"STRIDED_SLICE", "with an offset", kInOnert, HasRelativeEnds, nullptr},
     {"STRIDED_SLICE", "without one entry for each axis", kInOnert,
      HasIrregularEntries, SliceEveryAxis},
-    {"BROADCAST_TO TILE", "with a list of i64", kInOnert, HasWideList,
-     NarrowList},
+    {"BROADCAST_TO TILE", "with a list of i64", kInOnert, HasWideIndices,
+     NarrowIndices},
+    {"CONCATENATION", "with a fused activation", kInOnert, HasActivation,
+     nullptr},
+    {"FULLY_CONNECTED", "of floats with a scale for each channel", kInOnert,
+     ScalesChannelsOfFloats, ScaleChannelsAfterwards},
+    {"RESIZE_BILINEAR", "of int8 with half-pixel centres", kInOnert,
+     ResizesInt8ByCentres, nullptr},
     {"MAXIMUM MINIMUM", "above rank 4", kInOnert, HasHighRank, MergeAxes},
-    {"FLOOR_DIV LOGICAL_OR SELECT SELECT_V2", "that broadcasts above rank 4",
-     kInOnert, BroadcastsAtHighRank, MergeAxes},
+    {"FLOOR_DIV LOGICAL_AND LOGICAL_OR SELECT SELECT_V2",
+     "that broadcasts above rank 4", kInOnert, BroadcastsAtHighRank, MergeAxes},
     {kComparisons, "above rank 4", kInOnert, HasHighRank, MergeAxes},
 
     {"ADD DIV FLOOR_MOD MUL SQUARED_DIFFERENCE SUB",
@@ -221,8 +289,8 @@ constexpr Fault kFaults[] = {
      RepeatOperands},
     {kComparisons, "with a broadcast of both operands", kOnlyInMicro,
      BroadcastsEqualCounts, RepeatFirstVariable},
-    {"LOGICAL_AND LOGICAL_OR", "with a broadcast", kOnlyInMicro,
-     BroadcastsAtEqualRank, nullptr},
+    {"LOGICAL_AND LOGICAL_OR", "with a broadcast", kOnlyInMicro, Broadcasts,
+     nullptr},
     {kComparisons, "of narrow types", kOnlyInMicro, ComparesNarrowType,
      nullptr},
     {"FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM", "of integers", kOnlyInMicro,
@@ -237,6 +305,29 @@ constexpr Fault kFaults[] = {
      ReduceKeepingAxes},
     {"TRANSPOSE_CONV", "with this padding", kOnlyInMicro, PadsByInput,
      ConvolveWholeAndCrop},
+    {"CONCATENATION PACK", "of many parts", kOnlyInMicro, IsTooWide,
+     JoinFewAtATime},
+    {"SPLIT", "into many parts", kOnlyInMicro, IsTooWide, SplitWithoutSizes},
+    {"UNPACK", "into many parts", kOnlyInMicro, IsTooWide, UnpackBySlices},
+    {"ADD_N WHILE", "with many operands", kOnlyInMicro, IsTooWide, nullptr},
+    {"ARG_MAX ARG_MIN SHAPE", "with a result of i64", kOnlyInMicro, GivesInt64,
+     nullptr},
+    {"SLICE STRIDED_SLICE", "of a computed length", kOnlyInMicro,
+     CutsComputedLength, nullptr},
+    {"GATHER GATHER_ND PAD SLICE", "with indices of i64", kOnlyInMicro,
+     HasWideIndices, NarrowIndices},
+    {"TRANSPOSE", "above rank 5", kOnlyInMicro, TransposesManyAxes,
+     TransposeFewerAxes},
+    {"EXPAND_DIMS GATHER PACK RESHAPE", "above rank 6", kOnlyInMicro,
+     HasVeryHighRank, nullptr},
+    {"LEAKY_RELU LOGISTIC QUANTIZE RELU RELU6", "of int8", kOnlyInMicro,
+     HoldsInt8, nullptr},
+    {"MUL", "with a zero point", kOnlyInMicro, MultipliesWithZeroPoint,
+     nullptr},
+    {"FULLY_CONNECTED", "of int8 with a scale for each channel", kOnlyInMicro,
+     ScalesChannelsOfInt8, nullptr},
+    {"CONV_2D DEPTHWISE_CONV_2D", "with this quantisation", kOnlyInMicro,
+     HasOtherQuantizedFilter, nullptr},
     {"WHILE", "with elements of other than 32 bits", kOnlyInMicro,
      CarriesOtherWidth, nullptr},
 };

@@ -2,7 +2,8 @@
 // no error, each with a form that both compute rightly or refuse.
 //
 // They were found by running single operators in onert 0.2.0.dev250922, and in
-// onert-micro of December 2025 without its assertions.
+// onert-micro of December 2025 without its assertions. That also ignores what
+// its own validation finds in any operator but the last.
 
 #ifndef GRAPHIR_LIB_PASS_CIRCLE_ONE_FAULTS_H_
 #define GRAPHIR_LIB_PASS_CIRCLE_ONE_FAULTS_H_

@@ -1,6 +1,7 @@
 #include "lib/pass/circle/one_mends.h"
 
 #include <algorithm>
+#include <functional>
 #include <initializer_list>
 #include <numeric>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/circle_ops.h"
 #include "lib/pass/circle/builtins.h"
 
 namespace graphir::circle::lowering {
@@ -18,9 +20,7 @@ namespace {
 
 using enum ElementType;
 
-// Of one operator in onert-micro.
-constexpr int64_t kMostResults = 5;
-constexpr size_t kMostOperands = 6;
+constexpr std::string_view kActivation = "fused_activation_function";
 
 Values InputsOf(const Writer& w) {
   return {w.node().inputs().begin(), w.node().inputs().end()};
@@ -78,19 +78,25 @@ Value* PartOf(const Writer& w, Value* x, int64_t index, int64_t count) {
   return w.Constant(*std::move(part));
 }
 
-Value* JoinChannels(const Writer& w, Values parts) {
-  while (parts.size() > 1) {
-    Values joined;
-    for (size_t i = 0; i < parts.size(); i += kMostOperands) {
-      const auto some = std::span(parts).subspan(
-          i, std::min(kMostOperands, parts.size() - i));
-      joined.push_back(some.size() == 1 ? some.front()
-                                        : w.Standard(ops::kConcat,
-                                                     {some.begin(), some.end()},
-                                                     {{"axis", 3}}));
-    }
-    parts = std::move(joined);
+// Calls `join` on each run of as many parts as an operator can have.
+Values JoinRuns(std::span<Value* const> parts,
+                const std::function<Value*(Values)>& join) {
+  Values joined;
+  for (size_t i = 0; i < parts.size(); i += kMostOperands) {
+    const auto run =
+        parts.subspan(i, std::min(kMostOperands, parts.size() - i));
+    joined.push_back(join({run.begin(), run.end()}));
   }
+  return joined;
+}
+
+Value* Concatenated(const Writer& w, Values parts, int64_t axis) {
+  const auto join = [&](Values run) {
+    return run.size() == 1
+               ? run.front()
+               : w.Standard(ops::kConcat, std::move(run), {{"axis", axis}});
+  };
+  while (parts.size() > 1) parts = JoinRuns(parts, join);
   return parts.front();
 }
 
@@ -154,19 +160,20 @@ Values RepeatFirstVariable(Writer& w) {
 Values SelectByColumn(Writer& w) {
   Value* column = w.input(0);
   while (RankOf(column) < RankOf(w.input(1))) column = w.Unsqueeze(column, 1);
-  return {
-      w.Call("SELECT_V2", {column, w.input(1), w.input(2)}, w.result_type())};
+  return {w.Map("SELECT_V2", {column, w.input(1), w.input(2)})};
 }
 
 // The parts behind one of size -1 count from the end.
 Values SplitWithoutSizes(Writer& w) {
-  const std::optional<SplitView> split = ViewSplit(w.node());
+  const std::optional<SplitView> split = graphir::ViewSplit(w.node());
   if (!split) Refuse("needs a fixed axis, and parts quantised as the whole is");
   const size_t axis = w.Axis(split->axis);
+  if (!split->sizes && !split->sizes_input)
+    Refuse("needs an axis of static size");
   const Ints sizes = split->sizes ? *split->sizes : w.KnownInts(1);
   Require32Bits(sizes);
   const int64_t count = std::ssize(sizes);
-  if (count <= kMostResults && sizes.front() > 0 &&
+  if (sizes.size() <= kMostResults && sizes.front() > 0 &&
       std::ranges::count(sizes, sizes.front()) == count) {
     std::vector<Dim> dims = DimsOf(split->input);
     dims[axis] = sizes.front();
@@ -187,6 +194,51 @@ Values SplitWithoutSizes(Writer& w) {
     start = end;
   }
   return parts;
+}
+
+Values UnpackBySlices(Writer& w) {
+  Value* x = w.input(0);
+  const size_t axis = w.Axis(w.Int("axis", 0));
+  const size_t rank = RankOf(x);
+  if (rank > BuiltinNamed("STRIDED_SLICE").most_rank)
+    Refuse("needs a lower rank");
+  const int64_t others = (1 << rank) - 1 - (1 << axis);
+  const Attributes masks = {{"begin_mask", others},
+                            {"end_mask", others},
+                            {"shrink_axis_mask", 1 << axis}};
+  Value* steps = w.Int32s(Ints(rank, 1));
+  Values parts;
+  for (const Value* part : w.node().outputs()) {
+    w.ExpectWellFormed(part != nullptr);
+    Ints starts(rank);
+    Ints ends(rank);
+    starts[axis] = std::ssize(parts);
+    ends[axis] = starts[axis] + 1;
+    parts.push_back(w.Call("STRIDED_SLICE",
+                           {x, w.Int32s(starts), w.Int32s(ends), steps},
+                           part->type(), masks));
+  }
+  return parts;
+}
+
+Values JoinFewAtATime(Writer& w) {
+  if (const std::optional<ConcatView> concat = ViewConcat(w.node()))
+    return {Concatenated(w, InputsOf(w), concat->axis)};
+  const std::optional<ConcatView> stack = ViewStack(w.node());
+  if (!stack)
+    Refuse("needs no fused activation, and parts quantised as the whole is");
+  const std::optional<size_t> axis =
+      NormalizeAxis(stack->axis, w.result_type());
+  w.ExpectWellFormed(axis.has_value());
+  const auto pack = [&](Values run) {
+    std::vector<Dim> dims = DimsOf(w.node().output(0));
+    dims[axis.value_or(0)] = std::ssize(run);
+    const Attributes options = {{"values_count", run.size()},
+                                {"axis", stack->axis}};
+    return w.Again(std::move(run),
+                   Type::Tensor(w.result_type().element_type(), dims), options);
+  };
+  return {Concatenated(w, JoinRuns(stack->inputs, pack), stack->axis)};
 }
 
 Values SliceWithStrides(Writer& w) {
@@ -274,10 +326,41 @@ Values GatherFromAllSamples(Writer& w) {
                     w.result_sizes())};
 }
 
-Values NarrowList(Writer& w) {
-  const std::optional<Ints> known = ViewInts(*w.input(1));
-  Value* list = known ? w.Int32s(*known) : w.Cast(w.input(1), kI32);
-  return {w.Again({w.input(0), list}, w.result_type())};
+Values NarrowIndices(Writer& w) {
+  Values inputs = InputsOf(w);
+  for (Value*& input : std::span(inputs).subspan(1)) {
+    if (!input || ElementOf(input) != kI64) continue;
+    const std::optional<Tensor> known = ViewConstant(*input);
+    input =
+        known ? w.Int32s(known->ToInts(), known->dims()) : w.Cast(input, kI32);
+  }
+  return {w.Again(std::move(inputs), w.result_type())};
+}
+
+Values TransposeFewerAxes(Writer& w) {
+  const std::optional<TransposeView> view = ViewTranspose(w.node());
+  if (!view) w.RefuseAsUnknown();
+  return {w.Transpose(view->input, view->permutation)};
+}
+
+// The weights stay quantised, with a scale of 1.
+Values ScaleChannelsAfterwards(Writer& w) {
+  const Value* weights = w.input(1);
+  const std::vector<double> factors = ScalesOf(*weights);
+  if (!weights->initializer() || SizesOf(weights).at(0) != std::ssize(factors))
+    Refuse("needs constant weights with a scale for each row");
+  Value* unscaled = w.Constant(*weights->initializer());
+  unscaled->set_notes(UnitQuantization());
+  Value* scales =
+      w.Constant(Tensor::FromDoubles(kF32, {std::ssize(factors)}, factors));
+  Value* product = w.Again({w.input(0), unscaled, nullptr}, w.result_type(),
+                           OptionsWithout(w, {kActivation}));
+  Attributes last_options;
+  if (const Attribute* activation = w.node().attributes().Find(kActivation))
+    last_options.Set(kActivation, *activation);
+  Value* bias = w.node().input(2);
+  if (!bias) return {w.Map("MUL", {product, scales}, last_options)};
+  return {w.Map("ADD", {w.Map("MUL", {product, scales}), bias}, last_options)};
 }
 
 Values TransposeOperands(Writer& w) {
@@ -336,7 +419,7 @@ Values ConvolveEachGroup(Writer& w) {
                              bias ? PartOf(w, bias, i, groups) : nullptr},
                             part));
   }
-  return {JoinChannels(w, std::move(parts))};
+  return {Concatenated(w, std::move(parts), 3)};
 }
 
 Values ConvolveWholeAndCrop(Writer& w) {

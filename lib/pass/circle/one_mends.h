@@ -4,11 +4,16 @@
 #ifndef GRAPHIR_LIB_PASS_CIRCLE_ONE_MENDS_H_
 #define GRAPHIR_LIB_PASS_CIRCLE_ONE_MENDS_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "lib/pass/circle/writer.h"
 
 namespace graphir::circle::lowering {
+
+// Of one operator in onert-micro.
+inline constexpr size_t kMostOperands = 6;
+inline constexpr size_t kMostResults = 5;
 
 // Elementwise operators: with at most four axes, or with less to broadcast.
 Values MergeAxes(Writer& w);
@@ -17,12 +22,18 @@ Values RepeatFirstVariable(Writer& w);
 Values SelectByColumn(Writer& w);
 
 Values SplitWithoutSizes(Writer& w);
+Values UnpackBySlices(Writer& w);
+// For CONCATENATION and PACK.
+Values JoinFewAtATime(Writer& w);
 Values SliceWithStrides(Writer& w);
 Values SliceEveryAxis(Writer& w);
 Values GatherFromAllSamples(Writer& w);
-// With its second operand as i32.
-Values NarrowList(Writer& w);
+// With i32 for each operand of i64 after the first.
+Values NarrowIndices(Writer& w);
 
+Values TransposeFewerAxes(Writer& w);
+
+Values ScaleChannelsAfterwards(Writer& w);
 Values TransposeOperands(Writer& w);
 Values MultiplyEqualBatches(Writer& w);
 Values ReduceKeepingAxes(Writer& w);
