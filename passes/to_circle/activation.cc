@@ -13,8 +13,12 @@ constexpr std::string_view kRuntimeDomain = "com.microsoft";
 Values Celu(Site& s) {
   const double alpha = s.Float("alpha", 1);
   Require(alpha > 0, "needs a positive alpha");
-  Value* unit = s.Call("Elu", {s.Call("Div", {s.input(0), alpha})});
-  return {s.Call("Mul", {unit, alpha})};
+  Value* x = s.input(0);
+  if (alpha == 1) return {s.Call("Elu", {x})};
+  // Dividing a large positive x would overflow.
+  Value* unit =
+      s.Call("Elu", {s.Call("Div", {s.Call("Min", {x, 0.0}), alpha})});
+  return {s.Call("Add", {s.Call("Relu", {x}), s.Call("Mul", {unit, alpha})})};
 }
 
 Values Selu(Site& s) {

@@ -1,6 +1,7 @@
-// Functions of one operand that Circle lacks. No formula overflows where the
-// function does not, save in the last octave of cosh and sinh.
+// Functions of one operand that Circle lacks. In float32 each formula keeps its
+// relative accuracy near 0, and overflows only where the function does.
 
+#include <numbers>
 #include <utility>
 
 #include "graphir/pattern/pattern.h"
@@ -21,19 +22,60 @@ Pattern Atan(const Pattern& x) { return Apply("Atan", x); }
 Pattern Exp(const Pattern& x) { return Apply("Exp", x); }
 Pattern Log(const Pattern& x) { return Apply("Log", x); }
 
-Pattern Cosh(const Pattern& x) { return 0.5 * (Exp(x) + Exp(-x)); }
-
-Pattern Softplus(const Pattern& x) {
-  return Apply("Relu", x) + Log(1 + Exp(-Abs(x)));
+Pattern AtMost(const Pattern& x, double most) {
+  return Call(Op("Min"), {x, most});
 }
 
-// log(a + sqrt(a² + 1)), with the root's square kept in range.
+// A logarithm near 1 is off by a rounding of 1, which may be all of a small
+// result. Given what the tanh of `rough` should be, this restores those digits.
+Pattern Refined(const Pattern& rough, const Pattern& its_tanh) {
+  return (rough - Tanh(rough)) + its_tanh;
+}
+
+// The power is taken of |x| - 2, so that it overflows later than the result.
+Pattern Cosh(const Pattern& x) {
+  const Pattern half =
+      (std::numbers::e * std::numbers::e / 2) * Exp(Abs(x) - 2);
+  return half + 0.25 / half;
+}
+
+Pattern Softplus(const Pattern& x) {
+  const Pattern tail = Exp(-Abs(x));
+  return Apply("Relu", x) + 2 * Refined(0.5 * Log(1 + tail), tail / (2 + tail));
+}
+
+Pattern Atanh(const Pattern& x) {
+  return Refined(0.5 * (Log(1 + x) - Log(1 - x)), x);
+}
+
+// tanh(log(1 + e)) is n / (n + 2), where n is e (e + 2). From x = 20 on it
+// is 1.
+Pattern Mish(const Pattern& x) {
+  const Pattern power = Exp(AtMost(x, 20));
+  const Pattern n = power * (power + 2);
+  return x * (n / (n + 2));
+}
+
+// From here on asinh and acosh grow as the logarithm does. Its square is still
+// a float.
+constexpr double kLogarithmic = 0x1p32;
+
+Pattern GrowthBeyond(const Pattern& x) {
+  return Log(Call(Op("Max"), {x, kLogarithmic}) / kLogarithmic);
+}
+
 Pattern Asinh(const Pattern& x) {
   const Pattern size = Abs(x);
-  const Pattern unit = size + 1;
-  const Pattern near = size / unit;
-  const Pattern far = 1 / unit;
-  return Apply("Sign", x) * Log(size + unit * Sqrt(near * near + far * far));
+  const Pattern near = AtMost(size, kLogarithmic);
+  const Pattern root = Sqrt(near * near + 1);
+  return Apply("Sign", x) *
+         (Refined(Log(near + root), near / root) + GrowthBeyond(size));
+}
+
+Pattern Acosh(const Pattern& x) {
+  const Pattern near = AtMost(x, kLogarithmic);
+  const Pattern root = Sqrt((near - 1) * (near + 1));
+  return Refined(Log(near + root), root / near) + GrowthBeyond(x);
 }
 
 // For an Erf that is no part of a GELU. The polynomial is a minimax fit to
@@ -54,13 +96,13 @@ Pattern FittedErf(const Pattern& x) {
 using X = const Pattern&;
 constexpr std::pair<std::string_view, Formula> kFormulas[] = {
     {"Acos", [](X x) { return 2 * Atan(Sqrt((1 - x) / (1 + x))); }},
-    {"Acosh", [](X x) { return Log(x + Sqrt(x - 1) * Sqrt(x + 1)); }},
+    {"Acosh", Acosh},
     {"Asin", [](X x) { return Atan(x / Sqrt((1 - x) * (1 + x))); }},
     {"Asinh", Asinh},
-    {"Atanh", [](X x) { return 0.5 * (Log(1 + x) - Log(1 - x)); }},
+    {"Atanh", Atanh},
     {"Cosh", Cosh},
     {"Erf", FittedErf},
-    {"Mish", [](X x) { return x * Tanh(Softplus(x)); }},
+    {"Mish", Mish},
     {"Sinh", [](X x) { return Tanh(x) * Cosh(x); }},
     {"Softplus", Softplus},
     {"Softsign", [](X x) { return x / (1 + Abs(x)); }},

@@ -9,6 +9,7 @@ namespace graphir::to_circle {
 namespace {
 
 constexpr float kEpsilon = 1e-5F;
+constexpr float kLeastNormal = std::numeric_limits<float>::min();
 
 int64_t Rank(const Site& s) { return std::ssize(SizesOf(s.input(0))); }
 
@@ -84,14 +85,22 @@ Values MeanVarianceNorm(Site& s) {
   return {s.Call("Div", {centred, s.Call("Add", {spread, kLeastSpread})})};
 }
 
+// A unit in which no sum or square of the elements overflows or vanishes, given
+// the largest of their magnitudes. Its reciprocal is a normal number too.
+Value* UnitFor(Site& s, Value* largest) {
+  return s.Call("Clip", {largest, kLeastNormal, 1 / kLeastNormal});
+}
+
 Values LpNorm(Site& s) {
   Value* x = s.input(0);
   const int64_t p = s.Int("p", 2);
   Require(p == 1 || p == 2);
-  Value* norm =
-      s.Reduce(p == 1 ? "ReduceL1" : "ReduceL2", x, {s.Int("axis", -1)});
-  return {s.Call(
-      "Div", {x, s.Call("Where", {s.Call("Equal", {norm, 0.0}), 1.0, norm})})};
+  const Ints axes = {s.Int("axis", -1)};
+  x = s.Call("Div",
+             {x, UnitFor(s, s.Reduce("ReduceMax", s.Call("Abs", {x}), axes))});
+  Value* norm = p == 1 ? s.Reduce("ReduceL1", x, axes)
+                       : s.Call("Sqrt", {s.Reduce("ReduceSumSquare", x, axes)});
+  return {s.Call("Div", {x, s.Call("Max", {norm, kLeastNormal})})};
 }
 
 Values GlobalPool(Site& s, std::string_view reduction) {
@@ -107,6 +116,15 @@ Value* ReduceAlike(Site& s, std::string_view op, Value* x, bool keep) {
 
 Value* Total(Site& s, Value* x) {
   return ReduceAlike(s, "ReduceSum", x, s.Int("keepdims", 1) != 0);
+}
+
+Values ReduceL2(Site& s) {
+  Value* x = s.input(0);
+  Require(IsFloat(x->type().element_type()), "needs floats");
+  Value* unit =
+      UnitFor(s, ReduceAlike(s, "ReduceMax", s.Call("Abs", {x}), true));
+  Value* norm = s.Call("Sqrt", {Total(s, Square(s, s.Call("Div", {x, unit})))});
+  return {s.Call("Mul", {norm, s.Reshape(unit, SizesOf(norm))})};
 }
 
 // The largest term is taken out, so that no power overflows. An infinite one
@@ -139,10 +157,7 @@ Table NormalizationRows() {
       {Op("RMSNormalization"), RmsNorm},
       {Op("ReduceL1"),
        [](Site& s) { return Values{Total(s, s.Call("Abs", {s.input(0)}))}; }},
-      {Op("ReduceL2"),
-       [](Site& s) {
-         return Values{s.Call("Sqrt", {Total(s, Square(s, s.input(0)))})};
-       }},
+      {Op("ReduceL2"), ReduceL2},
       {Op("ReduceLogSum"),
        [](Site& s) { return Values{s.Call("Log", {Total(s, s.input(0))})}; }},
       {Op("ReduceLogSumExp"), ReduceLogSumExp},

@@ -15,6 +15,7 @@
 #include "passes/common/values.h"
 #include "passes/rules.h"
 #include "passes/to_circle/decompose.h"
+#include "passes/to_circle/infinities.h"
 #include "passes/to_circle/inlining.h"
 #include "passes/to_circle/layout.h"
 #include "passes/to_circle/loops.h"
@@ -110,6 +111,7 @@ std::vector<Pass> Conversion(const Target& target) {
       Pass::Repeat({ApplyRules(FormulaRules(), "expand-formulas"),
                     DecomposeFor(target), simplify, dce})
           .ForTarget(onnx),
+      KeepInfinities().ForTarget(onnx),
       LowerToChannelsLast(),
       SinkStandardTransposes(),
       OutlineControlFlow(),

@@ -42,11 +42,13 @@ void BatchMatMul(Site& s) {
       s.Emit("MatMul", {operand(0, "adjoint_lhs"), operand(1, "adjoint_rhs")}));
 }
 
+// The largest element goes first, so that no product with beta overflows.
 void Softmax(Site& s) {
   const float beta = s.Float("beta");
-  s.Return(
-      s.Emit("Softmax",
-             {beta == 1 ? s[0] : s.Emit("Mul", {s[0], s.Like(s[0], beta)})}));
+  Value* x = s[0];
+  if (beta > 1) x = s.Emit("Sub", {x, s.Emit("ReduceMax", {x, s.List({-1})})});
+  if (beta != 1) x = s.Emit("Mul", {x, s.Like(x, beta)});
+  s.Return(s.Emit("Softmax", {x}));
 }
 
 // LpNormalization lacks TFLite's floor under the norm.
