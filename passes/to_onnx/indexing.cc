@@ -2,9 +2,9 @@
 // index is an error in Circle, so it may count from the end here.
 
 #include <algorithm>
-#include <limits>
 
 #include "passes/layout/order.h"
+#include "passes/to_onnx/kernel_types.h"
 #include "passes/to_onnx/operators.h"
 #include "passes/to_onnx/size.h"
 
@@ -101,18 +101,10 @@ void UnsortedSegments(Site& s, const char* reduction, double start) {
   ReduceSegments(s, EntriesOf(s, s[2], 1).front(), reduction, start);
 }
 
-// An empty segment gets the number of its type that loses against all others.
-template <typename T>
-double Loser(bool for_max) {
-  return for_max ? std::numeric_limits<T>::lowest()
-                 : std::numeric_limits<T>::max();
-}
-
 void ExtremeOfSegments(Site& s, bool is_max) {
   RequireWellFormed(ElementOf(s[0]) == kF32 || ElementOf(s[0]) == kI32);
-  UnsortedSegments(
-      s, is_max ? "max" : "min",
-      ElementOf(s[0]) == kF32 ? Loser<float>(is_max) : Loser<int32_t>(is_max));
+  UnsortedSegments(s, is_max ? "max" : "min",
+                   StartOfExtreme(ElementOf(s[0]), is_max));
 }
 
 void SparseToDense(Site& s) {

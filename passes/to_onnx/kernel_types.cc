@@ -1,5 +1,7 @@
 #include "passes/to_onnx/kernel_types.h"
 
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -57,6 +59,15 @@ std::optional<ElementType> KernelTypeFor(std::string_view op,
       return wide;
   }
   return std::nullopt;
+}
+
+double StartOfExtreme(ElementType element, bool is_max) {
+  if (element == kBool) return is_max ? 0 : 1;
+  if (IsFloat(element))
+    return (is_max ? -1.0 : 1.0) * std::numeric_limits<float>::max();
+  const double span = std::exp2(BitWidth(element));
+  const double least = IsSignedInteger(element) ? -span / 2 : 0;
+  return is_max ? least : least + span - 1;
 }
 
 }  // namespace graphir::to_onnx

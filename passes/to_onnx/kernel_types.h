@@ -15,6 +15,10 @@ namespace graphir::to_onnx {
 std::optional<ElementType> KernelTypeFor(std::string_view op,
                                          ElementType element);
 
+// What LiteRT gives as the maximum, or else the minimum, of no elements: the
+// finite number that loses against all others. For types of up to 32 bits.
+double StartOfExtreme(ElementType element, bool is_max);
+
 }  // namespace graphir::to_onnx
 
 #endif  // GRAPHIR_PASSES_TO_ONNX_KERNEL_TYPES_H_

@@ -175,11 +175,31 @@ void ConvolveBack(Site& s, const Ints& filter_order) {
   s.Return(s.Activated(s.node().input(3) ? s.Emit("Add", {y, s[3]}) : y));
 }
 
-// An average leaves out the padding in both formats.
+// An average leaves out the padding in both formats. ONNX Runtime's pools take
+// no empty tensor but an empty batch, so any other is reshaped to one.
 Value* Pooled(Site& s, std::string_view op, Value* x) {
   RequireWellFormed(RankOf(x) == 4);
-  return Slide(s, op, {s.ChannelsFirst(x)},
-               WindowOf(s, {s.Int("filter_height"), s.Int("filter_width")}));
+  const Window window =
+      WindowOf(s, {s.Int("filter_height"), s.Int("filter_width")});
+  x = s.ChannelsFirst(x);
+  if (std::ranges::all_of(x->type().dims().subspan(1),
+                          [](Dim dim) { return dim.size() > 0; }))
+    return Slide(s, op, {x}, window);
+
+  const Sizes sizes = SizesOf(s, x);
+  const Size has_elements = Min(Product({sizes[1], sizes[2], sizes[3]}), 1);
+  Sizes operand = {sizes[0] * has_elements, Max(sizes[1], 1)};
+  Sizes result = {sizes[0], sizes[1]};
+  for (size_t i = 0; i < window.rank(); ++i) {
+    const Size size = sizes[i + 2];
+    const int64_t reach = window.pads_to_same ? 1 : window.taps[i];
+    operand.push_back(size.is_known() && size.number() > 0
+                          ? size
+                          : IfLess(0, has_elements, size, reach));
+    result.push_back(Max(size + (window.strides[i] - reach), 0) /
+                     window.strides[i]);
+  }
+  return Reshape(s, Slide(s, op, {Reshape(s, x, operand)}, window), result);
 }
 
 void Pool(Site& s, std::string_view op) {

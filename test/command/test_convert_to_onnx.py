@@ -175,6 +175,56 @@ def test_an_operator_agrees_with_litert(name):
     tflite.assert_close(run(convert(model, "--passes", "none"), main.feeds), expected)
 
 
+def assert_converts_alone(name, x, operands, result=None, kind=None, **options):
+    """Exactly, with every size of `x` open."""
+    model, main = tflite.start()
+    inputs = [dynamic(main, x), *map(main.constant, operands)]
+    y = result_of(main, result or x.dtype.name)
+    main.returns(main.op(name, inputs, [y], table(kind + "Options", **options)))
+    (expected,) = tflite.run_in_litert(tflite.save(model), [x])
+    tensor = main.table.tensors[y]
+    tensor.shape, tensor.shapeSignature = [1] * expected.ndim, [-1] * expected.ndim
+    np.testing.assert_array_equal(run(convert(model), [x])[0], expected, strict=True)
+
+
+REDUCTIONS = [
+    *((name, "bool") for name in ("REDUCE_ALL", "REDUCE_ANY")),
+    *(
+        (name, dtype)
+        for name in ("REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM")
+        for dtype in ("float32", "int32", "int64")
+    ),
+    *((name, dtype) for name in ("REDUCE_MAX", "REDUCE_MIN") for dtype in ("int8", "uint8")),
+    ("MEAN", "int32"),
+    ("MEAN", "int64"),
+]
+
+
+@pytest.mark.parametrize(("name", "dtype"), REDUCTIONS)
+@pytest.mark.parametrize(("shape", "axes"), [((0,), [0]), ((2, 0, 3), [1]), ((2, 0, 3), [-1])])
+def test_a_reduction_of_nothing(name, dtype, shape, axes):
+    assert_converts_alone(name, np.zeros(shape, dtype), [ints(*axes)], kind="Reducer")
+
+
+@pytest.mark.parametrize("name", ["SUM", "MEAN", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"])
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_reduction_of_int64_is_exact(name, keep):
+    x = np.int64([[[2**58 + 1, 3], [-1, 5]], [[-(2**57) - 3, 7], [3, 1]]]).transpose(1, 0, 2).copy()
+    assert_converts_alone(name, x, [ints(0, 2)], kind="Reducer", keepDims=keep)
+
+
+@pytest.mark.parametrize("shape", [(0, 5, 4, 2), (2, 0, 4, 2), (2, 5, 4, 0), (2, 5, 4, 2)])
+@pytest.mark.parametrize("padding", [SAME, VALID])
+def test_a_pool_takes_an_empty_image(shape, padding):
+    options = window(padding=padding, filterHeight=2, filterWidth=3)
+    assert_converts_alone("MAX_POOL_2D", normal(*shape), [], kind="Pool2D", **options)
+
+
+def test_a_sharpened_softmax_takes_a_masked_row():
+    x = np.full((1, 4), np.finfo(np.float32).min)
+    assert_converts_alone("SOFTMAX", x, [], kind="Softmax", beta=2.0)
+
+
 def network(is_dynamic):
     """Residual and gated blocks, a skip connection and a classifier."""
     model, main = tflite.start()
