@@ -202,6 +202,7 @@ WINDOWS = [
     ),
     resize("linear", "pytorch_half_pixel", [1, 1, 1.3, 0.2]),
     resize("linear", "half_pixel", [1, 1, 0.5, 0.5], antialias=1),
+    resize("linear", "half_pixel", [1, 1, 1.1, 1.1]),
     resize("linear", "half_pixel", [1, 1, 2], shape=LINE),
     resize("linear", "half_pixel", [1, 1, 2, 2, 2], shape=VOLUME),
     resize("linear", "asymmetric", [0.7], shape=(1, 2, 3, 10), axes=[-1]),

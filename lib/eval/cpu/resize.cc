@@ -197,9 +197,11 @@ Tensor Resized(const Tensor& x, const Method& method,
   std::erase_if(axes, [](const ResizedAxis& axis) {
     return axis.to == axis.from && axis.scale() == 1 && !axis.is_cropped();
   });
-  if (axes.empty()) return x;
   Ints dims = x.dims();
   for (const ResizedAxis& axis : axes) dims[axis.index] = axis.to;
+  // ONNX Runtime copies what keeps its shape, even at a scale such as 1.2.
+  if (dims == x.dims() && std::ranges::none_of(axes, &ResizedAxis::is_cropped))
+    return x;
   if (Product(dims) == 0) return Block(x.element_type(), dims).Finish();
   Require(x.num_elements() > 0, "it cannot enlarge an empty tensor");
   return WithNumber(x, [&]<typename T>(T) {

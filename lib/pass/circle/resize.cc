@@ -243,6 +243,8 @@ Values LowerResize(Writer& w) {
     if (!IsFloat(ElementOf(x))) Refuse("needs to interpolate integers");
   }
   std::vector<Stretch> stretches = ReadStretches(w);
+  // ONNX Runtime copies it, even at a scale such as 1.2.
+  if (SizesOf(x) == w.result_sizes()) return {x};
   const size_t rank = stretches.size();
   if (rank < 3 || rank > 4 || stretches[1].changes())
     return {Resized(w, x, method, stretches)};
