@@ -28,12 +28,12 @@ constexpr bool kOnlyInMicro = false;
 
 // The sizes that the file states. onert-micro runs with no others, and takes a
 // dynamic one as 1.
-Ints StatedSizes(const Value* value) {
+Ints StatedSizes(const Value* value, int64_t dynamic = 1) {
   Ints sizes;
   if (!value) return sizes;
   const Type& declared = value->declared_type();
   for (const Dim dim : (declared.rank() ? declared : value->type()).dims())
-    sizes.push_back(dim.is_static() ? dim.size() : 1);
+    sizes.push_back(dim.is_static() ? dim.size() : dynamic);
   return sizes;
 }
 
@@ -73,7 +73,7 @@ bool Broadcasts(const Node& node) {
 bool BroadcastsAtHighRank(const Node& node) {
   return HasHighRank(node) &&
          std::ranges::any_of(node.inputs(), [&](const Value* input) {
-           return StatedSizes(input) != StatedSizes(node.output(0));
+           return StatedSizes(input, -1) != StatedSizes(node.output(0), -1);
          });
 }
 
