@@ -11,6 +11,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "passes/common/hash_tables.h"
+#include "passes/simplify/copied_sizes.h"
 #include "passes/simplify/doomed.h"
 #include "passes/simplify/duplicates.h"
 #include "passes/simplify/sizes.h"
@@ -90,7 +91,8 @@ class Sweep {
           kAnyConstantOpset)
         GRAPHIR_RETURN_IF_ERROR(SweepGraph(function->body()));
     }
-    if (distrust || (changes_ > 0 && !module.functions().empty()))
+    if (distrust || forgot_sizes_ ||
+        (changes_ > 0 && !module.functions().empty()))
       InferTypes(module);
     if (changes_ > 0) ForEachGraph(module, DropStaleShapes);
     return changes_ > 0;
@@ -111,7 +113,8 @@ class Sweep {
           spared_.contains(node->id()))
         continue;
       // What was simplified before it may have made more of its shapes known.
-      if (changes_ > 0) InferTypes(*node);
+      if (changes_ > 0 || forgot_sizes_) InferTypes(*node);
+      forgot_sizes_ |= ForgetCopiedSizes(*node);
       std::vector<uint32_t> fresh;
       GRAPHIR_ASSIGN_OR_RETURN(const bool changed, Visit(*node, memory, fresh));
       changes_ += changed ? 1 : 0;
@@ -174,6 +177,7 @@ class Sweep {
   HalfChains half_chains_;
   HashSet<uint32_t> spared_;
   int64_t changes_ = 0;
+  bool forgot_sizes_ = false;
 };
 
 Pass SweepPass(std::string name, const SimplifyOptions& options) {

@@ -8,6 +8,7 @@ from harness import (
     operators,
     optimise,
     parse,
+    run,
     with_initializers,
 )
 
@@ -23,6 +24,17 @@ def test_a_reshape_runs_on_the_empty_tensors_that_it_ran_on(first, allowzero):
     for shape in shapes:
         assert_same_results(before, after, x=np.ones(shape, np.float32))
     assert allowzero or operators(after) == {"Reshape": 1}
+
+
+@pytest.mark.parametrize(("last", "shape"), [(-1, (2, 0, 8)), (8, (0, 0, 8))])
+def test_a_computed_size_of_0_still_copies_the_input_size(last, shape):
+    before = parse(f"""g (float[b, s, 8] x) => (int64[3] y)
+        <int64[1] last = {{{last}}}, int64[2] rows = {{-1, 8}}> {{
+        flat = Reshape(x, rows)  front = Shape <end = 2> (x)  to = Concat <axis = 0> (front, last)
+        back = Reshape(flat, to)  positive = Relu(back)  y = Shape(positive) }}""")
+    feeds = {"x": np.ones(shape, np.float32)}
+    assert run(before, feeds)["y"][1] == 8
+    assert_same_outputs(before, optimise(before), feeds, 0, 0)
 
 
 @pytest.mark.parametrize(
