@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/module.h"
 #include "graphir/ops/quantization.h"
+#include "graphir/ops/views.h"
 #include "lib/ops/qdq_form.h"
 #include "lib/pass/int8_moves.h"
 #include "lib/support/hash_tables.h"
@@ -78,6 +79,7 @@ class GroupComparison {
       const Node* node = emitted.module().FindNode(id);
       if (node && is_covered_.insert(node).second) covered_.push_back(node);
     }
+    for (const auto& [old, with] : replacements) is_replaced_.insert(old);
   }
 
   // A node of a group that the rewrite breaks, or null.
@@ -98,7 +100,7 @@ class GroupComparison {
           before_.FeedsGroup(*old))
         return old->producer();
     }
-    return nullptr;
+    return FindSharedInt8();
   }
 
   // Whether it brings about the fault that int8_moves.h describes.
@@ -125,6 +127,51 @@ class GroupComparison {
   }
 
  private:
+  // Runtimes that turn int8 into uint8 for their kernels do so only for a Q/DQ
+  // pair with one use. Returns the DequantizeLinear of one that gets a second.
+  const Node* FindSharedInt8() const {
+    for (const Node& node : emitted_.nodes()) {
+      for (const Value* input : node.inputs()) {
+        const Node* source = FindDequantize(input);
+        if (source && &input->graph() != &emitted_ && source->input(0) &&
+            source->input(0)->type().element_type() == ElementType::kI8 &&
+            !ViewConstant(*source->input(0)) && GetsSecondUse(*input))
+          return source;
+      }
+    }
+    return nullptr;
+  }
+
+  bool GetsSecondUse(const Value& value) const {
+    int before = 0;
+    int after = 0;
+    for (const Use& use : value.uses()) {
+      const Node* user = use.user();
+      const bool is_new = user && &user->graph() == &emitted_;
+      if (!is_new && ++before > 1) return false;
+      if (is_new || !user || Stays(*user)) ++after;
+    }
+    return after > 1;
+  }
+
+  // Whether what the rewrite leaves still needs a result of `start`.
+  bool Stays(const Node& start) const {
+    std::vector<const Node*> pending = {&start};
+    HashSet<const Node*> seen;
+    while (!pending.empty()) {
+      const Node* node = pending.back();
+      pending.pop_back();
+      if (!is_covered_.contains(node)) return true;
+      for (const Value* output : node->outputs()) {
+        if (!output || is_replaced_.contains(output)) continue;
+        for (const Use& use : output->uses()) {
+          if (seen.insert(use.user()).second) pending.push_back(use.user());
+        }
+      }
+    }
+    return false;
+  }
+
   // A kernel that changed nothing, such as x + 0, may go without a successor.
   bool IsRebuilt(const Node& kernel) const {
     return std::ranges::all_of(emitted_.nodes(), CarriesQuantization) ||
@@ -147,6 +194,7 @@ class GroupComparison {
   QdqForm after_;
   std::vector<const Node*> covered_;
   HashSet<const Node*> is_covered_;
+  HashSet<const Value*> is_replaced_;
 };
 
 }  // namespace

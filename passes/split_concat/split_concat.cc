@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graphir/ops/circle.h"
+#include "graphir/ops/quantization.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pass/rewrite.h"
@@ -39,17 +40,58 @@ std::vector<double> WeightsOf(const ConcatView& concat) {
   return weights;
 }
 
+// In a Q/DQ group, each node of the tree needs a group of its own. Quantising
+// the values between them as the whole is quantised changes no number.
+//
+// Returns `node` if it is a Q or DQ of such a group, with one scale for all.
+const Node* AsQuantization(const Node* node, const Node& wide) {
+  const auto is_single = [](const Value* value) {
+    return value && value->type().rank() &&
+           std::ranges::all_of(value->type().dims(),
+                               [](Dim size) { return size == 1; });
+  };
+  return node && (IsQuantize(*node) || IsDequantize(*node)) &&
+                 &node->graph() == &wide.graph() && node->output(0) &&
+                 is_single(node->input(1)) && is_single(node->input(2)) &&
+                 IsInQdqGroup(wide)
+             ? node
+             : nullptr;
+}
+
+Value* Requantized(Value* value, const Node* like, Rewrite& rewrite) {
+  if (!like) return value;
+  for (const char* name : {"QuantizeLinear", "DequantizeLinear"}) {
+    value = rewrite.Emit(Op(like->op().domain(), name),
+                         {value, like->input(1), like->input(2)});
+  }
+  return value;
+}
+
 void NarrowConcat(Rewrite& rewrite, const ConcatView& concat, size_t limit) {
+  Value* whole = rewrite.site().output(0);
+  const Node* quantize = AsQuantization(
+      whole && whole->has_one_use() ? whole->uses().begin()->user() : nullptr,
+      rewrite.site());
   std::vector<Value*> items(concat.inputs.begin(), concat.inputs.end());
   for (const std::vector<size_t>& group :
        PlanNarrowTree(WeightsOf(concat), limit)) {
     std::vector<Value*> inputs;
     inputs.reserve(group.size());
-    for (const size_t item : group) inputs.push_back(items[item]);
+    for (const size_t item : group) {
+      const bool is_part = item < concat.inputs.size();
+      inputs.push_back(is_part ? items[item]
+                               : Requantized(items[item], quantize, rewrite));
+    }
     items.push_back(
         rewrite.Emit(ops::kConcat, std::move(inputs), {{"axis", concat.axis}}));
   }
-  rewrite.Replace(rewrite.site().output(0), items.back());
+  if (!quantize) return rewrite.Replace(whole, items.back());
+  rewrite.Cover(rewrite.site());
+  rewrite.Replace(
+      quantize->output(0),
+      rewrite.Emit(quantize->op(),
+                   {items.back(), quantize->input(1), quantize->input(2)},
+                   quantize->attributes()));
 }
 
 // The sizes of runs of a Split's parts: constants if the parts' sizes are
@@ -132,6 +174,8 @@ void NarrowSplit(Rewrite& rewrite, const SplitView& split, size_t limit) {
   RunSizes sizes(rewrite, split, static_cast<int64_t>(count));
   std::vector<Value*> items(count + tree.size());
   items.back() = split.input;
+  const Node* dequantize = AsQuantization(split.input->producer(), node);
+  if (dequantize) rewrite.Cover(*dequantize);
   for (size_t index = tree.size(); index-- > 0;) {
     const std::vector<size_t>& group = tree[index];
     Ints group_firsts;
@@ -145,7 +189,11 @@ void NarrowSplit(Rewrite& rewrite, const SplitView& split, size_t limit) {
          .inputs = {items[count + index], sizes.Of(group_firsts, group_lasts)},
          .attributes = {{"axis", split.axis}},
          .num_outputs = group.size()});
-    for (size_t i = 0; i < group.size(); ++i) items[group[i]] = parts[i];
+    for (size_t i = 0; i < group.size(); ++i) {
+      items[group[i]] = group[i] < count
+                            ? parts[i]
+                            : Requantized(parts[i], dequantize, rewrite);
+    }
   }
   for (size_t i = 0; i < count; ++i) rewrite.Replace(node.output(i), items[i]);
 }

@@ -95,6 +95,23 @@ def test_rewrites_that_harm_no_group_are_made(body, left):
     assert_same_results(before, after, 1e-5)
 
 
+def test_a_wide_concat_becomes_a_tree_of_groups():
+    parts = "".join(pair(f"p{i}", "x", "st"[i % 2]) for i in range(5))
+    before = model_of(f"{parts} c = Concat <axis = 1> (p0, p1, p2, p3, p4) {pair('y', 'c')}")
+    after = optimise(before, "--passes", "split-concat{limit=2}")
+    assert as_the_runtime_runs_it(after)["com.microsoft.QLinearConcat"] == 4
+    assert_same_results(before, after)
+
+
+def test_a_wide_split_becomes_a_tree_of_groups():
+    parts = "".join(pair(f"p{i}", f"a{i}") for i in range(4))
+    before = model_of(f"a0, a1, a2, a3 = Split <axis = 1> (d) {parts} y = Max(p0, p1, p2, p3)")
+    after = optimise(before, "--passes", "split-concat{limit=2}")
+    assert operators(after)["Split"] == 3
+    assert as_the_runtime_runs_it(after)["QuantizeLinear"] == 1
+    assert_same_results(before, after)
+
+
 def with_rule(text):
     Path("own.rules").write_text(f"rules 1 {text}")
     return "--rules", "own.rules", "--passes", "rules", "--report", "report.json"
@@ -111,6 +128,13 @@ def test_a_rule_does_not_break_a_group(rule):
     before = model_of(f"p = MatMul(d, m)  r = Relu(p) {pair('y', 'r', zero='low')}")
     assert operators(optimise(before, *with_rule(rule))) == operators(before)
     assert "Q/DQ group" in str(read_report())
+
+
+def test_a_rule_gives_an_int8_pair_no_second_use():
+    signed = f"{pair('e', 'x', zero='zw')} p = MatMul(e, m) {pair('f', 'p', zero='zw')}"
+    before = model_of(f"{signed} y = Abs(f)")
+    after = optimise(before, *with_rule("rule r(a) { match Abs(a) replace Max(a, Neg(a)) }"))
+    assert integer_kernels(after) == integer_kernels(before) == 1
 
 
 def test_a_rule_that_matches_the_quantisation_may_change_it():
