@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
@@ -149,8 +150,12 @@ Pass::Result FuseAll(PassContext& context) {
   Tables tables;
   GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
                            ApplyRules(RotaryRules(tables)).Run(context));
-  if (changed) GRAPHIR_RETURN_IF_ERROR(ShareTables(first_new, context));
-  return changed;
+  if (!changed) return false;
+  // Sizes that only share a symbol stay apart, for the kernel to compare.
+  InferTypes(context.module(), {.trust_symbols = false});
+  GRAPHIR_RETURN_IF_ERROR(ShareTables(first_new, context));
+  InferTypes(context.module());
+  return true;
 }
 
 }  // namespace

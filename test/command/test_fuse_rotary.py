@@ -1,6 +1,7 @@
 """fuse-rotary on the spellings of exporters, and on formulas that only look like it."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -270,3 +271,13 @@ def test_a_symbol_with_two_sizes_gives_no_other_answer(order, table, x_sizes, ta
     x = rng.random((x_sizes[0], 2, x_sizes[1], 4), np.float32)
     angle = rng.random((*table_sizes, 2), np.float32)
     assert_same_or_an_error(before, after, 1e-5, x=x, angle=angle)
+
+
+def test_sites_do_not_share_a_length_for_its_symbol():
+    second = re.sub(r"\b(x|t|c|s|x1|x2|a|b|d|e|re|im)\b", r"\1_", paired(result="z"))
+    inputs = "float[1,2,n,8] x, float[n,4] t, float[1,2,n,8] x_, float[n,4] t_"
+    before = model_of(f"{paired(result='w')} {second} y = Concat<axis=2>(w, z)", inputs)
+    after = optimise(before, *RUNTIME)
+    assert fused(after) == 2
+    x, t = np.ones((1, 2, 1, 8), np.float32), np.ones((3, 4), np.float32)
+    assert_same_or_an_error(before, after, 1e-5, x=x, t=t[:1], x_=x, t_=t)
