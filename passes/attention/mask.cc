@@ -24,9 +24,6 @@ using enum ElementType;
 
 // From here down a float32 absorbs any score below 1e30.
 constexpr double kAbsorbing = -1e38;
-// A bias within this leaves a key that the lowest float16 hides hidden.
-constexpr double kSmallBias = 1e3;
-constexpr double kLowestHalf = -65504;
 constexpr double kLowestFloat = std::numeric_limits<float>::lowest();
 
 constexpr int64_t kReduceAxesInputOpset = 18;
@@ -160,8 +157,13 @@ class MaskWriter {
   void Fill(const Adjustment& adjustment) {
     const Step& step = adjustment.step;
     const Axis own = Flatten(adjustment.operand);
-    const double fill =
-        Without(own, OfKeys()).empty() ? step.number : AbsorbingFill(step);
+    const double fill = step.number;
+    if (!(fill <= kAbsorbing) && !Without(own, OfKeys()).empty()) {
+      rewrite_.Refuse(
+          "needs a Where that fills in minus infinity or the lowest float32, "
+          "or "
+          "that hides the same keys from all queries");
+    }
     Value* condition = OperandOf(adjustment);
     Value* kept = mask_.addend ? mask_.addend : Number(0);
     Value* hidden = Number(fill);
@@ -178,31 +180,6 @@ class MaskWriter {
 
   // The factors along which the keys of every head differ.
   Axis OfKeys() const { return Flatten({site_.scores[0], site_.scores[3]}); }
-
-  // No float16 score is below the lowest float16, so a lower fill hides the
-  // same keys. It also gives all keys of a row that is hidden whole the same
-  // weight, unless another mask competes with it.
-  double AbsorbingFill(const Step& where) {
-    const double fill = where.number;
-    if (fill <= kAbsorbing) return fill;
-    bool is_filled = false;
-    const auto competes = [&](const auto& each) {
-      const auto& [adjustment, numbers] = each;
-      const Step& step = adjustment->step;
-      is_filled |= step.fills();
-      if (step.fills()) return step.number != fill;
-      if (!step.adds()) return is_filled;
-      return is_filled || numbers.least < -kSmallBias ||
-             numbers.most > kSmallBias;
-    };
-    if (where.input->type().element_type() != kF16 || fill != kLowestHalf ||
-        std::ranges::any_of(steps_, competes)) {
-      rewrite_.Refuse(
-          "needs a Where that fills in minus infinity or the lowest float, or "
-          "that hides the same keys from all queries");
-    }
-    return kAbsorbing;
-  }
 
   void FindSeenKeys() {
     mask_.is_seen = is_kept_;
@@ -266,9 +243,6 @@ ElementType TypeToComputeIn(const Site& site) {
   for (const Adjustment& adjustment : site.adjustments) {
     const Step& step = adjustment.step;
     if (step.adds()) hold(step.operand->type().element_type());
-    // No finite float16 absorbs a score.
-    if (step.fills() && std::isfinite(step.number) && element == kF16)
-      hold(kF32);
   }
   return element;
 }

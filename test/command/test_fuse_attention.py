@@ -66,7 +66,7 @@ def test_masks(mask, op):
     [
         *(
             partial(spell.plain, spell.MASKS[mask], dtype=np.float16)
-            for mask in ("none", "added lowest", "key padding", "filled lowest")
+            for mask in ("none", "added lowest", "key padding", "keys filled with -1e4")
         ),
         partial(spell.sdpa, dtype=np.float16),
         spell.softmax_in_float32,
@@ -344,14 +344,7 @@ def with_weights(change, axis=-1):
             partial(spell.plain, lambda net, s: net.Cast(net.Cast(s, to=10), to=1)),
             "the rounding to a narrower type",
         ),
-        (
-            partial(
-                spell.plain,
-                lambda net, s: spell.key_padding(net, spell.filled(None)(net, s)),
-                dtype=np.float16,
-            ),
-            "a Where that fills in minus infinity",
-        ),
+        (partial(spell.plain, spell.filled(None), dtype=np.float16), "or the lowest float32"),
     ],
 )
 def test_site_that_is_left_is_explained(build, reason):

@@ -9,11 +9,9 @@ from onnx import TensorProto, helper
 from test_fuse_attention import FLAGS, MULTI_HEAD, TOLERANCE
 
 
-@pytest.mark.parametrize(
-    ("op", "fills"), [(MULTI_HEAD, False), (MULTI_HEAD, True), ("Attention", True)]
-)
-def test_a_past_that_would_be_converted_twice_keeps_its_concats(op, fills):
-    net = spell.cached(fills=fills, dtype=np.float16)
+@pytest.mark.parametrize("op", FLAGS)
+def test_a_past_that_would_be_converted_twice_keeps_its_concats(op):
+    net = spell.cached(dtype=np.float16)
     after = optimise(net.model(), *FLAGS[op])
     assert operators(after)[op] == 1
     producers = {name: node.op_type for node in after.graph.node for name in node.output}

@@ -117,7 +117,7 @@ Tensor Attend(const Operands& operands, Adjust adjust, double if_masked) {
   const int64_t channels = q.dims()[3];
   const int64_t keys = k.dims()[2];
   const int64_t width = v.dims()[3];
-  Require(k.dims()[1] > 0 && heads % k.dims()[1] == 0 &&
+  Require((k.dims()[1] > 0 ? heads % k.dims()[1] : heads) == 0 &&
               k.dims() == Ints{q.dims()[0], k.dims()[1], keys, channels} &&
               v.dims() == Ints{q.dims()[0], k.dims()[1], keys, width},
           "its queries, keys and values do not fit each other");
