@@ -201,7 +201,8 @@ TEST_CASE("raising the opset names a node that has no later form") {
       R"(opset 10 graph g(%x: f32[4, 4]) { %y = Resize(%x, f32[2] {2, 0.5}) })");
   CHECK(ErrorOf(RaiseOpset(module, 13)) ==
         "cannot raise the opset to 13: Resize %y cannot pass opset 11: it "
-        "rounds down on one axis and up on another");
+        "rounds down on one axis and up on another; the highest opset that "
+        "works is 10");
 }
 
 TEST_CASE("the standard domain has one entry under either spelling") {
