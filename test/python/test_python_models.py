@@ -51,6 +51,19 @@ def test_a_target_of_the_other_format_converts():
     assert back.to_bytes()[4:8] == b"CIR0"
 
 
+def test_a_tflite_module_saved_as_circle_is_right_for_onert(tmp_path):
+    source = tmp_path / "split.gir"
+    source.write_text("""gir 1
+    opset circle 1
+    graph main(%x: f32[4]) {
+      %a: f32[2], %b: f32[2] = circle.SPLIT_V(%x, i32[2] {2, 2}, i32[] {0}) {num_splits = 2}
+      return %a, %b
+    }""")
+    module = graphir.optimize(source, target="tflite").module
+    assert "circle.SPLIT_V" in ops(graphir.load(module.to_bytes()))
+    assert "circle.SPLIT_V" not in ops(graphir.load(module.to_bytes("circle")))
+
+
 @pytest.mark.parametrize("source", [MLP, GRU, branching()], ids=["onnx", "tflite", "regions"])
 def test_a_copy_and_the_text_lose_nothing(source):
     module = graphir.load(source)
