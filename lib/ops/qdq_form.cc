@@ -40,7 +40,8 @@ bool IsQuantizedProduct(const Node& node) {
 
 // A runtime quantises float constants itself.
 bool ReadsOnlyDequantized(const Node& node) {
-  return std::ranges::any_of(node.inputs(), FindDequantize) &&
+  // Data comes first or, in Where, second. Most wide nodes end here, in O(1).
+  return (FindDequantize(node.input(0)) || FindDequantize(node.input(1))) &&
          std::ranges::all_of(node.inputs(), [](const Value* input) {
            return !input || !IsFloat(input->type().element_type()) ||
                   FindDequantize(input) || ViewConstant(*input);

@@ -107,7 +107,8 @@ def test_the_report_may_not_replace_a_model(report):
 @pytest.mark.parametrize("side_file", [False, True])
 @pytest.mark.parametrize("output", ["out.onnx", "in.onnx", "out.gir", "out.circle"])
 def test_a_full_disk(output, side_file):
-    onnx.save(with_weight(), "in.onnx", save_as_external_data=side_file, location="in.onnx.data")
+    # A side file that had the name and the contents already would not be written.
+    onnx.save(with_weight(), "in.onnx", save_as_external_data=side_file, location="weights")
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
