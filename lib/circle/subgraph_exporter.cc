@@ -142,6 +142,12 @@ class SubgraphExporter {
     Value& source = copies_.main().AddInput("");
     indices_.emplace(&source, int32_t{indices_.at(&original)});
     const Builder builder(copies_.main());
+    // onert crashes on an empty list of sizes, and on a SQUEEZE without
+    // options.
+    if (type.rank() == 0) {
+      return *builder.Call(Op(kDomain, "SQUEEZE"), {&source},
+                           {{"squeeze_dims", std::vector<int64_t>()}});
+    }
     const int64_t rank = std::ssize(type.dims());
     Value* shape = nullptr;
     if (type.rank() && std::ranges::all_of(type.dims(), &Dim::is_static)) {

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tflite
 from circle_conversion import convert, single, weights
-from harness import graphir, random_feeds, refusal, run
+from harness import graphir, parse, random_feeds, refusal, run
 from onert_judge import run_in_onert
 from tflite import ints, normal, table
 
@@ -58,6 +58,11 @@ FORMS = {
     "equal parts": (split([4, 4], -1), {"SPLIT": 1, "SPLIT_V": 0}),
     "unequal parts": (split([1, -1, 2], 1), {"STRIDED_SLICE": 3}),
     "many parts": (split([1] * 8, 0), {"STRIDED_SLICE": 8}),
+    "scalar": (build("RESHAPE", [Fed(normal(1, 1)), ints()]), {"GATHER": 1}),
+    "flag": (
+        build("RESHAPE", [Fed(np.array([True])), ints()], outputs=["bool"]),
+        {"SQUEEZE": 1},
+    ),
     "groups": (
         build("CONV_2D", [Fed(IMAGE), normal(7, 2, 3, 2), normal(7)], "Conv2D", **WINDOW),
         {"CONV_2D": 7, "CONCATENATION": 2},
@@ -185,3 +190,12 @@ def test_a_converted_model_is_right_in_onert(case, arguments):
     feeds = random_feeds(model, **given)
     path = convert(model, *arguments, output="out.circle")
     tflite.assert_close(run_in_onert(path, feeds.values()), run(model, feeds).values())
+
+
+def test_a_converted_loop_runs_in_onert():
+    model = parse("""g (float[3] x, int64 n) => (float[3] y) {
+      y = Loop(n, , x) <body = twice (int64 trip, bool go, float[3] a) => (bool on, float[3] b) {
+        on = Identity(go)  b = Add(a, a) }> }""")
+    x = normal(3)
+    path = convert(model, output="out.circle")
+    tflite.assert_close(run_in_onert(path, [x, np.int64(3)]), [8 * x])

@@ -10,7 +10,6 @@
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
 #include "lib/ops/circle_layout.h"
-#include "lib/pass/circle/lowerings.h"
 #include "lib/pass/circle/one_faults.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
@@ -50,13 +49,10 @@ void ShutOutOnertMicro(Node& node) {
   const auto index = static_cast<size_t>(found - node.inputs().begin());
   Value* operand = *found;
   const Builder builder(node);
-  Value* longer = lowering::Writer(builder, node).Unsqueeze(operand, 0);
-  Value* copy =
-      Emit(builder, {kSqueeze, {longer}, {{"squeeze_dims", lowering::Ints{0}}}},
-           {operand->type()})
-          ->front();
-  copy->set_notes(longer->notes());
-  node.SetInput(index, copy);
+  const lowering::Writer writer(builder, node);
+  node.SetInput(index, writer.Call("SQUEEZE", {writer.Unsqueeze(operand, 0)},
+                                   operand->type(),
+                                   {{"squeeze_dims", lowering::Ints{0}}}));
 }
 
 // For the faults that no rewrite has mended.

@@ -123,6 +123,11 @@ bool CarriesOtherWidth(const Node& node) {
   });
 }
 
+// onert takes the empty list of sizes for one that is computed, and crashes.
+bool ReshapesToScalar(const Node& node) {
+  return IsConstant(node.input(1)) && StatedSizes(node.input(1)) == Ints{0};
+}
+
 bool IsTooWide(const Node& node) {
   return node.inputs().size() > kMostOperands ||
          node.outputs().size() > kMostResults;
@@ -260,6 +265,7 @@ constexpr std::string_view kComparisons =
 // Those of onert come first.
 constexpr Fault kFaults[] = {
     {"SPLIT_V", "of any sizes", kInOnert, Always, SplitWithoutSizes},
+    {"RESHAPE", "to a scalar", kInOnert, ReshapesToScalar, TakeOnlyElement},
     {"CONV_2D", "with groups", kInOnert, HasGroups, ConvolveEachGroup},
     {"GATHER", "with batch axes", kInOnert, HasBatchAxes, GatherFromAllSamples},
     {"SELECT", "of rows", kInOnert, SelectsRows, SelectByColumn},

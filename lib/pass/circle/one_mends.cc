@@ -163,6 +163,17 @@ Values SelectByColumn(Writer& w) {
   return {w.Map("SELECT_V2", {column, w.input(1), w.input(2)})};
 }
 
+// onert-micro has no SQUEEZE, and a GATHER of few types.
+Values TakeOnlyElement(Writer& w) {
+  Value* x = w.input(0);
+  const ElementType element = ElementOf(x);
+  if ((element == kF32 || element == kI32) && IsStatic(x->type()))
+    return {w.Gather(w.Reshape(x, {1}), w.Int32s({0}, {}), 0)};
+  // onert needs the table of options, even if its list is empty.
+  return {w.Call("SQUEEZE", {x}, TensorType(element, {}),
+                 {{"squeeze_dims", Ints()}})};
+}
+
 // The parts behind one of size -1 count from the end.
 Values SplitWithoutSizes(Writer& w) {
   const std::optional<SplitView> split = graphir::ViewSplit(w.node());

@@ -21,6 +21,7 @@ Values RepeatOperands(Writer& w);
 Values RepeatFirstVariable(Writer& w);
 Values SelectByColumn(Writer& w);
 
+Values TakeOnlyElement(Writer& w);
 Values SplitWithoutSizes(Writer& w);
 Values UnpackBySlices(Writer& w);
 // For CONCATENATION and PACK.
