@@ -42,14 +42,16 @@ void FloorMod(Site& s) {
   s.Return(s.Emit("Where", {opposes, s.Emit("Add", {rest, s[1]}), rest}));
 }
 
-// BitShift has no signed types.
+// BitShift has no signed types. LiteRT clamps the count to the type's width.
 void RightShift(Site& s) {
   const ElementType element = ElementOf(s[0]);
+  Value* count = s.Clip(s[1], 0, BitWidth(element) - 1);
   if (!IsSignedInteger(element))
-    return s.Return(s.Emit("BitShift", {s[0], s[1]}, {{"direction", "RIGHT"}}));
+    return s.Return(
+        s.Emit("BitShift", {s[0], count}, {{"direction", "RIGHT"}}));
   RequireWellFormed(element != kI64);
   Value* power = s.Emit(
-      "BitShift", {s.Constant(Tensor::Scalar(kU64, 1)), s.Cast(s[1], kU64)},
+      "BitShift", {s.Constant(Tensor::Scalar(kU64, 1)), s.Cast(count, kU64)},
       {{"direction", "LEFT"}});
   Value* wide = s.AsInt64(s[0]);
   s.Return(s.Cast(FloorQuotient(s, wide, s.AsInt64(power)), element));

@@ -100,8 +100,8 @@ void BroadcastArgs(Site& s) {
   if (longer.size() < shorter.size()) std::swap(longer, shorter);
   auto size = longer.end() - std::ssize(shorter);
   for (const Size other : shorter) {
-    // A 0 wins against a 1 too.
-    *size = IfLess(0, Min(*size, other), Max(*size, other), 0);
+    // Any size wins against a 1, even 0.
+    *size = IfLess(*size, 1, *size, IfLess(1, *size, *size, other));
     ++size;
   }
   s.Return(s.Cast(ListOf(s, longer), s.ResultElement()));
@@ -181,7 +181,7 @@ void BatchToSpace(Site& s) {
 
 constexpr Operator kShapeOperators[] = {
     {"BATCH_TO_SPACE_ND", "Reshape, Transpose, Pad", BatchToSpace},
-    {"BROADCAST_ARGS", "Max", BroadcastArgs},
+    {"BROADCAST_ARGS", "Where", BroadcastArgs},
     {"BROADCAST_TO", "Expand",
      [](Site& s) { s.Return(s.Emit("Expand", {s[0], s.AsInt64(s[1])})); }},
     {"CONCATENATION", "Concat",

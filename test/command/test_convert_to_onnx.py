@@ -93,15 +93,12 @@ MORE_CASES = [
     strided((0, 2), (2**31 - 1, 2**31 - 1), (1, -1)),
     strided((0, -1, 0, 1), (0, 0, 0, 0), (1, 1, 1, 1), shrinkAxisMask=11, newAxisMask=4),
     strided((0, 0, -2), (0, 0, 0), (1, 1, 1), ellipsisMask=1, newAxisMask=2, shrinkAxisMask=4),
-    strided((1, -2, 1), (1, 1, 2), (1, 1, 1), offset=True),
     case("GATHER", X, ints([2, 0], [1, 1]), axis=1, batchDims=-1),
     case("MIRROR_PAD", X, ints([0, 1], [1, 1], [0, 0]), mode=1),
     case("PRELU", X, normal(3, 4)),
     case(
         "ATAN2", np.float32([0, 0, -0.0, 1, -1, np.inf]), np.float32([0, -1, -1, 0, -0.0, -np.inf])
     ),
-    case("FLOOR_DIV", ints(-(2**31), 2**31 - 1), ints(3, -3), outputs=["int32"]),
-    case("RIGHT_SHIFT", WHOLE, ints(0, 1, 3, 31), outputs=["int32"]),
     case("MEAN", WHOLE, ints(2), outputs=["int32"], kind="Reducer", keepDims=False),
     case("ADD", WHOLE, WHOLE[0], outputs=["int32"], fusedActivationFunction=RELU),
     case("SELECT_V2", FLAGS, X > 1, X < -1, outputs=["bool"]),

@@ -77,7 +77,25 @@ Tensor FloorDiv(const Tensor& a, const Tensor& b) {
         "Div", {Convert(a, ElementType::kF64), Convert(b, ElementType::kF64)});
     return Convert(Standard("Floor", {quotient}), a.element_type());
   }
-  return Standard("Div", {Standard("Sub", {a, FloorMod(a, b)}), b});
+  // Taking the remainder off first would overflow near the least integer.
+  const Tensor rounds_up = Standard(
+      "Not", {Standard("Equal", {FloorMod(a, b),
+                                 Standard("Mod", {a, b}, {{"fmod", 1}})})});
+  return Standard(
+      "Sub", {Standard("Div", {a, b}), Convert(rounds_up, a.element_type())});
+}
+
+// LiteRT clamps the count to the type's width.
+void RightShift(Args& args) {
+  RequireSameType(args[0], args[1]);
+  const ElementType element = args[0].element_type();
+  Require(IsInteger(element) && BitWidth(element) <= 32,
+          "it needs integers of up to 32 bits");
+  const Tensor counts =
+      Clipped(Convert(args[1], ElementType::kF64), 0, BitWidth(element) - 1);
+  const Tensor powers = Standard("Pow", {ScalarLike(counts, 2), counts});
+  args.Return(
+      Convert(FloorDiv(Convert(args[0], ElementType::kF64), powers), element));
 }
 
 // A list of conditions chooses along the first axis.
@@ -184,6 +202,7 @@ void AddElementwiseKernels(KernelTable& table) {
   Define(table, "NOT_EQUAL", [](Args& args) {
     args.Return(Standard("Not", {Standard("Equal", {args[0], args[1]})}));
   });
+  Define(table, "RIGHT_SHIFT", RightShift);
   Define(table, "RSQRT", [](Args& args) {
     args.Return(Standard("Reciprocal", {Standard("Sqrt", {args[0]})}));
   });

@@ -50,7 +50,7 @@ void Slice(Args& args) {
 // Entry i of the lists goes with bit i of the masks. An ellipsis stands for as
 // many axes as the other entries leave.
 void StridedSlice(Args& args) {
-  if (args.Flag("offset")) Unsupported("offset");
+  const bool ends_are_lengths = args.Flag("offset");
   Tensor x = args[0];
   const Ints starts = IntsOf(args[1]);
   const Ints ends = ListFor(args[2], starts.size());
@@ -95,11 +95,16 @@ void StridedSlice(Args& args) {
                  1);
       continue;
     }
+    int64_t end = ends[i];
+    if (ends_are_lengths) {
+      const int64_t back = steps[i] > 0 ? 0 : 1;
+      end = std::clamp(end, -kFar / 2, kFar / 2) +
+            std::clamp(start < 0 ? start + size : start, -back, size - back);
+    }
     // Going down from before the first element, ONNX's Slice takes that one.
     x = steps[i] < 0 && start < -size
             ? Sliced(x, axis, 0, 0)
-            : Stepped(x, axis, start, open_end & bit ? edge : ends[i],
-                      steps[i]);
+            : Stepped(x, axis, start, open_end & bit ? edge : end, steps[i]);
     dims.push_back(x.dims()[axis++]);
   }
   dims.insert(dims.end(), x.dims().begin() + axis, x.dims().end());

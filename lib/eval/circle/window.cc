@@ -34,6 +34,8 @@ Attributes Geometry(const Args& args, std::string_view axes, bool dilated) {
 void Convolve(const Args& args, const Tensor& filter, std::string_view axes) {
   const Tensor x = ChannelsFirst(args[0], filter.rank());
   Require(filter.dims()[1] > 0, "its filter is empty");
+  Require(Product(Ints(x.dims().begin() + 1, x.dims().end())) > 0,
+          "its images are empty");
   Attributes attributes = Geometry(args, axes, true);
   attributes.Set("group", x.dims()[1] / filter.dims()[1]);
   const Tensor y = ChannelsLast(Standard("Conv", {x, filter}, attributes));
