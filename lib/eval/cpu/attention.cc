@@ -11,6 +11,7 @@
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
 #include "lib/eval/cpu/matrix.h"
+#include "lib/eval/cpu/vector_math.h"
 
 namespace graphir::cpu {
 namespace {
@@ -87,11 +88,18 @@ class Bias {
 };
 
 // A row that is masked whole becomes `if_masked`.
-void Normalize(std::span<double> row, double if_masked) {
-  const double most = row.empty() ? 0 : std::ranges::max(row);
-  double sum = 0;
-  for (double& x : row) sum += x = x == -HUGE_VAL ? 0 : std::exp(x - most);
-  for (double& x : row) x = sum == 0 ? if_masked : x / sum;
+template <typename T>
+void Normalize(std::span<T> row, double if_masked) {
+  if (std::ranges::all_of(row, [](T x) { return x == -HUGE_VAL; })) {
+    std::ranges::fill(row, if_masked);
+  } else if constexpr (std::is_same_v<T, float>) {
+    SoftmaxOfVectors(row.data(), row.size());
+  } else {
+    const double most = std::ranges::max(row);
+    double sum = 0;
+    for (double& x : row) sum += x = std::exp(x - most);
+    for (double& x : row) x /= sum;
+  }
 }
 
 // Queries, keys and values by head.
@@ -107,10 +115,9 @@ struct Operands {
 
 // `adjust` gives the score for a batch, a head, a query, a key and their
 // product.
-using Adjust =
-    absl::FunctionRef<double(int64_t, int64_t, int64_t, int64_t, double)>;
-
-Tensor Attend(const Operands& operands, Adjust adjust, double if_masked) {
+template <typename T>
+Tensor AttendIn(const Operands& operands, const auto& adjust,
+                double if_masked) {
   const auto& [q, k, v] = operands;
   const int64_t heads = q.dims()[1];
   const int64_t queries = q.dims()[2];
@@ -121,15 +128,14 @@ Tensor Attend(const Operands& operands, Adjust adjust, double if_masked) {
               k.dims() == Ints{q.dims()[0], k.dims()[1], keys, channels} &&
               v.dims() == Ints{q.dims()[0], k.dims()[1], keys, width},
           "its queries, keys and values do not fit each other");
-  RequireFloat(q);
-  const Input<double> all_q(q);
-  const Input<double> all_k(k);
-  const Input<double> all_v(v);
-  const Output<double> scores({queries, keys});
-  const Output<double> y({q.dims()[0], heads, queries, width});
+  const Input<T> all_q(q);
+  const Input<T> all_k(k);
+  const Input<T> all_v(v);
+  const Output<T> scores({queries, keys});
+  const Output<T> y({q.dims()[0], heads, queries, width});
   if (y.size() > 0) {
-    SpendOnProducts<double>(static_cast<double>(y.size()) / width * keys,
-                            channels + width);
+    SpendOnProducts<T>(static_cast<double>(y.size()) / width * keys,
+                       channels + width);
   }
   for (int64_t i = 0; i * queries * width < y.size(); ++i) {
     const int64_t shared = i / (heads / k.dims()[1]);
@@ -148,6 +154,12 @@ Tensor Attend(const Operands& operands, Adjust adjust, double if_masked) {
   return y.Finish(q.element_type());
 }
 
+Tensor Attend(const Operands& operands, const auto& adjust, double if_masked) {
+  return WithFloat(operands.q, [&]<typename T>(T) {
+    return AttendIn<T>(operands, adjust, if_masked);
+  });
+}
+
 Tensor WithHeadsMerged(const Tensor& x) {
   return Reshaped(Transposed(x, {0, 2, 1, 3}),
                   {x.dims()[0], x.dims()[2], x.dims()[1] * x.dims()[3]});
@@ -163,7 +175,7 @@ void Attention(Args& args) {
   const double scale =
       given_scale ? *given_scale : 1 / std::sqrt(x.q.dims()[3]);
   const double cap = args.Float("softcap", 0);
-  args.Int("softmax_precision", 0);      // All of it is computed in double.
+  args.Int("softmax_precision", 0);      // It is never less than float32.
   args.Int("qk_matmul_output_mode", 0);  // That output is refused.
   const Bias bias(args, x.ScoreDims(), x.k.dims()[2] - fresh.dims()[2]);
   const auto adjust = [&](int64_t batch, int64_t head, int64_t query,
