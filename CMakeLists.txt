@@ -36,7 +36,7 @@ find_path(GRAPHIR_BOOST_INCLUDE_DIR boost/unordered/unordered_flat_map.hpp
 
 graphir_library(core
   DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/eval/circle
-              lib/text lib/pass lib/pass/circle lib/pattern
+              lib/text lib/check lib/pass lib/pass/circle lib/pattern
   PUBLIC absl::status absl::statusor
   PRIVATE absl::hash absl::hash_container_defaults absl::str_format
           absl::strings nlohmann_json::nlohmann_json BLAS::BLAS hwy::hwy)

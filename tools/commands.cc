@@ -16,9 +16,10 @@
 #include "absl/strings/str_split.h"
 #include "graphir/eval/compare.h"
 #include "graphir/eval/evaluator.h"
-#include "graphir/eval/inputs.h"
+#include "graphir/io/counterexample_files.h"
 #include "graphir/io/model_file.h"
 #include "graphir/io/npz.h"
+#include "graphir/onnx/import.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/input_shapes.h"
 #include "graphir/pass/pipeline.h"
@@ -26,6 +27,7 @@
 #include "graphir/passes/builtin.h"
 #include "graphir/passes/convert.h"
 #include "graphir/pattern/rule_file.h"
+#include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
 #include "graphir/text/dot.h"
 #include "graphir/text/printer.h"
@@ -64,19 +66,12 @@ absl::StatusOr<InputShapes> ParseShapes(const std::vector<std::string>& texts) {
   return shapes;
 }
 
-absl::StatusOr<std::vector<NamedData>> TrialsFor(
-    const Module& module, const VerifyArguments& arguments) {
-  if (!arguments.inputs.empty()) {
-    GRAPHIR_ASSIGN_OR_RETURN(const NamedData given,
-                             LoadNpz(arguments.inputs, arguments.limits));
-    return std::vector<NamedData>{given};
-  }
-  GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
-                           ParseShapes(arguments.input_shapes));
-  absl::StatusOr<std::vector<NamedData>> trials = GenerateInputs(
-      module, {.shapes = shapes, .signature = arguments.signature});
-  GRAPHIR_RETURN_IF_ERROR(InFile(trials.status(), arguments.first));
-  return trials;
+// None without a path, which asks for inputs to be made up.
+absl::StatusOr<std::vector<NamedData>> LoadTrials(const std::string& path,
+                                                  const Limits& limits) {
+  if (path.empty()) return std::vector<NamedData>();
+  GRAPHIR_ASSIGN_OR_RETURN(const NamedData given, LoadNpz(path, limits));
+  return std::vector<NamedData>{given};
 }
 
 absl::Status CheckReportSpares(const OptArguments& arguments,
@@ -185,16 +180,29 @@ absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
   return target;
 }
 
-PipelineOptions OptionsFor(const OptArguments& arguments, const Target& target,
-                           const std::shared_ptr<const DeviceBackend>& device) {
-  const Check check = arguments.check == "off"     ? Check::kOff
-                      : arguments.check == "model" ? Check::kModel
-                                                   : Check::kRewrites;
-  return {.target = target,
-          .check = check,
-          .device = device,
-          .explain = arguments.explain,
-          .verify_each = arguments.verify_each};
+absl::StatusOr<PipelineOptions> OptionsFor(const OptArguments& arguments) {
+  const bool has_inputs = !arguments.inputs.empty();
+  const Check check =
+      arguments.check == "off" ? Check::kOff
+      : arguments.check == "model" || (arguments.check.empty() && has_inputs)
+          ? Check::kModel
+          : Check::kRewrites;
+  if (has_inputs && check != Check::kModel) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--inputs are for the whole model, which --check ",
+                     arguments.check, " does not run"));
+  }
+  PipelineOptions options{.check = check,
+                          .require_checked = !arguments.allow_unchecked,
+                          .explain = arguments.explain,
+                          .verify_each = arguments.verify_each,
+                          .seed = arguments.seed};
+  GRAPHIR_ASSIGN_OR_RETURN(options.device, OpenDevice(arguments.device));
+  GRAPHIR_ASSIGN_OR_RETURN(options.model_inputs,
+                           LoadTrials(arguments.inputs, arguments.limits));
+  if (!arguments.dump_failed.empty())
+    options.on_counterexample = SaveCounterexamplesIn(arguments.dump_failed);
+  return options;
 }
 
 }  // namespace
@@ -203,7 +211,7 @@ absl::Status Opt(const OptArguments& arguments) {
   // Faults in the arguments are found before a large model is read.
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format,
                            FormatForPath(arguments.output));
-  GRAPHIR_ASSIGN_OR_RETURN(const auto device, OpenDevice(arguments.device));
+  GRAPHIR_ASSIGN_OR_RETURN(PipelineOptions options, OptionsFor(arguments));
   GRAPHIR_ASSIGN_OR_RETURN(Target target,
                            TargetFor(arguments, format, /*from_circle=*/false));
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
@@ -221,7 +229,8 @@ absl::Status Opt(const OptArguments& arguments) {
         target, TargetFor(arguments, format, /*from_circle=*/true));
     GRAPHIR_ASSIGN_OR_RETURN(passes, PassesFor(arguments, target));
   }
-  Pipeline pipeline(OptionsFor(arguments, target, device));
+  options.target = target;
+  Pipeline pipeline(std::move(options));
   pipeline.Add(ConversionFor(module, target)).Add(passes);
   if (!shapes.empty()) {
     GRAPHIR_RETURN_IF_ERROR(
@@ -302,12 +311,17 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
       const Module second,
       LoadModel(arguments.second, {.limits = arguments.limits}));
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<NamedData> trials,
-                           TrialsFor(first, arguments));
+                           LoadTrials(arguments.inputs, arguments.limits));
+  GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
+                           ParseShapes(arguments.input_shapes));
   Progress progress;
   progress.Show("running both models");
   const absl::StatusOr<Comparison> comparison =
       Compare(first, second, trials,
-              {.device = device, .signature = arguments.signature});
+              {.device = device,
+               .signature = arguments.signature,
+               .shapes = shapes,
+               .seed = arguments.seed});
   progress.Stop();
   if (!comparison.ok()) {
     const bool may_help = arguments.inputs.empty() &&
@@ -321,7 +335,33 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
   }
   std::cout << comparison->ToText();
   if (device) std::cout << "\n" << device->report().ToText();
+  if (comparison->failing_inputs && !arguments.dump_failed.empty()) {
+    GRAPHIR_RETURN_IF_ERROR(SaveCounterexamplesIn(arguments.dump_failed)(
+        {"verify", comparison->counterexample, first, second,
+         *comparison->failing_inputs}));
+  }
   return comparison->equal();
+}
+
+absl::StatusOr<bool> TestRules(const TestRulesArguments& arguments) {
+  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Rule> rules,
+                           LoadRules(arguments.file));
+  int num_wrong = 0;
+  int num_untested = 0;
+  for (const Rule& rule : rules) {
+    SelfTestOptions options = ThoroughOptionsFor(rule);
+    options.registry = OnnxOpRegistry();
+    options.seed = arguments.seed;
+    GRAPHIR_ASSIGN_OR_RETURN(const SelfTestReport report,
+                             SelfTest(rule, options));
+    std::cout << report.ToText(/*brief=*/true) << "\n";
+    num_wrong += report.is_never_wrong() ? 0 : 1;
+    num_untested += report.is_never_wrong() && report.passed == 0 ? 1 : 0;
+  }
+  std::cout << "rules: " << std::ssize(rules) - num_wrong - num_untested
+            << " passed, " << num_wrong << " wrong, " << num_untested
+            << " untested\n";
+  return num_wrong == 0;
 }
 
 absl::Status ListPasses(const std::vector<std::string>& plugins) {

@@ -23,7 +23,11 @@ struct OptArguments {
   std::string target;  // If empty, that of the output's format.
   int64_t opset = 0;
   std::vector<std::string> input_shapes;
-  std::string check = "rewrites";
+  std::string check;  // If empty, "model" with inputs and else "rewrites".
+  std::string inputs;
+  uint64_t seed = 0;
+  bool allow_unchecked = false;
+  std::string dump_failed;
   std::string device = "cpu";
   std::string report;
   bool explain = false;
@@ -54,9 +58,16 @@ struct VerifyArguments {
   std::string second;
   std::string inputs;
   std::vector<std::string> input_shapes;
+  uint64_t seed = 0;
+  std::string dump_failed;
   std::string signature;
   std::string device = "cpu";
   Limits limits;
+};
+
+struct TestRulesArguments {
+  std::string file;
+  uint64_t seed = 0;
 };
 
 absl::Status Opt(const OptArguments& arguments);
@@ -64,6 +75,8 @@ absl::Status Print(const PrintArguments& arguments);
 absl::Status Run(const RunArguments& arguments);
 // Returns whether the models agree.
 absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments);
+// Returns whether no rule gave a wrong result.
+absl::StatusOr<bool> TestRules(const TestRulesArguments& arguments);
 absl::Status ListPasses(const std::vector<std::string>& plugins);
 
 }  // namespace graphir::tool

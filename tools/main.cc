@@ -29,6 +29,21 @@ void AddDevice(CLI::App& command, std::string& device) {
       ->capture_default_str();
 }
 
+void AddSeed(CLI::App& command, uint64_t& seed) {
+  command.add_option("--seed", seed, "Picks the inputs that are made up.")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->capture_default_str();
+}
+
+void AddDumpFailed(CLI::App& command, std::string& folder) {
+  command
+      .add_option("--dump-failed", folder,
+                  "For each failure, write both sides and the inputs into a "
+                  "new folder here, for `verify` to replay.")
+      ->type_name("DIR");
+}
+
 void AddLimits(CLI::App& command, Limits& limits) {
   const auto set = [&limits](const std::vector<std::string>& texts) {
     for (const std::string& text : texts) {
@@ -96,9 +111,16 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
       ->allow_extra_args(false);
   opt->add_option(
          "--check", arguments.check,
-         "What to test on random inputs: each rewrite, or the whole model too.")
-      ->check(CLI::IsMember({"off", "rewrites", "model"}))
-      ->capture_default_str();
+         "What to test for a counterexample: each rewrite, which is the "
+         "default, or the whole model too.")
+      ->check(CLI::IsMember({"off", "rewrites", "model"}));
+  opt->add_option("--inputs", arguments.inputs,
+                  "Check the whole model on these, as with `--check model`.")
+      ->type_name("FILE.npz");
+  AddSeed(*opt, arguments.seed);
+  opt->add_flag("--allow-unchecked", arguments.allow_unchecked,
+                "Also make the rewrites that cannot be checked.");
+  AddDumpFailed(*opt, arguments.dump_failed);
   AddDevice(*opt, arguments.device);
   opt->add_flag("--explain", arguments.explain,
                 "Say why each near miss was not rewritten.");
@@ -191,9 +213,21 @@ CLI::App* AddVerify(CLI::App& app, VerifyArguments& arguments) {
       ->add_option("--signature", arguments.signature,
                    "Compare only this signature of Circle or TFLite models.")
       ->type_name("KEY");
+  AddSeed(*verify, arguments.seed);
+  AddDumpFailed(*verify, arguments.dump_failed);
   AddDevice(*verify, arguments.device);
   AddLimits(*verify, arguments.limits);
   return verify;
+}
+
+CLI::App* AddTestRules(CLI::App& app, TestRulesArguments& arguments) {
+  CLI::App* test = app.add_subcommand(
+      "test-rules", "Test the rules of a file on instances of their patterns.");
+  test->add_option("file", arguments.file, "The rule file.")
+      ->required()
+      ->type_name("FILE");
+  AddSeed(*test, arguments.seed);
+  return test;
 }
 
 int Main(int argc, char** argv) {
@@ -201,16 +235,19 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", "graphir " GRAPHIR_VERSION);
   app.require_subcommand(0, 1);
   app.footer(
-      "Exit status: 0 done; 1 the models differ; 2 refused, with the cause on "
+      "Exit status: 0 done; 1 the models differ, or a rule is wrong; 2 "
+      "refused, with the cause on "
       "standard error.");
   OptArguments opt_arguments;
   PrintArguments print_arguments;
   RunArguments run_arguments;
   VerifyArguments verify_arguments;
+  TestRulesArguments test_arguments;
   const CLI::App* opt = AddOpt(app, opt_arguments);
   const CLI::App* verify = AddVerify(app, verify_arguments);
   const CLI::App* run = AddRun(app, run_arguments);
   const CLI::App* print = AddPrint(app, print_arguments);
+  const CLI::App* test_rules = AddTestRules(app, test_arguments);
   CLI::App* passes =
       app.add_subcommand("passes", "List the passes and their options.");
   std::vector<std::string> plugins;
@@ -224,8 +261,10 @@ int Main(int argc, char** argv) {
   absl::Status status;
   if (opt->parsed()) {
     status = Opt(opt_arguments);
-  } else if (verify->parsed()) {
-    const absl::StatusOr<bool> agree = VerifyModels(verify_arguments);
+  } else if (verify->parsed() || test_rules->parsed()) {
+    const absl::StatusOr<bool> agree = verify->parsed()
+                                           ? VerifyModels(verify_arguments)
+                                           : TestRules(test_arguments);
     if (agree.ok() && !*agree) return kExitDifferent;
     status = agree.status();
   } else if (run->parsed()) {

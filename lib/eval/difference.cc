@@ -11,39 +11,21 @@
 namespace graphir {
 namespace {
 
-// So that an element near zero is judged by the size of its fellows. The median
-// is not moved by the huge numbers that stand for masked positions.
-double TypicalSize(const Tensor& tensor) {
-  std::vector<double> sizes;
-  for (int64_t i = 0; i < tensor.num_elements(); ++i) {
-    const double size = std::abs(tensor.DoubleAt(i));
-    if (size > 0 && size < 1e30) sizes.push_back(size);
-  }
-  if (sizes.empty()) return 0;
-  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
-  std::ranges::nth_element(sizes, middle);
-  return *middle;
-}
-
 Difference DifferTensors(const Tensor& a, const Tensor& b, double tolerance,
-                         std::span<const double> slack,
-                         const std::vector<bool>& exempt) {
+                         std::span<const double> slack) {
   if (a.type() != b.type()) {
     return {HUGE_VAL, absl::StrCat(a.type().ToString(), " against ",
                                    b.type().ToString())};
   }
   if (!a.is_numeric())
-    return a == b ? Difference{.has_number = true}
-                  : Difference{HUGE_VAL, "other data"};
+    return a == b ? Difference{} : Difference{HUGE_VAL, "other data"};
   const bool exact = !IsFloat(a.element_type());
-  const double typical = exact ? 0 : TypicalSize(a);
+  const double typical = exact ? 0 : TypicalMagnitude(a);
   Difference difference;
   double worst_wrong = -1;
   for (int64_t i = 0; i < a.num_elements(); ++i) {
-    if (!exempt.empty() && exempt[i]) continue;
     const double x = a.DoubleAt(i);
     const double y = b.DoubleAt(i);
-    difference.has_number |= !std::isnan(x);
     if (exact ? a.IntAt(i) == b.IntAt(i)
               : x == y || (std::isnan(x) && std::isnan(y)))
       continue;
@@ -62,17 +44,33 @@ Difference DifferTensors(const Tensor& a, const Tensor& b, double tolerance,
 
 }  // namespace
 
+double TypicalMagnitude(const Tensor& tensor) {
+  // Models mask with -10,000, the lowest float16, -1e9 and beyond.
+  constexpr double kLeastFill = 1e3;
+  constexpr int64_t kSampledElements = 1024;
+  // An odd step does not keep to one column of a usual tensor.
+  const int64_t step = tensor.num_elements() / kSampledElements | 1;
+  std::vector<double> magnitudes;
+  for (int64_t i = 0; i < tensor.num_elements(); i += step) {
+    const double magnitude = std::abs(tensor.DoubleAt(i));
+    if (magnitude > 0 && magnitude < kLeastFill)
+      magnitudes.push_back(magnitude);
+  }
+  if (magnitudes.empty()) return 0;
+  const auto middle = magnitudes.begin() + std::ssize(magnitudes) / 2;
+  std::ranges::nth_element(magnitudes, middle);
+  return *middle;
+}
+
 void Difference::Merge(Difference other) {
   worst = std::max(worst, other.worst);
-  has_number |= other.has_number;
   if (mismatch.empty()) mismatch = std::move(other.mismatch);
 }
 
 Difference Differ(const Datum& a, const Datum& b, double tolerance,
-                  std::span<const double> slack,
-                  const std::vector<bool>& exempt) {
+                  std::span<const double> slack) {
   if (a.tensor() && b.tensor())
-    return DifferTensors(*a.tensor(), *b.tensor(), tolerance, slack, exempt);
+    return DifferTensors(*a.tensor(), *b.tensor(), tolerance, slack);
   if (a.is_none() && b.is_none()) return {};
   if (!a.sequence() || !b.sequence() ||
       a.sequence()->size() != b.sequence()->size()) {

@@ -5,7 +5,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "graphir/eval/datum.h"
 
@@ -16,17 +15,18 @@ namespace graphir {
 struct Difference {
   double worst = 0;           // Absolute, over all elements.
   std::string mismatch = {};  // Empty if they agree.
-  bool has_number = false;    // Whether the first holds anything but NaN.
 
   void Merge(Difference other);
 };
 
+// The median magnitude of a float tensor's elements, by which those near zero
+// are judged. It leaves out zeros, and numbers as large as a mask's fill.
+double TypicalMagnitude(const Tensor& tensor);
+
 // Integers must be equal. A float may be off by `tolerance` times the sum of
-// its own size and its tensor's typical size, plus its entry in `slack`, if
-// any. The elements of a tensor that `exempt` marks are passed over.
+// its own magnitude and the typical one, plus its entry in `slack`, if any.
 Difference Differ(const Datum& a, const Datum& b, double tolerance,
-                  std::span<const double> slack = {},
-                  const std::vector<bool>& exempt = {});
+                  std::span<const double> slack = {});
 
 }  // namespace graphir
 #pragma GCC visibility pop

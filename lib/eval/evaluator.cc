@@ -61,23 +61,31 @@ absl::StatusOr<Interpreter::Arguments> Bind(const Entry& entry,
 
 }  // namespace
 
-absl::StatusOr<NamedData> Evaluate(const Module& module,
-                                   const NamedData& inputs,
-                                   const EvalOptions& options) try {
+absl::StatusOr<NamedData> EvaluateMetered(const Module& module,
+                                          const NamedData& inputs,
+                                          const EvalOptions& options,
+                                          Meter& meter,
+                                          const Adjustment& adjustment) try {
   GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
                            FindEntry(module, options.signature));
   GRAPHIR_ASSIGN_OR_RETURN(Interpreter::Arguments arguments,
                            Bind(entry, inputs));
-  Meter meter(module.limits(), options.use_check_limits);
-  GRAPHIR_ASSIGN_OR_RETURN(
-      const Interpreter::Data results,
-      Interpreter(options, meter).RunEntry(*entry.graph, std::move(arguments)));
+  GRAPHIR_ASSIGN_OR_RETURN(const Interpreter::Data results,
+                           Interpreter(options, meter, adjustment)
+                               .RunEntry(*entry.graph, std::move(arguments)));
   NamedData outputs;
   for (const Entry::Result& result : entry.outputs)
     outputs[result.key] = results[result.position];
   return outputs;
 } catch (const cpu::Failure& failure) {  // From widening to float64.
   return failure.status;
+}
+
+absl::StatusOr<NamedData> Evaluate(const Module& module,
+                                   const NamedData& inputs,
+                                   const EvalOptions& options) try {
+  Meter meter(module.limits(), options.use_check_limits);
+  return EvaluateMetered(module, inputs, options, meter);
 } catch (...) {
   return CaughtException();
 }

@@ -181,15 +181,18 @@ class Interpreter::Invocation final : public KernelContext {
   Arguments outputs_;
 };
 
-Interpreter::Interpreter(const EvalOptions& options, Meter& meter)
+Interpreter::Interpreter(const EvalOptions& options, Meter& meter,
+                         Adjustment adjustment)
     : options_(options),
       backend_(options.backend ? *options.backend : CpuKernels()),
-      meter_(meter) {}
+      meter_(meter),
+      adjustment_(std::move(adjustment)) {}
 
 absl::StatusOr<Interpreter::Data> Interpreter::RunEntry(const Graph& graph,
                                                         Arguments arguments) {
-  for (std::optional<Datum>& argument : arguments) {
-    if (argument) argument = Widened(*std::move(argument));
+  for (const Value* input : graph.inputs()) {
+    std::optional<Datum>& argument = arguments[input->index()];
+    if (argument) argument = Widened(*input, *std::move(argument));
   }
   return RunGraph(graph, std::move(arguments), {nullptr, nullptr});
 }
@@ -258,7 +261,7 @@ absl::Status Interpreter::RunNode(const Node& node, Frame& frame) {
     if (!output) continue;
     if (output->index() >= results->size())
       return Invalid("it has more outputs than its function");
-    Datum result = Widened(std::move((*results)[output->index()]));
+    Datum result = Widened(*output, std::move((*results)[output->index()]));
     if (result.tensor() &&
         std::ssize(result.tensor()->dims()) > meter_.limits().rank)
       return OverLimit("its result has too many axes", meter_.limits(),
@@ -324,7 +327,7 @@ absl::StatusOr<std::optional<Datum>> Interpreter::Fetch(const Value* value,
   if (const Tensor* data = value->initializer()) {
     if (!options_.all_float64) return std::optional<Datum>(*data);
     const auto [it, added] = widened_.try_emplace(value);
-    if (added) it->second = Widened(*data);
+    if (added) it->second = Widened(*value, *data);
     return std::optional(it->second);
   }
   if (value->sparse_initializer())
@@ -353,9 +356,11 @@ const Interpreter::Lifetimes& Interpreter::LifetimesOf(const Graph& graph) {
   return it->second;
 }
 
-Datum Interpreter::Widened(Datum datum) const {
-  if (options_.all_float64) return cpu::Widened(datum);
-  return datum;
+Datum Interpreter::Widened(const Value& value, Datum datum) const {
+  if (!options_.all_float64) return datum;
+  Datum wide = cpu::Widened(datum);
+  if (!adjustment_ || !wide.tensor()) return wide;
+  return adjustment_(value, *wide.tensor());
 }
 
 }  // namespace graphir

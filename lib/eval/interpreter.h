@@ -4,6 +4,7 @@
 #ifndef GRAPHIR_LIB_EVAL_INTERPRETER_H_
 #define GRAPHIR_LIB_EVAL_INTERPRETER_H_
 
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -14,13 +15,26 @@
 
 namespace graphir {
 
+// Gives what a value is to hold in place of what was computed for it. In a run
+// that is all in float64, it sees each input, constant and result, at any
+// depth.
+using Adjustment = std::function<Tensor(const Value&, const Tensor&)>;
+
+// Evaluate, with the caller's meter.
+absl::StatusOr<NamedData> EvaluateMetered(const Module& module,
+                                          const NamedData& inputs,
+                                          const EvalOptions& options,
+                                          Meter& meter,
+                                          const Adjustment& adjustment = {});
+
 class Interpreter {
  public:
   using Data = std::vector<Datum>;
   // Nothing stands for an omitted input.
   using Arguments = std::vector<std::optional<Datum>>;
 
-  Interpreter(const EvalOptions& options, Meter& meter);
+  Interpreter(const EvalOptions& options, Meter& meter,
+              Adjustment adjustment = {});
 
   absl::StatusOr<Data> RunEntry(const Graph& graph, Arguments arguments);
 
@@ -47,11 +61,12 @@ class Interpreter {
   absl::StatusOr<std::optional<Datum>> Fetch(const Value* value,
                                              const Frame& frame);
   const Lifetimes& LifetimesOf(const Graph& graph);
-  Datum Widened(Datum datum) const;
+  Datum Widened(const Value& value, Datum datum) const;
 
   const EvalOptions& options_;
   const Backend& backend_;
   Meter& meter_;
+  const Adjustment adjustment_;
   int depth_ = 0;
 
   std::unordered_map<const Graph*, Lifetimes> lifetimes_;

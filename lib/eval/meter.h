@@ -30,6 +30,8 @@ class Meter {
 
   const Limits& limits() const { return limits_; }
   const Tally& held_bytes() const { return held_bytes_; }
+  int64_t steps() const { return steps_; }
+  double operations() const { return operations_; }
 
   absl::Status Step();
   absl::Status Spend(double operations);

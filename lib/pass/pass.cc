@@ -13,14 +13,13 @@
 namespace graphir {
 
 PassContext::PassContext(Module& module, const PipelineOptions& options,
-                         internal::RewriteChecker* checker, PassReport& report)
+                         internal::Checks* checks, PassReport& report)
     : module_(module),
       target_(&options.target),
       effects_(module),
       explain_(options.explain),
-      require_checked_(options.require_checked),
       backend_(options.backend),
-      checker_(checker),
+      checks_(checks),
       report_(report) {}
 
 void PassContext::Count(std::string_view counter, int64_t amount) {
@@ -50,9 +49,9 @@ void PassContext::NoteDeviation(OutputDeviation deviation) {
 
 Pass::Result Pass::Run(PassContext& context) const {
   const Target* const target = context.target_;
-  internal::RewriteChecker* const checker = context.checker_;
+  internal::Checks* const checks = context.checks_;
   if (target_) context.target_ = target_.get();
-  if (approximates_) context.checker_ = nullptr;
+  if (approximates_) context.checks_ = nullptr;
   Result changed;
   try {
     changed = run_(context);
@@ -60,7 +59,7 @@ Pass::Result Pass::Run(PassContext& context) const {
     changed = CaughtException();
   }
   context.target_ = target;
-  context.checker_ = checker;
+  context.checks_ = checks;
   context.report_.approximated |= approximates_ && changed.value_or(false);
   return changed;
 }

@@ -5,42 +5,20 @@
 #include <optional>
 
 #include "absl/strings/str_join.h"
-#include "graphir/eval/inputs.h"
 #include "graphir/ir/verifier.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
-#include "lib/eval/reference.h"
 #include "lib/ops/declared_types.h"
+#include "lib/pass/checks.h"
 #include "lib/pass/circle/aliases.h"
 #include "lib/pass/raise_opset.h"
-#include "lib/pass/rewrite_checker.h"
 #include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 
 namespace graphir {
 namespace {
-
-absl::StatusOr<Reference> RecordModel(const Module& module,
-                                      const PipelineOptions& options) {
-  GRAPHIR_ASSIGN_OR_RETURN(std::vector<NamedData> trials,
-                           options.model_inputs.empty() ? GenerateInputs(module)
-                                                        : options.model_inputs);
-  return Reference::Record(
-      module, std::move(trials),
-      {.backend = options.backend, .device = options.device});
-}
-
-absl::Status CheckModel(const Reference& reference, const Module& module,
-                        std::string_view pass) {
-  const absl::StatusOr<Comparison> comparison = reference.CompareWith(module);
-  GRAPHIR_RETURN_IF_ERROR(
-      Within(comparison.status(), "cannot check the model after pass ", pass));
-  if (comparison->equal()) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat(
-      "pass ", pass, " changed the model's results\n", comparison->ToText()));
-}
 
 // A pass that fails leaves no report, and what it refused may be why it failed.
 absl::Status WithRefusals(const absl::Status& status,
@@ -80,19 +58,19 @@ class internal::PipelineRun {
         options_(pipeline.options()),
         module_(module),
         report_(report),
-        checker_(options_.backend, options_.device) {}
+        checks_(options_) {}
 
   absl::Status Run(const std::vector<Pass>& passes) {
     InferTypes(module_);
-    GRAPHIR_RETURN_IF_ERROR(RecordReference());
+    GRAPHIR_RETURN_IF_ERROR(checks_.RecordModel(module_));
     for (const Pass& pass : passes) GRAPHIR_RETURN_IF_ERROR(Run(pass).status());
     GRAPHIR_RETURN_IF_ERROR(Finish());
     if (std::ranges::any_of(report_.passes, &PassReport::changed))
       GRAPHIR_RETURN_IF_ERROR(GuardAgainstRuntimeFaults());
     // A pass may have changed more than it said.
-    if (!reference_ || !unconfirmed_) return absl::OkStatus();
+    if (!unconfirmed_) return absl::OkStatus();
     InferTypes(module_);
-    return CheckModel(*reference_, module_, *unconfirmed_);
+    return checks_.CheckModel(module_, {*unconfirmed_});
   }
 
  private:
@@ -108,15 +86,6 @@ class internal::PipelineRun {
 
   absl::Status Finish() {
     return options_.target.finish ? Run(finish_).status() : absl::OkStatus();
-  }
-
-  absl::Status RecordReference() {
-    if (options_.check != Check::kModel) return absl::OkStatus();
-    absl::StatusOr<Reference> recorded = RecordModel(module_, options_);
-    GRAPHIR_RETURN_IF_ERROR(
-        Within(recorded.status(), "cannot check the whole model"));
-    reference_ = *std::move(recorded);
-    return absl::OkStatus();
   }
 
   Pass::Result Run(const Pass& pass) {
@@ -160,13 +129,13 @@ class internal::PipelineRun {
     for (const Pipeline::AfterHook& hook : pipeline_.after_hooks_)
       GRAPHIR_RETURN_IF_ERROR(hook(report, module_));
     if (report.approximated) {
-      GRAPHIR_RETURN_IF_ERROR(RecordReference());
-    } else if (changed && reference_) {
-      GRAPHIR_RETURN_IF_ERROR(CheckModel(*reference_, module_, pass.name()));
+      GRAPHIR_RETURN_IF_ERROR(checks_.RecordModel(module_));
+    } else if (changed) {
+      GRAPHIR_RETURN_IF_ERROR(checks_.CheckModel(module_, report));
     }
     if (changed) {
       unconfirmed_.reset();
-    } else if (reference_) {
+    } else if (checks_.checks_model()) {
       unconfirmed_ = unconfirmed_
                          ? absl::StrCat(*unconfirmed_, " or ", pass.name())
                          : pass.name();
@@ -187,10 +156,10 @@ class internal::PipelineRun {
         .nodes_before = static_cast<int64_t>(module_.num_nodes())};
     const auto start = std::chrono::steady_clock::now();
     PassContext context(module_, options_,
-                        options_.check == Check::kOff ? nullptr : &checker_,
+                        options_.check == Check::kOff ? nullptr : &checks_,
                         report);
     const Pass::Result changed = pass.Run(context);
-    GRAPHIR_RETURN_IF_ERROR(Within(checker_.device_status(), pass.name()));
+    GRAPHIR_RETURN_IF_ERROR(Within(checks_.status(), pass.name()));
     GRAPHIR_RETURN_IF_ERROR(
         Within(WithRefusals(changed.status(), report.refusals), pass.name()));
     report.seconds =
@@ -205,10 +174,9 @@ class internal::PipelineRun {
   const PipelineOptions& options_;
   Module& module_;
   Report& report_;
-  RewriteChecker checker_;
+  Checks checks_;
   const Pass finish_{"avoid-runtime-faults", options_.target.finish};
   const Pass copy_aliases_ = CopyAliases();
-  std::optional<Reference> reference_;
   // The passes since the model was last compared, none of which reported a
   // change.
   std::optional<std::string> unconfirmed_;

@@ -12,8 +12,8 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/ir/origins.h"
+#include "lib/pass/checks.h"
 #include "lib/pass/quantization_guard.h"
-#include "lib/pass/rewrite_checker.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 
@@ -199,21 +199,11 @@ void Rewrite::CheckReplacements() {
 }
 
 void Rewrite::CheckNumerically() {
-  if (!context_.checker_) return;
-  const auto [outcome, reason, device_failed] = context_.checker_->Check(
-      {site_.graph(), covered_, *scratch_, replacements_});
-  CheckCounts& counts = context_.report_.checks;
-  if (outcome == internal::Verdict::Outcome::kPassed) {
-    ++counts.passed;
-  } else if (outcome == internal::Verdict::Outcome::kUnchecked) {
-    if (context_.require_checked_)
-      return Refuse("could not be checked: " + reason);
-    ++counts.unchecked[absl::StrCat(rule_, ": ", reason)];
-  } else {
-    ++counts.failed;
-    Refuse(absl::StrCat("failed the numeric check of rule ", rule_, " at ",
-                        Describe(site_), ": ", reason));
-  }
+  if (!context_.checks_) return;
+  if (std::optional<std::string> reason = context_.checks_->Vet(
+          {rule_, site_.graph(), covered_, *scratch_, replacements_}, site_,
+          allow_unchecked_, context_.report_.checks))
+    Refuse(*std::move(reason));
 }
 
 // The new nodes go before the first node that is replaced. Whatever they need

@@ -53,8 +53,13 @@ class InstanceBuilder {
       graph_.AddOutput(*root).set_name(
           absl::StrCat("result", instance_.roots.size() - 1));
     }
-    const OpSchemas* schemas = OpRegistry::Of(instance_.module).schemas();
+    const OpRegistry& registry = OpRegistry::Of(instance_.module);
+    const OpSchemas* schemas = registry.schemas();
     for (const Node& node : graph_.nodes()) {
+      const OpInfo* info = registry.Find(node.op());
+      if (info && node.op().domain().empty() &&
+          info->since_version > spec_.opset)
+        Fail(node.op().ToString(), " needs opset ", info->since_version);
       if (schemas) instance_.status.Update(schemas->Validate(node));
     }
   }

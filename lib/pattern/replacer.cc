@@ -46,7 +46,9 @@ Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
       match_(matcher.result()),
       leftovers_(matcher.leftovers().begin(), matcher.leftovers().end()),
       rewrite_(context, *match_.roots().front()->producer(), rule.name,
-               rule.subject) {}
+               rule.subject) {
+  if (rule.allow_unchecked) rewrite_.AllowUnchecked();
+}
 
 absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
   // The rule's own code must not be shown placeholders for what it matched.

@@ -194,6 +194,17 @@ Rule Rule::Where(std::string description, Predicate predicate) const {
   });
 }
 
+Rule RuleDefinition::WithBound(const Rule& rule, std::string name,
+                               double bound) {
+  return rule.Edited([&](RuleDefinition& edited) {
+    edited.bounds.emplace(std::move(name), bound);
+  });
+}
+
+Rule Rule::AllowUnchecked() const {
+  return Edited([](RuleDefinition& rule) { rule.allow_unchecked = true; });
+}
+
 Rule Rule::ThroughCasts() const {
   return Edited([](RuleDefinition& rule) { rule.through_casts = true; });
 }

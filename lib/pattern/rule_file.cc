@@ -13,6 +13,7 @@
 #include "graphir/support/status.h"
 #include "lib/pattern/expr.h"
 #include "lib/pattern/formula_parser.h"
+#include "lib/pattern/rule_definition.h"
 #include "lib/support/errors.h"
 #include "lib/text/lexer.h"
 
@@ -187,6 +188,9 @@ class RuleParser {
     if (lexer_.Accept("through")) {
       lexer_.Expect("casts");
       rule_ = rule_.ThroughCasts();
+    } else if (lexer_.Accept("allow")) {
+      lexer_.Expect("unchecked");
+      rule_ = rule_.AllowUnchecked();
     } else if (lexer_.Accept("subject")) {
       rule_ = rule_.Subject(lexer_.ExpectString());
     } else if (lexer_.Accept("where")) {
@@ -221,6 +225,7 @@ class RuleParser {
     };
     rule_ =
         rule_.Where(absl::StrCat(name, " ", relation->sign, " ", bound), holds);
+    rule_ = pattern::internal::RuleDefinition::WithBound(rule_, name, bound);
   }
 
   static bool Binds(const std::vector<Pattern>& patterns, std::string_view name,

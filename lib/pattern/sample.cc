@@ -44,6 +44,15 @@ Sample InElementType(const Sample& sample, ElementType element) {
   return Tensor::FromDoubles(element, data.dims(), numbers);
 }
 
+Sample AsConstant(const Sample& sample, size_t salt) {
+  const Type* type = std::get_if<Type>(&sample);
+  if (!type) return sample;
+  std::vector<int64_t> dims;
+  for (const Dim dim : type->dims())
+    dims.push_back(dim.is_static() ? dim.size() : kSize);
+  return Weights(type->element_type(), dims, salt);
+}
+
 bool Passes(const Sample& sample, std::span<const Guard* const> guards) {
   const Module probe;
   Value& value = AddSample(probe.main(), "", sample);

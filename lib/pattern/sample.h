@@ -19,6 +19,9 @@ using Sample = std::variant<Type, Tensor>;
 // With `element` in the place of f32.
 Sample InElementType(const Sample& sample, ElementType element);
 
+// A constant of that type, if it is a type. Another `salt` gives other numbers.
+Sample AsConstant(const Sample& sample, size_t salt);
+
 bool Passes(const Sample& sample, std::span<const Guard* const> guards);
 
 // The first that passes: of `element`, or else of a type that is not a float.

@@ -11,6 +11,7 @@
 #include "graphir/pass/pipeline.h"
 #include "graphir/support/status.h"
 #include "graphir/text/printer.h"
+#include "lib/pattern/fitting.h"
 #include "lib/pattern/instance.h"
 #include "lib/support/errors.h"
 
@@ -22,6 +23,7 @@ using Problem = SelfTestProblem;
 
 constexpr size_t kMostCombinations = 1024;
 constexpr int64_t kOldestOpset = 7;  // That the evaluator runs.
+constexpr int64_t kLastOpsetOfAxesAttributes = 12;
 
 // Extends `choices` in each way that the patterns in `pending` allow. It stops
 // once there are too many.
@@ -75,15 +77,18 @@ class Tester {
   Tester(const Rule& rule, const SelfTestOptions& options)
       : rule_(rule),
         definition_(RuleDefinition::Of(rule)),
+        given_(options),
         options_(options),
+        fitter_(rule, options),
         random_(options.seed),
         report_{rule.name()} {}
 
   SelfTestReport Run(const std::vector<Choices>& combinations) && {
     for (const Choices& choices : combinations) {
+      const bool fits = Fit(choices);
       bool built = false;
       for (const ElementType element : options_.element_types)
-        built |= TestSpellings({choices, element, options_.opset});
+        built |= TestSpellings({choices, element, options_.opset}, fits);
       if (built) continue;
       const Instance first =
           Build({choices, options_.element_types.front(), options_.opset});
@@ -101,38 +106,97 @@ class Tester {
     return BuildInstance(definition_, spec, options_);
   }
 
-  // Returns whether there is a valid instance.
-  bool TestSpellings(InstanceSpec spec) {
-    while (!Build(spec).status.ok()) {
-      if (--spec.opset < kOldestOpset) return false;
+  // Sets `options_`, to the given ones if no others fit.
+  bool Fit(const Choices& choices) {
+    options_ = given_;
+    // A guard may ask for another type than the first, and an attribute for an
+    // older opset. Each search that fails uses up much of the fitter's
+    // patience, so what is valid as it stands goes first.
+    std::vector<InstanceSpec> specs;
+    for (const ElementType element : given_.element_types) {
+      if (const auto valid = AtValidOpset({choices, element, given_.opset}))
+        specs.push_back(*valid);
     }
+    specs.push_back({choices, given_.element_types.front(), given_.opset});
+    specs.push_back({choices, given_.element_types.front(),
+                     std::min(given_.opset, kLastOpsetOfAxesAttributes)});
+    for (const InstanceSpec& spec : specs) {
+      if (std::optional<SelfTestOptions> fitting = fitter_.Fit(spec)) {
+        options_ = *std::move(fitting);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::optional<InstanceSpec> AtValidOpset(InstanceSpec spec) const {
+    while (!Build(spec).status.ok()) {
+      if (--spec.opset < kOldestOpset) return std::nullopt;
+    }
+    return spec;
+  }
+
+  void TestVariations(const InstanceSpec& spec) {
+    for (int i = 0; i < given_.variations; ++i) {
+      const std::optional<SelfTestOptions> varied =
+          fitter_.Vary(spec, options_);
+      if (!varied) continue;
+      Instance instance = BuildInstance(definition_, spec, *varied);
+      const auto [text, is_new] = seen_.insert(ToText(instance.module));
+      if (!is_new) continue;
+      std::optional<Problem> problem = Test(instance, spec.element);
+      if (!problem) {
+        ++report_.passed;
+      } else if (problem->kind == Problem::Kind::kFailed) {
+        problem->instance = *text;
+        report_.problems.push_back(*std::move(problem));
+      }
+    }
+  }
+
+  // Returns whether there is a valid instance.
+  bool TestSpellings(const InstanceSpec& newest, bool with_variations) {
+    const std::optional<InstanceSpec> valid = AtValidOpset(newest);
+    if (!valid) return false;
+    InstanceSpec spec = *valid;
     for (int i = 0; i < options_.spellings; ++i, spec.seed = random_()) {
       Instance instance = Build(spec);
       // An operator of this spelling may lack the type at this opset.
       if (!instance.status.ok()) continue;
       const auto [text, is_new] = seen_.insert(ToText(instance.module));
       if (!is_new) continue;
-      if (std::optional<Problem> problem = Test(instance)) {
+      if (std::optional<Problem> problem = Test(instance, spec.element)) {
         problem->instance = *text;
         report_.problems.push_back(*std::move(problem));
       } else {
         ++report_.passed;
       }
     }
+    if (with_variations) TestVariations(*valid);
     return true;
   }
 
-  std::optional<Problem> Test(Instance& instance) const {
+  std::optional<Problem> Test(Instance& instance, ElementType element) const {
     using enum Problem::Kind;
+    bool is_imprecise = false;
+    const auto note_kind = [&](const Counterexample& example) {
+      is_imprecise = example.is_imprecise && BitWidth(element) == 16;
+      return absl::OkStatus();
+    };
     Pipeline pipeline({.target = options_.target,
+                       .require_checked = false,
                        .backend = options_.backend,
-                       .explain = true});
+                       .explain = true,
+                       .seed = options_.seed,
+                       .on_counterexample = note_kind});
     const absl::StatusOr<Report> run =
         pipeline.Add(ApplyRules({rule_})).Run(instance.module);
     if (!run.ok()) return Problem{kFailed, std::string(run.status().message())};
     const PassReport& pass = run->passes.back();
     if (!pass.refusals.empty()) {
-      Problem problem{pass.checks.failed > 0 ? kFailed : kRefused};
+      Problem problem{pass.checks.failed == 0 ? kRefused
+                      : is_imprecise          ? kImprecise
+                                              : kFailed};
       for (const Refusal& refusal : pass.refusals) {
         absl::StrAppend(&problem.reason, problem.reason.empty() ? "" : "; ",
                         refusal.ToString());
@@ -154,26 +218,56 @@ class Tester {
 
   const Rule& rule_;
   const RuleDefinition& definition_;
-  const SelfTestOptions& options_;
+  const SelfTestOptions& given_;
+  SelfTestOptions options_;  // Fitted to the alternative in hand.
+  Fitter fitter_;
   std::mt19937_64 random_;
   std::set<std::string> seen_;
   SelfTestReport report_;
 };
 
 std::string_view Label(Problem::Kind kind) {
-  constexpr std::string_view kLabels[] = {"failed", "not matched", "refused",
-                                          "unchecked", "not built"};
+  constexpr std::string_view kLabels[] = {"failed",    "not matched",
+                                          "refused",   "unchecked",
+                                          "not built", "imprecise"};
   return kLabels[static_cast<size_t>(kind)];
 }
 
 }  // namespace
 }  // namespace pattern::internal
 
-std::string SelfTestReport::ToText() const {
+bool SelfTestReport::ok() const {
+  return passed > 0 &&
+         std::ranges::count(problems, SelfTestProblem::Kind::kImprecise,
+                            &SelfTestProblem::kind) == std::ssize(problems);
+}
+
+bool SelfTestReport::is_never_wrong() const {
+  return std::ranges::count(problems, SelfTestProblem::Kind::kFailed,
+                            &SelfTestProblem::kind) == 0;
+}
+
+SelfTestOptions ThoroughOptionsFor(const Rule& rule) {
+  SelfTestOptions options{.spellings = 4, .variations = 8};
+  options.element_types.push_back(ElementType::kI32);
+  for (const auto& replacement :
+       pattern::internal::RuleDefinition::Of(rule).replacements) {
+    ForEachExpr(replacement.expr(), [&](const pattern::internal::Expr& expr) {
+      if (expr.op && !expr.op->domain().empty())
+        options.target.domains.Set(expr.op->domain(), 1);
+    });
+  }
+  return options;
+}
+
+std::string SelfTestReport::ToText(bool brief) const {
   std::string text =
       absl::StrCat("rule ", rule, ": ", passed, " of ",
                    passed + std::ssize(problems), " instances passed\n");
+  // Other instances with one kind of problem mostly say the same again.
+  std::set<SelfTestProblem::Kind> shown;
   for (const SelfTestProblem& problem : problems) {
+    if (brief && !shown.insert(problem.kind).second) continue;
     absl::StrAppend(&text, "\n", pattern::internal::Label(problem.kind), ": ",
                     problem.reason, "\n", problem.instance);
   }

@@ -51,22 +51,27 @@ std::optional<std::string> ElementsText(const Tensor& tensor) {
   const ElementType element = tensor.element_type();
   std::vector<std::string> parts;
   for (int64_t i = 0; i < tensor.num_elements(); ++i) {
-    if (IsFloat(element)) {
-      if (std::isnan(tensor.DoubleAt(i))) return std::nullopt;
-      parts.push_back(FloatText(tensor.DoubleAt(i), element));
-    } else if (element == ElementType::kBool) {
-      if ((tensor.bytes()[i] & ~1) != 0) return std::nullopt;
-      parts.emplace_back(tensor.IntAt(i) != 0 ? "true" : "false");
-    } else if (IsSignedInteger(element)) {
-      parts.push_back(absl::StrCat(tensor.IntAt(i)));
-    } else {
-      parts.push_back(absl::StrCat(static_cast<uint64_t>(tensor.IntAt(i))));
-    }
+    if ((IsFloat(element) && std::isnan(tensor.DoubleAt(i))) ||
+        (element == ElementType::kBool && (tensor.bytes()[i] & ~1) != 0))
+      return std::nullopt;
+    parts.push_back(ElementText(tensor, i));
   }
   return absl::StrJoin(parts, ", ");
 }
 
 }  // namespace
+
+std::string ElementText(const Tensor& tensor, int64_t index) {
+  const ElementType element = tensor.element_type();
+  if (IsFloat(element)) {
+    const double number = tensor.DoubleAt(index);
+    return std::isnan(number) ? "nan" : FloatText(number, element);
+  }
+  const int64_t number = tensor.IntAt(index);
+  if (element == ElementType::kBool) return number != 0 ? "true" : "false";
+  return IsSignedInteger(element) ? absl::StrCat(number)
+                                  : absl::StrCat(static_cast<uint64_t>(number));
+}
 
 void LiteralPrinter::PrintData(const Tensor& tensor) {
   const bool small = tensor.num_elements() <= kMostSpelledElements;

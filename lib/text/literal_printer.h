@@ -15,6 +15,9 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+// With the fewest digits that read back as it. Requires a numeric tensor.
+std::string ElementText(const Tensor& tensor, int64_t index);
+
 class LiteralPrinter {
  public:
   using Sink = std::function<void(std::string_view)>;

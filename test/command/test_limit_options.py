@@ -93,6 +93,9 @@ def test_arrays_that_unpack_to_too_much():
 def test_a_check_past_its_limit_is_reported(limit):
     arguments = "opt", save(parse(GELU, 20)), "-o", "out.onnx", "--limit", limit
     summary = graphir(*arguments).stdout
+    assert "1 GELU site could not be checked" in summary
+    assert f"(limit {limit})" in summary
+    summary = graphir(*arguments, "--allow-unchecked").stdout
     assert "1 unchecked" in summary
     assert f"(limit {limit})" in summary
 

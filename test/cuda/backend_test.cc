@@ -22,7 +22,6 @@
 #include "graphir/support/status.h"
 #include "graphir/text/parser.h"
 #include "kernels/cuda/backend/trial.h"
-#include "lib/eval/rounding_check.h"
 // After the others, whose code its macros would change.
 #include "test/cuda/emulator/emulator.h"
 
@@ -302,32 +301,13 @@ TEST_CASE("a masked element does not excuse the others") {
   CHECK(difference.mismatch.empty() == (error == 0));
 }
 
-TEST_CASE("an overflow in the original excuses only its own element") {
-  const auto pair = [](double first, double second) {
-    const std::vector<double> numbers = {first, second};
-    return Tensor::FromDoubles(ElementType::kF64, {2}, numbers);
-  };
-  const auto agrees = [&](const Tensor& overflowing, const Tensor& next) {
-    const Tensor exact = pair(1e5, 1);
-    RoundingCheck check;
-    check.Add(RoundingCheck::kOriginal, exact, pair(HUGE_VAL, 1));
-    check.Add(RoundingCheck::kOriginal, exact, exact);
-    check.Add(RoundingCheck::kReplacement, exact, overflowing);
-    check.Add(RoundingCheck::kReplacement, exact, next);
-    return check.Judge(1e-9).mismatch.empty();
-  };
-  CHECK(agrees(pair(NAN, 1), pair(1e5, 1)));
-  CHECK_FALSE(agrees(pair(HUGE_VAL, 2), pair(1e5, 1)));
-  CHECK_FALSE(agrees(pair(HUGE_VAL, 1), pair(HUGE_VAL, 1)));
-}
-
 TEST_CASE("a sum whose terms cancel is not taken for a wrong one") {
   CheckAllOnDevice(ModelOf("%x: f32[3, 999]", R"(
       %m = ReduceMean(%x, i64[1] {1}) %c = Sub(%x, %m)
       %y = ReduceSum(%c, i64[1] {1}) return %y)"));
 }
 
-TEST_CASE("the device shows a loss of precision that float64 hides") {
+TEST_CASE("a loss of precision shows on the device") {
   const auto [type, offset, passes] = GENERATE(table<const char*, double, bool>(
       {{"f16", 1, true}, {"f16", 2048, false}, {"f32", 65536, false}}));
   CAPTURE(type, offset);
@@ -345,20 +325,18 @@ TEST_CASE("the device shows a loss of precision that float64 hides") {
     return OrFail(Pipeline(options).Add(pass).Run(module)).passes[0].checks;
   };
 
-  Module rewritten = original();
-  REQUIRE(run(rewritten, {}).passed == 1);
   Module checked = original();
   const CheckCounts checks = run(checked, {.device = device});
   CHECK((passes ? checks.passed : checks.failed) == 1);
   CHECK((checked.num_nodes() > 1) == passes);
 
-  const auto trials = OrFail(GenerateInputs(rewritten));
-  const auto agree = [&](const Module& a, const Module& b) {
-    return OrFail(Compare(a, b, trials, {.device = device})).equal();
-  };
-  CHECK(OrFail(Compare(original(), rewritten, trials)).equal());
-  CHECK(agree(original(), rewritten) == passes);
-  CHECK(agree(rewritten, original()));
+  Module rewritten = original();
+  run(rewritten, {.check = Check::kOff});
+  const Comparison comparison =
+      OrFail(Compare(original(), rewritten, OrFail(GenerateInputs(rewritten)),
+                     {.device = device}));
+  CHECK(comparison.equal() == passes);
+  CHECK((comparison.outputs[0].worst_device_error < 1e-3) == passes);
 }
 
 }  // namespace

@@ -27,9 +27,9 @@ void CheckStopped(const Pattern& from, const Pattern& to,
       ApplyRules({Rule("planted").Match(from).Replace(to)}), text);
   CHECK(report.checks.failed == 1);
   REQUIRE(report.refusals.size() == 1);
-  CHECK_THAT(report.refusals[0].reason,
-             ContainsSubstring("of rule planted at") &&
-                 ContainsSubstring("%y: worst difference"));
+  CHECK_THAT(
+      report.refusals[0].reason,
+      ContainsSubstring("of rule planted at") && ContainsSubstring(" gives "));
 }
 
 CheckCounts Counts(const Pattern& from, const Pattern& to,
@@ -97,11 +97,12 @@ TEST_CASE("a procedural rewrite is checked with the nodes between its inputs") {
             .checks.failed == 1);
 }
 
-TEST_CASE("what cannot be run is applied, and counted as unchecked") {
+TEST_CASE(
+    "what cannot be run is applied on request, and counted as unchecked") {
   const Pattern own = Call(Op("acme", "Neg"), {x});
   const std::string text =
       TypedGraph("f32[2]", "%a: f32[2] = acme.Other(%x) %y = acme.Neg(%a)");
-  const CheckCounts counts = Counts(own, -x, text);
+  const CheckCounts counts = Counts(own, -x, text, {.require_checked = false});
   REQUIRE(counts.num_unchecked() == 1);
   CHECK_THAT(counts.unchecked.begin()->first,
              ContainsSubstring("operator acme.Neg is not supported"));

@@ -148,8 +148,11 @@ TEST_CASE("models are equal only if something shows it") {
                                        "%n = Neg(%x) %y = Cast(%n) {to = 10}"))
                   .equal());
   CHECK_FALSE(
-      ValueOrFail(CompareTexts("%y = Sqrt(%x)", "%a = Abs(%x) %y = Sqrt(%a)"))
+      ValueOrFail(CompareTexts("%a = Abs(%x) %y = Sqrt(%a)", "%y = Sqrt(%x)"))
           .equal());
+  // The second may have a number where the first has none.
+  CHECK(ValueOrFail(CompareTexts("%y = Sqrt(%x)", "%a = Abs(%x) %y = Sqrt(%a)"))
+            .equal());
   CHECK_THAT(ErrorOf(CompareTexts("%y = Mul(%x, nan)", "%y = Mul(%x, nan)")),
              ContainsSubstring("all NaN"));
   CHECK_THAT(

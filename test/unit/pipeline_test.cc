@@ -220,7 +220,7 @@ TEST_CASE("a host's target spells an operation its own way") {
             "Mul(%x, %g) return %y }",
             "opset 20 opset acme 3 graph g(%x: f32[2]) { %y = acme.Quick(%x) "
             "{alpha = 1.702} return %y }",
-            {.target = target});
+            {.target = target, .require_checked = false});
 }
 
 TEST_CASE(

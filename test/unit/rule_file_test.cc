@@ -130,13 +130,13 @@ TEST_CASE("a wrong rule from a file is stopped") {
   CHECK(report.checks.failed > 0);
 }
 
-TEST_CASE("a rewrite that cannot be checked is left if the host says so") {
+TEST_CASE("a rewrite that cannot be checked is made if the host says so") {
   const std::string opsets = "opset 20 opset acme 1 ";
   const std::string graph = opsets + GraphForRules("%y = acme.Rectify(%x)");
   const Pass pass = PassOf("(x) { match acme.Rectify(x) replace Relu(x) }");
-  CheckPass(pass, graph, opsets + GraphForRules("%y = Relu(%x)"));
-  const PassReport report =
-      CheckUnchanged(pass, graph, {.require_checked = true});
+  CheckPass(pass, graph, opsets + GraphForRules("%y = Relu(%x)"),
+            {.require_checked = false});
+  const PassReport report = CheckUnchanged(pass, graph);
   CHECK_THAT(report.refusals.at(0).reason,
              ContainsSubstring("could not be checked"));
 }

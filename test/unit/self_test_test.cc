@@ -150,7 +150,7 @@ TEST_CASE("the self-test catches a wrong rule in each spelling") {
       Test(0.5 * x * (1 + Erf(x / std::numbers::sqrt2)),
            Gelu(x).With("approximate", "tanh"),
            {.element_types = {kF32, kF16}, .spellings = 6});
-  CheckAllAre(Kind::kFailed, report, "worst difference");
+  CheckAllAre(Kind::kFailed, report, " against ");
   CHECK_THAT(report.ToText(),
              ContainsSubstring("rule r: 0 of 12 instances passed\n\nfailed: "));
   ParseOrFail(report.problems.back().instance);
@@ -240,7 +240,9 @@ TEST_CASE("the self-test builds lists, attributes and several results") {
   const Pattern joined =
       Call(ops::kConcat, parts.Results(2)).With("axis", Captured{"axis"});
   CheckPasses(Test(joined, x, {.attributes = {{"axis", 1}}}));
-  CheckAllAre(Kind::kNotBuilt, Test(joined, x), "axis");
+  CheckPasses(Test(joined, x));
+  CheckAllAre(Kind::kNotBuilt, Test(joined, x, {.attributes = {{"axis", 7}}}),
+              "axis");
 
   const Pattern most = Call(Op("Max"), {Abs(x), Variadic("rest")});
   CheckPasses(Test(Abs(most), most));

@@ -1,11 +1,20 @@
-"""Loads, rewrites and saves machine-learning models, and tests each rewrite on random inputs.
+"""Loads, rewrites and saves machine-learning models, and tests each rewrite first.
 
 >>> module, report = graphir.optimize("model.onnx", target="onnxruntime")
 >>> module.save("fast.onnx")
 """
 
 from . import _core, ivit
-from ._commands import Comparison, Optimized, Report, optimize, run, verify
+from ._commands import (
+    Comparison,
+    Optimized,
+    Report,
+    SelfTestReport,
+    optimize,
+    run,
+    self_test,
+    verify,
+)
 from ._data import TensorType
 from ._errors import Error, StaleHandleError
 from ._ir import Graph, Module, Node, Value, load, parse
@@ -33,6 +42,7 @@ __all__ = [
     "Rewrite",
     "Rule",
     "Scalar",
+    "SelfTestReport",
     "StaleHandleError",
     "TensorType",
     "Value",
@@ -49,5 +59,6 @@ __all__ = [
     "parse",
     "parse_rules",
     "run",
+    "self_test",
     "verify",
 ]

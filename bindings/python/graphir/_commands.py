@@ -1,4 +1,4 @@
-"""optimize, run and verify: what the command's opt, run and verify do."""
+"""optimize, run, verify and self_test: the command's opt, run, verify and test-rules."""
 
 import itertools
 import json
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from . import _core, _data
 from ._errors import in_python_terms
-from ._ir import Module, Source, load
+from ._ir import FilePath, Module, Source, load, path_to_native
 from ._passes import Operator, Pass, Rule, module_pass
 
 type Shapes = Mapping[str, Sequence[int]]
@@ -65,15 +65,20 @@ class Comparison:
     equal: bool
     worst_errors: Mapping[str, float]
     """The largest absolute difference in each output."""
+    failing_inputs: Mapping[str, Any] | None = field(repr=False, compare=False)
+    """If they differ: inputs that show it, as run and verify take them."""
     _text: str = field(repr=False)
 
     def __init__(self) -> None:
         raise TypeError("a Comparison comes from verify")
 
     @classmethod
-    def _of(cls, equal: bool, errors: Mapping[str, float], text: str) -> Self:
+    def _of(
+        cls, equal: bool, errors: Mapping[str, float], failing: dict[str, object] | None, text: str
+    ) -> Self:
         comparison = cls.__new__(cls)
-        vars(comparison).update(equal=equal, worst_errors=errors, _text=text)
+        inputs = failing and {name: _data.from_native(failing[name], copy=True) for name in failing}
+        vars(comparison).update(equal=equal, worst_errors=errors, failing_inputs=inputs, _text=text)
         return comparison
 
     def __bool__(self) -> bool:
@@ -81,6 +86,22 @@ class Comparison:
 
     def __str__(self) -> str:
         return self._text
+
+
+@dataclass(frozen=True)
+class SelfTestReport:
+    """What self_test returns. It is true if some instance passed and none was wrong."""
+
+    never_wrong: bool
+    passed: int
+    """The instances that were replaced, and passed the check."""
+    _text: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.never_wrong and self.passed > 0
+
+    def __str__(self) -> str:
+        return in_python_terms(self._text)
 
 
 def _job(operators: Iterable[Operator]) -> _core.Job:
@@ -116,6 +137,15 @@ def _inputs(inputs: Mapping[str, Any]) -> dict[str, object]:
     return {name: _data.datum_to_native(datum) for name, datum in inputs.items()}
 
 
+def _set_trials(
+    job: _core.Job, inputs: Mapping[str, Any] | None, seed: int, dump_failed: FilePath | None = None
+) -> None:
+    if not 0 <= seed < 2**64:
+        raise ValueError("a seed is from 0 to 2**64 - 1")
+    folder = None if dump_failed is None else path_to_native(dump_failed)
+    job.set_trials(None if inputs is None else _inputs(inputs), seed, folder)
+
+
 def _shapes(shapes: Shapes | None) -> dict[str, list[int]]:
     sizes = {name: list(shape) for name, shape in (shapes or {}).items()}
     for name, shape in sizes.items():
@@ -131,8 +161,11 @@ def optimize(
     target: str | None = None,
     opset: int | None = None,
     input_shapes: Shapes | None = None,
-    check: Literal["off", "rewrites", "model"] = "rewrites",
-    require_checked: bool = False,
+    check: Literal["off", "rewrites", "model"] | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    require_checked: bool = True,
+    dump_failed: FilePath | None = None,
     explain: bool = False,
     operators: Iterable[Operator] = (),
 ) -> Optimized:
@@ -148,17 +181,25 @@ def optimize(
             By default, the module's format. A target of another format converts the model.
         opset: Raises the opset to at least this.
         input_shapes: Fixes the shapes of these inputs.
-        check: What to test on random inputs: each rewrite, or the whole model too. A rewrite that
-            fails is not made, and a model that fails raises Error.
-        require_checked: Leaves a site whose rewrite cannot be tested.
+        check: What to test for a counterexample: each rewrite, which is the default, or the whole
+            model too. A rewrite that fails is not made, and a model that fails raises Error.
+        inputs: Checks the whole model on these.
+        seed: Picks the inputs that the checks make up.
+        require_checked: Leaves a site whose rewrite cannot be tested, unless its rule allows that.
+        dump_failed: A folder for both sides and the inputs of each failed check.
         explain: Reports the near misses of rules.
         operators: Your own, which the target then accepts.
     """
+    if check is None:
+        check = "rewrites" if inputs is None else "model"
     if check not in ("off", "rewrites", "model"):
         raise ValueError(f"check must be 'off', 'rewrites' or 'model', not {check!r}")
+    if inputs is not None and check != "model":
+        raise ValueError(f"inputs are for the whole model, which check={check!r} does not run")
     if opset is not None and opset < 1:
         raise ValueError("opsets start at 1")
     module, job = load(source), _job(operators)
+    _set_trials(job, inputs, seed, dump_failed)
     job.set_target(module.format if target is None else target, opset or 0)
     _add_passes(
         job, passes if isinstance(passes, Iterable) and not isinstance(passes, str) else [passes]
@@ -200,16 +241,32 @@ def verify(
     *,
     input_shapes: Shapes | None = None,
     signature: str | None = None,
+    seed: int = 0,
     operators: Iterable[Operator] = (),
 ) -> Comparison:
-    """Tests whether two models compute the same in float64, on `inputs` or on made-up ones.
+    """Tests whether `second` gives the answer of `first`, on `inputs` or on made-up ones.
 
     It raises Error, and never calls them equal, if either cannot be run. `input_shapes` gives
-    the shapes of made-up inputs.
+    the shapes of made-up inputs, and `seed` picks them.
     """
     if inputs is not None and input_shapes is not None:
         raise ValueError("give inputs or input_shapes, not both")
-    data = None if inputs is None else _inputs(inputs)
+    job = _job(operators)
+    _set_trials(job, inputs, seed)
     a, b = _module(first)._native, _module(second)._native
-    outcome = _job(operators).verify(a, b, data, _shapes(input_shapes), signature or "")
-    return Comparison._of(*outcome)
+    return Comparison._of(*job.verify(a, b, _shapes(input_shapes), signature or ""))
+
+
+def self_test(rule: Rule, *, seed: int = 0, operators: Iterable[Operator] = ()) -> SelfTestReport:
+    """Applies a rule to instances of its own pattern, and checks each result.
+
+    The rule must be made of formulas alone, with no function for `where` or `replace`.
+    """
+    if not isinstance(rule, Rule):
+        raise TypeError(f"expected a Rule, found {rule!r}")
+    native, _, where, replace = rule._spec()
+    if where or replace:
+        raise ValueError(f"rule {rule.name} has a function, which needs a model to be called on")
+    job = _job(operators)
+    _set_trials(job, None, seed)
+    return SelfTestReport(*job.self_test(native))

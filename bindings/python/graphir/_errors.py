@@ -20,4 +20,5 @@ def in_python_terms(message: str) -> str:
     message = re.sub(r"--opset (\d+)", r"opset=\1", message)
     message = re.sub(r"--target (\w+)", r'target="\1"', message)
     message = re.sub(r"\(limit [a-z-]+=", lambda name: name[0].replace("-", "_"), message)
+    message = message.replace("--allow-unchecked", "require_checked=False")
     return message.replace("--opset", "opset=").replace("--input-shape", "input_shapes=")

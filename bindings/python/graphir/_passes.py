@@ -38,6 +38,8 @@ class Rule:
 
     `through_casts` lets Casts among floats stand anywhere within the match. `replace` then gets a
     Cast to the widest of those types for each value that is narrower.
+
+    `allow_unchecked` applies the rule even where it cannot be tested, as for want of a kernel.
     """
 
     __slots__ = ("_lists", "_names", "_native", "_replace", "_where")
@@ -50,6 +52,7 @@ class Rule:
         *,
         where: Callable[[Match], object] | None = None,
         through_casts: bool = False,
+        allow_unchecked: bool = False,
     ) -> None:
         if where is not None:
             _require_callable(where)
@@ -60,6 +63,8 @@ class Rule:
         self._replace = replace if callable(replace) else None
         replacements = None if callable(replace) else compiler.compile(_several(replace))
         self._native = _core.Rule.make(name, patterns, replacements, bool(through_casts))
+        if allow_unchecked:
+            self._native = self._native.allow_unchecked()
 
     @classmethod
     def _wrap(cls, native: _core.Rule) -> Rule:

@@ -14,8 +14,8 @@ from ._patterns import Call, Expr, Operand, Outputs, Result, expr_of
 class Rewrite:
     """The change that a node pass asks for at one node. It lasts for that call.
 
-    When the function returns, the change is offered to the target, tested on random inputs, and
-    made whole or not at all. What is left dead is erased.
+    When the function returns, the change is offered to the target, searched for a counterexample,
+    and made whole or not at all. What is left dead is erased.
     """
 
     __slots__ = ("_builder",)
@@ -31,6 +31,10 @@ class Rewrite:
     def cover(self, *nodes: Node) -> None:
         """Names the other nodes whose work the replacement does, so that the test runs them."""
         self._builder.covered += self._checked([Node._unwrap(node) for node in nodes])
+
+    def allow_unchecked(self) -> None:
+        """Lets the change be made even if it cannot be tested, as for want of a kernel."""
+        self._builder.site.allow_unchecked()
 
     def refuse(self, reason: str) -> None:
         """Leaves the node as it is. In the report, `reason` follows "1 <pass> site"."""

@@ -5,13 +5,15 @@
 #include "bindings/python/native/callbacks.h"
 #include "graphir/eval/compare.h"
 #include "graphir/eval/evaluator.h"
-#include "graphir/eval/inputs.h"
+#include "graphir/io/counterexample_files.h"
 #include "graphir/io/npz.h"
+#include "graphir/onnx/import.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/passes/convert.h"
+#include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
 #include "nanobind/stl/map.h"
 #include "nanobind/stl/tuple.h"
@@ -23,6 +25,13 @@ NamedData DataFromPython(const Dict& data) {
   NamedData converted;
   for (const auto [name, datum] : data)
     converted[nb::cast<std::string>(name)] = DatumFromPython(datum);
+  return converted;
+}
+
+Dict DataToPython(const NamedData& data) {
+  Dict converted;
+  for (const auto& [name, datum] : data)
+    converted[nb::cast(name)] = DatumToPython(&datum);
   return converted;
 }
 
@@ -85,18 +94,8 @@ class Job {
 
   void AddRules(const std::vector<RuleSpec>& specs) {
     std::vector<Rule> rules;
-    for (const auto& [rule, names, where, replace] : specs) {
-      rules.push_back(rule);
-      if (where) {
-        rules.back() =
-            rules.back().Where("the rule's condition to hold",
-                               callbacks_.PredicateOf(*where, names));
-      }
-      if (replace) {
-        rules.back() =
-            rules.back().ReplaceWith(callbacks_.ReplacementOf(*replace, names));
-      }
-    }
+    rules.reserve(specs.size());
+    for (const RuleSpec& spec : specs) rules.push_back(RuleOf(spec));
     passes_.push_back(ApplyRules(std::move(rules), "rules"));
   }
 
@@ -106,6 +105,14 @@ class Job {
 
   void AddModulePass(const std::string& name, const Callback& function) {
     passes_.push_back(callbacks_.ModulePass(name, function));
+  }
+
+  // For the checks of optimize and verify.
+  void SetTrials(const std::optional<Dict>& inputs, uint64_t seed,
+                 const std::optional<std::string>& dump_failed) {
+    if (inputs) trials_ = {DataFromPython(*inputs)};
+    seed_ = seed;
+    if (dump_failed) on_counterexample_ = SaveCounterexamplesIn(*dump_failed);
   }
 
   // Returns the report as text and as JSON.
@@ -119,8 +126,11 @@ class Job {
                                 : check == "model" ? Check::kModel
                                                    : Check::kRewrites,
                        .require_checked = require_checked,
+                       .model_inputs = trials_,
                        .backend = kernels_,
-                       .explain = explain});
+                       .explain = explain,
+                       .seed = seed_,
+                       .on_counterexample = on_counterexample_});
     pipeline.AfterEachPass([&](const PassReport&, const Module&) {
       return callbacks_.CheckInterrupt();
     });
@@ -155,41 +165,67 @@ class Job {
       return Evaluate(reading.module(), data,
                       {.backend = kernels_, .signature = signature});
     });
-    Dict converted;
-    for (const auto& [name, datum] : outputs)
-      converted[nb::cast(name)] = DatumToPython(&datum);
-    return converted;
+    return DataToPython(outputs);
   }
 
-  // Returns whether they agree, each output's worst error, and the text.
-  std::tuple<bool, std::map<std::string, double>, std::string> Verify(
-      Model& first, Model& second, const std::optional<Dict>& inputs,
-      const InputShapes& shapes, const std::string& signature) {
-    std::vector<NamedData> trials;
-    if (inputs) trials.push_back(DataFromPython(*inputs));
+  // Returns whether they agree, each output's worst error, inputs on which they
+  // do not agree, and the text.
+  std::tuple<bool, std::map<std::string, double>, std::optional<Dict>,
+             std::string>
+  Verify(Model& first, Model& second, const InputShapes& shapes,
+         const std::string& signature) {
     const Model::Reading a(first);
     const Model::Reading b(second);
-    const Comparison comparison =
-        callbacks_.Unlocked([&]() -> absl::StatusOr<Comparison> {
-          if (trials.empty()) {
-            GRAPHIR_ASSIGN_OR_RETURN(
-                trials, GenerateInputs(a.module(), {.shapes = shapes,
-                                                    .signature = signature}));
-          }
-          return Compare(a.module(), b.module(), trials,
-                         {.backend = kernels_, .signature = signature});
-        });
+    const Comparison comparison = callbacks_.Unlocked([&] {
+      return Compare(a.module(), b.module(), trials_,
+                     {.backend = kernels_,
+                      .signature = signature,
+                      .shapes = shapes,
+                      .seed = seed_});
+    });
     std::map<std::string, double> errors;
     for (const OutputComparison& output : comparison.outputs)
       errors[output.name] = output.worst_error;
-    return {comparison.equal(), std::move(errors), comparison.ToText()};
+    std::optional<Dict> failing;
+    if (comparison.failing_inputs)
+      failing = DataToPython(*comparison.failing_inputs);
+    return {comparison.equal(), std::move(errors), std::move(failing),
+            comparison.ToText()};
+  }
+
+  // Returns whether it is never wrong, how many instances passed, and the text.
+  std::tuple<bool, int64_t, std::string> SelfTestRule(const Rule& rule) {
+    SelfTestOptions options = ThoroughOptionsFor(rule);
+    options.registry = WithOperators(*OnnxOpRegistry());
+    options.backend = kernels_;
+    options.seed = seed_;
+    const SelfTestReport report =
+        callbacks_.Unlocked([&] { return SelfTest(rule, options); });
+    return {report.is_never_wrong(), report.passed,
+            report.ToText(/*brief=*/true)};
   }
 
  private:
-  void TeachOperators(Module& module) const {
-    auto registry = std::make_shared<OpRegistry>(OpRegistry::Of(module));
+  Rule RuleOf(const RuleSpec& spec) {
+    auto [rule, names, where, replace] = spec;
+    if (where) {
+      rule = rule.Where("the rule's condition to hold",
+                        callbacks_.PredicateOf(*where, names));
+    }
+    if (replace)
+      rule = rule.ReplaceWith(callbacks_.ReplacementOf(*replace, names));
+    return rule;
+  }
+
+  std::shared_ptr<const OpRegistry> WithOperators(
+      const OpRegistry& base) const {
+    auto registry = std::make_shared<OpRegistry>(base);
     for (const auto& [op, info] : infos_) registry->Register(op, info);
-    module.set_op_registry(registry);
+    return registry;
+  }
+
+  void TeachOperators(Module& module) const {
+    module.set_op_registry(WithOperators(OpRegistry::Of(module)));
     // The module will forget the operators, but its outputs must keep types.
     InferTypes(module);
     for (GraphOutput& output : module.main().outputs()) {
@@ -204,6 +240,9 @@ class Job {
   std::shared_ptr<Kernels> kernels_ = std::make_shared<Kernels>(callbacks_);
   Target target_ = OnnxTarget();
   std::vector<Pass> passes_;
+  std::vector<NamedData> trials_;
+  uint64_t seed_ = 0;
+  CounterexampleHook on_counterexample_;
 };
 
 }  // namespace
@@ -222,6 +261,7 @@ void BindJob(nb::module_& module) {
       .def("type_of", &Site::TypeOf)
       .def("replace", &Site::Replace)
       .def("cover", &Site::Cover)
+      .def("allow_unchecked", &Site::AllowUnchecked)
       .def("refuse", &Site::Refuse);
 
   nb::class_<Job>(module, "Job")
@@ -232,9 +272,12 @@ void BindJob(nb::module_& module) {
       .def("add_rules", &Job::AddRules)
       .def("add_node_pass", &Job::AddNodePass)
       .def("add_module_pass", &Job::AddModulePass)
+      .def("set_trials", &Job::SetTrials, nb::arg("inputs").none(),
+           nb::arg("seed"), nb::arg("dump_failed").none())
       .def("optimize", &Job::Optimize)
       .def("run", &Job::Run)
-      .def("verify", &Job::Verify);
+      .def("verify", &Job::Verify)
+      .def("self_test", &Job::SelfTestRule);
 }
 
 }  // namespace graphir::python

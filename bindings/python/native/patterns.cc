@@ -89,6 +89,7 @@ void BindPatterns(nb::module_& module) {
       .def_static(
           "load",
           [](const std::string& path) { return Unwrap(LoadRules(path)); })
+      .def("allow_unchecked", &Rule::AllowUnchecked)
       .def("name", &Rule::name);
 }
 

@@ -32,6 +32,7 @@ class Site {
 
   void Replace(const ValueHandle& old, size_t with);
   void Cover(const NodeHandle& node);
+  void AllowUnchecked() { rewrite().AllowUnchecked(); }
   void Refuse(std::string reason);
 
  private:

@@ -1,7 +1,7 @@
-// Tests whether two models compute the same. This is testing, not proof.
+// Looks for inputs on which a second model does not give the answer of a first.
+// This is testing, not proof.
 //
-//   GRAPHIR_ASSIGN_OR_RETURN(auto trials, GenerateInputs(a));
-//   GRAPHIR_ASSIGN_OR_RETURN(Comparison result, Compare(a, b, trials));
+//   GRAPHIR_ASSIGN_OR_RETURN(Comparison result, Compare(a, b));
 //   if (!result.equal()) std::cerr << result.ToText();
 
 #ifndef GRAPHIR_EVAL_COMPARE_H_
@@ -18,6 +18,7 @@
 #include "graphir/eval/datum.h"
 #include "graphir/eval/device.h"
 #include "graphir/ir/module.h"
+#include "graphir/ops/input_shapes.h"
 
 #pragma GCC visibility push(default)
 namespace graphir {
@@ -39,6 +40,14 @@ struct Comparison {
   // On a mismatch: the first value of the second model that differs from its
   // namesake in the first, and how.
   std::string first_divergence = {};
+  // The name of that value.
+  std::string first_divergent_value = {};
+  // On a mismatch: inputs that show it.
+  std::optional<NamedData> failing_inputs = {};
+  // Those in words, if they were made up: "x = 7 gives 6 against 7".
+  std::string counterexample = {};
+  // The sets of inputs on which the models were compared.
+  int64_t num_trials = 0;
 
   bool equal() const;
   std::string ToText() const;
@@ -47,21 +56,25 @@ struct Comparison {
 struct CompareOptions {
   // Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
-  // If set, both models also run on it in their own types, and the second must
-  // stay about as near the float64 results as the first; see docs/cuda.md.
+  // If set, the models are also compared on it; see docs/cuda.md.
   std::shared_ptr<const DeviceBackend> device = {};
   // If set, only this signature is compared, and the trials are for it.
   // Otherwise they are for the main graph, and other entries get made-up ones.
   std::string signature = {};
+  // For inputs that are made up.
+  InputShapes shapes = {};
+  uint64_t seed = 0;
 };
 
-// Runs both models, all in float64, on each set of inputs; docs/evaluator.md
-// has the tolerance. Fails, and never calls them equal, if either cannot be
-// run, if either has a random operator, or if an output never holds a number.
-// To name the first value that diverges, it keeps all of `a`'s in memory. It
-// only reads the modules, and the result refers to neither.
+// Compares the models on each of `trials`. With none, it makes inputs up and
+// looks for a counterexample among them. docs/evaluator.md describes those, and
+// what counts as the same answer: `b` may give a number where `a` gives NaN.
+//
+// Fails, and never calls them equal, if either cannot be run, if either has a
+// random operator, or if an output never holds a number. Types must have been
+// inferred. It only reads the modules, and the result refers to neither.
 absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
-                                   const std::vector<NamedData>& trials,
+                                   const std::vector<NamedData>& trials = {},
                                    const CompareOptions& options = {});
 
 }  // namespace graphir

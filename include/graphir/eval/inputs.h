@@ -28,7 +28,8 @@ struct InputOptions {
 //
 // Symbolic dimensions get small sizes above 1, other ones each trial. Floats
 // have both signs, indices stay within their tables, and masks have padding;
-// docs/evaluator.md has the details.
+// docs/evaluator.md has the details. These are ordinary inputs: Compare makes
+// up its own, which also go to extremes.
 absl::StatusOr<std::vector<NamedData>> GenerateInputs(
     const Module& module, const InputOptions& options = {});
 

@@ -32,8 +32,8 @@ namespace graphir {
 class Backend;
 struct PipelineOptions;
 namespace internal {
+class Checks;
 class PipelineRun;
-class RewriteChecker;
 }  // namespace internal
 
 // What a pipeline lends to a pass for one run. Neither it nor the references
@@ -68,16 +68,15 @@ class PassContext {
   friend class Pass;
   friend class Rewrite;
   PassContext(Module& module, const PipelineOptions& options,
-              internal::RewriteChecker* checker, PassReport& report);
+              internal::Checks* checks, PassReport& report);
 
   Module& module_;
   const Target* target_;
   const EffectAnalysis effects_;
   const bool explain_;
-  const bool require_checked_;
   const std::shared_ptr<const Backend> backend_;
   // Null if checking is off, as it is within a pass that approximates.
-  internal::RewriteChecker* checker_;
+  internal::Checks* checks_;
   PassReport& report_;
   std::map<std::pair<std::string, std::string>, size_t> refusal_indices_;
 };

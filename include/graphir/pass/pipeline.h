@@ -16,6 +16,7 @@
 
 #include "absl/status/statusor.h"
 #include "graphir/eval/device.h"
+#include "graphir/pass/counterexample.h"
 #include "graphir/pass/pass.h"
 #include "graphir/pass/report.h"
 #include "graphir/pass/target.h"
@@ -23,7 +24,7 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// What is run on random inputs. This is testing, not proof.
+// What is searched for a counterexample. This is testing, not proof.
 enum class Check : uint8_t {
   kOff,
   // Both sides of each Rewrite, before it is made. Erasing dead nodes, merging
@@ -38,20 +39,24 @@ enum class Check : uint8_t {
 struct PipelineOptions {
   Target target = OnnxTarget();
   Check check = Check::kRewrites;
-  // Leaves a site whose rewrite cannot be checked. Ignored with Check::kOff.
-  bool require_checked = false;
+  // Leaves a site whose rewrite cannot be checked, unless that rewrite allows
+  // it. Ignored with Check::kOff.
+  bool require_checked = true;
   // What Check::kModel runs the model on. If there are none, they are made up.
   std::vector<NamedData> model_inputs = {};
   // What runs the checks and folds constants. Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
-  // If set, what passes a check in float64 must then pass it on this, in the
-  // model's own types; see docs/cuda.md.
+  // If set, what passes a check must then pass it on this; see docs/cuda.md.
   std::shared_ptr<const DeviceBackend> device = {};
   // Collects near misses in the report.
   bool explain = false;
   // Runs the verifier first and after each pass, and names the pass that broke
   // the module.
   bool verify_each = true;
+  // Picks the inputs that the checks make up.
+  uint64_t seed = 0;
+  // If set, it is shown each failed check. Identical sites count as one.
+  CounterexampleHook on_counterexample = {};
 };
 
 // It owns copies of its options, passes and hooks, and keeps no reference to a

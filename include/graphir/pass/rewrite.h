@@ -61,11 +61,14 @@ class Rewrite {
   // reason stands.
   void Refuse(std::string reason);
 
+  // Lets the change be made even if it cannot be checked, as when an operator
+  // has no kernel. One that fails its check is still refused.
+  void AllowUnchecked() { allow_unchecked_ = true; }
+
   // Returns whether the change was made; if not, the reason is reported. It is
   // refused if a replacement has another type than what it replaces, depends on
-  // that, or computes something else on random inputs. One that cannot be
-  // checked is made, unless PipelineOptions::require_checked. Call it once,
-  // and no other method afterwards.
+  // that, fails the numeric check or cannot be checked. Call it once, and no
+  // other method afterwards.
   //
   // What is left dead is erased, usually with the site; values that are still
   // used survive. Later nodes that the replacement needs move up. So do not
@@ -88,6 +91,7 @@ class Rewrite {
   std::vector<uint32_t> covered_;
   std::vector<Node*> late_;
   std::optional<std::string> refusal_;
+  bool allow_unchecked_ = false;
 };
 
 }  // namespace graphir

@@ -12,6 +12,9 @@
 //     spec.op = Op("acme", "Gelu");
 //     return EmitAsIs(builder, std::move(spec));
 //   };
+//
+// Rewrites that write such an operator are made only if they can be checked, so
+// give PipelineOptions::backend a kernel for it.
 
 #ifndef GRAPHIR_PASS_TARGET_H_
 #define GRAPHIR_PASS_TARGET_H_

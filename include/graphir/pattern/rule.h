@@ -65,6 +65,10 @@ class [[nodiscard]] Rule {
   Rule ReplaceAll(const std::vector<pattern::Pattern>& replacements) const;
   Rule ReplaceWith(Replacement replacement) const;
 
+  // Applies the rule even where it cannot be checked, as when an operator has
+  // no kernel. A site that fails its check still stays.
+  Rule AllowUnchecked() const;
+
   // What a report calls the rule's sites, as in "36 GELU sites need opset 20".
   // It defaults to the name.
   Rule Subject(std::string subject) const;

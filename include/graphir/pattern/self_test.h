@@ -32,9 +32,10 @@ struct SelfTestOptions {
   //
   // By default an Input is the first thing that its guard accepts, from a
   // matrix of 8 by 8 on; a Variadic is three of those; and a Scalar is a small
-  // number.
+  // number. Where those do not make an instance that runs and matches, others
+  // are searched for, and so are values for the attributes.
   std::map<std::string, std::variant<Type, Tensor>> inputs = {};
-  // By the name of a Captured. One that is not given is left out of its node.
+  // By the name of a Captured. By default, one is left out of its node.
   Attributes attributes = {};
   // One is skipped where a guard, a constant or an operator does not admit it.
   std::vector<ElementType> element_types = {
@@ -46,7 +47,12 @@ struct SelfTestOptions {
   // Null stands for the built-in registry, which has no schemas: it knows no
   // attribute's default, and takes any instance to be valid.
   std::shared_ptr<const OpRegistry> registry = {};
-  Target target = OnnxTarget();
+  // By default it takes any valid standard operator, whatever runtimes lack.
+  Target target = [] {
+    Target any = OnnxTarget();
+    any.accepts = nullptr;
+    return any;
+  }();
   // Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
 
@@ -54,6 +60,10 @@ struct SelfTestOptions {
   // pattern as it was written, and repeats are dropped.
   int spellings = 16;
   uint64_t seed = 0;
+  // How many more instances are tried for each alternative and element type,
+  // with other shapes, dynamic sizes, scalars and attributes. Of those, only a
+  // wrong result is a problem.
+  int variations = 0;
 };
 
 // An instance that the rule did not rightly replace.
@@ -64,6 +74,7 @@ struct SelfTestProblem {
     kRefused,     // By the target or the rule.
     kUnchecked,   // It was replaced, but could not be run.
     kNotBuilt,    // No element type and opset make this alternative valid.
+    kImprecise,   // In a 16-bit float only, it overflows or loses digits.
   };
 
   Kind kind;
@@ -77,9 +88,15 @@ struct SelfTestReport {
   int64_t passed = 0;
   std::vector<SelfTestProblem> problems = {};
 
-  bool ok() const { return passed > 0 && problems.empty(); }
-  // A line of counts, then each problem with its instance.
-  std::string ToText() const;
+  // Whether some instance passed, and none has a problem but kImprecise. Nearly
+  // any regrouping overflows float16 somewhere, and the check leaves such
+  // sites.
+  bool ok() const;
+  // Whether none has the problem kFailed.
+  bool is_never_wrong() const;
+  // A line of counts, then each problem with its instance; if `brief`, only the
+  // first of each kind.
+  std::string ToText(bool brief = false) const;
 };
 
 // Builds each alternative of the pattern in each element type, with operands
@@ -91,6 +108,10 @@ struct SelfTestReport {
 // if its alternatives have over 1,024 combinations.
 absl::StatusOr<SelfTestReport> SelfTest(const Rule& rule,
                                         const SelfTestOptions& options = {});
+
+// The options of `graphir test-rules`, but for the registry: the floats and
+// int32, variations, and a target that allows each domain that the rule writes.
+SelfTestOptions ThoroughOptionsFor(const Rule& rule);
 
 }  // namespace graphir
 #pragma GCC visibility pop

@@ -1,7 +1,7 @@
 // What two models must share before their results can be compared.
 
-#ifndef GRAPHIR_LIB_EVAL_INTERFACE_H_
-#define GRAPHIR_LIB_EVAL_INTERFACE_H_
+#ifndef GRAPHIR_LIB_CHECK_INTERFACE_H_
+#define GRAPHIR_LIB_CHECK_INTERFACE_H_
 
 #include <string>
 #include <vector>
@@ -31,4 +31,4 @@ std::string Mismatch(const Interface& a, const Interface& b);
 
 }  // namespace graphir
 
-#endif  // GRAPHIR_LIB_EVAL_INTERFACE_H_
+#endif  // GRAPHIR_LIB_CHECK_INTERFACE_H_

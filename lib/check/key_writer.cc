@@ -1,4 +1,4 @@
-#include "lib/pass/key_writer.h"
+#include "lib/check/key_writer.h"
 
 #include <bit>
 #include <vector>
@@ -6,7 +6,7 @@
 #include "absl/hash/hash.h"
 #include "graphir/text/printer.h"
 
-namespace graphir {
+namespace graphir::check {
 namespace {
 
 constexpr size_t kUsualKeyBytes = 512;
@@ -48,4 +48,4 @@ bool KeyWriter::AddAttribute(const NamedAttribute& attribute) {
   return true;
 }
 
-}  // namespace graphir
+}  // namespace graphir::check

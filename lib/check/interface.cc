@@ -1,4 +1,4 @@
-#include "lib/eval/interface.h"
+#include "lib/check/interface.h"
 
 #include <algorithm>
 #include <map>

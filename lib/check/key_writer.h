@@ -1,7 +1,7 @@
 // Spells facts as bytes, to look up what was concluded from the same facts.
 
-#ifndef GRAPHIR_LIB_PASS_KEY_WRITER_H_
-#define GRAPHIR_LIB_PASS_KEY_WRITER_H_
+#ifndef GRAPHIR_LIB_CHECK_KEY_WRITER_H_
+#define GRAPHIR_LIB_CHECK_KEY_WRITER_H_
 
 #include <cstdint>
 #include <string>
@@ -10,7 +10,7 @@
 
 #include "graphir/ir/attribute.h"
 
-namespace graphir {
+namespace graphir::check {
 
 // Each part shows where it ends, so unequal sequences of calls that agree in
 // their kinds give unequal keys. A large tensor goes by its hash.
@@ -40,6 +40,6 @@ class KeyWriter {
   std::string bytes_;
 };
 
-}  // namespace graphir
+}  // namespace graphir::check
 
-#endif  // GRAPHIR_LIB_PASS_KEY_WRITER_H_
+#endif  // GRAPHIR_LIB_CHECK_KEY_WRITER_H_

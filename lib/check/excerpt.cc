@@ -1,0 +1,503 @@
+#include "lib/check/excerpt.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <ranges>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ir/clone.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/opset.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/support/status.h"
+#include "lib/check/key_writer.h"
+#include "lib/check/roles.h"
+#include "lib/support/errors.h"
+
+namespace graphir::check {
+namespace {
+
+constexpr int64_t kLargestKeptSize = 8;
+constexpr double kShrinkAboveElements = 1 << 13;
+constexpr int kMostConnectingNodes = 512;
+// Hashing more would cost as much as the check that it might save.
+constexpr int64_t kMostKeyedElements = int64_t{1} << 24;
+
+std::optional<Tensor> DataOf(const Value& value) {
+  if (std::optional<Tensor> data = ViewKnown(value)) return data;
+  const std::optional<ScalarView> scalar = ViewScalar(value);
+  if (!scalar) return std::nullopt;
+  // A constant that went through a narrower type is only as exact as that.
+  ElementType element = value.type().element_type();
+  for (const ElementType narrow : {ElementType::kF16, ElementType::kBF16}) {
+    if (scalar->relative_error == Epsilon(narrow) &&
+        RoundTo(narrow, scalar->number) == scalar->number)
+      element = narrow;
+  }
+  return Tensor::FromDoubles(element, std::vector<int64_t>(scalar->rank, 1),
+                             {&scalar->number, 1});
+}
+
+bool HasParameter(const Node& node) {
+  const auto is_parameter = [](const NamedAttribute& a) {
+    return a.value.kind() == AttributeKind::kParameter;
+  };
+  return std::ranges::any_of(node.attributes(), is_parameter);
+}
+
+void ForEachNodeWithin(const Node& node,
+                       const std::function<void(const Node&)>& visit) {
+  visit(node);
+  for (const auto& region : node.regions()) ForEachNode(*region, visit);
+}
+
+void CloneCallees(std::vector<const Node*> callers, Module& module) {
+  while (!callers.empty()) {
+    const Node& caller = *callers.back();
+    callers.pop_back();
+    ForEachCallee(caller, [&](const Function& callee) {
+      if (module.FindFunction(callee.op())) return;
+      Cloner().Clone(callee, module);
+      ForEachNode(callee.body(),
+                  [&](const Node& node) { callers.push_back(&node); });
+    });
+  }
+}
+
+// A shorter list is rather a bound for each channel, or a Resize's scales,
+// whose very numbers matter.
+bool IsWeight(const Tensor& data) {
+  constexpr int64_t kMostElementsOfParameter = 5;
+  return data.num_elements() > kMostElementsOfParameter &&
+         IsFloat(data.element_type());
+}
+
+bool HasNewWeights(const Graph& replacement) {
+  for (const Value& constant : replacement.constants()) {
+    const Tensor* data = constant.initializer();
+    if (data && data->num_elements() > 1 && IsFloat(data->element_type()))
+      return true;
+  }
+  return false;
+}
+
+// Sites share a verdict only if their weights are alike in this: whether one is
+// 0, and how large they get. Reading all of a large tensor would load it.
+void AddKindOfWeights(const Tensor& weights, KeyWriter& key) {
+  constexpr int64_t kMostReadElements = 1 << 14;
+  double largest = 0;
+  bool has_zero = false;
+  for (int64_t i = 0; i < std::min(weights.num_elements(), kMostReadElements);
+       ++i) {
+    const double magnitude = std::abs(weights.DoubleAt(i));
+    largest = std::max(largest, magnitude);
+    has_zero |= magnitude == 0;
+  }
+  // Float16 overflows soon. For the others, 1/64 to 4 is one class.
+  const double exponent = std::clamp(std::logb(largest), -200.0, 200.0);
+  key.Add(has_zero, static_cast<int>(weights.element_type() == ElementType::kF16
+                                         ? exponent
+                                         : std::floor((exponent + 6) / 8)));
+}
+
+// Numbers symbols in the order they are met.
+class SymbolNumbers {
+ public:
+  int64_t operator()(Dim symbol) {
+    return numbers_.try_emplace(symbol, numbers_.size()).first->second;
+  }
+
+ private:
+  HashMap<Dim, int64_t> numbers_;
+};
+
+// The model's own names where they tell values apart, for messages.
+class Names {
+ public:
+  std::string For(const Value& value, std::string_view fallback) {
+    const std::string stem(value.name().empty() ? fallback : value.name());
+    std::string name = stem;
+    while (!taken_.insert(name).second)
+      name = absl::StrCat(stem, "_", ++num_clashes_);
+    return name;
+  }
+
+ private:
+  HashSet<std::string> taken_;
+  int64_t num_clashes_ = 0;
+};
+
+// If `value` is only ever cast to one narrower float, digits beyond that type
+// do not matter. kUnknown otherwise.
+ElementType NarrowedTo(const Value& value) {
+  constexpr int kMostCasts = 8;
+  const ElementType own = value.type().element_type();
+  ElementType narrow = ElementType::kUnknown;
+  int num_casts = 0;
+  for (const Use& use : value.uses()) {
+    const std::optional<CastView> cast =
+        use.user() && use.user()->op() == ops::kCast ? ViewCast(*use.user())
+                                                     : std::nullopt;
+    if (!cast || cast->to == own || !HoldsEvery(own, cast->to) ||
+        (num_casts > 0 && cast->to != narrow) || ++num_casts > kMostCasts)
+      return ElementType::kUnknown;
+    narrow = cast->to;
+  }
+  return narrow;
+}
+
+// A value that an unknown operator computes is tried as a float32 tensor.
+Type WithAssumedElements(const Type& type) {
+  if (type.element_type() != ElementType::kUnknown) return type;
+  return type.WithElementType(ElementType::kF32);
+}
+
+}  // namespace
+
+Excerpt::Excerpt(const PendingRewrite& rewrite, Detail detail)
+    : rewrite_(rewrite),
+      detail_(std::move(detail)),
+      stand_ins_(detail_.shrunk_sizes),
+      // New weights are made from the old ones, which no others can stand for.
+      keeps_weights_(detail_.keeps_weights ||
+                     HasNewWeights(rewrite.replacement)) {
+  std::vector<const Node*> covered;
+  for (const uint32_t id : rewrite.covered) {
+    const Node* node = rewrite.graph.module().FindNode(id);
+    if (node && &node->graph() == &rewrite.graph) covered.push_back(node);
+  }
+  Collect(std::move(covered));
+  if (!detail_.keeps_connections) return;
+  const size_t num_covered = num_old_nodes_;
+  Collect(WithConnections());
+  has_connections_ = num_old_nodes_ > num_covered;
+}
+
+void Excerpt::Collect(std::vector<const Node*> old_nodes) {
+  std::ranges::sort(
+      old_nodes, [](const Node* a, const Node* b) { return a->IsBefore(*b); });
+  old_nodes.erase(std::unique(old_nodes.begin(), old_nodes.end()),
+                  old_nodes.end());
+  nodes_ = std::move(old_nodes);
+  num_old_nodes_ = nodes_.size();
+  for (const Node& node : rewrite_.replacement.nodes()) nodes_.push_back(&node);
+  leaves_.clear();
+  numbers_.clear();
+  for (const Node* node : nodes_) {
+    ForEachOperand(*node, [&](const Value& operand) { AddLeaf(operand); });
+    for (const Value* output : node->outputs()) {
+      if (output) numbers_.emplace(output, numbers_.size());
+    }
+  }
+  for (const auto& [old, with] : rewrite_.values) {
+    AddLeaf(*old);
+    AddLeaf(*with);
+  }
+}
+
+void Excerpt::AddLeaf(const Value& value) {
+  if (!numbers_.emplace(&value, numbers_.size()).second) return;
+  std::optional<Tensor> data = DataOf(value);
+  const bool varies =
+      data &&
+      (IsWeight(*data) ? !keeps_weights_ : stand_ins_.Apply(*data).has_value());
+  leaves_.push_back({&value, std::move(data), varies});
+}
+
+std::vector<const Node*> Excerpt::WithConnections() const {
+  std::vector<const Node*> nodes(nodes_.begin(),
+                                 nodes_.begin() + num_old_nodes_);
+  HashMap<const Node*, bool> connects;
+  int budget = kMostConnectingNodes;
+  // Whether `value` is computed from a value of the excerpt that varies.
+  const std::function<bool(const Value&)> is_derived = [&](const Value& value) {
+    const Node* node = value.producer();
+    if (!node || &node->graph() != &rewrite_.graph || DataOf(value))
+      return false;
+    if (const auto it = connects.find(node); it != connects.end())
+      return it->second;
+    if (--budget < 0) return false;
+    bool derived = false;
+    for (const Value* input : node->inputs()) {
+      if (input)
+        derived |=
+            numbers_.contains(input) ? !DataOf(*input) : is_derived(*input);
+    }
+    if (derived) nodes.push_back(node);
+    return connects[node] = derived;
+  };
+  for (const Leaf& leaf : leaves_) is_derived(*leaf.value);
+  return nodes;
+}
+
+bool Excerpt::has_weights_as_inputs() const {
+  return std::ranges::any_of(leaves_, [](const Leaf& leaf) {
+    return leaf.data && leaf.varies && IsWeight(*leaf.data);
+  });
+}
+
+bool Excerpt::has_unranked_input() const {
+  return std::ranges::any_of(leaves_, [](const Leaf& leaf) {
+    return !leaf.data && !leaf.value->type().rank();
+  });
+}
+
+std::vector<int64_t> Excerpt::SizesWorthShrinking() const {
+  const auto count_elements = [](const Value* value) {
+    double count = value ? 1 : 0;
+    for (const Dim dim : value ? value->type().dims() : std::span<const Dim>())
+      count *= dim.is_static() ? dim.size() : kLargestKeptSize;
+    return count;
+  };
+  double num_elements = 0;
+  for (const Leaf& leaf : leaves_) num_elements += count_elements(leaf.value);
+  for (const Node* node : nodes_)
+    num_elements = std::max(num_elements, count_elements(node->output(0)));
+  if (num_elements <= kShrinkAboveElements) return {};
+
+  // How often each size stands before an input's last axis.
+  std::map<int64_t, int, std::greater<>> counts;
+  for (const Leaf& leaf : leaves_) {
+    const Type& type = leaf.value->type();
+    if (!leaf.is_input() || LengthOfShapeTensor(type)) continue;
+    for (const Dim& dim : type.dims()) {
+      if (dim.size() > kLargestKeptSize)
+        counts[dim.size()] += &dim == &type.dims().back() || leaf.data ? 0 : 1;
+    }
+  }
+  for (const Leaf& leaf : leaves_) {
+    if (!leaf.data || leaf.varies) continue;
+    std::erase_if(counts, [&](const auto& entry) {
+      return std::ranges::count(leaf.data->dims(), entry.first) > 0;
+    });
+  }
+  std::vector<int64_t> sizes(std::views::keys(counts).begin(),
+                             std::views::keys(counts).end());
+  std::ranges::stable_sort(sizes, std::greater(),
+                           [&](int64_t size) { return counts[size]; });
+  return sizes;
+}
+
+std::optional<std::string> Excerpt::Key() const {
+  KeyWriter key;
+  key.Add(rewrite_.graph.opset().value_or(0), detail_.assumed_rank,
+          num_old_nodes_, leaves_.size(), nodes_.size());
+  for (const auto& [size, symbol] : stand_ins_.symbols()) key.Add(size);
+  key.Add(0);
+  const auto add_value = [&](const Value* value) {
+    key.Add(value ? numbers_.at(value) + 1 : 0);
+    if (!value) return;
+    // In Circle, a result's type and encoding are part of what is computed.
+    const auto& fields = value->notes().format_fields;
+    key.Add(value->type().element_type(), fields.size());
+    for (const auto& [name, field] : fields) key.AddText(field);
+  };
+  SymbolNumbers symbols;
+  const auto add_dims = [&](std::span<const Dim> dims) {
+    key.Add(dims.size());
+    for (const Dim dim : dims) {
+      if (dim.is_symbol()) {
+        key.Add('s', symbols(dim));
+      } else if (!dim.is_symbolic()) {
+        key.Add('n', dim.size());
+      } else {
+        key.Add('f');
+        key.AddText(dim.Substitute([&](Dim symbol) {
+                         return Dim::Symbol(absl::StrCat(symbols(symbol)));
+                       })
+                        .ToString());
+      }
+    }
+  };
+  for (const auto& [value, data, varies] : leaves_) {
+    add_value(value);
+    if (data && !(varies && IsWeight(*data))) {
+      if (data->num_elements() > kMostKeyedElements || !data->is_numeric())
+        return std::nullopt;
+      key.Add('d');
+      key.AddData(*data);
+      continue;
+    }
+    const Type& type = value->type();
+    key.Add(data ? 'w' : value->elements() ? 'e' : 'i', type.kind());
+    add_dims(type.dims());
+    if (value->elements()) add_dims(*value->elements());
+    if (data) AddKindOfWeights(*data, key);
+    key.AddText(type.rank() ? "" : type.ToString());
+  }
+  for (const Node* node : nodes_) {
+    if (!node->regions().empty() || HasParameter(*node)) return std::nullopt;
+    key.AddText(node->op().domain());
+    key.AddText(node->op().name());
+    key.AddText(node->op().overload());
+    for (const auto values : {node->inputs(), node->outputs()}) {
+      key.Add(values.size());
+      std::ranges::for_each(values, add_value);
+    }
+    key.Add(node->attributes().size());
+    for (const NamedAttribute& attribute : node->attributes()) {
+      if (!key.AddAttribute(attribute)) return std::nullopt;
+    }
+  }
+  for (const auto& [old, with] : rewrite_.values) {
+    add_value(old);
+    add_value(with);
+    key.Add(NarrowedTo(*old));
+  }
+  return std::move(key).bytes();
+}
+
+// Unknown sizes are named by their place from the end, so that they broadcast.
+Type Excerpt::InputType(const Leaf& leaf) const {
+  const Type& whole = leaf.data ? leaf.data->type() : leaf.value->type();
+  const bool is_sequence = whole.kind() == Type::Kind::kSequence;
+  const Type& type = is_sequence ? whole.item() : whole;
+  if (type.is_known() && !type.is_tensor()) return whole;
+  std::vector<Dim> dims(type.dims().begin(), type.dims().end());
+  dims.resize(type.rank().value_or(detail_.assumed_rank));
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (!dims[axis].is_never_negative()) {
+      dims[axis] = Dim::Symbol(absl::StrCat("axis -", dims.size() - axis));
+    } else if (!LengthOfShapeTensor(type)) {
+      dims[axis] = stand_ins_.Apply(dims[axis]);
+    }
+  }
+  const Type tensor =
+      WithAssumedElements(Type::Tensor(type.element_type(), std::move(dims)));
+  return is_sequence ? Type::Sequence(tensor) : tensor;
+}
+
+bool Excerpt::IsShapeOperand(const Value& value) const {
+  return LengthOfShapeTensor(value.type()) &&
+         std::ranges::any_of(nodes_, [&](const Node* node) {
+           return (node->input(0) == &value && TakesShape(*node, 0)) ||
+                  (node->input(1) == &value &&
+                   (TakesShape(*node, 1) || TakesParts(*node, 1)));
+         });
+}
+
+std::vector<std::string> Excerpt::InputNames() const {
+  Names taken;
+  std::vector<std::string> names;
+  for (const Leaf& leaf : leaves_) {
+    if (leaf.is_input()) names.push_back(taken.For(*leaf.value, "x"));
+  }
+  return names;
+}
+
+InputSpace Excerpt::MakeSpace() const {
+  InputSpace space;
+  for (const auto& [size, symbol] : stand_ins_.symbols())
+    space.AddSymbol({symbol, size});
+  const std::vector<std::string> names = InputNames();
+  for (const Leaf& leaf : leaves_) {
+    if (!leaf.is_input()) continue;
+    const Value& value = *leaf.value;
+    InputSpec input{names[space.inputs().size()], InputType(leaf)};
+    if (leaf.data) {
+      input.elements = stand_ins_.Apply(*leaf.data);
+      if (!input.elements) input.weights = leaf.data;
+    } else if (value.elements() || IsShapeOperand(value)) {
+      input.elements =
+          value.elements()
+              ? *value.elements()
+              : std::vector<Dim>(LengthOfShapeTensor(value.type()).value_or(0));
+      for (Dim& element : *input.elements) {
+        element = stand_ins_.Apply(element);
+        if (element.is_known()) continue;
+        element = Dim::Symbol(absl::StrCat("element ", space.symbols().size()));
+        space.AddSymbol({.dim = element, .is_element = true});
+      }
+    }
+    space.AddInput(std::move(input));
+  }
+  return space;
+}
+
+Module Excerpt::BuildSide(const InputSpace& space, bool is_after) const {
+  // The replacement may use what old nodes compute.
+  HashSet<const Value*> needed;
+  for (const auto& [old, with] : rewrite_.values)
+    needed.insert(is_after ? with : old);
+  std::vector<const Node*> kept;
+  for (const Node* node : std::views::reverse(nodes_)) {
+    // An old node that fails makes the source fail, whether it is used or not.
+    const bool is_old = &node->graph() == &rewrite_.graph;
+    if ((is_after || !is_old) &&
+        std::ranges::none_of(node->outputs(), [&](const Value* output) {
+          return needed.contains(output);
+        }))
+      continue;
+    kept.push_back(node);
+    ForEachOperand(*node, [&](const Value& value) { needed.insert(&value); });
+  }
+
+  const Module& whole = rewrite_.graph.module();
+  Module module;
+  module.set_op_registry(whole.op_registry());
+  module.limits() = whole.limits();
+  module.opsets() = whole.opsets();
+  Graph& graph = module.main();
+  Cloner cloner;
+  auto input = space.inputs().begin();
+  for (const Leaf& leaf : leaves_) {
+    const Value& value = *leaf.value;
+    Value* copy = nullptr;
+    if (leaf.is_input()) {
+      copy = &graph.AddInput(input->key, input->type);
+      ++input;
+    } else if (leaf.data && needed.contains(&value)) {
+      copy = &graph.AddConstant(*leaf.data, value.name());
+      const ElementType element = value.type().element_type();
+      if (IsFloat(element) && leaf.data->element_type() != element) {
+        copy = Builder(graph).Call(ops::kCast, {copy}, {{"to", element}});
+        if (!module.opsets().Find("")) module.opsets().Set("", kNewestOpset);
+      }
+    }
+    if (!copy) continue;
+    copy->set_notes(value.notes());
+    cloner.Map(value, *copy);
+  }
+  std::vector<const Node*> all;
+  for (const Node* node : std::views::reverse(kept)) {
+    ForEachNodeWithin(*node, [&](const Node& each) { all.push_back(&each); });
+    cloner.Clone(*node, Builder(graph));
+  }
+  for (const Node* node : all) {
+    const std::string& domain = node->op().domain();
+    module.opsets().Set(domain, rewrite_.graph.opset(domain).value_or(1));
+  }
+  CloneCallees(std::move(all), module);
+  Names names;
+  for (const auto& [old, with] : rewrite_.values) {
+    Value* result = cloner.CopyOf(is_after ? with : old);
+    if (const ElementType to = NarrowedTo(*old); to != ElementType::kUnknown)
+      result = Builder(graph).Call(ops::kCast, {result}, {{"to", to}});
+    graph.AddOutput(*result).set_name(names.For(*old, "y"));
+  }
+  InferTypes(module);
+  return module;
+}
+
+absl::StatusOr<Sides> Excerpt::Build() const {
+  bool has_parameter = false;
+  for (const Node* node : nodes_) {
+    ForEachNodeWithin(
+        *node, [&](const Node& each) { has_parameter |= HasParameter(each); });
+  }
+  if (has_parameter) return Invalid("it depends on its function's caller");
+  InputSpace space = MakeSpace();
+  for (const InputSpec& input : space.inputs())
+    GRAPHIR_RETURN_IF_ERROR(input.CheckCanBeMadeUp());
+  Sides sides{BuildSide(space, /*is_after=*/false),
+              BuildSide(space, /*is_after=*/true), std::move(space)};
+  GRAPHIR_RETURN_IF_ERROR(sides.space.Study(sides.before));
+  GRAPHIR_RETURN_IF_ERROR(sides.space.Study(sides.after));
+  return sides;
+}
+
+}  // namespace graphir::check

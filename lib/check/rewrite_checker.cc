@@ -1,0 +1,183 @@
+#include "lib/check/rewrite_checker.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "lib/check/roles.h"
+#include "lib/check/shrink.h"
+
+namespace graphir::check {
+namespace {
+
+using Outcome = Verdict::Outcome;
+using Detail = Excerpt::Detail;
+
+// Float32 rounds by 6e-8, which adds up over long sums.
+constexpr double kSiteTolerance = 1e-5;
+// About 20 ms.
+constexpr double kSiteWork = 1 << 23;
+// Enough for a loop to have a first, a middle and a last trip.
+constexpr int64_t kLeastSiteSize = 3;
+constexpr size_t kMostSizesShrunkAlone = 3;
+
+thread_local std::function<void(const PendingRewrite&)> rewrite_observer;
+
+Verdict Unchecked(const absl::Status& status) {
+  return {Outcome::kUnchecked, std::string(status.message())};
+}
+
+// A rewrite may be right only for these weights or sizes, or because its inputs
+// depend on each other. These are what to try after the most general excerpt,
+// the cheapest first.
+std::vector<Detail> FinerDetails(const PendingRewrite& rewrite,
+                                 const Excerpt& general) {
+  std::vector<Detail> details;
+  if (general.has_unranked_input()) {
+    for (const size_t rank : {4, 2, 1, 5, 0})
+      details.push_back({.assumed_rank = rank});
+  }
+  const auto add_shrunk = [&](Detail detail, size_t least_count) {
+    const std::vector<int64_t> sizes =
+        Excerpt(rewrite, detail).SizesWorthShrinking();
+    detail.shrunk_sizes = sizes;
+    if (sizes.size() >= least_count) details.push_back(detail);
+    for (size_t i = 0;
+         sizes.size() > 1 && i < kMostSizesShrunkAlone && i < sizes.size();
+         ++i) {
+      detail.shrunk_sizes = {sizes[i]};
+      details.push_back(detail);
+    }
+  };
+  add_shrunk({}, SIZE_MAX);
+  const Detail exact{.keeps_weights = true};
+  const Detail connected{.keeps_weights = true, .keeps_connections = true};
+  const bool has_connections = Excerpt(rewrite, connected).has_connections();
+  if (has_connections || general.has_weights_as_inputs())
+    add_shrunk(connected, 1);
+  details.push_back(exact);
+  if (has_connections) details.push_back(connected);
+  return details;
+}
+
+}  // namespace
+
+void RewriteChecker::Observe(
+    std::function<void(const PendingRewrite&)> observer) {
+  rewrite_observer = std::move(observer);
+}
+
+Verdict RewriteChecker::Check(const PendingRewrite& rewrite) {
+  Verdict verdict = CheckInMoreAndMoreDetail(rewrite, /*keeps_nan=*/false);
+  const auto is_tested = [](const std::pair<Value*, Value*>& values) {
+    return IsTestedForNaN(*values.first);
+  };
+  if (verdict.outcome == Outcome::kPassed && verdict.defines_more &&
+      std::ranges::any_of(rewrite.values, is_tested))
+    verdict = CheckInMoreAndMoreDetail(rewrite, /*keeps_nan=*/true);
+  if (!device_status_.ok())
+    return {Outcome::kFailed, std::string(device_status_.message())};
+  if (rewrite_observer && verdict.outcome == Outcome::kPassed)
+    rewrite_observer(rewrite);
+  return verdict;
+}
+
+// The most detailed excerpt that can be run decides, unless a plainer one
+// passes.
+Verdict RewriteChecker::CheckInMoreAndMoreDetail(const PendingRewrite& rewrite,
+                                                 bool keeps_nan) {
+  const Excerpt general(rewrite, {});
+  const std::vector<int64_t> large = general.SizesWorthShrinking();
+  Attempt attempt{keeps_nan, /*is_last=*/false, /*lead=*/{}};
+  Verdict verdict =
+      large.empty()
+          ? Recall(general, attempt)
+          : Recall(Excerpt(rewrite, {.shrunk_sizes = large}), attempt);
+  if (verdict.outcome == Outcome::kPassed) return verdict;
+  const std::vector<Detail> details = FinerDetails(rewrite, general);
+  for (const Detail& detail : details) {
+    // Another rank is for a site that cannot run, and not for one that is
+    // wrong.
+    if (detail.assumed_rank != Detail().assumed_rank &&
+        verdict.outcome == Outcome::kFailed)
+      continue;
+    attempt.is_last = &detail == &details.back();
+    if (verdict.evidence && verdict.evidence->failure.trial)
+      attempt.lead = verdict.evidence->failure.trial->recipe;
+    Verdict next = Recall(Excerpt(rewrite, detail), attempt);
+    if (next.outcome == Outcome::kPassed) return next;
+    if (next.outcome == Outcome::kFailed || verdict.outcome != Outcome::kFailed)
+      verdict = std::move(next);
+  }
+  return verdict;
+}
+
+Verdict RewriteChecker::Recall(const Excerpt& excerpt, const Attempt& attempt) {
+  if (!device_status_.ok()) return {Outcome::kFailed};
+  std::optional<std::string> key = excerpt.Key();
+  if (!key) return Run(excerpt, attempt);
+  key->append({attempt.keeps_nan ? 'n' : '-', attempt.is_last ? 'l' : '-',
+               attempt.lead ? 'f' : '-'});
+  const auto known = verdicts_.find(*key);
+  if (known == verdicts_.end()) {
+    return verdicts_.emplace(*std::move(key), Run(excerpt, attempt))
+        .first->second;
+  }
+  Verdict verdict = known->second;
+  verdict.is_repeat = true;
+  if (verdict.evidence && attempt.is_last) {
+    verdict.reason =
+        Describe(verdict.evidence->failure, verdict.evidence->sides.space,
+                 excerpt.InputNames());
+  }
+  return verdict;
+}
+
+Verdict RewriteChecker::Run(const Excerpt& excerpt, const Attempt& attempt) {
+  absl::StatusOr<Sides> sides = excerpt.Build();
+  if (!sides.ok()) return Unchecked(sides.status());
+  if (FindRandomNode(sides->before) || FindRandomNode(sides->after))
+    return {Outcome::kUnchecked, "it is random"};
+  const EvalOptions run{.backend = options_.backend, .use_check_limits = true};
+  Judge judge(Runner(sides->before, run), Runner(sides->after, run),
+              {.tolerance = kSiteTolerance, .keeps_nan = attempt.keeps_nan});
+  absl::StatusOr<SearchResult> found = Search(sides->space, judge,
+                                              {.seed = options_.seed,
+                                               .least_size = kLeastSiteSize,
+                                               .work = kSiteWork,
+                                               .least_trials = 3,
+                                               .least_edges = 4,
+                                               .fitting_work = kSiteWork,
+                                               .lead = attempt.lead});
+  if (!found.ok()) return Unchecked(found.status());
+
+  if (std::optional<Failure>& failure = found->failure) {
+    if (attempt.is_last)
+      failure = Shrink(*std::move(failure), sides->space, judge, 4 * kSiteWork);
+    std::string reason = Describe(*failure, sides->space, excerpt.InputNames());
+    return {Outcome::kFailed, std::move(reason),
+            std::make_shared<const Evidence>(*std::move(sides),
+                                             *std::move(failure))};
+  }
+  for (const auto& [name, output] : found->total.outputs) {
+    if (output.has_element && !output.has_number)
+      return {Outcome::kUnchecked, "its results are all NaN"};
+  }
+  for (const NamedData& inputs : found->ordinary) {
+    if (!options_.device) break;
+    const absl::StatusOr<Judgement> there =
+        judge.TryOn(options_.device, inputs);
+    if (there.ok() && !there->mismatch()) continue;
+    const std::string reason = absl::StrCat(
+        "on the device: ", there.ok() ? there->mismatch()->ToString()
+                                      : std::string(there.status().message()));
+    if (absl::IsUnavailable(there.status()))
+      device_status_ = absl::UnavailableError(reason);
+    const bool failed = there.ok() || absl::IsDataLoss(there.status());
+    return {failed ? Outcome::kFailed : Outcome::kUnchecked, reason};
+  }
+  return {.outcome = Outcome::kPassed,
+          .defines_more = found->total.defines_more};
+}
+
+}  // namespace graphir::check

@@ -1,0 +1,80 @@
+// Looks for a counterexample to a rewrite before it is made.
+
+#ifndef GRAPHIR_LIB_CHECK_REWRITE_CHECKER_H_
+#define GRAPHIR_LIB_CHECK_REWRITE_CHECKER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "graphir/eval/backend.h"
+#include "lib/check/excerpt.h"
+#include "lib/check/search.h"
+#include "lib/support/hash_tables.h"
+
+namespace graphir::check {
+
+struct Evidence {
+  Sides sides;
+  Failure failure;
+};
+
+struct Verdict {
+  enum class Outcome : uint8_t { kPassed, kFailed, kUnchecked };
+
+  Outcome outcome;
+  std::string reason = {};
+
+  // Of a failure, unless only the device showed it.
+  std::shared_ptr<const Evidence> evidence = {};
+  // An identical site has had this verdict before.
+  bool is_repeat = false;
+  // The replacement has a number where the old nodes give NaN or overflow.
+  bool defines_more = false;
+};
+
+// One for a run of a pipeline. It remembers verdicts by the structure of both
+// sides, so an identical site costs a look-up.
+class RewriteChecker {
+ public:
+  // As in PipelineOptions.
+  struct Options {
+    std::shared_ptr<const Backend> backend = {};
+    std::shared_ptr<const Backend> device = {};
+    uint64_t seed = 0;
+  };
+
+  explicit RewriteChecker(Options options) : options_(std::move(options)) {}
+
+  Verdict Check(const PendingRewrite& rewrite);
+  // Once the device has failed, so does every check, and the run must end.
+  const absl::Status& device_status() const { return device_status_; }
+
+  // Shows `observer` each rewrite that passes on this thread, until it is
+  // called again. The mutation benchmark gets its sites this way.
+  static void Observe(std::function<void(const PendingRewrite&)> observer);
+
+ private:
+  struct Attempt {
+    bool keeps_nan;
+    // Only a counterexample that will be reported is worth shrinking.
+    bool is_last;
+    std::optional<Recipe> lead;
+  };
+
+  Verdict CheckInMoreAndMoreDetail(const PendingRewrite& rewrite,
+                                   bool keeps_nan);
+  Verdict Recall(const Excerpt& excerpt, const Attempt& attempt);
+  Verdict Run(const Excerpt& excerpt, const Attempt& attempt);
+
+  const Options options_;
+  absl::Status device_status_;
+  HashMap<std::string, Verdict> verdicts_;
+};
+
+}  // namespace graphir::check
+
+#endif  // GRAPHIR_LIB_CHECK_REWRITE_CHECKER_H_

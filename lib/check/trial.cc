@@ -1,0 +1,405 @@
+#include "lib/check/trial.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <limits>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/support/status.h"
+#include "lib/check/numbers.h"
+#include "lib/support/errors.h"
+
+namespace graphir::check {
+namespace {
+
+using Ints = std::vector<int64_t>;
+using Kind = Recipe::Kind;
+
+// Wide enough for the tails of an activation, narrow enough not to saturate it.
+constexpr double kOrdinaryReach = 3;
+// From this scale on, integers cover the whole range of their type.
+constexpr double kHugeScale = 1e6;
+// Products of larger inputs overflow float32 in whichever order they are taken,
+// and every reordering would count as a mistake.
+constexpr double kLargestLandmark = 1e12;
+constexpr int64_t kMostElementsOfParameter = 8;
+constexpr int kSequenceLength = 3;
+
+constexpr Recipe kRecipes[] = {
+    {Kind::kOrdinary},
+    {Kind::kScaledRows},
+    {Kind::kLandmarks},
+    {Kind::kMasked},
+    {Kind::kNonFinite},
+    // A layer's weights may saturate a gate, which would hide a wrong bias.
+    {Kind::kScaled, 1.0 / 64},
+    {Kind::kScaled, 100},
+    {Kind::kScaled, kHugeScale},
+    {Kind::kScaled, 1e-9},
+    {Kind::kOneSided, 1},
+    {Kind::kEachItsOwnWay},
+    {Kind::kScaled, 6},
+    {Kind::kScaled, 1e-4},
+    {Kind::kScaled, 2e3},
+    {Kind::kTied},
+    {Kind::kFlat, 0},
+    {Kind::kShifted, 300},
+    {Kind::kShifted, -300},
+    {Kind::kOneSided, 1e3},
+    {Kind::kOneSided, 1e-15},
+    {Kind::kOneSided, -1},
+    {Kind::kFlat, 0.7},
+};
+constexpr double kRowScales[] = {30, 1e-6, 1e3, 1e-2, 8, 1e-10, 1e5, 0.2};
+
+template <typename Range>
+const auto& Pick(const Range& choices, Random& random) {
+  return choices[random.Below(std::size(choices))];
+}
+
+// The constants come first, as inputs with few elements take them in turn.
+std::vector<double> LandmarksOf(const InputSpace& space, ElementType element) {
+  const double step = IsFloat(element) ? Epsilon(element) : 0;
+  std::vector<double> landmarks;
+  const auto add = [&](std::initializer_list<double> numbers) {
+    for (const double number : numbers) {
+      if (std::abs(number) <= kLargestLandmark || !IsFloat(element))
+        landmarks.insert(landmarks.end(), {number, -number});
+    }
+  };
+  for (const double c : space.constants()) {
+    add({c, c - 1, c + 1, 2 * c});
+    if (step > 0) add({c * (1 - step), c * (1 + step), c / 2, c + 0.5});
+  }
+  add({0, 1, 2, 3});
+  if (step > 0) add({0, 0.5, 1.5, 2.5, 6});
+  return landmarks;
+}
+
+// Draws the elements of one tensor.
+class Drawer {
+ public:
+  Drawer(const InputSpace& space, const InputSpec& input, const Trial& trial,
+         Ints dims, uint64_t stream)
+      : space_(space),
+        input_(input),
+        sizes_(trial.sizes),
+        element_(input.tensor_type().element_type()),
+        dims_(std::move(dims)),
+        count_(CountElements(dims_).value_or(0)),
+        row_length_(dims_.empty() ? 1 : dims_.back()),
+        is_first_(stream == 0),
+        random_(trial.recipe.seed,
+                trial.recipe.kind == Kind::kTied ? 0 : stream),
+        recipe_(OwnRecipe(trial.recipe)) {
+    if (recipe_.kind == Kind::kLandmarks)
+      landmarks_ = LandmarksOf(space, element_);
+  }
+
+  absl::StatusOr<Tensor> Draw() {
+    if (input_.elements) return ShapeTensor();
+    if (input_.weights) return Weights();
+    if (input_.is_padding_mask)
+      return Fill([&](int64_t i) { return IsPadding(i) ? 0.0 : 1.0; });
+    if (IsFloat(element_)) return Fill([&](int64_t i) { return Float(i); });
+    if (element_ == ElementType::kBool)
+      return Fill([&](int64_t i) { return Bool(i) ? 1.0 : 0.0; });
+    if (input_.indexed_length && IsInteger(element_)) return Indices();
+    if (IsInteger(element_)) return Fill([&](int64_t i) { return Integer(i); });
+    return Opaque();
+  }
+
+ private:
+  Recipe OwnRecipe(Recipe recipe) {
+    if (recipe.kind == Kind::kEachItsOwnWay) {
+      const Recipe& own = Pick(kRecipes, random_);
+      recipe.kind = own.kind;
+      recipe.scale = own.scale;
+    }
+    const bool is_ordinary =
+        (recipe.kind == Kind::kMasked && !input_.is_score_mask) ||
+        (recipe.kind == Kind::kNonFinite && !input_.is_tested_for_nan) ||
+        (recipe.spares_parameters && IsInteger(element_) &&
+         (input_.indexed_length || count_ <= kMostElementsOfParameter));
+    return is_ordinary ? Recipe{.seed = recipe.seed} : recipe;
+  }
+
+  Tensor Fill(const auto& number_at) const {
+    std::vector<decltype(number_at(0))> numbers(count_);
+    for (int64_t i = 0; i < count_; ++i) numbers[i] = number_at(i);
+    if constexpr (std::is_same_v<decltype(number_at(0)), double>) {
+      return Tensor::FromDoubles(element_, dims_, numbers);
+    } else {
+      return Tensor::FromInts(element_, dims_, numbers);
+    }
+  }
+
+  // The row of element `i`, in a count that each seed starts elsewhere.
+  uint64_t Turn(int64_t i) const { return i / row_length_ + recipe_.seed; }
+
+  Tensor ShapeTensor() const {
+    return Fill([&](int64_t i) {
+      return space_.ValueOf((*input_.elements)[i], sizes_).value_or(0);
+    });
+  }
+
+  // The real weights take turns with others like them, as sites with other
+  // weights will share the verdict.
+  Tensor Weights() {
+    const Tensor& real = *input_.weights;
+    const bool is_real = recipe_.seed % 2 == 0;
+    if (is_real && real.dims() == dims_) return real;
+    const int64_t some = std::min(count_, real.num_elements());
+    return Fill([&](int64_t i) {
+      return is_real ? real.DoubleAt(i % some)
+                     : real.DoubleAt(random_.Below(some)) * random_.Signed();
+    });
+  }
+
+  // Rows take turns at having one padded position, and none. Trials that are
+  // not ordinary also pad on the left.
+  bool IsPadding(int64_t i) const {
+    if (row_length_ == 1 || Turn(i) % 2 == 0) return false;
+    const bool on_left = recipe_.kind != Kind::kOrdinary && Turn(i) % 4 == 1;
+    return i % row_length_ == (on_left ? 0 : row_length_ - 1);
+  }
+
+  // Rows take turns at being hidden whole, on the left, on the right and not.
+  bool IsHidden(int64_t i) const {
+    const bool is_left = i % row_length_ < row_length_ / 2;
+    return Turn(i) % 4 == 0 || Turn(i) % 4 == (is_left ? 1 : 2);
+  }
+
+  double Scale(int64_t i) const {
+    return recipe_.kind == Kind::kScaledRows
+               ? kRowScales[Turn(i) % std::size(kRowScales)]
+               : recipe_.scale;
+  }
+
+  double Landmark(int64_t i) {
+    // Taken in turn, none is missed; other inputs must not keep in step.
+    return is_first_ && count_ < std::ssize(landmarks_)
+               ? landmarks_[(recipe_.seed * count_ + i) % landmarks_.size()]
+               : Pick(landmarks_, random_);
+  }
+
+  double Float(int64_t i) {
+    const double largest = LargestFinite(element_);
+    // A filter is small, so that a long sum does not saturate what follows it.
+    const double reach = input_.is_filter
+                             ? 1 / std::sqrt(std::ranges::max(dims_))
+                             : kOrdinaryReach;
+    const double unit = random_.Signed();
+    const double scale = Scale(i);
+    const double bound = std::clamp(reach * scale, -largest, largest);
+    switch (recipe_.kind) {
+      case Kind::kOneSided:
+        return bound * std::abs(unit);
+      case Kind::kShifted:
+        return scale + reach * unit;
+      case Kind::kFlat:
+        return scale;
+      case Kind::kLandmarks:
+        return std::clamp(Landmark(i), -largest, largest);
+      case Kind::kMasked: {
+        const double fills[] = {-HUGE_VAL, -largest, -1e4};
+        const double fill = fills[Turn(i) / 4 % std::size(fills)];
+        return IsHidden(i) ? fill : bound * unit;
+      }
+      case Kind::kNonFinite: {
+        const double choices[] = {NAN, HUGE_VAL, -HUGE_VAL, bound * unit};
+        return choices[(i + recipe_.seed) % std::size(choices)];
+      }
+      default:
+        return bound * unit;
+    }
+  }
+
+  bool Bool(int64_t i) {
+    // Either value may be the one that hides.
+    if (recipe_.kind == Kind::kMasked)
+      return IsHidden(i) == (Turn(i) / 4 % 2 == 0);
+    if (recipe_.kind == Kind::kFlat) return recipe_.scale != 0;
+    // A lone condition is true in one trial and false in the next.
+    return count_ == 1 ? recipe_.seed % 2 == 0 : random_.Sign() > 0;
+  }
+
+  Tensor Indices() {
+    // A size that is not known is taken to be the least that trials give.
+    const int64_t length = std::max<int64_t>(
+        space_.ValueOf(*input_.indexed_length, sizes_).value_or(2), 1);
+    const bool may_count_from_end =
+        IsSignedInteger(element_) &&
+        (recipe_.kind == Kind::kLandmarks || recipe_.scale < 0);
+    return Fill([&](int64_t) {
+      const int64_t index = random_.Below(length);
+      return may_count_from_end && random_.Sign() < 0 ? index - length : index;
+    });
+  }
+
+  // Only kLandmarks, kFlat and the small scales give 0, so that the others can
+  // test a divisor.
+  int64_t Integer(int64_t i) {
+    const int64_t count = 1 + random_.Below(3);
+    const double scale = Scale(i);
+    const auto up_to_scale = [&] {
+      return std::ceil(kOrdinaryReach * std::max(std::abs(scale), 1.0) *
+                       (1 - std::abs(random_.Signed())));
+    };
+    switch (recipe_.kind) {
+      case Kind::kScaled:
+        if (scale >= kHugeScale) return AnyInteger();
+        if (scale < 1)
+          return InRange(static_cast<double>(random_.Below(9) - 4));
+        [[fallthrough]];
+      case Kind::kScaledRows:
+        return InRange(Sign() * up_to_scale());
+      case Kind::kOneSided:
+        return InRange(std::copysign(up_to_scale(), scale));
+      case Kind::kShifted:
+        return InRange(scale + static_cast<double>(count));
+      case Kind::kFlat:
+        return InRange(std::ceil(scale));
+      case Kind::kLandmarks:
+        return InRange(Landmark(i));
+      case Kind::kMasked:
+        return IsHidden(i) ? 0 : 1;
+      default:
+        // Integers are mostly counts and lengths, where 0 would test nothing.
+        return count;
+    }
+  }
+
+  double Sign() { return IsSignedInteger(element_) ? random_.Sign() : 1; }
+
+  int64_t InRange(double number) const {
+    return Tensor::Scalar(element_, number).IntAt(0);
+  }
+
+  // Each number of bits is as likely, and so are the two ends of the range.
+  int64_t AnyInteger() {
+    if (random_.Below(8) == 0) return InRange(Sign() * HUGE_VAL);
+    const int64_t bits =
+        1 + random_.Below(BitWidth(element_) - IsSignedInteger(element_));
+    const auto magnitude = static_cast<int64_t>(
+        (random_.Bits() | uint64_t{1} << 63) >> (64 - bits));
+    return Sign() < 0 ? -magnitude : magnitude;
+  }
+
+  // Data that operators only move.
+  absl::StatusOr<Tensor> Opaque() {
+    if (element_ == ElementType::kString) {
+      std::vector<std::string> strings(count_);
+      for (std::string& text : strings) text = absl::StrCat(random_.Below(100));
+      return Tensor::FromStrings(dims_, std::move(strings));
+    }
+    GRAPHIR_ASSIGN_OR_RETURN(const int64_t size, CountBytes(element_, dims_));
+    std::string bytes(size, 0);
+    for (char& byte : bytes) byte = static_cast<char>(random_.Below(64));
+    return Tensor::FromBytes(element_, dims_, Buffer(std::move(bytes)));
+  }
+
+  const InputSpace& space_;
+  const InputSpec& input_;
+  const Sizes& sizes_;
+  const ElementType element_;
+  const Ints dims_;
+  const int64_t count_;
+  const int64_t row_length_;
+  const bool is_first_;
+  Random random_;
+  const Recipe recipe_;
+  std::vector<double> landmarks_;
+};
+
+bool IsDrawn(const InputSpec& input) {
+  return !input.elements && !input.weights;
+}
+
+// How many elements the largest input should have had, over all repeats of a
+// recipe. 0 if the recipe does not apply.
+double WantedElements(const InputSpace& space, Kind kind) {
+  const auto any_is = [&](bool InputSpec::* role) {
+    return std::ranges::any_of(space.inputs(), role);
+  };
+  switch (kind) {
+    case Kind::kLandmarks:
+      return 2.0 * LandmarksOf(space, ElementType::kF32).size();
+    case Kind::kMasked:
+      return any_is(&InputSpec::is_score_mask) ? HUGE_VAL : 0;
+    case Kind::kNonFinite:
+      return any_is(&InputSpec::is_tested_for_nan) ? 8 : 0;
+    case Kind::kEachItsOwnWay:
+    case Kind::kTied:
+      if (std::ranges::count_if(space.inputs(), IsDrawn) < 2) return 0;
+      return kind == Kind::kTied ? 8 : HUGE_VAL;
+    case Kind::kOrdinary:
+      return 32;
+    default:
+      return 8;
+  }
+}
+
+}  // namespace
+
+std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
+                               uint64_t seed) {
+  constexpr double kMostRepeats = 256;
+  // For a recipe whose variety lies between trials, and not within one: a mask
+  // of one row takes this many to meet each fill in each place.
+  constexpr int kRepeatsForVariety = 12;
+  double largest = 0;
+  for (const InputSpec& input : space.inputs()) {
+    const std::optional<Ints> dims = space.DimsOf(input, sizes);
+    if (dims && IsDrawn(input))
+      largest = std::max<double>(largest, CountElements(*dims).value_or(0));
+  }
+  // With nothing to draw, only the weights vary.
+  if (largest == 0) return {{.seed = seed}, {.seed = seed + 1}};
+
+  std::vector<std::pair<int, Recipe>> rounds;
+  for (Recipe recipe : kRecipes) {
+    const double wanted = WantedElements(space, recipe.kind);
+    const int repeats = std::isinf(wanted)
+                            ? kRepeatsForVariety
+                            : static_cast<int>(std::min(
+                                  std::ceil(wanted / largest), kMostRepeats));
+    for (int round = 0; round < repeats; ++round) {
+      recipe.seed = seed + rounds.size();
+      rounds.emplace_back(round, recipe);
+    }
+  }
+  std::ranges::stable_sort(rounds, {}, &std::pair<int, Recipe>::first);
+  std::vector<Recipe> recipes;
+  recipes.reserve(rounds.size());
+  for (const auto& [round, recipe] : rounds) recipes.push_back(recipe);
+  return recipes;
+}
+
+absl::StatusOr<NamedData> MakeInputs(const InputSpace& space,
+                                     const Trial& trial, const Limits& limits,
+                                     Limit limit) {
+  const double count = space.CountElements(trial.sizes);
+  if (std::isinf(count)) return Invalid("the inputs' sizes cannot be made up");
+  if (count * sizeof(double) > static_cast<double>(limits.*limit))
+    return OverLimit("the inputs are too large", limits, limit);
+  NamedData inputs;
+  uint64_t num_drawn = 0;
+  for (const InputSpec& input : space.inputs()) {
+    const Ints dims = space.DimsOf(input, trial.sizes).value_or(Ints());
+    Datum::Sequence items;
+    while (std::ssize(items) < (input.type.is_tensor() ? 1 : kSequenceLength)) {
+      const uint64_t stream = IsDrawn(input) ? num_drawn++ : ~inputs.size();
+      GRAPHIR_ASSIGN_OR_RETURN(
+          Tensor item, Drawer(space, input, trial, dims, stream).Draw());
+      items.push_back(std::move(item));
+    }
+    inputs[input.key] = input.type.is_tensor() ? Datum(items.front()) : items;
+  }
+  return inputs;
+}
+
+}  // namespace graphir::check

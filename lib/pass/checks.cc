@@ -1,0 +1,112 @@
+#include "lib/pass/checks.h"
+
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "graphir/eval/compare.h"
+#include "graphir/ir/clone.h"
+#include "graphir/ops/inference.h"
+#include "graphir/support/status.h"
+#include "lib/support/errors.h"
+
+namespace graphir::internal {
+namespace {
+
+absl::StatusOr<Comparison> CompareModels(const Module& before,
+                                         const Module& after,
+                                         const PipelineOptions& options) {
+  return Compare(before, after, options.model_inputs,
+                 {.backend = options.backend,
+                  .device = options.device,
+                  .seed = options.seed});
+}
+
+}  // namespace
+
+std::optional<std::string> Checks::Vet(const check::PendingRewrite& rewrite,
+                                       const Node& site, bool allow_unchecked,
+                                       CheckCounts& counts) {
+  using enum check::Verdict::Outcome;
+  const std::string& rule = rewrite.rule;
+  const check::Verdict verdict = checker_.Check(rewrite);
+  if (verdict.outcome == kFailed) {
+    ++counts.failed;
+    if (verdict.evidence && !verdict.is_repeat && options_.on_counterexample) {
+      const auto& [sides, failure] = *verdict.evidence;
+      hook_status_.Update(options_.on_counterexample(
+          {rule, verdict.reason, sides.before, sides.after, failure.inputs,
+           failure.judgement.mismatch()->kind ==
+               check::Mismatch::Kind::kPrecision}));
+    }
+    return absl::StrCat("failed the numeric check of rule ", rule, " at ",
+                        Describe(site), ": ", verdict.reason);
+  }
+  if (verdict.outcome == kPassed) {
+    ++counts.passed;
+  } else if (allow_unchecked || !options_.require_checked) {
+    ++counts.unchecked[absl::StrCat(rule, ": ", verdict.reason)];
+  } else {
+    return absl::StrCat("could not be checked: ", verdict.reason,
+                        "; to rewrite anyway, pass --allow-unchecked");
+  }
+  if (original_) NoteAuthor(rewrite);
+  return std::nullopt;
+}
+
+absl::Status Checks::status() const {
+  return hook_status_.ok() ? checker_.device_status() : hook_status_;
+}
+
+// A new value takes the old one's name. Where an existing value takes over, the
+// name goes, and the users' results are the first that can be compared.
+void Checks::NoteAuthor(const check::PendingRewrite& rewrite) {
+  for (const auto& [old, with] : rewrite.values) {
+    authors_[old->name()] = rewrite.rule;
+    if (&with->graph() == &rewrite.replacement) continue;
+    for (const Use& use : old->uses()) {
+      if (use.user() && use.user()->output(0))
+        authors_[use.user()->output(0)->name()] = rewrite.rule;
+    }
+  }
+}
+
+// Folding and merging are no Rewrites, but they are counted.
+std::string Checks::Blame(const std::string& value,
+                          const PassReport& pass) const {
+  const auto author = authors_.find(value);
+  if (!value.empty() && author != authors_.end()) return author->second;
+  return absl::StrJoin(std::views::keys(pass.counters), " or ");
+}
+
+absl::Status Checks::RecordModel(const Module& module) {
+  if (options_.check != Check::kModel) return absl::OkStatus();
+  InferTypes(original_.emplace(Clone(module)));
+  return Within(CompareModels(*original_, module, options_).status(),
+                "cannot check the whole model");
+}
+
+absl::Status Checks::CheckModel(const Module& module, const PassReport& pass) {
+  if (!original_) return absl::OkStatus();
+  const absl::StatusOr<Comparison> comparison =
+      CompareModels(*original_, module, options_);
+  GRAPHIR_RETURN_IF_ERROR(Within(
+      comparison.status(), "cannot check the model after pass ", pass.name));
+  if (comparison->equal()) {
+    authors_.clear();
+    return absl::OkStatus();
+  }
+  const std::string rule = Blame(comparison->first_divergent_value, pass);
+  if (comparison->failing_inputs && options_.on_counterexample) {
+    GRAPHIR_RETURN_IF_ERROR(options_.on_counterexample(
+        {rule.empty() ? pass.name : rule, comparison->counterexample,
+         *original_, module, *comparison->failing_inputs}));
+  }
+  return absl::DataLossError(absl::StrCat(
+      "pass ", pass.name, " changed the model's results",
+      rule.empty() ? "" : ", by rule " + rule, "\n", comparison->ToText()));
+}
+
+}  // namespace graphir::internal
