@@ -60,12 +60,13 @@ void Extreme(Site& s, bool is_max) {
   const char* op = is_max ? "ReduceMax" : "ReduceMin";
   const ElementType element = ElementOf(s[0]);
   const bool is_widened = KernelTypeFor(op, element) != element;
+  Value* y = reduce(op, s[0]);
   if (!reduce.may_reduce_nothing() || (element != kF32 && !is_widened))
-    return s.Return(reduce(op, s[0]));
-  Value* x = s.Cast(s[0], KernelTypeFor(op, element).value_or(element));
-  Value* start = s.Like(x, StartOfExtreme(element, is_max));
-  s.Return(
-      s.Cast(s.Emit(is_max ? "Max" : "Min", {reduce(op, x), start}), element));
+    return s.Return(y);
+  Value* count = s.Emit("Size", {s[0]});
+  Value* is_empty = s.Emit("Equal", {count, s.Like(count, 0)});
+  s.Return(s.Emit("Where",
+                  {is_empty, s.Like(y, StartOfExtreme(element, is_max)), y}));
 }
 
 // Whether the elements are sizes of tensors, whose sum and product a double

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/layout_views.h"
@@ -118,6 +119,13 @@ void Convolve(Site& s, const Ints& filter_order) {
   const int64_t group_size = StatedSize(filter, 1, "filter size");
   RequireWellFormed(RankOf(s[0]) == rank && group_size > 0 &&
                     channels % group_size == 0);
+  // A run with other channels fails, so the check need try none.
+  if (&s[0]->graph() == &s.node().graph()) {
+    std::vector<Dim> dims(s[0]->type().dims().begin(),
+                          s[0]->type().dims().end());
+    dims.back() = channels;
+    s[0]->set_type(Type::Tensor(ElementOf(s[0]), std::move(dims)));
+  }
   const Values inputs =
       WithBias(s, {s.ChannelsFirst(s[0], rank), filter}, s.node().input(2));
   Value* y =

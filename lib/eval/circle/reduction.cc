@@ -1,6 +1,7 @@
 // Operators that sum up or search an axis.
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "lib/eval/circle/kernels.h"
@@ -23,9 +24,14 @@ void Reduce(const Args& args, std::string_view standard) {
     axis = static_cast<int64_t>(Axis(axis, args[0].rank()));
   std::ranges::sort(axes);
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
-  args.Return(Standard(
+  const Tensor y = Standard(
       standard, {args[0], Tensor::Int64s(axes)},
-      {{"keepdims", args.Flag("keep_dims")}, {"noop_with_empty_axes", 1}}));
+      {{"keepdims", args.Flag("keep_dims")}, {"noop_with_empty_axes", 1}});
+  // LiteRT's maximum and minimum of no floats are finite.
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  const bool is_of_nothing =
+      args[0].num_elements() == 0 && IsFloat(y.element_type());
+  args.Return(is_of_nothing ? Clipped(y, -kLargest, kLargest) : y);
 }
 
 void Search(const Args& args, std::string_view standard) {
