@@ -1,6 +1,17 @@
 #include "passes/common/values.h"
 
+#include <algorithm>
+
+#include "graphir/ops/layout_views.h"
+
 namespace graphir {
+
+bool ReadsComputedIntegers(const Node& node) {
+  return std::ranges::any_of(node.inputs(), [](const Value* input) {
+    return input && IsInteger(input->type().element_type()) &&
+           !ViewKnown(*input);
+  });
+}
 
 std::vector<int64_t> UnitAxes(std::span<const Dim> dims) {
   std::vector<int64_t> axes;

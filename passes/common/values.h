@@ -26,6 +26,10 @@ inline std::span<const Dim> DimsOf(const Value* value) {
   return value->type().dims();
 }
 
+// Whether it has an integer operand that is not known ahead of a run. The check
+// may then find no indices, axes or sizes on which it runs.
+bool ReadsComputedIntegers(const Node& node);
+
 // The axes of size 1.
 std::vector<int64_t> UnitAxes(std::span<const Dim> dims);
 

@@ -18,6 +18,7 @@
 #include "passes/common/emit.h"
 #include "passes/common/hash_tables.h"
 #include "passes/common/obstacles.h"
+#include "passes/common/values.h"
 #include "passes/to_circle/decompose.h"
 #include "passes/to_circle/fitness.h"
 #include "passes/to_circle/loops.h"
@@ -231,6 +232,9 @@ Pass::Result EmitAgain(Node& node, PassContext& context) {
   while (spec.num_outputs > 1 && !node.output(spec.num_outputs - 1))
     --spec.num_outputs;
   Rewrite rewrite(context, node, "lower", node.op().name());
+  // There is no model without this rewrite, so it is made even if no made-up
+  // input fits the operator.
+  if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
   const std::vector<Value*> results = rewrite.Emit(std::move(spec));
   for (Value* output : node.outputs()) {
     if (!output || (output->is_dead() && !results[output->index()])) continue;

@@ -1,9 +1,11 @@
 // Operators that make tensors, or rearrange them in a regular way.
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <utility>
 
+#include "graphir/ops/layout_views.h"
 #include "passes/layout/order.h"
 #include "passes/to_onnx/operators.h"
 #include "passes/to_onnx/size.h"
@@ -28,7 +30,13 @@ void ReshapeOperand(Site& s) {
   Ints stated = s.Option<Ints>("new_shape", {});
   if (stated == Ints{0}) stated.clear();  // An old spelling of a scalar.
   const bool is_listed = s.node().input(1) && RankOf(s[1]) == 1;
-  s.Return(Reshape(s, s[0], is_listed ? s.AsInt64(s[1]) : s.List(stated)));
+  Value* shape = is_listed ? s.AsInt64(s[1]) : s.List(stated);
+  // The check can choose a size that fits a fixed shape, but it cannot solve a
+  // formula for one.
+  const std::optional<Ints> fixed = ViewInts(*shape);
+  if (fixed && std::ranges::count(*fixed, -1) == 0)
+    s[0]->set_type(s[0]->type().WithoutFormulas());
+  s.Return(Reshape(s, s[0], shape));
 }
 
 void Squeeze(Site& s) {

@@ -13,6 +13,7 @@
 #include "graphir/passes/fuse_gru.h"
 #include "graphir/support/status.h"
 #include "passes/common/obstacles.h"
+#include "passes/common/values.h"
 #include "passes/layout/sink_transposes.h"
 #include "passes/to_onnx/container.h"
 #include "passes/to_onnx/operators.h"
@@ -100,6 +101,9 @@ Pass::Result ConvertNode(Node& node, PassContext& context, Progress& progress) {
   const Operator* entry = FindOperator(node.op());
   if (!entry || !HasPlainValues(node)) return false;
   Rewrite rewrite(context, node, std::string(entry->name));
+  // There is no model without this rewrite, so it is made even if no made-up
+  // input fits the operator.
+  if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
   try {
     Lower(*entry, rewrite, progress);
   } catch (const Unconvertible& error) {
