@@ -4,6 +4,8 @@
 #include <string>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "lib/ops/circle_ops.h"
 #include "lib/ops/circle_variables.h"
@@ -72,9 +74,10 @@ std::vector<double> ZeroPointsOf(const Value& value) {
   return NumbersIn(value, kZeroPoint);
 }
 
-Notes UnitQuantization() {
-  return {.format_fields = {{std::string(kScale), "[1.0]"},
-                            {std::string(kZeroPoint), "[0]"}}};
+Notes QuantizationNotes(double scale, int64_t zero_point) {
+  return {.format_fields = {
+              {std::string(kScale), absl::StrFormat("[%.8e]", scale)},
+              {std::string(kZeroPoint), absl::StrCat("[", zero_point, "]")}}};
 }
 
 bool TouchesVariable(const Node& node) {

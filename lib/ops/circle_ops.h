@@ -21,8 +21,8 @@ bool HaveSameEncoding(const Value& a, const Value& b);
 // One for the whole tensor or for each channel; none if it is not quantised.
 std::vector<double> ScalesOf(const Value& value);
 std::vector<double> ZeroPointsOf(const Value& value);
-// The notes of a tensor with the scale 1 and the zero point 0.
-Notes UnitQuantization();
+// The notes of a tensor with one scale, which is a float.
+Notes QuantizationNotes(double scale, int64_t zero_point);
 
 // `stated`, without the sizes that `other` does not share. Old files write rank
 // 0 for an unknown one, so another rank changes nothing.

@@ -32,13 +32,14 @@ def build(name, operands, kind=None, outputs=("float32",), **options):
     return model, main.returns(*results)
 
 
-def to_circle(model, main, *arguments):
+def to_circle(model, main, steps=0):
     """Returns the operators, once onert has given what LiteRT gives for the source."""
     expected = tflite.run_in_litert(tflite.save(model), main.feeds)
     for index, array in zip(main.table.outputs, expected, strict=True):
         main.table.tensors[index].shape = list(array.shape)
-    graphir("opt", tflite.save(model), "-o", "out.circle", "--verify-each", *arguments)
-    tflite.assert_close(run_in_onert("out.circle", main.feeds), expected, 1e-4)
+    graphir("opt", tflite.save(model), "-o", "out.circle", "--verify-each")
+    for actual, wanted in zip(run_in_onert("out.circle", main.feeds), expected, strict=True):
+        np.testing.assert_allclose(actual, wanted, 1e-4, max(steps, 1e-4), strict=True)
     return Counter(tflite.names(tflite.load("out.circle")))
 
 
@@ -160,6 +161,17 @@ def test_weights_keep_a_scale_for_each_channel():
     main.returns(main.op("FULLY_CONNECTED", inputs, [main.tensor()], options))
     assert to_circle(model, main)["FULLY_CONNECTED"] == 1
     assert "i8[2, 4]" in graphir("print", "out.circle").stdout
+
+
+def test_int8_is_resized_as_uint8():
+    model, main = tflite.start()
+    x = np.int8([-120, 40, 0, 100]).reshape(1, 2, 2, 1)
+    inputs = [main.input(x, quantization=tflite.quantisation(0.1)), main.constant(ints(4, 4))]
+    y = main.tensor((), "int8", quantization=tflite.quantisation(0.1))
+    options = table("ResizeBilinearOptions", halfPixelCenters=True)
+    main.returns(main.op("RESIZE_BILINEAR", inputs, [y], options, version=3))
+    # The kernels round differently.
+    assert to_circle(model, main, steps=1)["QUANTIZE"] == 2
 
 
 def test_what_has_no_right_form_in_onert_is_refused():

@@ -24,6 +24,11 @@ constexpr int kMostMendsInARow = 6;
 
 Pass::Result Mend(Node& node, const Fault& fault, PassContext& context) {
   Rewrite rewrite(context, node, node.op().name());
+  // The evaluator has no quantised arithmetic.
+  if (!std::ranges::all_of(node.inputs(), [](const Value* input) {
+        return !input || IsPlain(*input);
+      }))
+    rewrite.AllowUnchecked();
   // A constant lies in the graph of the replacement, and goes if it is unused.
   const Builder builder(rewrite.Constant(Tensor::Int64s({}))->graph());
   try {

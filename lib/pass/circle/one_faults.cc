@@ -280,7 +280,7 @@ constexpr Fault kFaults[] = {
     {"FULLY_CONNECTED", "of floats with a scale for each channel", kInOnert,
      ScalesChannelsOfFloats, ScaleChannelsAfterwards},
     {"RESIZE_BILINEAR", "of int8 with half-pixel centres", kInOnert,
-     ResizesInt8ByCentres, nullptr},
+     ResizesInt8ByCentres, ResizeAsUnsigned},
     {"MAXIMUM MINIMUM", "above rank 4", kInOnert, HasHighRank, MergeAxes},
     {"FLOOR_DIV LOGICAL_AND LOGICAL_OR SELECT SELECT_V2",
      "that broadcasts above rank 4", kInOnert, BroadcastsAtHighRank, MergeAxes},

@@ -1,6 +1,7 @@
 #include "lib/pass/circle/one_mends.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <initializer_list>
 #include <numeric>
@@ -361,7 +362,7 @@ Values ScaleChannelsAfterwards(Writer& w) {
   if (!weights->initializer() || SizesOf(weights).at(0) != std::ssize(factors))
     Refuse("needs constant weights with a scale for each row");
   Value* unscaled = w.Constant(*weights->initializer());
-  unscaled->set_notes(UnitQuantization());
+  unscaled->set_notes(QuantizationNotes(1, 0));
   Value* scales =
       w.Constant(Tensor::FromDoubles(kF32, {std::ssize(factors)}, factors));
   Value* product = w.Again({w.input(0), unscaled, nullptr}, w.result_type(),
@@ -372,6 +373,24 @@ Values ScaleChannelsAfterwards(Writer& w) {
   Value* bias = w.node().input(2);
   if (!bias) return {w.Map("MUL", {product, scales}, last_options)};
   return {w.Map("ADD", {w.Map("MUL", {product, scales}), bias}, last_options)};
+}
+
+// The same real numbers, stored with 128 added.
+Values ResizeAsUnsigned(Writer& w) {
+  const auto as_unsigned = [&](const Value* like) {
+    const std::vector<double> scales = ScalesOf(*like);
+    const std::vector<double> zeros = ZeroPointsOf(*like);
+    w.ExpectWellFormed(scales.size() == 1 && zeros.size() == 1 &&
+                       std::abs(zeros.front()) <= 128);
+    return QuantizationNotes(scales.front(),
+                             static_cast<int64_t>(zeros.front()) + 128);
+  };
+  const Value* result = w.node().output(0);
+  Value* x = w.Requantize(w.input(0), kU8, as_unsigned(w.input(0)));
+  Value* y = w.Again({x, w.input(1)}, w.result_type().WithElementType(kU8));
+  y->set_notes(as_unsigned(result));
+  return {
+      w.Requantize(y, kI8, {.format_fields = result->notes().format_fields})};
 }
 
 Values TransposeOperands(Writer& w) {

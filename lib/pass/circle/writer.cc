@@ -264,6 +264,14 @@ Value* Writer::Again(Values inputs, const Type& result,
   return value;
 }
 
+Value* Writer::Requantize(Value* x, ElementType to, Notes encoding) const {
+  Value* y = Emit(builder_, {Op(kDomain, "QUANTIZE"), {x}},
+                  {x->type().WithElementType(to)})
+                 ->front();
+  y->set_notes(std::move(encoding));
+  return y;
+}
+
 Value* Writer::Cast(Value* x, ElementType to) const {
   constexpr std::pair<ElementType, const char*> kNames[] = {
       {kI8, "INT8"},  {kI16, "INT16"},  {kI32, "INT32"},  {kI64, "INT64"},

@@ -121,6 +121,7 @@ class Writer {
              Attributes options = {}) const;
   Value* Test(std::string_view name, Value* a, Value* b) const;
   Value* Cast(Value* x, ElementType to) const;
+  Value* Requantize(Value* x, ElementType to, Notes encoding) const;
   Value* Reshape(Value* x, const Ints& sizes) const;
   Value* Unsqueeze(Value* x, size_t axis) const;
   Value* Broadcast(Value* x, const Ints& sizes) const;
