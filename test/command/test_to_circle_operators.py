@@ -179,6 +179,8 @@ WINDOWS = [
     single("ConvTranspose", IMAGE, weights(4, 1, 3, 2), group=2, dilations=[2, 3]),
     single("ConvTranspose", IMAGE, weights(4, 2, 3, 3), strides=[2, 2], auto_pad="SAME_LOWER"),
     single("ConvTranspose", IMAGE, weights(4, 2, 3, 3), strides=[2, 2], output_shape=[12, 12]),
+    single("ConvTranspose", LINE, weights(4, 2, 1), strides=[3], auto_pad="SAME_UPPER"),
+    single("ConvTranspose", LINE, weights(4, 2, 1), weights(2), strides=[3], output_shape=[27]),
     single("ConvTranspose", LINE, weights(4, 2, 2), weights(2), strides=[3], output_padding=[2]),
     single("ConvTranspose", VOLUME, weights(4, 2, 2, 3, 2), weights(2), strides=[2, 1, 2]),
     single("MaxPool", IMAGE, kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]),

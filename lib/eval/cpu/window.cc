@@ -119,10 +119,10 @@ Window TransposedWindow(const Args& args, const Tensor& x, const Ints& taps) {
       Require(axis.image >= 0, "its pads exceed its result");
       continue;
     }
-    axis.image = shape.empty() ? axis.places * axis.stride : shape[i];
-    // The specification and runtimes agree only on one more element at the end.
-    if (axis.image > full + (shape.empty() ? 0 : 1))
-      Unsupported("negative padding from auto_pad or output_shape");
+    // The specification would pad by a negative amount. ONNX Runtime instead
+    // stops at the full result, or fills a stated shape up at the end.
+    axis.image =
+        shape.empty() ? std::min(axis.places * axis.stride, full) : shape[i];
     // Opset 1 describes the opposite split, but runtimes use this one for all.
     PadToFit(axis, padding, extra[i]);
   }
