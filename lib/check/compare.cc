@@ -21,9 +21,6 @@ namespace {
 
 constexpr char kFirstModel[] = "the first model";
 constexpr char kSecondModel[] = "the second model";
-// Exporters' five-digit constants move GELU by 3e-5. Its erf and tanh forms are
-// 4.7e-4 apart.
-constexpr double kModelTolerance = 5e-5;
 // About a second.
 constexpr double kModelWork = 1 << 29;
 constexpr double kModelFittingWork = 32 * kModelWork;

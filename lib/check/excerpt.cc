@@ -371,12 +371,12 @@ Type Excerpt::InputType(const Leaf& leaf) const {
   return is_sequence ? Type::Sequence(tensor) : tensor;
 }
 
-bool Excerpt::IsShapeOperand(const Value& value) const {
+// Whether it is a shape of which inference knows nothing.
+bool Excerpt::HasFreeElements(const Value& value) const {
   return LengthOfShapeTensor(value.type()) &&
          std::ranges::any_of(nodes_, [&](const Node* node) {
-           return (node->input(0) == &value && TakesShape(*node, 0)) ||
-                  (node->input(1) == &value &&
-                   (TakesShape(*node, 1) || TakesParts(*node, 1)));
+           return (node->input(0) == &value && TakesSizes(*node, 0)) ||
+                  (node->input(1) == &value && TakesSizes(*node, 1));
          });
 }
 
@@ -401,17 +401,12 @@ InputSpace Excerpt::MakeSpace() const {
     if (leaf.data) {
       input.elements = stand_ins_.Apply(*leaf.data);
       if (!input.elements) input.weights = leaf.data;
-    } else if (value.elements() || IsShapeOperand(value)) {
+    } else if (value.elements() || HasFreeElements(value)) {
       input.elements =
           value.elements()
               ? *value.elements()
               : std::vector<Dim>(LengthOfShapeTensor(value.type()).value_or(0));
-      for (Dim& element : *input.elements) {
-        element = stand_ins_.Apply(element);
-        if (element.is_known()) continue;
-        element = Dim::Symbol(absl::StrCat("element ", space.symbols().size()));
-        space.AddSymbol({.dim = element, .is_element = true});
-      }
+      for (Dim& element : *input.elements) element = stand_ins_.Apply(element);
     }
     space.AddInput(std::move(input));
   }

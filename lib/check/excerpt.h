@@ -84,8 +84,8 @@ class Excerpt {
   void Collect(std::vector<const Node*> old_nodes);
   void AddLeaf(const Value& value);
   std::vector<const Node*> WithConnections() const;
-  bool IsShapeOperand(const Value& value) const;
   InputSpace MakeSpace() const;
+  bool HasFreeElements(const Value& value) const;
   Type InputType(const Leaf& leaf) const;
   Module BuildSide(const InputSpace& space, bool is_after) const;
 

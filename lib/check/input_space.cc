@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "graphir/ir/walk.h"
+#include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
@@ -80,6 +80,8 @@ absl::StatusOr<InputSpace> InputSpace::OfModel(const Module& module,
         Within(spec.CheckCanBeMadeUp(), "input ", Quote(spec.key)));
     spec.is_padding_mask = !spec.type.dims().empty() &&
                            absl::StrContainsIgnoreCase(input->name(), "mask");
+    const std::optional<size_t> length = LengthOfShapeTensor(spec.type);
+    if (length && IsTakenAsSizes(*input)) spec.elements.emplace(*length);
     space.AddInput(std::move(spec));
   }
   GRAPHIR_RETURN_IF_ERROR(space.Study(module, signature));
@@ -95,8 +97,12 @@ void InputSpace::AddInput(InputSpec input) {
   for (const Dim dim : input.tensor_type().dims()) {
     for (const Dim symbol : SymbolsIn(dim)) AddSymbol({symbol});
   }
-  for (const Dim dim : input.elements.value_or(std::vector<Dim>())) {
-    for (const Dim symbol : SymbolsIn(dim)) AddSymbol({symbol});
+  for (Dim& element : input.elements ? *input.elements : std::span<Dim>()) {
+    const bool is_free = !element.is_known();
+    if (is_free)
+      element = Dim::Symbol(absl::StrCat("element ", symbols_.size()));
+    for (const Dim symbol : SymbolsIn(element))
+      AddSymbol({.dim = symbol, .is_element = is_free});
   }
   inputs_.push_back(std::move(input));
 }
@@ -115,13 +121,16 @@ absl::Status InputSpace::Study(const Module& module,
     if (found == by_key.end()) continue;
     const Value* value = found->second;
     if (const auto length = lengths.find(value);
-        length != lengths.end() && !input.indexed_length)
+        length != lengths.end() && !input.indexed_length) {
       input.indexed_length = length->second;
+      input.must_be_index = !has_studied_source_;
+    }
     input.is_score_mask |= masks.contains(value);
     input.is_tested_for_nan |= tested.contains(value);
     input.is_filter |= input.type.dims().size() > 1 && IsFilter(*value);
   }
   ForEachNode(module, [&](const Node& node) { StudyNumbers(node); });
+  has_studied_source_ = true;
   return absl::OkStatus();
 }
 
@@ -140,10 +149,12 @@ void InputSpace::StudyNumbers(const Node& node) {
   // In a smaller image, the edge of a window would meet only padding.
   if ((node.op() == ops::kConv || node.op() == ops::kConvTranspose) &&
       node.input(1)) {
-    for (const Dim size : node.input(1)->type().dims() | std::views::drop(2)) {
-      if (size.is_static()) NoteSizeBound(size.size());
+    const std::span<const Dim> dims = node.input(1)->type().dims();
+    for (size_t axis = 2; axis < dims.size(); ++axis) {
+      if (dims[axis].is_static()) NoteSizeBound(dims[axis].size());
     }
   }
+  NoteCast(node);
   for (const NamedAttribute& attribute : node.attributes()) {
     const Attribute& value = attribute.value;
     if (const auto* real = value.get_if<float>()) {
@@ -156,6 +167,24 @@ void InputSpace::StudyNumbers(const Node& node) {
   }
 }
 
+// An integer, be it an input, a size or a count, may outgrow what it is cast
+// to.
+void InputSpace::NoteCast(const Node& node) {
+  const std::optional<CastView> cast = ViewCast(node);
+  if (!cast || !IsInteger(cast->input->type().element_type()) ||
+      !(IsFloat(cast->to) || IsInteger(cast->to)))
+    return;
+  const double count = IsFloat(cast->to) ? 2 / Epsilon(cast->to)
+                                         : std::ldexp(1, BitWidth(cast->to));
+  if (count >= std::ldexp(1, BitWidth(cast->input->type().element_type())))
+    return;
+  NoteConstant(count);
+  if (IsSignedInteger(cast->to)) NoteConstant(count / 2);
+  // Half of some random bools are true.
+  if (count <= kLargestSizeBound / 2.0)
+    NoteSizeBound(2 * static_cast<int64_t>(count));
+}
+
 void InputSpace::NoteConstant(double number) {
   const double magnitude = std::abs(number);
   if (std::isfinite(magnitude) && constants_.size() < kMostNotedConstants &&
@@ -165,7 +194,7 @@ void InputSpace::NoteConstant(double number) {
 
 void InputSpace::NoteSizeBound(int64_t number) {
   if (number >= -kLargestSizeBound && number <= kLargestSizeBound)
-    size_bound_ = std::max(size_bound_, std::abs(number));
+    size_bounds_.insert(std::abs(number));
 }
 
 std::optional<size_t> InputSpace::IndexOf(Dim symbol) const {

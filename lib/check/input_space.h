@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,7 +30,9 @@ struct InputSpec {
 
   // If its elements become indices, the length of the axis that they index.
   std::optional<Dim> indexed_length = {};
-  // Holds 1 for each token and 0 for padding.
+  // The source indexes with them as they are, so it fails on any others.
+  bool must_be_index = false;
+  // Usually holds 1 for each token and 0 for padding.
   bool is_padding_mask = false;
   // Is added to attention scores, or selects among them.
   bool is_score_mask = false;
@@ -65,18 +68,20 @@ class InputSpace {
 
   // Declares a symbol that is not met in the usual way, through AddInput.
   void AddSymbol(const Symbol& symbol);
+  // Gives each unknown element of a shape tensor a symbol of its own.
   void AddInput(InputSpec input);
   // Learns what an entry of `module` does with the inputs, and which constants
-  // it holds. The entry must have these inputs.
+  // it holds. The entry must have these inputs. The source comes first.
   absl::Status Study(const Module& module, const std::string& signature = "");
 
   std::span<const InputSpec> inputs() const { return inputs_; }
   std::span<const Symbol> symbols() const { return symbols_; }
   std::optional<size_t> IndexOf(Dim symbol) const;
-  // The magnitudes of the small constants and the float attributes.
+  // The magnitudes of the small constants and the float attributes, and the
+  // first whole numbers that the results of Casts cannot hold.
   std::span<const double> constants() const { return constants_; }
-  // The largest integer that a size may be compared with; 0 if there is none.
-  int64_t size_bound() const { return size_bound_; }
+  // The integers that a size may be compared with.
+  const std::set<int64_t>& size_bounds() const { return size_bounds_; }
 
   // Nothing if the formula has no value, as for a broadcast of 2 and 3.
   std::optional<int64_t> ValueOf(Dim dim, const Sizes& sizes) const;
@@ -88,13 +93,15 @@ class InputSpace {
  private:
   void NoteConstant(double number);
   void NoteSizeBound(int64_t number);
+  void NoteCast(const Node& node);
   void StudyNumbers(const Node& node);
 
   std::vector<InputSpec> inputs_;
   std::vector<Symbol> symbols_;
   HashMap<Dim, size_t> symbol_indices_;
   std::vector<double> constants_;
-  int64_t size_bound_ = 0;
+  std::set<int64_t> size_bounds_;
+  bool has_studied_source_ = false;
 };
 
 // The symbols that `dim` is a formula of, with repeats.

@@ -21,6 +21,8 @@ namespace {
 
 // What float64 itself may lose on numbers near 1, as in `1 + erf(x)`.
 constexpr double kFloat64Error = 1e-14;
+// In place of the usual tolerance, so that a step in float32 shows.
+constexpr double kFloat64Tolerance = 1e-11;
 // Two equivalent computations round at other places, so either may be the
 // luckier by a few times, and the source may happen to be exact.
 constexpr double kTimesSourceError = 8;
@@ -72,6 +74,22 @@ bool HasLoop(const Module& module) {
   return found;
 }
 
+bool HasFloats(const Module& module) {
+  bool found = false;
+  const auto see = [&](const Value* value) {
+    const ElementType element =
+        value ? value->type().element_type() : ElementType::kBool;
+    found |= !IsInteger(element) && element != ElementType::kBool;
+  };
+  ForEachNode(module, [&](const Node& node) {
+    std::ranges::for_each(node.inputs(), see);
+    std::ranges::for_each(node.outputs(), see);
+  });
+  return found;
+}
+
+}  // namespace
+
 // One tensor of an output, as both sides gave it in their own types.
 struct Part {
   std::string output;
@@ -98,8 +116,6 @@ struct Suspect {
   double allowed = 0;
 };
 
-}  // namespace
-
 // The judging of one set of inputs.
 class Judge::Inquiry {
  public:
@@ -111,6 +127,11 @@ class Judge::Inquiry {
       ScreenOutput(output, datum, result.at(output));
     if (suspects_.empty()) return std::move(judgement_);
 
+    // Integer arithmetic does not round.
+    if (!HasFloats(judge_.source_.module())) {
+      Convict(suspects_, Mismatch::Kind::kValue);
+      return std::move(judgement_);
+    }
     RunInFloat64();
     std::vector<Suspect> wrong;
     std::vector<Suspect> imprecise;
@@ -157,6 +178,11 @@ class Judge::Inquiry {
     }
   }
 
+  double RoundingTolerance(ElementType element) const {
+    return element == ElementType::kF64 ? kFloat64Tolerance
+                                        : judge_.options_.tolerance;
+  }
+
   // Of the last part.
   void ScreenElements(OutputJudgement& verdict) {
     const Tensor& a = parts_.back().source;
@@ -165,7 +191,7 @@ class Judge::Inquiry {
       verdict.has_number = !std::isnan(a.DoubleAt(i));
     if (a.bytes() == b.bytes()) return;
     const bool is_float = IsFloat(a.element_type());
-    const double tolerance = is_float ? judge_.options_.tolerance : 0;
+    const double tolerance = is_float ? RoundingTolerance(a.element_type()) : 0;
     const double typical = is_float ? TypicalMagnitude(a) : 0;
     for (int64_t i = 0; i < a.num_elements(); ++i) {
       const double gap = Distance(a, b, i);
@@ -252,7 +278,8 @@ class Judge::Inquiry {
           std::clamp(b.DoubleAt(i), -largest, largest) - b64->DoubleAt(i));
       // Runtimes' own kernels have errors near epsilon even for tiny results.
       add(imprecise, std::isnan(error) ? HUGE_VAL : error,
-          tolerance + source_error +
+          RoundingTolerance(element) * (std::abs(exact) + typical) +
+              source_error +
               kEpsilonsOfResult * Epsilon(element) *
                   (std::abs(exact) + std::max(typical, 1.0)));
     }

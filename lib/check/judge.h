@@ -67,6 +67,11 @@ struct Judgement {
   void Merge(const Judgement& other);
 };
 
+// For Judge::Options::tolerance. Float32 rounds by 6e-8, which adds up over
+// long sums, and over the layers of a model. GELU's two forms are 4.7e-4 apart.
+inline constexpr double kSiteTolerance = 1e-5;
+inline constexpr double kModelTolerance = 5e-5;
+
 class Judge {
  public:
   struct Options {

@@ -13,8 +13,6 @@ namespace {
 using Outcome = Verdict::Outcome;
 using Detail = Excerpt::Detail;
 
-// Float32 rounds by 6e-8, which adds up over long sums.
-constexpr double kSiteTolerance = 1e-5;
 // About 20 ms.
 constexpr double kSiteWork = 1 << 23;
 // Enough for a loop to have a first, a middle and a last trip.
@@ -152,8 +150,13 @@ Verdict RewriteChecker::Run(const Excerpt& excerpt, const Attempt& attempt) {
   if (!found.ok()) return Unchecked(found.status());
 
   if (std::optional<Failure>& failure = found->failure) {
+    // What is shrunk must still fail when the sides are compared as models.
+    Judge replay(
+        judge.source(), judge.result(),
+        {.tolerance = kModelTolerance, .keeps_nan = attempt.keeps_nan});
     if (attempt.is_last)
-      failure = Shrink(*std::move(failure), sides->space, judge, 4 * kSiteWork);
+      failure =
+          Shrink(*std::move(failure), sides->space, replay, 4 * kSiteWork);
     std::string reason = Describe(*failure, sides->space, excerpt.InputNames());
     return {Outcome::kFailed, std::move(reason),
             std::make_shared<const Evidence>(*std::move(sides),

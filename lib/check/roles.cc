@@ -165,14 +165,22 @@ bool IsFilter(const Value& value) {
   return false;
 }
 
-bool TakesParts(const Node& node, size_t index) {
-  return index == 1 && IsOneOf(node, {"Split", "SplitToSequence", "SPLIT_V"});
-}
-
 bool TakesShape(const Node& node, size_t index) {
   return index == 0
              ? IsOneOf(node, {"ConstantOfShape", "FILL"})
              : IsOneOf(node, {"Expand", "Reshape", "BROADCAST_TO", "RESHAPE"});
+}
+
+bool TakesSizes(const Node& node, size_t index) {
+  return TakesShape(node, index) ||
+         (index == 1 && IsOneOf(node, {"Split", "SplitToSequence", "SPLIT_V"}));
+}
+
+bool IsTakenAsSizes(const Value& value) {
+  for (const Use& use : value.uses()) {
+    if (use.user() && TakesSizes(*use.user(), use.index())) return true;
+  }
+  return false;
 }
 
 }  // namespace graphir::check

@@ -28,10 +28,11 @@ const Node* FindRandomNode(const Module& module);
 // Whether a matrix product or a convolution takes it as its weights.
 bool IsFilter(const Value& value);
 
-// Whether input `index` of `node` lists the sizes of the parts that it cuts.
-bool TakesParts(const Node& node, size_t index);
 // Whether input `index` of `node` lists the sizes of its result.
 bool TakesShape(const Node& node, size_t index);
+// The same, or the sizes of the parts that it cuts.
+bool TakesSizes(const Node& node, size_t index);
+bool IsTakenAsSizes(const Value& value);
 
 }  // namespace graphir::check
 

@@ -22,14 +22,17 @@ namespace {
 // then flips in a disturbed run wherever rounding flips it.
 constexpr int kDisturbedBits = 35;  // Of a double's 52.
 constexpr double kLeastDisturbance = 0x1p-17;
+constexpr double kDisturbanceInUlps = 64;
 // For 16-bit floats, 64 would hide whole digits.
 constexpr double kNarrowDisturbanceInUlps = 8;
-// As far as a pattern lets a constant be from the number that it stands for,
-// since exporters write as few as five digits.
-constexpr double kLeastScalarError = 1e-4;
+// A pattern lets a constant be twice this far from the number that it stands
+// for, since exporters write as few as five digits. The judge doubles what it
+// measures.
+constexpr double kLeastScalarError = 5e-5;
 // Adding and subtracting a constant that is this many times 1/epsilon, or more,
 // is a way to round.
 constexpr double kLeastRoundingAddend = 0x1p-11;
+constexpr int kMostNodesBetweenAddends = 2;
 
 Tensor MapFloats(const Tensor& tensor, const auto& function) {
   if (tensor.element_type() != ElementType::kF64) return tensor;
@@ -54,10 +57,12 @@ bool IsSmallWhole(double number, ElementType element) {
          std::abs(number) * Epsilon(element) < 1;
 }
 
-// Whether it is a whole number, or a fraction of a few bits.
-bool IsSimple(double number) {
-  constexpr uint64_t kAllButFiveBits = (uint64_t{1} << 47) - 1;
-  return (std::bit_cast<uint64_t>(number) & kAllButFiveBits) == 0 ||
+// Whether it is a whole number, or a fraction that leaves half the digits of
+// `element` unused.
+bool IsSimple(double number, ElementType element) {
+  const int unused_bits = BitWidth(element) == 16 ? 47 : 40;
+  const uint64_t unused = (uint64_t{1} << unused_bits) - 1;
+  return (std::bit_cast<uint64_t>(number) & unused) == 0 ||
          IsSmallWhole(number, ElementType::kF32);
 }
 
@@ -75,18 +80,20 @@ bool MayBeRounded(const Tensor& data) {
 
 // To a grid point that `seed` has shifted. Doing so twice changes nothing, so a
 // number that is only moved from value to value still equals its source.
-double Jittered(double number, uint64_t seed) {
+double Jittered(double number, ElementType element, uint64_t seed) {
   // Below the normal numbers, even float64 has few digits.
   if (std::fpclassify(number) == FP_SUBNORMAL)
     return number +
            std::copysign(std::numeric_limits<double>::denorm_min(), number);
-  if (!std::isnormal(number) || IsSimple(number)) return number;
+  if (!std::isnormal(number) || IsSimple(number, element)) return number;
   constexpr uint64_t kStep = uint64_t{1} << kDisturbedBits;
+  // Each octave is shifted alike, so that half a constant stays its half.
+  constexpr uint64_t kPointsPerOctave = (uint64_t{1} << 52) / kStep;
   const double magnitude = std::abs(number);
   const uint64_t point =
       (std::bit_cast<uint64_t>(magnitude) + kStep / 2) / kStep;
-  const uint64_t bits =
-      point * kStep - kStep / 2 + Random(seed, point).Bits() % kStep;
+  const uint64_t bits = point * kStep - kStep / 2 +
+                        Random(seed, point % kPointsPerOctave).Bits() % kStep;
   return std::copysign(std::bit_cast<double>(bits), number);
 }
 
@@ -126,6 +133,14 @@ bool AddsLargeConstant(const Node& node) {
   });
 }
 
+// The node that computes the first operand that is no constant; else null.
+const Node* VaryingSourceOf(const Node& node) {
+  for (const Value* input : node.inputs()) {
+    if (input && !ViewConstant(*input)) return input->producer();
+  }
+  return nullptr;
+}
+
 // The float types in which the module takes inputs or does arithmetic.
 std::set<ElementType> WorkingTypes(const Module& module) {
   std::set<ElementType> types;
@@ -145,13 +160,20 @@ std::set<ElementType> WorkingTypes(const Module& module) {
 Rounding::Rounding(const Module& module, const Module& other_side) {
   const std::set<ElementType> working = WorkingTypes(module);
   ForEachNode(module, [&](const Node& node) {
-    const Node* inner = node.input(0) ? node.input(0)->producer() : nullptr;
-    if (!inner || !inner->output(0)) return;
-    const std::optional<CastView> cast = ViewCast(*inner);
-    if ((cast && ViewCast(node) && IsFloat(cast->to) &&
-         !working.contains(cast->to)) ||
-        (AddsLargeConstant(*inner) && AddsLargeConstant(node)))
+    const Node* inner = VaryingSourceOf(node);
+    const std::optional<CastView> cast =
+        inner ? ViewCast(*inner) : std::nullopt;
+    if (cast && ViewCast(node) && IsFloat(cast->to) &&
+        !working.contains(cast->to))
       rounded_on_purpose_.insert(inner->output(0));
+    if (!AddsLargeConstant(node)) return;
+    // The rounded number may be clamped before the constant is taken away
+    // again.
+    for (int i = 0; inner && i <= kMostNodesBetweenAddends; ++i) {
+      if (AddsLargeConstant(*inner))
+        rounded_on_purpose_.insert(inner->output(0));
+      inner = VaryingSourceOf(*inner);
+    }
   });
 
   HashSet<size_t> shared;
@@ -191,13 +213,14 @@ Adjustment Rounding::WithRoundedConstants(uint64_t seed) const {
   return [this, seed](const Value& value, const Tensor& tensor) {
     if (rounded_on_purpose_.contains(&value))
       return RoundedToItsType(value, tensor);
+    const ElementType element = FloatTypeOf(value);
     const auto own = own_constants_.find(&value);
     if (own == own_constants_.end()) {
       return MapFloats(tensor, [&](double x) {
-        return attributes_.contains(x) ? x : Jittered(x, seed);
+        return attributes_.contains(x) ? x : Jittered(x, element, seed);
       });
     }
-    const double least = SmallestNormal(FloatTypeOf(value));
+    const double least = SmallestNormal(element);
     return MapFloats(tensor, [&](double x) {
       // Equal constants were rounded the same way, so their errors add up.
       const double sign = Random(seed, std::bit_cast<uint64_t>(x)).Sign();
@@ -216,11 +239,12 @@ Adjustment Rounding::WithRoundedArithmetic(uint64_t seed) const {
     // Exponents, and sizes that were cast to floats, must stay what they are.
     const bool may_be_parameter =
         tensor.rank() <= 1 && tensor.num_elements() <= 8;
+    const ElementType element = FloatTypeOf(value);
     const double reach =
-        std::max(kLeastDisturbance,
-                 kNarrowDisturbanceInUlps * Epsilon(FloatTypeOf(value)));
+        Epsilon(element) * (BitWidth(element) == 16 ? kNarrowDisturbanceInUlps
+                                                    : kDisturbanceInUlps);
     return MapFloats(tensor, [&](double x) {
-      return may_be_parameter && IsSimple(x)
+      return may_be_parameter && IsSimple(x, element)
                  ? x
                  : x * (1 + reach * random.Signed());
     });

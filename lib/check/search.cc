@@ -20,7 +20,8 @@ class Searcher {
       : space_(space), judge_(judge), options_(options) {}
 
   absl::StatusOr<SearchResult> Run() && {
-    GRAPHIR_ASSIGN_OR_RETURN(const Sizes sizes, TryOrdinaryInputs());
+    GRAPHIR_ASSIGN_OR_RETURN(const Sizes fitting, TryOrdinaryInputs());
+    const Sizes sizes = WithResults(fitting);
     std::vector<Recipe> recipes = RecipesFor(space_, sizes, options_.seed);
     recipes.erase(recipes.begin());
     if (options_.lead) recipes.insert(recipes.begin(), *options_.lead);
@@ -33,7 +34,9 @@ class Searcher {
     for (Sizes& edge : EdgeSizes(space_, sizes))
       trials.push_back(
           {std::move(edge), {.seed = options_.seed + trials.size()}});
-    TryWithinBudget(trials, options_.least_edges);
+    // What failed before may have been any of these.
+    TryWithinBudget(trials,
+                    options_.lead ? std::ssize(trials) : options_.least_edges);
     return std::move(result_);
   }
 
@@ -56,6 +59,23 @@ class Searcher {
     most_work_ = std::max(
         options_.work, kTimesOrdinaryWork * (judge_.source().work() - start));
     return trial.sizes;
+  }
+
+  // Numbers show nothing in an empty result, as of a slice that starts past the
+  // end. Returns sizes at which none is empty, if it finds any.
+  Sizes WithResults(const Sizes& sizes) {
+    const auto has_results = [&] {
+      return std::ranges::all_of(result_.total.outputs, [](const auto& output) {
+        return output.second.has_element;
+      });
+    };
+    if (has_results()) return sizes;
+    for (const Sizes& edge : EdgeSizes(space_, sizes)) {
+      if (result_.failure) break;
+      Try({edge, {.seed = options_.seed}}).IgnoreError();
+      if (has_results()) return edge;
+    }
+    return sizes;
   }
 
   void TryWithinBudget(const std::vector<Trial>& trials, int64_t least) {
@@ -85,6 +105,10 @@ class Searcher {
     GRAPHIR_ASSIGN_OR_RETURN(Judgement judgement,
                              judge_.Try(inputs, most_work_));
     ++result_.num_trials;
+    // Rounding errors on extreme inputs are huge, and say nothing.
+    if (trial.recipe.kind != Recipe::Kind::kOrdinary && !judgement.mismatch()) {
+      for (auto& [name, output] : judgement.outputs) output.worst_error = 0;
+    }
     result_.total.Merge(judgement);
     if (judgement.mismatch()) {
       result_.failure = {std::move(inputs), std::move(judgement), trial};

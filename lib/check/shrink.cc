@@ -266,12 +266,18 @@ std::string Describe(const Failure& failure, const InputSpace& space,
       inputs.emplace_back("...");
       break;
     }
-    const bool is_dynamic =
-        !std::ranges::all_of(input.type.dims(), &Dim::is_static);
-    inputs.push_back(absl::StrCat(
-        QuoteUnlessWord(names.empty() ? input.key : names[i]), " = ",
-        DescribeInput(failure.inputs.at(input.key),
-                      is_about_sizes && is_dynamic)));
+    const Datum& datum = failure.inputs.at(input.key);
+    // A dynamic size that could not be shrunk to 1 is part of the cause.
+    const auto goes_without_saying = [&](Dim dim, int64_t size) {
+      return dim.is_static() || (size == 1 && !is_about_sizes);
+    };
+    const bool with_type =
+        datum.tensor() &&
+        !std::ranges::equal(input.type.dims(), datum.tensor()->dims(),
+                            goes_without_saying);
+    inputs.push_back(
+        absl::StrCat(QuoteUnlessWord(names.empty() ? input.key : names[i]),
+                     " = ", DescribeInput(datum, with_type)));
   }
   return absl::StrCat(
       inputs.empty() ? "it" : absl::StrJoin(inputs, ", "), " gives ",

@@ -6,6 +6,7 @@
 #include <iterator>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -31,8 +32,10 @@ constexpr int64_t kLargestFittedSize = 1 << 16;
 constexpr double kMostFittedElements = 1 << 23;
 constexpr double kMostElementsPastBound = 1 << 18;
 // What images, windows and patches usually measure.
-constexpr int64_t kUsualSizes[] = {8,   16,  32,  64,  128,
-                                   224, 256, 384, 512, 1024};
+constexpr int64_t kUsualSizes[] = {8,   16,  32,  56,  64,  112, 128,
+                                   224, 256, 299, 384, 512, 1024};
+constexpr int64_t kLargestSweptSize = 32;
+constexpr int64_t kUsualImageSize = 224;
 
 // A stand-in keeps the true size's remainder by 4, on which the padding of a
 // strided window depends.
@@ -47,6 +50,29 @@ Sizes With(Sizes sizes, const Group& group, int64_t size) {
 
 void AddOnce(auto& list, const auto& item) {
   if (std::ranges::count(list, item) == 0) list.push_back(item);
+}
+
+// Pairs of symbols that may be an image's height and width.
+std::vector<Group> ImageAxes(const InputSpace& space) {
+  constexpr size_t kMostPairs = 2;
+  const auto only_symbol_in = [&](Dim dim) {
+    const std::vector<Dim> symbols = SymbolsIn(dim);
+    return symbols.size() == 1 ? space.IndexOf(symbols.front()) : std::nullopt;
+  };
+  std::vector<Group> pairs;
+  for (const InputSpec& input : space.inputs()) {
+    const std::span<const Dim> dims = input.type.dims();
+    for (size_t axis = dims.size(); dims.size() > 3 && axis-- > 2;) {
+      const std::optional<size_t> width = only_symbol_in(dims[axis]);
+      const std::optional<size_t> height = only_symbol_in(dims[axis - 1]);
+      if (width && height && pairs.size() < kMostPairs &&
+          space.symbols()[*width].true_size +
+                  space.symbols()[*height].true_size ==
+              0)
+        AddOnce(pairs, Group{*height, *width});
+    }
+  }
+  return pairs;
 }
 
 // How far the source got at some sizes.
@@ -147,6 +173,11 @@ class Fitter {
         for_each_group(
             [&](int64_t size) { return size == found ? wanted : 0; });
     }
+    // A small feature map may have any size.
+    for (const Group& image : ImageAxes(space_)) {
+      for (int64_t size = 2; size <= kLargestSweptSize; ++size)
+        changes.push_back(With(probe.sizes, image, size));
+    }
     for (const int64_t usual : kUsualSizes)
       for_each_group([&](int64_t) { return usual; });
     for (const int64_t wanted : probe.numbers) {
@@ -203,14 +234,7 @@ class Fitter {
           std::ranges::all_of(group, is_free))
         AddOnce(groups, group);
     };
-    for (const InputSpec& input : space_.inputs()) {
-      const std::span<const Dim> dims = input.type.dims();
-      for (size_t axis = dims.size(); dims.size() > 3 && axis-- > 2;) {
-        const std::optional<size_t> width = space_.IndexOf(dims[axis]);
-        const std::optional<size_t> height = space_.IndexOf(dims[axis - 1]);
-        if (width && height && groups.size() < 2) add({*height, *width});
-      }
-    }
+    for (const Group& image : ImageAxes(space_)) add(image);
     for (const size_t symbol : probe.suspects) add({symbol});
     for (size_t symbol = 0; symbol < probe.sizes.size(); ++symbol)
       add({symbol});
@@ -357,26 +381,40 @@ std::vector<Sizes> EdgeSizes(const InputSpace& space, const Sizes& sizes) {
   };
   const Sizes ones = With(sizes, all, 1);
   // Twice the bound, as a band of that width lies on both sides of a diagonal.
-  const int64_t past = 2 * space.size_bound() + 1;
-  const auto grown = [&](Sizes edge, const Group& group) {
-    for (const size_t symbol : group) {
-      edge[symbol] = std::max(edge[symbol],
-                              StandIn(space.symbols()[symbol].true_size, past));
+  // If the largest bound costs too much, a lesser one may not.
+  const auto add_past_bound = [&](const Group& group) {
+    const auto grown = [&](Sizes edge, int64_t least) {
+      for (const size_t symbol : group) {
+        const int64_t true_size = space.symbols()[symbol].true_size;
+        edge[symbol] = std::max(
+            sizes[symbol], true_size > 0 ? StandIn(true_size, least) : least);
+      }
+      return edge;
+    };
+    for (const int64_t bound : std::views::reverse(space.size_bounds())) {
+      if (add(grown(sizes, 2 * bound + 1)) || add(grown(ones, bound + 1)))
+        return bound == *space.size_bounds().rbegin();
     }
-    return edge;
+    return false;
   };
-  if (!add(grown(sizes, stand_ins))) {
-    for (const size_t symbol : stand_ins) add(grown(ones, {symbol}));
+  if (!add_past_bound(stand_ins)) {
+    for (const size_t symbol : stand_ins) add_past_bound({symbol});
   }
   add(ones);
   for (const Group& group : groups) {
     add(With(sizes, group, 0));
-    if (past > sizes[group.front()] && !add(With(sizes, group, past)))
-      add(With(ones, group, space.size_bound() + 1));
+    add_past_bound(group);
     add(With(sizes, group, 1));
   }
-  for (const Group& group : groups)
+  // The least image that fits may be a single patch, which hides their order.
+  for (const Group& image : ImageAxes(space)) {
+    add(With(sizes, image, 2 * sizes[image.front()]));
+    add(With(ones, image, kUsualImageSize));
+  }
+  for (const Group& group : groups) {
     add(With(sizes, group, sizes[group.front()] + 1));
+    add(With(sizes, group, 2 * sizes[group.front()]));
+  }
   return edges;
 }
 

@@ -26,9 +26,9 @@ Sizes SmallSizes(const InputSpace& space, int64_t least, Distinct distinct);
 absl::StatusOr<Sizes> FitSizes(const InputSpace& space, Runner& source,
                                int64_t least, double most_work);
 
-// Variations of `sizes`, which put 0, 1, a neighbour, and a size past every
-// constant bound for one symbol or for several. The source need not run on
-// them.
+// Variations of `sizes`, which put 0, 1, a neighbour, the double, and a size
+// past every constant bound for one symbol or for several. The source need not
+// run on them.
 std::vector<Sizes> EdgeSizes(const InputSpace& space, const Sizes& sizes);
 
 }  // namespace graphir::check

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/support/status.h"
+#include "lib/check/landmarks.h"
 #include "lib/check/numbers.h"
 #include "lib/support/errors.h"
 
@@ -22,9 +23,6 @@ using Kind = Recipe::Kind;
 constexpr double kOrdinaryReach = 3;
 // From this scale on, integers cover the whole range of their type.
 constexpr double kHugeScale = 1e6;
-// Products of larger inputs overflow float32 in whichever order they are taken,
-// and every reordering would count as a mistake.
-constexpr double kLargestLandmark = 1e12;
 constexpr int64_t kMostElementsOfParameter = 8;
 constexpr int kSequenceLength = 3;
 
@@ -41,17 +39,23 @@ constexpr Recipe kRecipes[] = {
     {Kind::kScaled, 1e-9},
     {Kind::kOneSided, 1},
     {Kind::kEachItsOwnWay},
+    {Kind::kDerivedLandmarks},
     {Kind::kScaled, 6},
     {Kind::kScaled, 1e-4},
     {Kind::kScaled, 2e3},
     {Kind::kTied},
     {Kind::kFlat, 0},
-    {Kind::kShifted, 300},
+    {Kind::kNearlyTied},
+    {Kind::kScaledElements},
+    {Kind::kCancelling},
+    {Kind::kShifted, 1e4},
     {Kind::kShifted, -300},
     {Kind::kOneSided, 1e3},
     {Kind::kOneSided, 1e-15},
     {Kind::kOneSided, -1},
     {Kind::kFlat, 0.7},
+    {Kind::kFlat, 1000.1},
+    {Kind::kFlat, kHugeScale},
 };
 constexpr double kRowScales[] = {30, 1e-6, 1e3, 1e-2, 8, 1e-10, 1e5, 0.2};
 
@@ -60,23 +64,20 @@ const auto& Pick(const Range& choices, Random& random) {
   return choices[random.Below(std::size(choices))];
 }
 
-// The constants come first, as inputs with few elements take them in turn.
-std::vector<double> LandmarksOf(const InputSpace& space, ElementType element) {
-  const double step = IsFloat(element) ? Epsilon(element) : 0;
-  std::vector<double> landmarks;
-  const auto add = [&](std::initializer_list<double> numbers) {
-    for (const double number : numbers) {
-      if (std::abs(number) <= kLargestLandmark || !IsFloat(element))
-        landmarks.insert(landmarks.end(), {number, -number});
-    }
-  };
-  for (const double c : space.constants()) {
-    add({c, c - 1, c + 1, 2 * c});
-    if (step > 0) add({c * (1 - step), c * (1 + step), c / 2, c + 0.5});
-  }
-  add({0, 1, 2, 3});
-  if (step > 0) add({0, 0.5, 1.5, 2.5, 6});
-  return landmarks;
+bool IsDrawn(const InputSpec& input) {
+  return !input.elements && !input.weights;
+}
+
+bool IsLandmarks(Kind kind) {
+  return kind == Kind::kLandmarks || kind == Kind::kDerivedLandmarks;
+}
+
+std::vector<double> LandmarksOf(const InputSpace& space, Kind kind,
+                                ElementType element) {
+  std::vector<double> derived;
+  if (kind == Kind::kDerivedLandmarks)
+    derived = DerivedLandmarks(space.constants());
+  return derived.empty() ? Landmarks(space.constants(), element) : derived;
 }
 
 // Draws the elements of one tensor.
@@ -95,21 +96,29 @@ class Drawer {
         random_(trial.recipe.seed,
                 trial.recipe.kind == Kind::kTied ? 0 : stream),
         recipe_(OwnRecipe(trial.recipe)) {
-    if (recipe_.kind == Kind::kLandmarks)
-      landmarks_ = LandmarksOf(space, element_);
+    if (IsLandmarks(recipe_.kind))
+      landmarks_ = LandmarksOf(space, recipe_.kind, element_);
   }
 
   absl::StatusOr<Tensor> Draw() {
     if (input_.elements) return ShapeTensor();
     if (input_.weights) return Weights();
-    if (input_.is_padding_mask)
+    if (input_.is_padding_mask && KeepsToUsualValues())
       return Fill([&](int64_t i) { return IsPadding(i) ? 0.0 : 1.0; });
     if (IsFloat(element_)) return Fill([&](int64_t i) { return Float(i); });
     if (element_ == ElementType::kBool)
       return Fill([&](int64_t i) { return Bool(i) ? 1.0 : 0.0; });
-    if (input_.indexed_length && IsInteger(element_)) return Indices();
-    if (IsInteger(element_)) return Fill([&](int64_t i) { return Integer(i); });
-    return Opaque();
+    if (!IsInteger(element_)) return Opaque();
+    if (!input_.indexed_length)
+      return Fill([&](int64_t i) { return Integer(i); });
+    const Tensor indices = Indices();
+    if (input_.must_be_index || KeepsToUsualValues()) return indices;
+    // The source guards them. One odd index at a time, lest it fail on another.
+    const int64_t odd =
+        IsLandmarks(recipe_.kind)
+            ? InRange(landmarks_[recipe_.seed % landmarks_.size()])
+            : Integer(0);
+    return Fill([&](int64_t i) { return i == 0 ? odd : indices.IntAt(i); });
   }
 
  private:
@@ -127,9 +136,20 @@ class Drawer {
     return is_ordinary ? Recipe{.seed = recipe.seed} : recipe;
   }
 
+  // For an input that usually holds only some numbers, but may hold any.
+  bool KeepsToUsualValues() const {
+    return recipe_.kind == Kind::kOrdinary ||
+           recipe_.kind == Kind::kScaledRows || recipe_.kind == Kind::kTied ||
+           (recipe_.kind == Kind::kScaled && recipe_.scale < kHugeScale);
+  }
+
   Tensor Fill(const auto& number_at) const {
     std::vector<decltype(number_at(0))> numbers(count_);
-    for (int64_t i = 0; i < count_; ++i) numbers[i] = number_at(i);
+    for (int64_t i = 0; i < count_; ++i) {
+      const bool cancels = recipe_.kind == Kind::kCancelling && i % 2 == 1 &&
+                           IsDrawn(input_) && !input_.indexed_length;
+      numbers[i] = cancels ? -numbers[i - 1] : number_at(i);
+    }
     if constexpr (std::is_same_v<decltype(number_at(0)), double>) {
       return Tensor::FromDoubles(element_, dims_, numbers);
     } else {
@@ -173,17 +193,29 @@ class Drawer {
     return Turn(i) % 4 == 0 || Turn(i) % 4 == (is_left ? 1 : 2);
   }
 
-  double Scale(int64_t i) const {
+  double Scale(int64_t i) {
+    if (recipe_.kind == Kind::kScaledElements) return Pick(kRowScales, random_);
     return recipe_.kind == Kind::kScaledRows
                ? kRowScales[Turn(i) % std::size(kRowScales)]
                : recipe_.scale;
   }
 
   double Landmark(int64_t i) {
-    // Taken in turn, none is missed; other inputs must not keep in step.
-    return is_first_ && count_ < std::ssize(landmarks_)
-               ? landmarks_[(recipe_.seed * count_ + i) % landmarks_.size()]
-               : Pick(landmarks_, random_);
+    // Taken in turn, none is missed. Other inputs must not keep in step, and
+    // often leave the first as it is in a sum or a product.
+    if (is_first_)
+      return landmarks_[(recipe_.seed * count_ + i) % landmarks_.size()];
+    const double neutral = random_.Below(2) == 0 ? 0 : 1;
+    return random_.Sign() > 0 ? neutral : Pick(landmarks_, random_);
+  }
+
+  // The same for all inputs of a trial: a power of two near the end of the
+  // range.
+  double LargeNumber() const {
+    const int bits = IsFloat(element_)
+                         ? std::min(BitWidth(element_) / 2 - 1, 30)
+                         : std::min(BitWidth(element_) - 2, 40);
+    return std::ldexp(1, bits);
   }
 
   double Float(int64_t i) {
@@ -201,9 +233,13 @@ class Drawer {
       case Kind::kShifted:
         return scale + reach * unit;
       case Kind::kFlat:
-        return scale;
+        return std::min(scale, largest);
       case Kind::kLandmarks:
+      case Kind::kDerivedLandmarks:
         return std::clamp(Landmark(i), -largest, largest);
+      case Kind::kNearlyTied:
+        return LargeNumber() *
+               (1 + Epsilon(element_) * static_cast<double>(random_.Below(3)));
       case Kind::kMasked: {
         const double fills[] = {-HUGE_VAL, -largest, -1e4};
         const double fill = fills[Turn(i) / 4 % std::size(fills)];
@@ -223,6 +259,10 @@ class Drawer {
     if (recipe_.kind == Kind::kMasked)
       return IsHidden(i) == (Turn(i) / 4 % 2 == 0);
     if (recipe_.kind == Kind::kFlat) return recipe_.scale != 0;
+    // A row holds as many trues as some constant.
+    if (recipe_.kind == Kind::kLandmarks && row_length_ > 1)
+      return static_cast<double>(i % row_length_) <
+             std::abs(landmarks_[2 * Turn(i) % landmarks_.size()]);
     // A lone condition is true in one trial and false in the next.
     return count_ == 1 ? recipe_.seed % 2 == 0 : random_.Sign() > 0;
   }
@@ -234,14 +274,20 @@ class Drawer {
     const bool may_count_from_end =
         IsSignedInteger(element_) &&
         (recipe_.kind == Kind::kLandmarks || recipe_.scale < 0);
-    return Fill([&](int64_t) {
-      const int64_t index = random_.Below(length);
+    // In a long table, indices would hardly ever repeat or reach the end.
+    const bool repeats =
+        recipe_.kind != Kind::kOrdinary && recipe_.seed % 2 == 0;
+    const int64_t usual = random_.Below(length);
+    return Fill([&](int64_t i) {
+      const int64_t index = i == count_ - 1 && !repeats ? length - 1
+                            : repeats && i % 4 != 3     ? usual
+                                                        : random_.Below(length);
       return may_count_from_end && random_.Sign() < 0 ? index - length : index;
     });
   }
 
-  // Only kLandmarks, kFlat and the small scales give 0, so that the others can
-  // test a divisor.
+  // Only the landmarks, kFlat and the small scales give 0, so that the others
+  // can test a divisor.
   int64_t Integer(int64_t i) {
     const int64_t count = 1 + random_.Below(3);
     const double scale = Scale(i);
@@ -256,7 +302,10 @@ class Drawer {
           return InRange(static_cast<double>(random_.Below(9) - 4));
         [[fallthrough]];
       case Kind::kScaledRows:
+      case Kind::kScaledElements:
         return InRange(Sign() * up_to_scale());
+      case Kind::kNearlyTied:
+        return InRange(LargeNumber()) + random_.Below(16);
       case Kind::kOneSided:
         return InRange(std::copysign(up_to_scale(), scale));
       case Kind::kShifted:
@@ -264,6 +313,7 @@ class Drawer {
       case Kind::kFlat:
         return InRange(std::ceil(scale));
       case Kind::kLandmarks:
+      case Kind::kDerivedLandmarks:
         return InRange(Landmark(i));
       case Kind::kMasked:
         return IsHidden(i) ? 0 : 1;
@@ -315,27 +365,28 @@ class Drawer {
   std::vector<double> landmarks_;
 };
 
-bool IsDrawn(const InputSpec& input) {
-  return !input.elements && !input.weights;
-}
-
-// How many elements the largest input should have had, over all repeats of a
+// How many elements an input should have had, over all repeats of a
 // recipe. 0 if the recipe does not apply.
 double WantedElements(const InputSpace& space, Kind kind) {
   const auto any_is = [&](bool InputSpec::* role) {
     return std::ranges::any_of(space.inputs(), role);
   };
+  const auto num_drawn = std::ranges::count_if(space.inputs(), IsDrawn);
   switch (kind) {
     case Kind::kLandmarks:
-      return 2.0 * LandmarksOf(space, ElementType::kF32).size();
+    case Kind::kDerivedLandmarks:
+      return (num_drawn > 1 ? 8.0 : 1.0) *
+             LandmarksOf(space, kind, ElementType::kF32).size();
     case Kind::kMasked:
       return any_is(&InputSpec::is_score_mask) ? HUGE_VAL : 0;
     case Kind::kNonFinite:
       return any_is(&InputSpec::is_tested_for_nan) ? 8 : 0;
     case Kind::kEachItsOwnWay:
+      return num_drawn > 1 ? HUGE_VAL : 0;
     case Kind::kTied:
-      if (std::ranges::count_if(space.inputs(), IsDrawn) < 2) return 0;
-      return kind == Kind::kTied ? 8 : HUGE_VAL;
+      return num_drawn > 1 ? 128 : 0;
+    case Kind::kNearlyTied:
+    case Kind::kScaledElements:
     case Kind::kOrdinary:
       return 32;
     default:
@@ -352,10 +403,14 @@ std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
   // of one row takes this many to meet each fill in each place.
   constexpr int kRepeatsForVariety = 12;
   double largest = 0;
+  double smallest = HUGE_VAL;
   for (const InputSpec& input : space.inputs()) {
     const std::optional<Ints> dims = space.DimsOf(input, sizes);
-    if (dims && IsDrawn(input))
-      largest = std::max<double>(largest, CountElements(*dims).value_or(0));
+    if (!dims || !IsDrawn(input)) continue;
+    const auto count = static_cast<double>(CountElements(*dims).value_or(0));
+    largest = std::max(largest, count);
+    const bool is_guarded_index = input.indexed_length && !input.must_be_index;
+    smallest = std::min(smallest, is_guarded_index ? 1 : std::max(count, 1.0));
   }
   // With nothing to draw, only the weights vary.
   if (largest == 0) return {{.seed = seed}, {.seed = seed + 1}};
@@ -363,10 +418,14 @@ std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
   std::vector<std::pair<int, Recipe>> rounds;
   for (Recipe recipe : kRecipes) {
     const double wanted = WantedElements(space, recipe.kind);
-    const int repeats = std::isinf(wanted)
-                            ? kRepeatsForVariety
-                            : static_cast<int>(std::min(
-                                  std::ceil(wanted / largest), kMostRepeats));
+    const int repeats =
+        std::isinf(wanted)
+            ? kRepeatsForVariety
+            : static_cast<int>(
+                  std::min(std::ceil(wanted / (recipe.kind == Kind::kLandmarks
+                                                   ? smallest
+                                                   : largest)),
+                           kMostRepeats));
     for (int round = 0; round < repeats; ++round) {
       recipe.seed = seed + rounds.size();
       rounds.emplace_back(round, recipe);

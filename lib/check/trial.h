@@ -16,17 +16,21 @@ namespace graphir::check {
 // How the elements of the inputs are drawn.
 struct Recipe {
   enum class Kind : uint8_t {
-    kOrdinary,       // Floats of both signs below 3; integers from 1 to 3.
-    kScaled,         // Of both signs, up to 3 times the scale.
-    kOneSided,       // The same, with the sign of the scale.
-    kShifted,        // Ordinary numbers plus the scale.
-    kFlat,           // The scale itself.
-    kScaledRows,     // Each row has a scale of its own, from tiny to large.
-    kLandmarks,      // Zero, halves, and the site's constants and neighbours.
-    kTied,           // All inputs draw the same numbers.
-    kMasked,         // Masks hide parts of rows, and whole rows.
-    kNonFinite,      // NaN and the infinities, for inputs tested for them.
-    kEachItsOwnWay,  // Each input follows a recipe of its own.
+    kOrdinary,        // Floats of both signs below 3; integers from 1 to 3.
+    kScaled,          // Of both signs, up to 3 times the scale.
+    kOneSided,        // The same, with the sign of the scale.
+    kShifted,         // Ordinary numbers plus the scale.
+    kFlat,            // The scale itself.
+    kScaledRows,      // Each row has a scale of its own, from tiny to large.
+    kScaledElements,  // Each element has.
+    kLandmarks,       // Zero, halves, and the constants with their neighbours.
+    kDerivedLandmarks,  // Sums, products and ratios of the constants.
+    kTied,              // All inputs draw the same numbers.
+    kNearlyTied,        // One large number, give or take its last digit.
+    kCancelling,        // Each number is followed by its negative.
+    kMasked,            // Masks hide parts of rows, and whole rows.
+    kNonFinite,         // NaN and the infinities, for inputs tested for them.
+    kEachItsOwnWay,     // Each input follows a recipe of its own.
   };
 
   Kind kind = Kind::kOrdinary;

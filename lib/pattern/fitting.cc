@@ -102,12 +102,11 @@ const Expr* FirstNameWithin(const Expr& expr) {
   return nullptr;
 }
 
-Sample WithDynamicBatch(const Sample& sample) {
-  const Type* type = std::get_if<Type>(&sample);
-  if (!type || type->dims().size() < 2) return sample;
-  std::vector<Dim> dims(type->dims().begin(), type->dims().end());
-  dims.front() = Dim::Symbol("n");
-  return Type::Tensor(type->element_type(), std::move(dims));
+Type WithDynamicAxis(const Type& type, bool is_first) {
+  if (type.dims().empty()) return type;
+  std::vector<Dim> dims(type.dims().begin(), type.dims().end());
+  (is_first ? dims.front() : dims.back()) = Dim::Symbol("n");
+  return Type::Tensor(type.element_type(), std::move(dims));
 }
 
 }  // namespace
@@ -140,7 +139,7 @@ std::optional<SelfTestOptions> Fitter::Fit(const InstanceSpec& spec) {
   for (int i = 0; best_score != kFits; ++i) {
     if (i == kMostInstancesForOneFit || num_instances_ > kMostInstancesInAll)
       return std::nullopt;
-    SelfTestOptions next = Changed(best);
+    SelfTestOptions next = Changed(best, spec.element);
     if (const int score = Score(spec, next); score > best_score) {
       best = std::move(next);
       best_score = score;
@@ -154,14 +153,16 @@ std::optional<SelfTestOptions> Fitter::Vary(const InstanceSpec& spec,
   for (int i = 0; i < kMostInstancesForOneVariation &&
                   num_instances_ <= kMostInstancesInAll;
        ++i) {
-    SelfTestOptions next = Changed(fitting);
+    SelfTestOptions next = Changed(fitting, spec.element);
     if (OneIn(2)) {
+      const bool is_first = OneIn(2);
       const Instance instance = BuildInstance(definition_, spec, next);
       for (const Value* input : instance.module.main().inputs()) {
         const std::string& name = input->name();
         if (!given_.inputs.contains(name) && !OneIn(4) &&
             std::ranges::count(definition_.names, name) > 0)
-          next.inputs.insert_or_assign(name, WithDynamicBatch(input->type()));
+          next.inputs.insert_or_assign(
+              name, WithDynamicAxis(input->type(), is_first));
       }
     }
     if (Score(spec, next) != kFits) continue;
@@ -213,10 +214,10 @@ int Fitter::Score(const InstanceSpec& spec, const SelfTestOptions& options) {
   return Explain(rule_, module).matches.empty() ? score + 2 : kFits;
 }
 
-SelfTestOptions Fitter::Changed(SelfTestOptions options) {
+SelfTestOptions Fitter::Changed(SelfTestOptions options, ElementType element) {
   for (const Expr* call : calls_) {
     if (OneIn(calls_.size() + 1) || OneIn(calls_.size() + 1))
-      DrawOperands(*call, options);
+      DrawOperands(*call, element, options);
   }
   for (const std::string& name : scalars_) {
     if (OneIn(2)) {
@@ -230,7 +231,8 @@ SelfTestOptions Fitter::Changed(SelfTestOptions options) {
   return options;
 }
 
-void Fitter::DrawOperands(const Expr& call, SelfTestOptions& options) {
+void Fitter::DrawOperands(const Expr& call, ElementType element,
+                          SelfTestOptions& options) {
   const Signature& signature = Signatures()[random_() % Signatures().size()];
   for (size_t i = 0; i < call.operands.size(); ++i) {
     const Expr& operand = call.operands[i].expr();
@@ -243,7 +245,7 @@ void Fitter::DrawOperands(const Expr& call, SelfTestOptions& options) {
     if (name->kind == Expr::Kind::kScalar) {
       const Tensor* data = std::get_if<Tensor>(&sample);
       if (!data || data->num_elements() != 1) continue;
-    } else if (!Passes(sample, {&guard, 1})) {
+    } else if (!Passes(InElementType(sample, element), {&guard, 1})) {
       sample = AsConstant(sample, i);
     }
     options.inputs.insert_or_assign(name->name, std::move(sample));

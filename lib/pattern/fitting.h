@@ -32,8 +32,9 @@ class Fitter {
   int Score(const InstanceSpec& spec, const SelfTestOptions& options);
   void SetToWhatFits(const std::string& attribute, const InstanceSpec& spec,
                      SelfTestOptions& options);
-  SelfTestOptions Changed(SelfTestOptions options);
-  void DrawOperands(const Expr& call, SelfTestOptions& options);
+  SelfTestOptions Changed(SelfTestOptions options, ElementType element);
+  void DrawOperands(const Expr& call, ElementType element,
+                    SelfTestOptions& options);
   void DrawAttribute(const std::string& name, SelfTestOptions& options);
   double DrawNumber(const std::string& name);
   bool OneIn(uint64_t count) { return random_() % count == 0; }

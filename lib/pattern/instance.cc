@@ -163,8 +163,8 @@ class InstanceBuilder {
       sample = FindSample(guards, spec_.element, salt);
     }
     if (!sample || !Passes(*sample, guards)) {
-      Fail("nothing that was tried passes the guard of '", expr.name,
-           "'; give it in SelfTestOptions::inputs");
+      instance_.status.Update(absl::NotFoundError(absl::StrCat(
+          "nothing that was tried passes the guard of '", expr.name, "'")));
     }
     return sample.value_or(Type::Tensor(spec_.element, {}));
   }

@@ -91,7 +91,7 @@ class Tester {
         built |= TestSpellings({choices, element, options_.opset}, fits);
       if (built) continue;
       const Instance first =
-          Build({choices, options_.element_types.front(), options_.opset});
+          Build({choices, FirstTypeThatPassesGuards(choices), options_.opset});
       // Such as the short form of an Optional that is the whole pattern.
       if (first.roots.size() < definition_.patterns.size()) continue;
       report_.problems.push_back({Problem::Kind::kNotBuilt,
@@ -117,9 +117,9 @@ class Tester {
       if (const auto valid = AtValidOpset({choices, element, given_.opset}))
         specs.push_back(*valid);
     }
-    specs.push_back({choices, given_.element_types.front(), given_.opset});
-    specs.push_back({choices, given_.element_types.front(),
-                     std::min(given_.opset, kLastOpsetOfAxesAttributes)});
+    for (const int64_t opset :
+         {given_.opset, std::min(given_.opset, kLastOpsetOfAxesAttributes)})
+      specs.push_back({choices, FirstTypeThatPassesGuards(choices), opset});
     for (const InstanceSpec& spec : specs) {
       if (std::optional<SelfTestOptions> fitting = fitter_.Fit(spec)) {
         options_ = *std::move(fitting);
@@ -127,6 +127,14 @@ class Tester {
       }
     }
     return false;
+  }
+
+  ElementType FirstTypeThatPassesGuards(const Choices& choices) const {
+    for (const ElementType element : given_.element_types) {
+      if (!absl::IsNotFound(Build({choices, element, given_.opset}).status))
+        return element;
+    }
+    return given_.element_types.front();
   }
 
   std::optional<InstanceSpec> AtValidOpset(InstanceSpec spec) const {

@@ -65,6 +65,31 @@ TEST_CASE("a mistake is stopped, with the least input that shows it") {
        "x = f32[0, 2, 4] gives an error"},
       {"(a, b) { match a + b * 0 replace a }", "%a: f32[n], %b: f32[m]",
        "%z = Mul(%b, 0.0) %y = Add(%a, %z)", "against f32[1]"},
+      // At small sizes the result is empty.
+      {"(x, s, e) { match Clip(Slice(x, s, e), 0, 6) replace Relu(Slice(x, s, "
+       "e)) }",
+       "%x: f32[n]",
+       "%s = Slice(%x, i64[1] {20}, i64[1] {30}) %y = Clip(%s, 0.0, 6.0)",
+       "x = f32[21] of 7 gives 6 against 7"},
+      {"(x, a, b) { match Greater(x - a, b) replace GreaterOrEqual(x - a, b) }",
+       "%x: f32[8]", "%d = Sub(%x, 10.0) %y = Greater(%d, 27.0)",
+       "x = 37 gives false against true"},
+      {"(x) { match Round(x * 255) replace Floor(x * 255 + 0.5) }",
+       "%x: f32[8]", "%m = Mul(%x, 255.0) %y = Round(%m)", " against "},
+      {"(t, i, n) { match Gather(t, Min(i, n)) replace Gather(t, i) }",
+       "%t: f32[8], %i: i64[3]", "%m = Min(%i, 7) %y = Gather(%t, %m)",
+       "i = 8, t = 0 gives an error"},
+      {"(a, b) { match Less(a, b) replace Less(Cast(a) {to = 1}, Cast(b) {to = "
+       "1}) }",
+       "%a: i64[8], %b: i64[8]", "%y = Less(%a, %b)",
+       "gives true against false"},
+      {"(x) { match Abs(Size(x)) replace Cast(Cast(Size(x)) {to = 2}) {to = 7} "
+       "}",
+       "%x: f32[n]", "%s = Size(%x) %y = Abs(%s)",
+       "x = f32[256] of 0 gives 256 against 0"},
+      {"(x) { match Sqrt(x) replace Cast(Pow(Cast(x) {to = 1}, 0.5)) {to = 11} "
+       "}",
+       "%x: f64[8]", "%y = Sqrt(%x)", "by overflow or lost precision"},
       // The site is tried small, but not so small as to hide the band.
       {"(x) { match Trilu(x, i64[] {-100}) replace x }", "%x: f32[300, 300]",
        "%y = Trilu(%x, i64[] {-100})", "x = 1 gives 0 against 1"},
@@ -122,6 +147,9 @@ TEST_CASE("a right rewrite passes at every seed") {
        "%p = MatMul(%x, %a) %q = MatMul(%x, %b) %y = Add(%p, %q)"},
       {"(x) { match Floor(x / 3) replace -Ceil(x * (-1 / 3)) }", "%x: f32[64]",
        "%d = Div(%x, 3) %y = Floor(%d)"},
+      // The sign of a zero is not covered.
+      {"(x) { match Pow(x, -0.5) replace Exp(-0.5 * Log(x)) }", "%x: f32[8]",
+       "%y = Pow(%x, -0.5)"},
       {"(x) { match Neg(Neg(x)) replace x }", "%x: i8[n]",
        "%n = Neg(%x) %y = Neg(%n)"},
   }));

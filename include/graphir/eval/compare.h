@@ -25,7 +25,8 @@ namespace graphir {
 
 struct OutputComparison {
   std::string name;  // After its signature and a slash, in another entry graph.
-  // The largest absolute difference of an element, over all trials.
+  // The largest absolute difference of an element, over the given inputs, or
+  // over the ordinary ones and the counterexample.
   double worst_error = 0;
   // Empty if it agrees; otherwise where and how it does not.
   std::string mismatch = {};
