@@ -41,6 +41,7 @@ ELEMENTWISE = [
     single("QuickGelu", (3, 5), domain="com.microsoft"),
     single("FastGelu", (3, 5), weights(5), domain="com.microsoft"),
     single("PRelu", IMAGE, weights(4, 1, 1)),
+    single("PRelu", (1,), (4,)),
     single("Round", fed([-2.5, -0.5, 0.5, 1.5, 2.4], "f")),
     single("Clip", (3, 5), None, ()),
     single("Clip", LONG, -6, 7),

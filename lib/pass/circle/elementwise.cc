@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "graphir/ops/views.h"
+#include "lib/ops/builtin_ops.h"
 #include "lib/pass/circle/writer.h"
 
 namespace graphir::circle::lowering {
@@ -144,6 +146,19 @@ Values LowerLeakyRelu(Writer& w) {
       w.Map("LEAKY_RELU", {w.input(0)}, {{"alpha", w.Float("alpha", 0.01F)}})};
 }
 
+// ONNX Runtime lets the slope be the larger operand, and LiteRT does not.
+Values LowerPRelu(Writer& w) {
+  Values inputs = Operands(w, 2);
+  if (IsStatic(inputs[0]->type()) && IsStatic(inputs[1]->type())) {
+    Ints sizes;
+    for (const Dim dim :
+         BroadcastDims(inputs[0]->type().dims(), inputs[1]->type().dims()))
+      sizes.push_back(dim.size());
+    inputs[0] = w.Broadcast(inputs[0], sizes);
+  }
+  return {w.Map("PRELU", std::move(inputs))};
+}
+
 Values LowerGelu(Writer& w) {
   const std::string form = w.String("approximate", "none");
   w.ExpectWellFormed(form == "none" || form == "tanh");
@@ -217,7 +232,7 @@ Table ElementwiseRows() {
       {"Neg", Twin("NEG", 1)},
       {"Not", Twin("LOGICAL_NOT", 1)},
       {"Or", Twin("LOGICAL_OR", 2)},
-      {"PRelu", Twin("PRELU", 2)},
+      {"PRelu", LowerPRelu},
       {"Pow", LowerPow},
       {"Reciprocal", LowerReciprocal},
       {"Relu", LowerRelu},
