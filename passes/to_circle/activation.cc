@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "passes/to_circle/site.h"
 
 namespace graphir::to_circle {
@@ -66,9 +67,19 @@ Values BiasedGelu(Site& s, const char* form) {
   return {s.Call("Gelu", {x}, {{"approximate", form}})};
 }
 
+// Whether it is a matrix product, perhaps scaled by a number.
+bool IsScores(const Value* value) {
+  const Node* source = value ? value->producer() : nullptr;
+  if (source && (source->op() == ops::kMul || source->op() == ops::kDiv) &&
+      source->input(0) && source->input(1) && ViewScalar(*source->input(1)))
+    source = source->input(0)->producer();
+  return source && source->op() == ops::kMatMul;
+}
+
 // PyTorch finds the rows of attention that are masked whole by the NaNs which
 // Softmax makes of -inf. LiteRT's ADD turns -inf into the least float, so those
-// rows must be found in the mask itself.
+// rows are found in the mask itself. KeepInfinities handles any other sum, at a
+// higher cost.
 Values IsNanOfMaskedSoftmax(Site& s) {
   Value* shares = s.input(0);
   const Node* softmax = shares->producer();
@@ -79,22 +90,18 @@ Values IsNanOfMaskedSoftmax(Site& s) {
   const int64_t rank = std::ssize(SizesOf(shares));
   const int64_t from_end = s.Axis(stated ? *stated : -1) - rank;
   if (!sum || sum->op() != ops::kAdd) return {};
+  const bool scores_come_first = IsScores(sum->input(0));
+  if (!scores_come_first && !IsScores(sum->input(1))) return {};
+  Value* mask = sum->input(scores_come_first ? 1 : 0);
+  Require(mask != nullptr);
   s.Cover(*softmax);
   s.Cover(*sum);
-  Value* found = s.Call("Not", {s.Call("Equal", {shares, shares})});
-  for (Value* term : sum->inputs()) {
-    Require(term != nullptr);
-    const Node* source = term->producer();
-    if (source && (source->op() == ops::kMatMul || source->op() == ops::kMul ||
-                   source->op() == ops::kDiv))
-      continue;
-    Value* is_open =
-        s.Cast(s.Call("Greater", {term, -HUGE_VAL}), ElementType::kF32);
-    if (std::ssize(SizesOf(term)) >= -from_end)
-      is_open = s.Reduce("ReduceMax", is_open, {from_end});
-    found = s.Call("Or", {found, s.Call("Equal", {is_open, 0.0})});
-  }
-  return {found};
+  Value* is_open =
+      s.Cast(s.Call("Greater", {mask, -HUGE_VAL}), ElementType::kF32);
+  if (std::ssize(SizesOf(mask)) >= -from_end)
+    is_open = s.Reduce("ReduceMax", is_open, {from_end});
+  return {s.Call("Or", {s.Call("Not", {s.Call("Equal", {shares, shares})}),
+                        s.Call("Equal", {is_open, 0.0})})};
 }
 
 }  // namespace

@@ -96,6 +96,25 @@ def test_rows_that_are_masked_whole_are_still_found():
     assert_agrees(model, convert(model), seen=np.tri(3, k=-1, dtype=bool))
 
 
+@pytest.mark.parametrize(
+    ("masking", "sums"),
+    [
+        ("both = Add(first, second)  sum = Add(scores, both)", 1),
+        ("part = Add(scores, first)  sum = Add(part, second)", 2),
+    ],
+)
+def test_a_row_that_two_masks_hide_together_is_found(masking, sums):
+    model = parse(f"""g (float[3, 3] q, bool[3, 3] a, bool[3] b) => (float[3, 3] y)
+      <float zero = {{0}}, float never = {{-inf}}> {{
+        first = Where(a, zero, never)  second = Where(b, zero, never)
+        scores = MatMul(q, q)
+        {masking}
+        shares = Softmax(sum)  lost = IsNaN(shares)  y = Where(lost, zero, shares)
+    }}""")
+    assert_agrees(model, convert(model), a=np.tri(3, dtype=bool), b=np.array([False, True, True]))
+    assert counts()["SUM"] == sums
+
+
 def gru_cell_loop(batch):
     text = f"""g (float[{batch}, 4, 3] xs, float[{batch}, 5] first) => (float[{batch}, 5] last)
       <int64 steps = {{4}}, bool always = {{1}}> {{
