@@ -392,7 +392,9 @@ std::vector<Sizes> EdgeSizes(const InputSpace& space, const Sizes& sizes) {
       return edge;
     };
     for (const int64_t bound : std::views::reverse(space.size_bounds())) {
-      if (add(grown(sizes, 2 * bound + 1)) || add(grown(ones, bound + 1)))
+      // The smaller is also tried, as the larger may turn out too much work.
+      const bool just_past = add(grown(ones, bound + 1));
+      if (add(grown(sizes, 2 * bound + 1)) || just_past)
         return bound == *space.size_bounds().rbegin();
     }
     return false;

@@ -92,7 +92,7 @@ class Drawer {
         dims_(std::move(dims)),
         count_(CountElements(dims_).value_or(0)),
         row_length_(dims_.empty() ? 1 : dims_.back()),
-        is_first_(stream == 0),
+        stream_(stream),
         random_(trial.recipe.seed,
                 trial.recipe.kind == Kind::kTied ? 0 : stream),
         recipe_(OwnRecipe(trial.recipe)) {
@@ -203,7 +203,7 @@ class Drawer {
   double Landmark(int64_t i) {
     // Taken in turn, none is missed. Other inputs must not keep in step, and
     // often leave the first as it is in a sum or a product.
-    if (is_first_)
+    if (stream_ == 0)
       return landmarks_[(recipe_.seed * count_ + i) % landmarks_.size()];
     const double neutral = random_.Below(2) == 0 ? 0 : 1;
     return random_.Sign() > 0 ? neutral : Pick(landmarks_, random_);
@@ -263,8 +263,12 @@ class Drawer {
     if (recipe_.kind == Kind::kLandmarks && row_length_ > 1)
       return static_cast<double>(i % row_length_) <
              std::abs(landmarks_[2 * Turn(i) % landmarks_.size()]);
-    // A lone condition is true in one trial and false in the next.
-    return count_ == 1 ? recipe_.seed % 2 == 0 : random_.Sign() > 0;
+    if (count_ > 1) return random_.Sign() > 0;
+    // A lone condition is true in one trial and false in the next, and several
+    // go through their combinations.
+    return ((recipe_.seed ^
+             (stream_ == 0 ? 0 : recipe_.seed >> (1 + (stream_ - 1) % 4))) &
+            1) == 0;
   }
 
   Tensor Indices() {
@@ -359,7 +363,7 @@ class Drawer {
   const Ints dims_;
   const int64_t count_;
   const int64_t row_length_;
-  const bool is_first_;
+  const uint64_t stream_;
   Random random_;
   const Recipe recipe_;
   std::vector<double> landmarks_;

@@ -65,6 +65,9 @@ TEST_CASE("a mistake is stopped, with the least input that shows it") {
        "x = f32[0, 2, 4] gives an error"},
       {"(a, b) { match a + b * 0 replace a }", "%a: f32[n], %b: f32[m]",
        "%z = Mul(%b, 0.0) %y = Add(%a, %z)", "against f32[1]"},
+      {"(a, b) { match Not(And(a, b)) replace Not(b) }",
+       "%a: bool[], %b: bool[]", "%c = And(%a, %b) %y = Not(%c)",
+       "a = false, b = true gives true against false"},
       // At small sizes the result is empty.
       {"(x, s, e) { match Clip(Slice(x, s, e), 0, 6) replace Relu(Slice(x, s, "
        "e)) }",
