@@ -23,6 +23,7 @@
 #include "graphir/passes/convert.h"
 #include "graphir/support/status.h"
 #include "lib/check/rewrite_checker.h"
+#include "lib/check/size_fitting.h"
 #include "lib/check/sizes.h"
 #include "lib/eval/difference.h"
 

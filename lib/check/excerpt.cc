@@ -143,7 +143,8 @@ ElementType NarrowedTo(const Value& value) {
         use.user() && use.user()->op() == ops::kCast ? ViewCast(*use.user())
                                                      : std::nullopt;
     if (!cast || cast->to == own || !HoldsEvery(own, cast->to) ||
-        (num_casts > 0 && cast->to != narrow) || ++num_casts > kMostCasts)
+        (narrow != ElementType::kUnknown && cast->to != narrow) ||
+        ++num_casts > kMostCasts)
       return ElementType::kUnknown;
     narrow = cast->to;
   }

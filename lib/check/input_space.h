@@ -40,6 +40,8 @@ struct InputSpec {
   // Is the right operand of a matrix product or a convolution.
   bool is_filter = false;
 
+  // Whether a recipe decides its elements.
+  bool is_drawn() const { return !elements && !weights; }
   const Type& tensor_type() const {
     return type.is_tensor() ? type : type.item();
   }

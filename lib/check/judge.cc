@@ -215,8 +215,8 @@ class Judge::Inquiry {
     const Module& source = judge_.source_.module();
     const Module& result = judge_.result_.module();
     if (!judge_.source_rounding_) {
-      judge_.source_rounding_.emplace(source, result);
-      judge_.result_rounding_.emplace(result, source);
+      judge_.source_rounding_ = std::make_unique<Rounding>(source, result);
+      judge_.result_rounding_ = std::make_unique<Rounding>(result, source);
     }
     std::feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
     source64_ =

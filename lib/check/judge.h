@@ -107,9 +107,9 @@ class Judge {
   Runner source_;
   Runner result_;
   const Options options_;
-  // Most comparisons never need these.
-  std::optional<Rounding> source_rounding_;
-  std::optional<Rounding> result_rounding_;
+  // Most comparisons never need these, so they start as null.
+  std::unique_ptr<const Rounding> source_rounding_;
+  std::unique_ptr<const Rounding> result_rounding_;
 };
 
 }  // namespace graphir::check

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graphir/support/status.h"
+#include "lib/check/size_fitting.h"
 #include "lib/check/sizes.h"
 
 namespace graphir::check {

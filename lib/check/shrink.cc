@@ -82,7 +82,7 @@ class Shrinker {
     std::vector<std::string> keys;
     for (const InputSpec& input : space_.inputs()) {
       const Tensor* tensor = best_.inputs.at(input.key).tensor();
-      if (!input.elements && !input.weights && tensor && tensor->is_numeric() &&
+      if (input.is_drawn() && tensor && tensor->is_numeric() &&
           tensor->num_elements() > 0)
         keys.push_back(input.key);
     }
@@ -220,7 +220,7 @@ class Shrinker {
 std::string DescribeInput(const Datum& datum, bool with_type) {
   const Tensor* tensor = datum.tensor();
   if (!tensor) return "a sequence";
-  const std::string type = tensor->type().ToString();
+  std::string type = tensor->type().ToString();
   const int64_t count = tensor->num_elements();
   if (!tensor->is_numeric() || count == 0) return type;
   if (IsUniform(*tensor))

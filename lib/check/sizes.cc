@@ -1,40 +1,15 @@
 #include "lib/check/sizes.h"
 
-#include <algorithm>
-#include <cctype>
-#include <functional>
 #include <iterator>
-#include <numeric>
 #include <optional>
 #include <ranges>
-#include <set>
-#include <string>
-#include <utility>
-
-#include "graphir/ir/walk.h"
-#include "graphir/ops/layout_views.h"
-#include "graphir/support/status.h"
-#include "lib/check/trial.h"
-#include "lib/eval/entry.h"
 
 namespace graphir::check {
 namespace {
 
-// Indices of symbols that get one size.
-using Group = std::vector<size_t>;
-
 // Past this many symbols their sizes repeat, and so stay small.
 constexpr int64_t kDistinctSizes = 8;
-constexpr size_t kMostVariedSymbols = 8;
-constexpr int kMostProbes = 2000;
-constexpr double kTimesElementsOfCheapChange = 8;
-constexpr int64_t kLargestFittedSize = 1 << 16;
-constexpr double kMostFittedElements = 1 << 23;
 constexpr double kMostElementsPastBound = 1 << 18;
-// What images, windows and patches usually measure.
-constexpr int64_t kUsualSizes[] = {8,   16,  32,  56,  64,  112, 128,
-                                   224, 256, 299, 384, 512, 1024};
-constexpr int64_t kLargestSweptSize = 32;
 constexpr int64_t kUsualImageSize = 224;
 
 // A stand-in keeps the true size's remainder by 4, on which the padding of a
@@ -43,16 +18,13 @@ int64_t StandIn(int64_t true_size, int64_t least) {
   return std::min(true_size, least + ((true_size - least) % 4 + 4) % 4);
 }
 
+}  // namespace
+
 Sizes With(Sizes sizes, const Group& group, int64_t size) {
   for (const size_t symbol : group) sizes[symbol] = size;
   return sizes;
 }
 
-void AddOnce(auto& list, const auto& item) {
-  if (std::ranges::count(list, item) == 0) list.push_back(item);
-}
-
-// Pairs of symbols that may be an image's height and width.
 std::vector<Group> ImageAxes(const InputSpace& space) {
   constexpr size_t kMostPairs = 2;
   const auto only_symbol_in = [&](Dim dim) {
@@ -74,255 +46,6 @@ std::vector<Group> ImageAxes(const InputSpace& space) {
   }
   return pairs;
 }
-
-// How far the source got at some sizes.
-struct Probe {
-  Sizes sizes;
-  absl::Status status;
-  // The values that it computed. With the error's wording, this tells one
-  // obstacle from another.
-  size_t progress = 0;
-  // Of the operands of the node that failed: their sizes, their numbers of
-  // elements, and the elements of those that are shapes, with their sum and
-  // product.
-  std::vector<int64_t> numbers = {};
-  std::vector<std::vector<int64_t>> shapes = {};
-  // The symbols that those operands are known to depend on.
-  Group suspects = {};
-
-  std::string Wording() const {
-    std::string words(status.message());
-    std::erase_if(words, [](unsigned char c) { return !std::isalpha(c); });
-    return words;
-  }
-};
-
-class Fitter {
- public:
-  Fitter(const InputSpace& space, Runner& source, Entry entry, double most_work)
-      : space_(space),
-        source_(source),
-        entry_(std::move(entry)),
-        most_work_(source.work() + most_work) {}
-
-  absl::StatusOr<Sizes> Fit(int64_t least) {
-    std::vector<Probe> starts;
-    for (const Distinct distinct :
-         {Distinct::kAll, Distinct::kNamed, Distinct::kNone}) {
-      const Sizes sizes = SmallSizes(space_, least, distinct);
-      if (!tried_.insert(sizes).second) continue;
-      const Probe& probe = starts.emplace_back(Try(sizes));
-      if (probe.status.ok()) return sizes;
-      // No size gives an operator a kernel.
-      if (absl::IsUnimplemented(probe.status)) return probe.status;
-    }
-    std::ranges::stable_sort(starts, std::greater(), &Probe::progress);
-    furthest_ = starts.front();
-    for (const Probe& start : starts) {
-      obstacles_.clear();
-      if (std::optional<Sizes> sizes = Improve(start)) return *sizes;
-    }
-    return furthest_.status;
-  }
-
- private:
-  // What is kept of a value, for the case that a node fails on it.
-  struct Operand {
-    std::vector<int64_t> dims;
-    std::vector<int64_t> numbers;  // As in Probe.
-  };
-
-  // Depth first: it goes on from each change that clears an obstacle.
-  std::optional<Sizes> Improve(const Probe& from) {
-    if (!obstacles_.emplace(from.progress, from.Wording()).second)
-      return std::nullopt;
-    for (const Sizes& sizes : ChangesOf(from)) {
-      if (std::ssize(tried_) > kMostProbes || source_.work() > most_work_ ||
-          absl::IsUnimplemented(furthest_.status))
-        break;
-      if (!tried_.insert(sizes).second) continue;
-      const Probe probe = Try(sizes);
-      if (probe.status.ok()) return sizes;
-      if (probe.progress > furthest_.progress) furthest_ = probe;
-      if (probe.progress < from.progress) continue;
-      if (std::optional<Sizes> found = Improve(probe)) return found;
-    }
-    return std::nullopt;
-  }
-
-  // The likeliest first. A size of 1 comes last: it fits nearly anywhere, by
-  // broadcasting, and so tests little.
-  std::vector<Sizes> ChangesOf(const Probe& probe) const {
-    std::vector<Sizes> changes;
-    for (const std::vector<int64_t>& wanted : probe.shapes) {
-      for (const std::vector<int64_t>& found : probe.shapes)
-        changes.push_back(Aligned(probe.sizes, found, wanted));
-    }
-    const std::vector<Group> groups = GroupsToChange(probe);
-    const auto for_each_group = [&](const auto& size_from) {
-      for (const Group& group : groups) {
-        const int64_t size = size_from(probe.sizes[group.front()]);
-        if (size > 1 && size <= kLargestFittedSize)
-          changes.push_back(With(probe.sizes, group, size));
-      }
-    };
-    // Two numbers that should agree may do so once a symbol is the other one,
-    // or has grown by their difference or by their ratio.
-    for (const int64_t wanted : probe.numbers) {
-      for (const int64_t found : probe.numbers)
-        for_each_group(
-            [&](int64_t size) { return size == found ? wanted : 0; });
-    }
-    // A small feature map may have any size.
-    for (const Group& image : ImageAxes(space_)) {
-      for (int64_t size = 2; size <= kLargestSweptSize; ++size)
-        changes.push_back(With(probe.sizes, image, size));
-    }
-    for (const int64_t usual : kUsualSizes)
-      for_each_group([&](int64_t) { return usual; });
-    for (const int64_t wanted : probe.numbers) {
-      for (const int64_t found : probe.numbers) {
-        for_each_group([&](int64_t size) {
-          return size * wanted % found == 0 ? size * wanted / found : 0;
-        });
-        for_each_group([&](int64_t size) { return size + wanted - found; });
-      }
-    }
-    for (const Group& group : groups)
-      changes.push_back(With(probe.sizes, group, 1));
-    // Much larger inputs wait, so as not to use up the work that is allowed.
-    const double cheap =
-        kTimesElementsOfCheapChange * space_.CountElements(probe.sizes);
-    std::vector<std::pair<double, Sizes>> costed;
-    costed.reserve(changes.size());
-    for (Sizes& sizes : changes)
-      costed.emplace_back(std::max(cheap, space_.CountElements(sizes)),
-                          std::move(sizes));
-    std::ranges::stable_sort(costed, {}, &std::pair<double, Sizes>::first);
-    changes.clear();
-    for (auto& [count, sizes] : costed) {
-      if (count <= kMostFittedElements) changes.push_back(std::move(sizes));
-    }
-    return changes;
-  }
-
-  // Changes at once all the symbols that seem to keep the shape `found` from
-  // broadcasting with `wanted`.
-  Sizes Aligned(const Sizes& sizes, const std::vector<int64_t>& found,
-                const std::vector<int64_t>& wanted) const {
-    Sizes aligned = sizes;
-    for (size_t i = 1; i <= std::min(found.size(), wanted.size()); ++i) {
-      const int64_t from = found[found.size() - i];
-      const int64_t to = wanted[wanted.size() - i];
-      for (size_t symbol = 0; symbol < sizes.size() && from > 1 && to > 1;
-           ++symbol) {
-        if (sizes[symbol] == from && space_.symbols()[symbol].true_size == 0)
-          aligned[symbol] = to;
-      }
-    }
-    return aligned;
-  }
-
-  // An image's height and width together, and then single symbols.
-  std::vector<Group> GroupsToChange(const Probe& probe) const {
-    std::vector<Group> groups;
-    const auto is_free = [&](size_t symbol) {
-      return space_.symbols()[symbol].true_size == 0;
-    };
-    const auto add = [&](const Group& group) {
-      if (groups.size() < kMostVariedSymbols &&
-          std::ranges::all_of(group, is_free))
-        AddOnce(groups, group);
-    };
-    for (const Group& image : ImageAxes(space_)) add(image);
-    for (const size_t symbol : probe.suspects) add({symbol});
-    for (size_t symbol = 0; symbol < probe.sizes.size(); ++symbol)
-      add({symbol});
-    return groups;
-  }
-
-  Probe Try(const Sizes& sizes) {
-    Probe probe{sizes};
-    const absl::StatusOr<NamedData> inputs =
-        source_.MakeInputs(space_, {sizes});
-    probe.status = inputs.status();
-    if (!inputs.ok()) return probe;
-    HashMap<const Value*, Operand> seen;
-    const auto observe = [&](const Value& value, const Datum& datum) {
-      seen[&value] = OperandOf(datum.tensor());
-    };
-    probe.status = source_.Run(*inputs, HUGE_VAL, observe).status();
-    probe.progress = 1 + seen.size();
-    if (probe.status.ok()) return probe;
-    for (const Value* input : entry_.graph->inputs()) {
-      const auto given = inputs->find(entry_.inputs[input->index()]);
-      if (given != inputs->end()) observe(*input, given->second);
-    }
-    const auto was_not_computed = [&](const Value* output) {
-      return output && !seen.contains(output);
-    };
-    for (const Node& node : entry_.graph->nodes()) {
-      if (std::ranges::none_of(node.outputs(), was_not_computed)) continue;
-      ForEachOperand(node, [&](const Value& operand) {
-        const auto known = seen.find(&operand);
-        NoteOperand(operand,
-                    known == seen.end() ? OperandOf(operand.initializer())
-                                        : known->second,
-                    probe);
-      });
-      // An axis may have to be cut into that many equal parts.
-      AddOnce(probe.numbers, std::ssize(node.outputs()));
-      break;
-    }
-    return probe;
-  }
-
-  void NoteOperand(const Value& operand, const Operand& seen,
-                   Probe& probe) const {
-    constexpr size_t kMostNumbers = 12;
-    constexpr size_t kMostShapes = 4;
-    if (probe.shapes.size() < kMostShapes) AddOnce(probe.shapes, seen.dims);
-    for (const int64_t number : seen.numbers) {
-      if (number > 0 && number <= kLargestFittedSize &&
-          probe.numbers.size() < kMostNumbers)
-        AddOnce(probe.numbers, number);
-    }
-    for (const Dim dim : operand.type().dims()) {
-      const std::optional<size_t> symbol = space_.IndexOf(dim);
-      if (symbol && probe.suspects.size() < kMostVariedSymbols)
-        AddOnce(probe.suspects, *symbol);
-    }
-  }
-
-  static Operand OperandOf(const Tensor* tensor) {
-    if (!tensor) return {};
-    std::vector<int64_t> numbers = tensor->dims();
-    numbers.push_back(tensor->num_elements());
-    if (tensor->rank() != 1 || !LengthOfShapeTensor(tensor->type()))
-      return {tensor->dims(), numbers};
-    const std::vector<int64_t> sizes = tensor->ToInts();
-    uint64_t sum = 0;
-    uint64_t product = 1;
-    for (const int64_t size : sizes) {
-      sum += size;
-      product *= std::max<int64_t>(size, 1);
-    }
-    numbers.insert(numbers.end(),
-                   {static_cast<int64_t>(sum), static_cast<int64_t>(product)});
-    numbers.insert(numbers.end(), sizes.begin(), sizes.end());
-    return {tensor->dims(), numbers};
-  }
-
-  const InputSpace& space_;
-  Runner& source_;
-  const Entry entry_;
-  const double most_work_;
-  std::set<Sizes> tried_;
-  std::set<std::pair<size_t, std::string>> obstacles_;
-  Probe furthest_;
-};
-
-}  // namespace
 
 Sizes SmallSizes(const InputSpace& space, int64_t least, Distinct distinct) {
   Sizes sizes;
@@ -346,13 +69,6 @@ Sizes SmallSizes(const InputSpace& space, int64_t least, Distinct distinct) {
     }
   }
   return sizes;
-}
-
-absl::StatusOr<Sizes> FitSizes(const InputSpace& space, Runner& source,
-                               int64_t least, double most_work) {
-  GRAPHIR_ASSIGN_OR_RETURN(
-      Entry entry, FindEntry(source.module(), source.options().signature));
-  return Fitter(space, source, std::move(entry), most_work).Fit(least);
 }
 
 std::vector<Sizes> EdgeSizes(const InputSpace& space, const Sizes& sizes) {

@@ -9,7 +9,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/support/status.h"
-#include "lib/check/landmarks.h"
 #include "lib/check/numbers.h"
 #include "lib/support/errors.h"
 
@@ -21,42 +20,9 @@ using Kind = Recipe::Kind;
 
 // Wide enough for the tails of an activation, narrow enough not to saturate it.
 constexpr double kOrdinaryReach = 3;
-// From this scale on, integers cover the whole range of their type.
-constexpr double kHugeScale = 1e6;
 constexpr int64_t kMostElementsOfParameter = 8;
 constexpr int kSequenceLength = 3;
 
-constexpr Recipe kRecipes[] = {
-    {Kind::kOrdinary},
-    {Kind::kScaledRows},
-    {Kind::kLandmarks},
-    {Kind::kMasked},
-    {Kind::kNonFinite},
-    // A layer's weights may saturate a gate, which would hide a wrong bias.
-    {Kind::kScaled, 1.0 / 64},
-    {Kind::kScaled, 100},
-    {Kind::kScaled, kHugeScale},
-    {Kind::kScaled, 1e-9},
-    {Kind::kOneSided, 1},
-    {Kind::kEachItsOwnWay},
-    {Kind::kDerivedLandmarks},
-    {Kind::kScaled, 6},
-    {Kind::kScaled, 1e-4},
-    {Kind::kScaled, 2e3},
-    {Kind::kTied},
-    {Kind::kFlat, 0},
-    {Kind::kNearlyTied},
-    {Kind::kScaledElements},
-    {Kind::kCancelling},
-    {Kind::kShifted, 1e4},
-    {Kind::kShifted, -300},
-    {Kind::kOneSided, 1e3},
-    {Kind::kOneSided, 1e-15},
-    {Kind::kOneSided, -1},
-    {Kind::kFlat, 0.7},
-    {Kind::kFlat, 1000.1},
-    {Kind::kFlat, kHugeScale},
-};
 constexpr double kRowScales[] = {30, 1e-6, 1e3, 1e-2, 8, 1e-10, 1e5, 0.2};
 
 template <typename Range>
@@ -64,20 +30,8 @@ const auto& Pick(const Range& choices, Random& random) {
   return choices[random.Below(std::size(choices))];
 }
 
-bool IsDrawn(const InputSpec& input) {
-  return !input.elements && !input.weights;
-}
-
 bool IsLandmarks(Kind kind) {
   return kind == Kind::kLandmarks || kind == Kind::kDerivedLandmarks;
-}
-
-std::vector<double> LandmarksOf(const InputSpace& space, Kind kind,
-                                ElementType element) {
-  std::vector<double> derived;
-  if (kind == Kind::kDerivedLandmarks)
-    derived = DerivedLandmarks(space.constants());
-  return derived.empty() ? Landmarks(space.constants(), element) : derived;
 }
 
 // Draws the elements of one tensor.
@@ -102,7 +56,7 @@ class Drawer {
 
   absl::StatusOr<Tensor> Draw() {
     if (input_.elements) return ShapeTensor();
-    if (input_.weights) return Weights();
+    if (input_.weights) return Weights(*input_.weights);
     if (input_.is_padding_mask && KeepsToUsualValues())
       return Fill([&](int64_t i) { return IsPadding(i) ? 0.0 : 1.0; });
     if (IsFloat(element_)) return Fill([&](int64_t i) { return Float(i); });
@@ -111,7 +65,7 @@ class Drawer {
     if (!IsInteger(element_)) return Opaque();
     if (!input_.indexed_length)
       return Fill([&](int64_t i) { return Integer(i); });
-    const Tensor indices = Indices();
+    Tensor indices = Indices(*input_.indexed_length);
     if (input_.must_be_index || KeepsToUsualValues()) return indices;
     // The source guards them. One odd index at a time, lest it fail on another.
     const int64_t odd =
@@ -124,7 +78,7 @@ class Drawer {
  private:
   Recipe OwnRecipe(Recipe recipe) {
     if (recipe.kind == Kind::kEachItsOwnWay) {
-      const Recipe& own = Pick(kRecipes, random_);
+      const Recipe own = Pick(AllRecipes(), random_);
       recipe.kind = own.kind;
       recipe.scale = own.scale;
     }
@@ -147,7 +101,7 @@ class Drawer {
     std::vector<decltype(number_at(0))> numbers(count_);
     for (int64_t i = 0; i < count_; ++i) {
       const bool cancels = recipe_.kind == Kind::kCancelling && i % 2 == 1 &&
-                           IsDrawn(input_) && !input_.indexed_length;
+                           input_.is_drawn() && !input_.indexed_length;
       numbers[i] = cancels ? -numbers[i - 1] : number_at(i);
     }
     if constexpr (std::is_same_v<decltype(number_at(0)), double>) {
@@ -168,8 +122,7 @@ class Drawer {
 
   // The real weights take turns with others like them, as sites with other
   // weights will share the verdict.
-  Tensor Weights() {
-    const Tensor& real = *input_.weights;
+  Tensor Weights(const Tensor& real) {
     const bool is_real = recipe_.seed % 2 == 0;
     if (is_real && real.dims() == dims_) return real;
     const int64_t some = std::min(count_, real.num_elements());
@@ -271,10 +224,10 @@ class Drawer {
             1) == 0;
   }
 
-  Tensor Indices() {
+  Tensor Indices(Dim indexed_length) {
     // A size that is not known is taken to be the least that trials give.
     const int64_t length = std::max<int64_t>(
-        space_.ValueOf(*input_.indexed_length, sizes_).value_or(2), 1);
+        space_.ValueOf(indexed_length, sizes_).value_or(2), 1);
     const bool may_count_from_end =
         IsSignedInteger(element_) &&
         (recipe_.kind == Kind::kLandmarks || recipe_.scale < 0);
@@ -369,78 +322,7 @@ class Drawer {
   std::vector<double> landmarks_;
 };
 
-// How many elements an input should have had, over all repeats of a
-// recipe. 0 if the recipe does not apply.
-double WantedElements(const InputSpace& space, Kind kind) {
-  const auto any_is = [&](bool InputSpec::* role) {
-    return std::ranges::any_of(space.inputs(), role);
-  };
-  const auto num_drawn = std::ranges::count_if(space.inputs(), IsDrawn);
-  switch (kind) {
-    case Kind::kLandmarks:
-    case Kind::kDerivedLandmarks:
-      return (num_drawn > 1 ? 8.0 : 1.0) *
-             LandmarksOf(space, kind, ElementType::kF32).size();
-    case Kind::kMasked:
-      return any_is(&InputSpec::is_score_mask) ? HUGE_VAL : 0;
-    case Kind::kNonFinite:
-      return any_is(&InputSpec::is_tested_for_nan) ? 8 : 0;
-    case Kind::kEachItsOwnWay:
-      return num_drawn > 1 ? HUGE_VAL : 0;
-    case Kind::kTied:
-      return num_drawn > 1 ? 128 : 0;
-    case Kind::kNearlyTied:
-    case Kind::kScaledElements:
-    case Kind::kOrdinary:
-      return 32;
-    default:
-      return 8;
-  }
-}
-
 }  // namespace
-
-std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
-                               uint64_t seed) {
-  constexpr double kMostRepeats = 256;
-  // For a recipe whose variety lies between trials, and not within one: a mask
-  // of one row takes this many to meet each fill in each place.
-  constexpr int kRepeatsForVariety = 12;
-  double largest = 0;
-  double smallest = HUGE_VAL;
-  for (const InputSpec& input : space.inputs()) {
-    const std::optional<Ints> dims = space.DimsOf(input, sizes);
-    if (!dims || !IsDrawn(input)) continue;
-    const auto count = static_cast<double>(CountElements(*dims).value_or(0));
-    largest = std::max(largest, count);
-    const bool is_guarded_index = input.indexed_length && !input.must_be_index;
-    smallest = std::min(smallest, is_guarded_index ? 1 : std::max(count, 1.0));
-  }
-  // With nothing to draw, only the weights vary.
-  if (largest == 0) return {{.seed = seed}, {.seed = seed + 1}};
-
-  std::vector<std::pair<int, Recipe>> rounds;
-  for (Recipe recipe : kRecipes) {
-    const double wanted = WantedElements(space, recipe.kind);
-    const int repeats =
-        std::isinf(wanted)
-            ? kRepeatsForVariety
-            : static_cast<int>(
-                  std::min(std::ceil(wanted / (recipe.kind == Kind::kLandmarks
-                                                   ? smallest
-                                                   : largest)),
-                           kMostRepeats));
-    for (int round = 0; round < repeats; ++round) {
-      recipe.seed = seed + rounds.size();
-      rounds.emplace_back(round, recipe);
-    }
-  }
-  std::ranges::stable_sort(rounds, {}, &std::pair<int, Recipe>::first);
-  std::vector<Recipe> recipes;
-  recipes.reserve(rounds.size());
-  for (const auto& [round, recipe] : rounds) recipes.push_back(recipe);
-  return recipes;
-}
 
 absl::StatusOr<NamedData> MakeInputs(const InputSpace& space,
                                      const Trial& trial, const Limits& limits,
@@ -455,7 +337,7 @@ absl::StatusOr<NamedData> MakeInputs(const InputSpace& space,
     const Ints dims = space.DimsOf(input, trial.sizes).value_or(Ints());
     Datum::Sequence items;
     while (std::ssize(items) < (input.type.is_tensor() ? 1 : kSequenceLength)) {
-      const uint64_t stream = IsDrawn(input) ? num_drawn++ : ~inputs.size();
+      const uint64_t stream = input.is_drawn() ? num_drawn++ : ~inputs.size();
       GRAPHIR_ASSIGN_OR_RETURN(
           Tensor item, Drawer(space, input, trial, dims, stream).Draw());
       items.push_back(std::move(item));

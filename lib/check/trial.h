@@ -3,47 +3,13 @@
 #ifndef GRAPHIR_LIB_CHECK_TRIAL_H_
 #define GRAPHIR_LIB_CHECK_TRIAL_H_
 
-#include <cstdint>
-#include <vector>
-
 #include "absl/status/statusor.h"
 #include "graphir/eval/datum.h"
 #include "lib/check/input_space.h"
+#include "lib/check/recipe.h"
 #include "lib/ir/limits.h"
 
 namespace graphir::check {
-
-// How the elements of the inputs are drawn.
-struct Recipe {
-  enum class Kind : uint8_t {
-    kOrdinary,        // Floats of both signs below 3; integers from 1 to 3.
-    kScaled,          // Of both signs, up to 3 times the scale.
-    kOneSided,        // The same, with the sign of the scale.
-    kShifted,         // Ordinary numbers plus the scale.
-    kFlat,            // The scale itself.
-    kScaledRows,      // Each row has a scale of its own, from tiny to large.
-    kScaledElements,  // Each element has.
-    kLandmarks,       // Zero, halves, and the constants with their neighbours.
-    kDerivedLandmarks,  // Sums, products and ratios of the constants.
-    kTied,              // All inputs draw the same numbers.
-    kNearlyTied,        // One large number, give or take its last digit.
-    kCancelling,        // Each number is followed by its negative.
-    kMasked,            // Masks hide parts of rows, and whole rows.
-    kNonFinite,         // NaN and the infinities, for inputs tested for them.
-    kEachItsOwnWay,     // Each input follows a recipe of its own.
-  };
-
-  Kind kind = Kind::kOrdinary;
-  double scale = 1;
-  uint64_t seed = 0;
-  // Small integer inputs, which may be axes, counts or sizes, stay ordinary.
-  bool spares_parameters = false;
-};
-
-// The recipes that suit `space`, the most telling first, and each as often as
-// its small inputs need to meet enough numbers. The first is ordinary.
-std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
-                               uint64_t seed);
 
 struct Trial {
   Sizes sizes;

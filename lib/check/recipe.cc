@@ -1,0 +1,131 @@
+#include "lib/check/recipe.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "lib/check/landmarks.h"
+
+namespace graphir::check {
+namespace {
+
+using Kind = Recipe::Kind;
+
+constexpr Recipe kRecipes[] = {
+    {Kind::kOrdinary},
+    {Kind::kScaledRows},
+    {Kind::kLandmarks},
+    {Kind::kMasked},
+    {Kind::kNonFinite},
+    // A layer's weights may saturate a gate, which would hide a wrong bias.
+    {Kind::kScaled, 1.0 / 64},
+    {Kind::kScaled, 100},
+    {Kind::kScaled, kHugeScale},
+    {Kind::kScaled, 1e-9},
+    {Kind::kOneSided, 1},
+    {Kind::kEachItsOwnWay},
+    {Kind::kDerivedLandmarks},
+    {Kind::kScaled, 6},
+    {Kind::kScaled, 1e-4},
+    {Kind::kScaled, 2e3},
+    {Kind::kTied},
+    {Kind::kFlat, 0},
+    {Kind::kNearlyTied},
+    {Kind::kScaledElements},
+    {Kind::kCancelling},
+    {Kind::kShifted, 1e4},
+    {Kind::kShifted, -300},
+    {Kind::kOneSided, 1e3},
+    {Kind::kOneSided, 1e-15},
+    {Kind::kOneSided, -1},
+    {Kind::kFlat, 0.7},
+    {Kind::kFlat, 1000.1},
+    {Kind::kFlat, kHugeScale},
+};
+
+// How many elements an input should have had, over all repeats of a
+// recipe. 0 if the recipe does not apply.
+double WantedElements(const InputSpace& space, Kind kind) {
+  const auto any_is = [&](bool InputSpec::* role) {
+    return std::ranges::any_of(space.inputs(), role);
+  };
+  const auto num_drawn =
+      std::ranges::count_if(space.inputs(), &InputSpec::is_drawn);
+  switch (kind) {
+    case Kind::kLandmarks:
+    case Kind::kDerivedLandmarks:
+      return (num_drawn > 1 ? 8.0 : 1.0) *
+             LandmarksOf(space, kind, ElementType::kF32).size();
+    case Kind::kMasked:
+      return any_is(&InputSpec::is_score_mask) ? HUGE_VAL : 0;
+    case Kind::kNonFinite:
+      return any_is(&InputSpec::is_tested_for_nan) ? 8 : 0;
+    case Kind::kEachItsOwnWay:
+      return num_drawn > 1 ? HUGE_VAL : 0;
+    case Kind::kTied:
+      return num_drawn > 1 ? 128 : 0;
+    case Kind::kNearlyTied:
+    case Kind::kScaledElements:
+    case Kind::kOrdinary:
+      return 32;
+    default:
+      return 8;
+  }
+}
+
+}  // namespace
+
+std::span<const Recipe> AllRecipes() { return kRecipes; }
+
+std::vector<double> LandmarksOf(const InputSpace& space, Kind kind,
+                                ElementType element) {
+  std::vector<double> derived;
+  if (kind == Kind::kDerivedLandmarks)
+    derived = DerivedLandmarks(space.constants());
+  return derived.empty() ? Landmarks(space.constants(), element) : derived;
+}
+
+std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
+                               uint64_t seed) {
+  constexpr double kMostRepeats = 256;
+  // For a recipe whose variety lies between trials, and not within one: a mask
+  // of one row takes this many to meet each fill in each place.
+  constexpr int kRepeatsForVariety = 12;
+  double largest = 0;
+  double smallest = HUGE_VAL;
+  for (const InputSpec& input : space.inputs()) {
+    const std::optional<std::vector<int64_t>> dims = space.DimsOf(input, sizes);
+    if (!dims || !input.is_drawn()) continue;
+    const auto count = static_cast<double>(CountElements(*dims).value_or(0));
+    largest = std::max(largest, count);
+    const bool is_guarded_index = input.indexed_length && !input.must_be_index;
+    smallest = std::min(smallest, is_guarded_index ? 1 : std::max(count, 1.0));
+  }
+  // With nothing to draw, only the weights vary.
+  if (largest == 0) return {{.seed = seed}, {.seed = seed + 1}};
+
+  std::vector<std::pair<int, Recipe>> rounds;
+  for (Recipe recipe : kRecipes) {
+    const double wanted = WantedElements(space, recipe.kind);
+    const int repeats =
+        std::isinf(wanted)
+            ? kRepeatsForVariety
+            : static_cast<int>(
+                  std::min(std::ceil(wanted / (recipe.kind == Kind::kLandmarks
+                                                   ? smallest
+                                                   : largest)),
+                           kMostRepeats));
+    for (int round = 0; round < repeats; ++round) {
+      recipe.seed = seed + rounds.size();
+      rounds.emplace_back(round, recipe);
+    }
+  }
+  std::ranges::stable_sort(rounds, {}, &std::pair<int, Recipe>::first);
+  std::vector<Recipe> recipes;
+  recipes.reserve(rounds.size());
+  for (const auto& [round, recipe] : rounds) recipes.push_back(recipe);
+  return recipes;
+}
+
+}  // namespace graphir::check
