@@ -78,7 +78,7 @@ std::string TellApart(const Sides& right, const Sides& mutant) {
     const auto sizes = check::FitSizes(right.space, old, 1 + seed, kOracleWork);
     if (!sizes.ok()) continue;
     for (const check::Recipe& recipe :
-         RecipesFor(right.space, *sizes, 1000 * seed))
+         RecipesFor(right.space, *sizes, uint64_t{1000} * seed))
       trials.push_back({*sizes, recipe});
     for (const check::Sizes& edge : EdgeSizes(right.space, *sizes))
       trials.push_back({edge, {.seed = static_cast<uint64_t>(seed)}});
@@ -107,11 +107,11 @@ class Benchmark {
  public:
   void RunOn(const std::string& path) {
     model_ = path.substr(path.rfind('/') + 1);
-    const std::pair<Target, const char*> kJobs[] = {
+    const std::pair<Target, const char*> jobs[] = {
         {OnnxTarget({.opset = 24}), "default,fuse-silu,split-concat{limit=2}"},
         {OnnxRuntimeTarget(), "default,fuse-runtime{residual-norm=true}"},
         {CircleTarget(), "default"}};
-    for (const auto& [target, passes] : kJobs) {
+    for (const auto& [target, passes] : jobs) {
       // Not every model converts, but the steps until then still count.
       Optimise(path, target, passes).IgnoreError();
     }

@@ -18,8 +18,8 @@ namespace {
 // Operators and option values, each with those that it may be mistaken for.
 constexpr std::string_view kFamilies[] = {
     "Add Sub Mul Div Max Min",
-    "Relu Abs Neg Sigmoid Tanh Erf Gelu Swish HardSwish Exp Log Sqrt "
-    "Reciprocal",
+    "Relu Abs Neg Sigmoid Tanh Erf Gelu Swish HardSwish",
+    "Exp Log Sqrt Reciprocal",
     "Floor Ceil Round",
     "Sin Cos",
     "Less LessOrEqual Greater GreaterOrEqual Equal",

@@ -76,6 +76,15 @@ bool IsWeight(const Tensor& data) {
          IsFloat(data.element_type());
 }
 
+// No rewrite relies on what a whole layer makes of its input.
+bool HasLargeWeights(const Node& node) {
+  constexpr int64_t kLeastElements = 1 << 16;
+  return std::ranges::any_of(node.inputs(), [](const Value* input) {
+    return input && input->initializer() &&
+           input->initializer()->num_elements() >= kLeastElements;
+  });
+}
+
 bool HasNewWeights(const Graph& replacement) {
   for (const Value& constant : replacement.constants()) {
     const Tensor* data = constant.initializer();
@@ -221,7 +230,7 @@ std::vector<const Node*> Excerpt::WithConnections() const {
       return false;
     if (const auto it = connects.find(node); it != connects.end())
       return it->second;
-    if (--budget < 0) return false;
+    if (--budget < 0 || HasLargeWeights(*node)) return false;
     bool derived = false;
     for (const Value* input : node->inputs()) {
       if (input)
@@ -247,7 +256,7 @@ bool Excerpt::has_unranked_input() const {
   });
 }
 
-std::vector<int64_t> Excerpt::SizesWorthShrinking() const {
+double Excerpt::CountElements() const {
   const auto count_elements = [](const Value* value) {
     double count = value ? 1 : 0;
     for (const Dim dim : value ? value->type().dims() : std::span<const Dim>())
@@ -258,7 +267,11 @@ std::vector<int64_t> Excerpt::SizesWorthShrinking() const {
   for (const Leaf& leaf : leaves_) num_elements += count_elements(leaf.value);
   for (const Node* node : nodes_)
     num_elements = std::max(num_elements, count_elements(node->output(0)));
-  if (num_elements <= kShrinkAboveElements) return {};
+  return num_elements;
+}
+
+std::vector<int64_t> Excerpt::SizesWorthShrinking() const {
+  if (CountElements() <= kShrinkAboveElements) return {};
 
   // How often each size stands before an input's last axis.
   std::map<int64_t, int, std::greater<>> counts;

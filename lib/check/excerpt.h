@@ -53,6 +53,8 @@ class Excerpt {
 
   Excerpt(const PendingRewrite& rewrite, Detail detail);
 
+  // Roughly: of its inputs and constants, or of its largest value.
+  double CountElements() const;
   // The static sizes that make it costly to run and that no weight has, those
   // likeliest to count positions first. Empty if it is cheap as it is.
   std::vector<int64_t> SizesWorthShrinking() const;

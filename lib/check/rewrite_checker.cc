@@ -17,6 +17,7 @@ using Detail = Excerpt::Detail;
 constexpr double kSiteWork = 1 << 23;
 // Enough for a loop to have a first, a middle and a last trip.
 constexpr int64_t kLeastSiteSize = 3;
+constexpr double kMostElementsOfCheapSite = 1 << 17;
 constexpr size_t kMostSizesShrunkAlone = 3;
 
 thread_local std::function<void(const PendingRewrite&)> rewrite_observer;
@@ -51,9 +52,14 @@ std::vector<Detail> FinerDetails(const PendingRewrite& rewrite,
   const Detail exact{.keeps_weights = true};
   const Detail connected{.keeps_weights = true, .keeps_connections = true};
   const bool has_connections = Excerpt(rewrite, connected).has_connections();
-  if (has_connections || general.has_weights_as_inputs())
+  const bool is_cheap = general.CountElements() <= kMostElementsOfCheapSite;
+  if (is_cheap && general.has_weights_as_inputs() &&
+      !general.SizesWorthShrinking().empty())
+    details.emplace_back();
+  if (is_cheap) details.push_back(exact);
+  if (has_connections || (!is_cheap && general.has_weights_as_inputs()))
     add_shrunk(connected, 1);
-  details.push_back(exact);
+  if (!is_cheap) details.push_back(exact);
   if (has_connections) details.push_back(connected);
   return details;
 }

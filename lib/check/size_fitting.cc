@@ -74,6 +74,12 @@ class Fitter {
       obstacles_.clear();
       if (std::optional<Sizes> sizes = Improve(start)) return *sizes;
     }
+    // Formulas that must agree, such as a * b and c, do so for ones.
+    Sizes ones = starts.front().sizes;
+    for (size_t symbol = 0; symbol < ones.size(); ++symbol) {
+      if (space_.symbols()[symbol].true_size == 0) ones[symbol] = 1;
+    }
+    if (Try(ones).status.ok()) return ones;
     return furthest_.status;
   }
 

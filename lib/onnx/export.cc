@@ -73,7 +73,7 @@ class PairSaver {
     const fs::path interim =
         FirstSideFile([&](const fs::path& file) { return IsFree(file); });
     GRAPHIR_RETURN_IF_ERROR(SaveWith(interim));
-    const absl::Status last = SaveWith(side);
+    absl::Status last = SaveWith(side);
     if (last.ok()) return last;
     return {last.code(),
             absl::StrCat(last.message(), "; the model is saved, but with its ",

@@ -248,6 +248,10 @@ TEST_CASE("a comparison finds sizes that fit") {
       // The mask is as long as the past and the new tokens.
       {"%new: f32[b, s], %past: f32[b, p], %mask: f32[b, t]",
        "%all = Concat(%past, %new) {axis = 1} %y = Mul(%all, %mask)"},
+      {"%x: f32[b, 4, h, w]",
+       "%f = Flatten(%x) %w = ConstantOfShape(i64[2] {196, 2}) %y = MatMul(%f, "
+       "%w)"},
+      {"%x: f32[n], %shape: i64[2]", "%y = Reshape(%x, %shape)"},
       {"%x: f32[n, 3]", "%y = Reshape(%x, i64[2] {7, -1})"},
       {"%a: f32[?, ?], %b: f32[?, ?]", "%y = MatMul(%a, %b)"},
   }));
