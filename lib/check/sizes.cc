@@ -118,6 +118,8 @@ std::vector<Sizes> EdgeSizes(const InputSpace& space, const Sizes& sizes) {
   if (!add_past_bound(stand_ins)) {
     for (const size_t symbol : stand_ins) add_past_bound({symbol});
   }
+  const std::vector<Group> images = ImageAxes(space);
+  for (const Group& image : images) add_past_bound(image);
   add(ones);
   for (const Group& group : groups) {
     add(With(sizes, group, 0));
@@ -125,7 +127,7 @@ std::vector<Sizes> EdgeSizes(const InputSpace& space, const Sizes& sizes) {
     add(With(sizes, group, 1));
   }
   // The least image that fits may be a single patch, which hides their order.
-  for (const Group& image : ImageAxes(space)) {
+  for (const Group& image : images) {
     add(With(sizes, image, 2 * sizes[image.front()]));
     add(With(ones, image, kUsualImageSize));
   }

@@ -175,6 +175,23 @@ TEST_CASE("NaN must stay NaN where a later node tests for it") {
   CHECK(counts("%n = Neg(%l) %y = IsNaN(%n)").failed == 1);
 }
 
+TEST_CASE("each tap of a wide window meets the image") {
+  const std::string window =
+      "ConstantOfShape(i64[4] {1, 1, 3, 39}) {value = f32[1] {1}}";
+  const auto convolution = [&](const char* edit) {
+    return ParseOrFail(
+        SiteText("%x: f32[n, 1, h, w]",
+                 absl::StrCat("%all = ", window, " %k = ", edit,
+                              " %y = Conv(%x, %k) {pads = [1, 19, 1, 19]}")));
+  };
+  CHECK_FALSE(
+      ValueOrFail(
+          Compare(convolution("Identity(%all)"),
+                  convolution(
+                      "ScatterND(%all, i64[1, 4] {0, 0, 0, 38}, f32[1] {2})")))
+          .equal());
+}
+
 TEST_CASE("a site does not share the verdict of one with smaller weights") {
   const PassReport report = TryRule(
       "(x, w: constant, k: scalar) { match Tanh(k * MatMul(x, w)) replace "
