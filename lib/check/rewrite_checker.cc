@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "lib/check/roles.h"
 #include "lib/check/shrink.h"
+#include "lib/check/sizes.h"
 
 namespace graphir::check {
 namespace {
@@ -24,6 +25,21 @@ thread_local std::function<void(const PendingRewrite&)> rewrite_observer;
 
 Verdict Unchecked(const absl::Status& status) {
   return {Outcome::kUnchecked, std::string(status.message())};
+}
+
+// Whether the counterexample needed a stand-in to grow towards its true size.
+bool FailsOnlyWhenLarge(const Verdict& verdict) {
+  if (!verdict.evidence) return false;
+  const std::optional<Trial>& trial = verdict.evidence->failure.trial;
+  if (!trial) return false;
+  const InputSpace& space = verdict.evidence->sides.space;
+  const Sizes small = SmallSizes(space, kLeastSiteSize, Distinct::kAll);
+  for (size_t symbol = 0; symbol < small.size(); ++symbol) {
+    if (space.symbols()[symbol].true_size > 0 &&
+        trial->sizes[symbol] > small[symbol])
+      return true;
+  }
+  return false;
 }
 
 // A rewrite may be right only for these weights or sizes, or because its inputs
@@ -105,6 +121,8 @@ Verdict RewriteChecker::CheckInMoreAndMoreDetail(const PendingRewrite& rewrite,
     if (detail.assumed_rank != Detail().assumed_rank &&
         verdict.outcome == Outcome::kFailed)
       continue;
+    // Another small form might pass only because it cannot afford those sizes.
+    if (!detail.shrunk_sizes.empty() && FailsOnlyWhenLarge(verdict)) continue;
     attempt.is_last = &detail == &details.back();
     if (verdict.evidence && verdict.evidence->failure.trial)
       attempt.lead = verdict.evidence->failure.trial->recipe;

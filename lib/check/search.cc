@@ -35,7 +35,8 @@ class Searcher {
     for (Sizes& edge : EdgeSizes(space_, sizes))
       trials.push_back(
           {std::move(edge), {.seed = options_.seed + trials.size()}});
-    // What failed before may have been any of these.
+    // What failed before may have been any of these, however costly.
+    if (options_.lead) most_work_ = HUGE_VAL;
     TryWithinBudget(trials,
                     options_.lead ? std::ssize(trials) : options_.least_edges);
     return std::move(result_);

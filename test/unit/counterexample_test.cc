@@ -192,6 +192,28 @@ TEST_CASE("each tap of a wide window meets the image") {
           .equal());
 }
 
+TEST_CASE("a mistake that needs a large image is not lost in a cheaper form") {
+  const auto filter = [](double corner) {
+    std::vector<double> taps(size_t{8} * 8 * 3 * 39, 0.01);
+    taps[38] = corner;
+    return Tensor::FromDoubles(ElementType::kF32, {8, 8, 3, 39}, taps);
+  };
+  Module module = ParseOrFail(SiteText(
+      "%x: f32[n, 8, 172, 264]",
+      "%k = const f32[] {0} %y = Conv(%x, %k) {pads = [1, 19, 1, 19]}"));
+  ValueNamed(module, "k").set_initializer(filter(0.01));
+  const Pass slip = Pass::OnEachNode("slip", [&](Node& node,
+                                                 PassContext& context) {
+    Rewrite rewrite(context, node, "slip");
+    rewrite.Replace(
+        node.output(0),
+        rewrite.Emit(node.op(), {node.input(0), rewrite.Constant(filter(1))},
+                     node.attributes()));
+    return rewrite.Commit();
+  });
+  CHECK(RunPass(slip, module).checks.failed == 1);
+}
+
 TEST_CASE("a site does not share the verdict of one with smaller weights") {
   const PassReport report = TryRule(
       "(x, w: constant, k: scalar) { match Tanh(k * MatMul(x, w)) replace "
