@@ -1,6 +1,8 @@
 #include "lib/ops/trip_count.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "graphir/ops/views.h"
@@ -9,6 +11,9 @@ namespace graphir::experimental {
 namespace {
 
 constexpr int kMostConditionNodes = 32;
+// Exporters write this or more for a loop without a cap. A long sequence can
+// reach any lower one.
+constexpr int64_t kUncapped = std::numeric_limits<int32_t>::max();
 
 const Op kAnd("And");
 const Op kGreater("Greater");
@@ -57,7 +62,7 @@ std::vector<Dim> MarginsOf(Value* condition, const IndexScope& scope,
 }
 
 bool IsNotBelow(Dim a, Dim b) {
-  return a.size() >= kIndexLimit || (a - b).is_never_negative();
+  return a.size() >= kUncapped || (a - b).is_never_negative();
 }
 
 }  // namespace
@@ -94,7 +99,7 @@ void TripCount::AddTest(Dim margin, bool is_before_trip) {
   } else if (is_before_trip) {
     AddLimit(at_first);
   } else {
-    limits_.push_back(at_first.size() >= kIndexLimit ? at_first : at_first + 1);
+    limits_.push_back(at_first.size() >= kUncapped ? at_first : at_first + 1);
   }
 }
 

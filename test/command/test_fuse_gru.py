@@ -175,6 +175,17 @@ def test_a_count_that_may_stop_short_is_blamed():
     assert refusal["reason"].startswith("needs a trip count")
 
 
+@pytest.mark.parametrize(
+    ("steps", "cap", "fused"),
+    [("steps", 2**24, 0), ("steps", 10**9, 0), ("steps", 2**31 - 1, 1), (4, 2**24, 1)],
+)
+def test_a_cap_on_the_trips_counts_if_a_sequence_can_reach_it(steps, cap, fused):
+    model = Spelling("while", steps=steps, outputs="last").model()
+    only(model.graph, "Loop").input[0] = "cap"
+    model.graph.initializer.append(numpy_helper.from_array(np.int64(cap), "cap"))
+    assert operators(optimise(model, *FUSE))["GRU"] == fused
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("steps", [4, "steps"])
 def test_a_loop_may_read_a_list_of_slices(steps, reverse):
