@@ -215,8 +215,10 @@ class Judge::Inquiry {
     const Module& source = judge_.source_.module();
     const Module& result = judge_.result_.module();
     if (!judge_.source_rounding_) {
-      judge_.source_rounding_ = std::make_unique<Rounding>(source, result);
-      judge_.result_rounding_ = std::make_unique<Rounding>(result, source);
+      judge_.source_rounding_ =
+          std::make_unique<Rounding>(source, result, /*is_source=*/true);
+      judge_.result_rounding_ =
+          std::make_unique<Rounding>(result, source, /*is_source=*/false);
     }
     std::feclearexcept(FE_OVERFLOW | FE_UNDERFLOW);
     source64_ =

@@ -7,9 +7,9 @@
 namespace graphir::check {
 namespace {
 
-// Products of larger inputs overflow float32 in whichever order they are taken,
-// and every reordering would count as a mistake.
-constexpr double kLargestLandmark = 1e12;
+// Near the end of float32's range, the order of a product decides whether it
+// overflows, and every reordering would count as a mistake.
+constexpr double kLargestLandmark = 1e30;
 constexpr size_t kMostCombinedConstants = 6;
 
 void AddWithNegatives(std::initializer_list<double> numbers,
@@ -38,6 +38,9 @@ std::vector<double> Landmarks(std::span<const double> constants,
   }
   AddWithNegatives({0, 1, 2, 3}, list);
   if (step > 0) AddWithNegatives({0.5, 1.5, 2.5, 6}, list);
+  // There are few enough to try them all.
+  for (int i = 0; IsInteger(element) && BitWidth(element) == 8 && i < 256; ++i)
+    AddWithNegatives({static_cast<double>(i)}, list);
   return list;
 }
 

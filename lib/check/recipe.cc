@@ -54,9 +54,19 @@ double WantedElements(const InputSpace& space, Kind kind) {
       std::ranges::count_if(space.inputs(), &InputSpec::is_drawn);
   switch (kind) {
     case Kind::kLandmarks:
-    case Kind::kDerivedLandmarks:
-      return (num_drawn > 1 ? 8.0 : 1.0) *
-             LandmarksOf(space, kind, ElementType::kF32).size();
+    case Kind::kDerivedLandmarks: {
+      size_t count = 0;
+      for (const InputSpec& input : space.inputs()) {
+        if (!input.is_drawn()) continue;
+        const ElementType element = input.tensor_type().element_type();
+        const bool is_byte = IsInteger(element) && BitWidth(element) == 8;
+        count = std::max(
+            count,
+            LandmarksOf(space, kind, is_byte ? element : ElementType::kF32)
+                .size());
+      }
+      return (num_drawn > 1 ? 8.0 : 1.0) * count;
+    }
     case Kind::kMasked:
       return any_is(&InputSpec::is_score_mask) ? HUGE_VAL : 0;
     case Kind::kNonFinite:

@@ -157,15 +157,20 @@ std::set<ElementType> WorkingTypes(const Module& module) {
 
 }  // namespace
 
-Rounding::Rounding(const Module& module, const Module& other_side) {
+Rounding::Rounding(const Module& module, const Module& other_side,
+                   bool is_source) {
   const std::set<ElementType> working = WorkingTypes(module);
   ForEachNode(module, [&](const Node& node) {
+    // A Cast to a type that no arithmetic uses is there to round. In the result
+    // it is a loss of precision, unless it is cast again.
+    const auto is_meant = [&](const Use& use) {
+      return use.user() && (is_source || ViewCast(*use.user()));
+    };
+    const std::optional<CastView> cast = ViewCast(node);
+    if (cast && IsFloat(cast->to) && !working.contains(cast->to) &&
+        std::ranges::any_of(node.output(0)->uses(), is_meant))
+      rounded_on_purpose_.insert(node.output(0));
     const Node* inner = VaryingSourceOf(node);
-    const std::optional<CastView> cast =
-        inner ? ViewCast(*inner) : std::nullopt;
-    if (cast && ViewCast(node) && IsFloat(cast->to) &&
-        !working.contains(cast->to))
-      rounded_on_purpose_.insert(inner->output(0));
     if (!AddsLargeConstant(node)) return;
     // The rounded number may be clamped before the constant is taken away
     // again.

@@ -18,10 +18,10 @@ namespace graphir::check {
 // been inferred, and must outlive the adjustments that it gives.
 class Rounding {
  public:
-  Rounding(const Module& module, const Module& other_side);
+  Rounding(const Module& module, const Module& other_side, bool is_source);
 
   // Rounds only where that is the formula's purpose: in `x + c - c` with a
-  // large c, and in a Cast to a narrower float and back.
+  // large c, and in a Cast to a float in which nothing is computed.
   Adjustment Exact() const;
 
   // Also moves each constant that the other side lacks by as much as it may

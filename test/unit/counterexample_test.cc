@@ -53,6 +53,21 @@ TEST_CASE("a mistake is stopped, with the least input that shows it") {
        "x = -1 gives 1 against -1"},
       {"(x) { match Cast(Cast(x) {to = 6}) {to = 7} replace x }", "%x: i64[8]",
        "%a = Cast(%x) {to = 6} %y = Cast(%a) {to = 7}", " against "},
+      {"(x) { match Cast(Cast(x) {to = 11}) {to = 7} replace x }", "%x: i64[8]",
+       "%a = Cast(%x) {to = 11} %y = Cast(%a) {to = 7}", " against "},
+      {"(x) { match ArgMax(Cast(x) {to = 10}) replace ArgMax(x) }",
+       "%x: f32[50]", "%a = Cast(%x) {to = 10} %y = ArgMax(%a)", " against "},
+      {"(a, b) { match Equal(a, b) replace "
+       "Equal(Cast(a) {to = 1}, Cast(b) {to = 1}) }",
+       "%a: f64[8], %b: f64[8]", "%y = Equal(%a, %b)",
+       "gives false against true"},
+      {"(x) { match Min(x, 1e15) replace x }", "%x: f32[8]",
+       "%y = Min(%x, 1e15)", "gives 1e+15 against "},
+      // Right for all but eight bytes.
+      {"(x) { match Cast(x) {to = 6} / 10 replace "
+       "Cast(x) {to = 6} * 103 / 1024 }",
+       "%x: u8[4]", "%a = Cast(%x) {to = 6} %y = Div(%a, i32[] {10})",
+       " against "},
       {"(t, i) { match Gather(t, i) replace Gather(t, Abs(i)) }",
        "%t: f32[9], %i: i64[4]", "%y = Gather(%t, %i)", "i = -"},
       {"(x) { match Where(IsInf(x), 0, x) replace x }", "%x: f32[]",
