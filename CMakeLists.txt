@@ -20,7 +20,7 @@ option(GRAPHIR_PYTHON "Offer the target graphir_python, which needs nanobind" OF
 option(GRAPHIR_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHIR_TESTS "Build the tests" OFF)
 option(GRAPHIR_BENCHMARKS "Build the benchmarks" OFF)
-option(GRAPHIR_UNITY "Compile each folder as one file, which shortens a first build" ON)
+option(GRAPHIR_UNITY "Compile each folder as one file: a shorter first build, and longer rebuilds" OFF)
 option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
 set(GRAPHIR_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 
@@ -34,9 +34,21 @@ find_path(GRAPHIR_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 find_path(GRAPHIR_BOOST_INCLUDE_DIR boost/unordered/unordered_flat_map.hpp
   REQUIRED)
 
+# Without Circle, its operators keep their meaning, but are not run or written.
+set(circle_directories lib/targets/circle lib/targets/circle/litert
+                       lib/targets/circle/ops)
+if(GRAPHIR_CIRCLE)
+  list(APPEND circle_directories lib/targets/circle/kernels
+              lib/targets/circle/lowerings lib/targets/circle/one)
+endif()
+set_source_files_properties(lib/targets/builtin.cc PROPERTIES
+  COMPILE_DEFINITIONS GRAPHIR_HAS_CIRCLE=$<BOOL:${GRAPHIR_CIRCLE}>)
+
 graphir_library(core
-  DIRECTORIES lib/support lib/ir lib/ops lib/eval lib/eval/cpu lib/eval/circle
-              lib/text lib/check lib/pass lib/pass/circle lib/pattern
+  DIRECTORIES lib/support lib/ir lib/io/files lib/ops lib/eval lib/eval/cpu
+              lib/text lib/check lib/pass lib/pattern lib/targets
+              lib/targets/onnx lib/targets/onnxruntime
+              lib/targets/onnxruntime/kernels ${circle_directories}
   PUBLIC absl::status absl::statusor
   PRIVATE absl::hash absl::hash_container_defaults absl::str_format
           absl::strings nlohmann_json::nlohmann_json BLAS::BLAS hwy::hwy)
@@ -52,9 +64,11 @@ set_source_files_properties(lib/eval/cpu/vector_math.cc
 include(cmake/Plugins.cmake)
 
 graphir_library(passes
-  DIRECTORIES passes passes/attention passes/common passes/gru passes/ivit
-              passes/layout passes/norm passes/rotary passes/simplify
-              passes/split_concat passes/to_circle passes/to_onnx
+  DIRECTORIES passes passes/common passes/approximate/ivit passes/cleanup
+              passes/cleanup/layout passes/cleanup/simplify passes/convert
+              passes/convert/to_circle passes/convert/to_onnx passes/fuse
+              passes/fuse/attention passes/fuse/gru passes/fuse/norm
+              passes/fuse/rotary passes/legalize/split_concat
   PUBLIC graphir::core
   PRIVATE absl::hash absl::hash_container_defaults absl::str_format
           absl::strings)

@@ -55,13 +55,8 @@ function(_graphir_configure target)
       <unordered_map> <variant> <vector> <absl/status/statusor.h>
       <absl/container/hash_container_defaults.h> <absl/strings/str_cat.h>
       <boost/unordered/unordered_flat_map.hpp>
-      <boost/unordered/unordered_flat_set.hpp>)
-    # Without optimisation, these are half of what is left.
-    if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-      target_precompile_headers(${target} PRIVATE
-        <graphir/eval/backend.h> <graphir/ops/registry.h> <graphir/ops/views.h>
-        <graphir/pass/pass.h>)
-    endif()
+      <boost/unordered/unordered_flat_set.hpp> <graphir/eval/backend.h>
+      <graphir/ops/registry.h> <graphir/ops/views.h> <graphir/pass/pass.h>)
   endif()
 endfunction()
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "lib/eval/entry.h"
 #include "lib/support/quote.h"
@@ -74,9 +75,9 @@ absl::StatusOr<Interface> InterfaceOf(const Module& module,
   if (!signature.empty()) return interface;
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf(module));
   if (entries.size() > kMostEntries) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("it has over ", kMostEntries,
-                     " entries; compare one at a time, with --signature"));
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "it has over ", kMostEntries, " entries; compare one at a time, ",
+        advice::kNameSignature));
   }
   std::ranges::sort(entries, {}, &Entry::key);
   for (const Entry& entry : entries) {

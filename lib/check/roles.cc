@@ -1,15 +1,13 @@
 #include "lib/check/roles.h"
 
 #include <algorithm>
-#include <initializer_list>
 #include <span>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "graphir/ir/walk.h"
 #include "graphir/ops/effects.h"
-#include "graphir/ops/layout_views.h"
+#include "graphir/ops/registry.h"
 #include "graphir/ops/views.h"
 
 namespace graphir::check {
@@ -17,28 +15,21 @@ namespace {
 
 using Operands = std::span<Value* const>;
 
-bool IsOneOf(const Node& node, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, StandardOp(node).name()) > 0;
-}
-
 // The inputs whose elements its results are made of, if it only moves them.
 Operands MovedOperands(const Node& node) {
-  if (IsOneOf(node, {"Concat", "PACK"})) return node.inputs();
-  const bool moves =
-      IsReshape(node) ||
-      IsOneOf(node, {"Cast", "Expand", "Gather", "Identity", "Slice", "Split",
-                     "Tile", "Transpose", "BROADCAST_TO", "GATHER", "SLICE",
-                     "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK"});
-  return moves && node.input(0) ? node.inputs().first(1) : Operands();
+  const OpInfo* info = FindOpInfo(node);
+  if (!info || !node.input(info->data_operand)) return {};
+  if (info->Has(Trait::kJoins)) return node.inputs();
+  return info->Has(Trait::kSelects) || ViewCast(node)
+             ? node.inputs().subspan(info->data_operand, 1)
+             : Operands();
 }
 
-// The same, and the operands of the arithmetic that masks are made with. A NaN
+// The same, or those of an elementwise operator, as masks are made with. A NaN
 // or an infinity among them stays in its own element.
 Operands MixedOperands(const Node& node) {
-  return IsOneOf(node, {"Abs", "Add", "And", "Div", "Max", "Min", "Mul", "Neg",
-                        "Not", "Or", "Sub", "Where", "SELECT"})
-             ? node.inputs()
-             : MovedOperands(node);
+  return HasTrait(node, Trait::kElementwise) ? node.inputs()
+                                             : MovedOperands(node);
 }
 
 // Calls `visit` for `root` and what it is made from, for as long as that
@@ -68,27 +59,25 @@ HashSet<const Value*> ValuesMixedInto(const Module& module,
   return values;
 }
 
+const Value* OperandWithRole(const Node& node, Role role) {
+  const OpInfo* info = FindOpInfo(node);
+  if (!info) return nullptr;
+  const auto found = std::ranges::find(info->roles, role);
+  return found == info->roles.end() ? nullptr
+                                    : node.input(found - info->roles.begin());
+}
+
 const Value* ScoresOrMaskOf(const Node& node) {
-  if (IsOneOf(node, {"Softmax", "LogSoftmax", "SOFTMAX", "LOG_SOFTMAX"}))
-    return node.input(0);
-  if (IsOneOf(node, {"Attention"})) return node.input(3);
-  return IsOneOf(node, {"MultiHeadAttention"}) ? node.input(5) : nullptr;
+  return OperandWithRole(node, Role::kScores);
 }
 
 const Value* TestedOperandOf(const Node& node) {
+  static const Op kIsNan("IsNaN");
+  static const Op kIsInf("IsInf");
   const bool tests =
-      IsOneOf(node, {"IsNaN", "IsInf"}) ||
-      (IsOneOf(node, {"Equal", "NOT_EQUAL"}) && node.input(0) == node.input(1));
+      node.op() == kIsNan || node.op() == kIsInf ||
+      (node.input(0) == node.input(1) && HasTrait(node, Trait::kCompares));
   return tests ? node.input(0) : nullptr;
-}
-
-// A table and the indices into it, or nulls.
-std::pair<const Value*, const Value*> LookupOf(const Node& node) {
-  if (IsOneOf(node, {"EMBEDDING_LOOKUP"}))
-    return {node.input(1), node.input(0)};
-  if (IsOneOf(node, {"Gather", "GatherElements", "GATHER", "ScatterElements"}))
-    return {node.input(0), node.input(1)};
-  return {};
 }
 
 Dim IndexedLength(const Value& table, const Node& user) {
@@ -104,8 +93,9 @@ Dim IndexedLength(const Value& table, const Node& user) {
 HashMap<const Value*, Dim> FindIndexedLengths(const Module& module) {
   std::vector<std::pair<Dim, const Value*>> indices;
   ForEachNode(module, [&](const Node& node) {
-    const auto [table, index] = LookupOf(node);
-    if (table && index)
+    const Value* index = OperandWithRole(node, Role::kIndices);
+    if (const Value* table =
+            index ? node.input(FindOpInfo(node)->data_operand) : nullptr)
       indices.emplace_back(IndexedLength(*table, node), index);
   });
   std::ranges::stable_sort(indices, {}, [](const auto& each) {
@@ -158,22 +148,18 @@ const Node* FindRandomNode(const Module& module) {
 bool IsFilter(const Value& value) {
   for (const Use& use : value.uses()) {
     if (use.user() && use.index() > 0 &&
-        IsOneOf(*use.user(), {"Conv", "ConvTranspose", "GRU", "Gemm", "LSTM",
-                              "MatMul", "RNN"}))
+        HasTrait(*use.user(), Trait::kAppliesWeights))
       return true;
   }
   return false;
 }
 
 bool TakesShape(const Node& node, size_t index) {
-  return index == 0
-             ? IsOneOf(node, {"ConstantOfShape", "FILL"})
-             : IsOneOf(node, {"Expand", "Reshape", "BROADCAST_TO", "RESHAPE"});
+  return RoleOf(node, index) == Role::kShape;
 }
 
 bool TakesSizes(const Node& node, size_t index) {
-  return TakesShape(node, index) ||
-         (index == 1 && IsOneOf(node, {"Split", "SplitToSequence", "SPLIT_V"}));
+  return TakesShape(node, index) || RoleOf(node, index) == Role::kPartSizes;
 }
 
 bool IsTakenAsSizes(const Value& value) {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/support/status.h"
+#include "lib/io/files/read_trail.h"
 #include "lib/support/errors.h"
-#include "lib/support/read_trail.h"
 
 namespace graphir::circle {
 namespace {

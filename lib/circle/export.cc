@@ -13,8 +13,8 @@
 #include "lib/circle/metadata.h"
 #include "lib/circle/subgraph_exporter.h"
 #include "lib/circle/validation.h"
-#include "lib/ops/circle_signatures.h"
-#include "lib/support/atomic_file.h"
+#include "lib/io/files/atomic_file.h"
+#include "lib/ir/signatures.h"
 #include "lib/support/errors.h"
 
 namespace graphir {

@@ -20,7 +20,7 @@
 #include "lib/circle/metadata.h"
 #include "lib/circle/subgraph_importer.h"
 #include "lib/circle/validation.h"
-#include "lib/ops/circle_signatures.h"
+#include "lib/ir/signatures.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"

@@ -14,7 +14,7 @@
 #include "graphir/ir/buffer.h"
 #include "lib/circle/conventions.h"
 #include "lib/circle/schema.h"
-#include "lib/support/read_trail.h"
+#include "lib/io/files/read_trail.h"
 
 namespace graphir::circle {
 

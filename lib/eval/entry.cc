@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "graphir/support/status.h"
-#include "lib/ops/circle_signatures.h"
+#include "lib/ir/signatures.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
@@ -25,17 +25,17 @@ class Keys {
 
 // Without a signature, all of the graph's outputs under their own names.
 Entry EntryOf(std::string key, const Graph& graph,
-              const circle::Signature* signature = nullptr) {
+              const Signature* signature = nullptr) {
   Entry entry{std::move(key), &graph};
   for (const Value* input : graph.inputs())
     entry.inputs.push_back(input->name());
   for (const GraphOutput& output : graph.outputs())
     entry.outputs.push_back({output.name(), &output, entry.outputs.size()});
   if (signature) {
-    const circle::Signature::Side& inputs = signature->inputs;
+    const Signature::Side& inputs = signature->inputs;
     for (size_t i = 0; i < inputs.names.size(); ++i)
       entry.inputs[inputs.positions[i]] = inputs.names[i];
-    const circle::Signature::Side& outputs = signature->outputs;
+    const Signature::Side& outputs = signature->outputs;
     const std::vector<Entry::Result> all = std::exchange(entry.outputs, {});
     for (size_t i = 0; i < outputs.names.size(); ++i)
       entry.outputs.emplace_back(all[outputs.positions[i]]).key =
@@ -52,12 +52,12 @@ Entry EntryOf(std::string key, const Graph& graph,
 }  // namespace
 
 absl::StatusOr<std::vector<Entry>> EntriesOf(const Module& module) {
-  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<circle::Signature> signatures,
-                           circle::SignaturesOf(module));
+  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Signature> signatures,
+                           SignaturesOf(module));
   Keys keys;
   std::vector<Entry> entries = {EntryOf(keys.Next(""), module.main())};
   HashSet<const Graph*> reached = {&module.main()};
-  for (const circle::Signature& signature : signatures) {
+  for (const Signature& signature : signatures) {
     const Graph& graph = *module.entry_graphs()[signature.graph];
     entries.push_back(EntryOf(keys.Next(signature.key), graph, &signature));
     reached.insert(&graph);

@@ -15,8 +15,8 @@
 #include "graphir/support/status.h"
 #include "graphir/text/parser.h"
 #include "graphir/text/printer.h"
+#include "lib/io/files/atomic_file.h"
 #include "lib/onnx/side_file_owners.h"
-#include "lib/support/atomic_file.h"
 #include "lib/support/errors.h"
 #include "lib/text/lexer.h"
 

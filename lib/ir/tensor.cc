@@ -176,6 +176,12 @@ std::vector<int64_t> Tensor::ToInts() const {
   return numbers;
 }
 
+std::vector<double> Tensor::ToDoubles() const {
+  std::vector<double> numbers(num_elements());
+  for (int64_t i = 0; i < num_elements(); ++i) numbers[i] = DoubleAt(i);
+  return numbers;
+}
+
 const Notes& Tensor::notes() const {
   static const absl::NoDestructor<Notes> kNone;
   return storage_->notes ? *storage_->notes : *kNone;

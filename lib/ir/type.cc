@@ -125,6 +125,10 @@ Type Type::WithDenotations(std::string whole,
   return Type(std::move(copy));
 }
 
+bool Type::is_static() const {
+  return is_tensor() && rank() && std::ranges::all_of(dims(), &Dim::is_static);
+}
+
 Type Type::WithElementType(ElementType element) const {
   if (is_tensor() && element == element_type()) return *this;
   return rank() ? Tensor(element, storage().dims) : UnrankedTensor(element);

@@ -12,11 +12,11 @@
 
 #include "graphir/ir/verifier.h"
 #include "graphir/support/status.h"
+#include "lib/io/files/atomic_file.h"
+#include "lib/io/files/locked_folder.h"
 #include "lib/onnx/model_encoder.h"
 #include "lib/onnx/side_file_owners.h"
-#include "lib/support/atomic_file.h"
 #include "lib/support/errors.h"
-#include "lib/support/locked_folder.h"
 
 namespace graphir {
 namespace {

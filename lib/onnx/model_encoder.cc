@@ -7,6 +7,7 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/ivit.h"
+#include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
 #include "lib/onnx/ir_version.h"
 #include "lib/onnx/ivit_bodies.h"
@@ -27,6 +28,21 @@ using Outputs = std::vector<ValueNames::Output>;
 // For the nodes that export adds to a model without standard operators: the
 // first opset whose Identity takes every kind of value.
 constexpr int64_t kOpsetOfAddedNodes = 16;
+
+// Runtimes need the types of a loop body's inputs. One that was built by hand
+// may declare none, and then gets those that the loop implies.
+Type TypeToDeclare(const Value& input) {
+  const Node* loop = input.graph().parent();
+  if (input.declared_type().is_known() || !loop || loop->op() != ops::kLoop)
+    return input.declared_type();
+  if (input.index() < 2)
+    return Type::Tensor(
+        input.index() == 0 ? ElementType::kI64 : ElementType::kBool, {});
+  const Value* initial = loop->input(input.index());
+  if (!initial) return {};
+  const Type type = RefineType(initial->type(), initial->declared_type());
+  return type.is_tensor() ? Type::UnrankedTensor(type.element_type()) : Type();
+}
 
 class ModelEncoder : Encoder {
  public:
@@ -108,7 +124,7 @@ class ModelEncoder : Encoder {
 
     for (const Value* input : graph.inputs()) {
       WriteValueInfo(GraphProto::kInputFieldNumber, *input,
-                     input->declared_type());
+                     TypeToDeclare(*input));
     }
     if (ir_version_ < kFirstIrWithDefaults) {
       for (const Value& constant : graph.constants()) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graphir/ir/tensor.h"
-#include "lib/support/atomic_file.h"
+#include "lib/io/files/atomic_file.h"
 #include "lib/support/hash_tables.h"
 
 namespace graphir {

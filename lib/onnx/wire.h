@@ -12,7 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "graphir/ir/buffer.h"
-#include "lib/support/read_trail.h"
+#include "lib/io/files/read_trail.h"
 
 namespace graphir {
 

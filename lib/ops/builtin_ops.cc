@@ -1,5 +1,6 @@
 #include "lib/ops/builtin_ops.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "absl/strings/str_split.h"
@@ -70,25 +71,66 @@ constexpr std::string_view kClassicalOps =
     "Scaler TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor "
     "ZipMap";
 
-// ONNX Runtime's operators that only compute. Others in its domain talk to
-// other devices or write into their inputs.
-constexpr std::string_view kPureRuntimeOps =
-    "BiasAdd BiasSplitGelu DynamicQuantizeMatMul EmbedLayerNormalization "
-    "FusedGemm FusedMatMul GroupNorm MatMulIntegerToFloat MatMulNBits";
+void AddTraits(OpTable& table) {
+  using enum Trait;
+  const auto elementwise = [&](std::string_view names, const TypeRule& rule) {
+    table.AddTrait(names, kElementwise);
+    table.SetTypeRule(names, rule);
+  };
+  elementwise(
+      "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh "
+      "Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Log "
+      "Mish "
+      "Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh "
+      "Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu",
+      InferLikeInput);
+  elementwise(
+      "Add BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul "
+      "PRelu Sub Sum",
+      InferBroadcast);
+  constexpr std::string_view kComparisons =
+      "Equal Greater GreaterOrEqual Less LessOrEqual";
+  elementwise(kComparisons, InferPredicate);
+  elementwise("And IsInf IsNaN Or Xor", InferPredicate);
+  table.AddTrait("Cast Pow Where", kElementwise);
+  table.AddTrait(kComparisons, kCompares);
+
+  table.AddTrait("Flatten Reshape Squeeze Unsqueeze", kReshapes);
+  table.AddTrait(
+      "Expand Gather GatherElements GatherND Identity Slice Split Tile "
+      "Transpose",
+      kSelects);
+  table.AddTrait("Concat", kJoins);
+  table.AddTrait("Shape Size", kReadsOnlyShape);
+  table.AddTrait("BitCast Cast CastLike ConstantOfShape Pad Trilu Where",
+                 kNoArithmetic);
+  table.AddTrait(
+      "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
+      "ReduceMin ReduceProd ReduceSum ReduceSumSquare",
+      kReduces);
+  table.AddTrait("Conv ConvTranspose GRU Gemm LSTM MatMul RNN",
+                 kAppliesWeights);
+
+  table.SetRole("Gather GatherElements ScatterElements", 1, Role::kIndices);
+  table.SetRole("ConstantOfShape", 0, Role::kShape);
+  table.SetRole("Expand Reshape", 1, Role::kShape);
+  table.SetRole("Split SplitToSequence", 1, Role::kPartSizes);
+  table.SetRole("LogSoftmax Softmax", 0, Role::kScores);
+  table.SetRole("Attention", 3, Role::kScores);
+}
 
 }  // namespace
 
-void OpTable::Add(std::string_view domain, std::string_view names,
-                  const OpInfo& info) {
+void OpTable::Add(std::string_view names, const OpInfo& info) {
   for (const std::string_view name : absl::StrSplit(names, ' ')) {
-    emplace(Op(domain, name), info);
+    emplace(Op(domain_, name), info);
   }
 }
 
 void OpTable::Edit(std::string_view names,
                    const std::function<void(OpInfo&)>& edit) {
   for (const std::string_view name : absl::StrSplit(names, ' ')) {
-    edit(at(Op(name)));
+    edit(at(Op(domain_, name)));
   }
 }
 
@@ -96,14 +138,25 @@ void OpTable::SetTypeRule(std::string_view names, const TypeRule& rule) {
   Edit(names, [&](OpInfo& info) { info.infer_types = rule; });
 }
 
-OpTable BuiltinOps() {
+void OpTable::AddTrait(std::string_view names, Trait trait) {
+  Edit(names, [&](OpInfo& info) { info.traits.push_back(trait); });
+}
+
+void OpTable::SetRole(std::string_view names, size_t operand, Role role) {
+  Edit(names, [&](OpInfo& info) {
+    info.roles.resize(std::max(info.roles.size(), operand + 1));
+    info.roles[operand] = role;
+  });
+}
+
+OpTable StandardOps() {
   OpTable table;
-  for (const auto& [opset, names] : kStandardOps) {
-    table.Add("", names, {.effect = Effect::kNone, .since_version = opset});
-  }
-  table.Add("ai.onnx.ml", kClassicalOps, {.effect = Effect::kNone});
-  table.Add("com.microsoft", kPureRuntimeOps, {.effect = Effect::kNone});
-  AddRuntimeOps(table);
+  table.set_domain("ai.onnx.ml");
+  table.Add(kClassicalOps, {.effect = Effect::kNone});
+  table.set_domain("");
+  for (const auto& [opset, names] : kStandardOps)
+    table.Add(names, {.effect = Effect::kNone, .since_version = opset});
+  AddTraits(table);
 
   table.Edit(
       "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform "
@@ -141,7 +194,6 @@ OpTable BuiltinOps() {
   AddLayoutTypeRules(table);
   AddLayerTypeRules(table);
   AddElementRules(table);
-  AddAttentionOps(table);
   return table;
 }
 

@@ -3,11 +3,11 @@
 #ifndef GRAPHIR_LIB_OPS_BUILTIN_OPS_H_
 #define GRAPHIR_LIB_OPS_BUILTIN_OPS_H_
 
-#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/registry.h"
 
 namespace graphir {
@@ -15,26 +15,40 @@ namespace graphir {
 // Facts about operators, each stated for a space-separated list of names.
 class OpTable : public std::unordered_map<Op, OpInfo> {
  public:
-  void Add(std::string_view domain, std::string_view names, const OpInfo& info);
-  // The standard operators in `names` must have been added.
+  // The domain of the names from here on.
+  void set_domain(std::string_view domain) { domain_ = domain; }
+
+  void Add(std::string_view names, const OpInfo& info);
+  // The rest are for operators that have been added.
   void Edit(std::string_view names, const std::function<void(OpInfo&)>& edit);
   void SetTypeRule(std::string_view names, const TypeRule& rule);
+  void AddTrait(std::string_view names, Trait trait);
+  void SetRole(std::string_view names, size_t operand, Role role);
+
+ private:
+  std::string_view domain_;
 };
 
-OpTable BuiltinOps();
+OpTable StandardOps();
 
 // Each is defined in the file of its name, and builds on those before it.
-void AddRuntimeOps(OpTable& table);
 void AddTypeRules(OpTable& table);
 void AddLayoutTypeRules(OpTable& table);
 void AddLayerTypeRules(OpTable& table);
 void AddElementRules(OpTable& table);
-void AddAttentionOps(OpTable& table);
 
 // The rule of an operator whose first result has the type of its first input.
 void InferLikeInput(TypeContext& c);
+// Of operands that broadcast: their common type, or bools of that shape.
+void InferBroadcast(TypeContext& c);
+void InferPredicate(TypeContext& c);
 
-std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b);
+// Conv's rule for static sizes, whatever pads the window. It also serves pools.
+std::vector<Dim> WindowDims(const TypeContext& c);
+// For an attention's result and its present keys and values. The two attributes
+// count heads. The past keys are input `past`, and the past values follow them.
+void InferAttention(TypeContext& c, std::string_view query_heads,
+                    std::string_view key_heads, size_t past);
 
 }  // namespace graphir
 

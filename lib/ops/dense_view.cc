@@ -2,16 +2,12 @@
 
 #include <cstdint>
 
-#include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "lib/ops/circle_layout.h"
+#include "lib/ops/dialect.h"
 
 namespace graphir {
 namespace {
-
-const Op kFullyConnected(circle::kDomain, "FULLY_CONNECTED");
-const Op kBatchMatMul(circle::kDomain, "BATCH_MATMUL");
 
 std::optional<DenseView> ViewGemm(const Node& node, DenseView view) {
   const Attributes& attributes = node.attributes();
@@ -28,29 +24,6 @@ std::optional<DenseView> ViewGemm(const Node& node, DenseView view) {
   return view;
 }
 
-// It cuts its input into rows as long as the weights', wherever the axes end.
-std::optional<DenseView> ViewFullyConnected(const Node& node, DenseView view) {
-  const auto dims = view.input->type().dims();
-  if (!circle::IsPlainNode(node,
-                           {"keep_num_dims", "asymmetric_quantize_inputs"}) ||
-      dims.empty() || !dims.back().is_static() ||
-      dims.back() != view.weights->type().dims().back()) {
-    return std::nullopt;
-  }
-  view.transposed = true;
-  return view;
-}
-
-std::optional<DenseView> ViewBatchMatMul(const Node& node, DenseView view) {
-  const auto transposed = node.attributes().GetOr<int64_t>("adjoint_rhs", 0);
-  if (!transposed || !circle::IsPlainNode(
-                         node, {"adjoint_rhs", "asymmetric_quantize_inputs"})) {
-    return std::nullopt;
-  }
-  view.transposed = *transposed != 0;
-  return view;
-}
-
 }  // namespace
 
 std::optional<DenseView> ViewDense(const Node& node) {
@@ -62,10 +35,9 @@ std::optional<DenseView> ViewDense(const Node& node) {
     return std::nullopt;
   }
   if (Applies(node, ops::kGemm)) return ViewGemm(node, view);
-  if (Applies(node, kFullyConnected)) return ViewFullyConnected(node, view);
-  if (view.bias) return std::nullopt;
-  if (Applies(node, kBatchMatMul)) return ViewBatchMatMul(node, view);
-  if (Applies(node, ops::kMatMul)) return view;
+  if (Applies(node, ops::kMatMul) && !view.bias) return view;
+  if (const Dialect* dialect = Dialect::Of(node))
+    return dialect->AsDense(node, view);
   return std::nullopt;
 }
 

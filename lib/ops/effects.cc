@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "graphir/ir/walk.h"
-#include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "lib/ops/circle_variables.h"
+#include "lib/ops/dialect.h"
 
 namespace graphir {
 namespace {
@@ -18,6 +17,12 @@ bool MayTrain(const Node& dropout) {
   if (!dropout.input(2)) return false;
   const std::optional<ScalarView> training = ViewScalar(*dropout.input(2));
   return !training || training->number != 0;
+}
+
+bool IsVariable(const Value* value) {
+  const Dialect* dialect =
+      value && value->is_pinned() ? Dialect::Of(*value) : nullptr;
+  return dialect && dialect->IsVariable(*value);
 }
 
 }  // namespace
@@ -43,7 +48,9 @@ Effect EffectAnalysis::EffectOf(const Graph& graph) const {
 }
 
 Effect EffectAnalysis::EffectOf(const Node& node) const {
-  if (circle::TouchesVariable(node)) return Effect::kUnknown;
+  if (std::ranges::any_of(node.inputs(), IsVariable) ||
+      std::ranges::any_of(node.outputs(), IsVariable))
+    return Effect::kUnknown;
   Effect effect = Effect::kUnknown;
   if (const OpInfo* info = FindOpInfo(node)) {
     const bool drops = node.op() == ops::kDropout && MayTrain(node);

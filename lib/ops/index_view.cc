@@ -9,8 +9,7 @@
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "lib/ops/circle_layout.h"
-#include "lib/ops/slice_reading.h"
+#include "lib/ops/dialect.h"
 
 namespace graphir::experimental {
 namespace {
@@ -94,7 +93,7 @@ bool Copies(const Node& node) {
          window->end == window->input->type().dims()[window->axis];
 }
 
-// Of a Gather, an UNPACK or the like.
+// Of a Gather, an unstacking or the like.
 std::optional<size_t> AxisOf(const Node& node) {
   const auto axis = node.attributes().GetOr<int64_t>("axis", 0);
   if (!axis || !node.input(0)) return std::nullopt;
@@ -256,11 +255,10 @@ std::optional<WindowView> IndexScope::Window(const Value& value) const {
     return ItemOf(*Origin(node->input(0)), Index(node->input(1)));
 
   Dim index;
-  if (circle::MovesElements(*node, circle::kUnpack, {"num", "axis"})) {
+  if (HasForm(*node, Dialect::Form::kUnstack)) {
     index = static_cast<int64_t>(part);
-  } else if (node->input(1) &&
-             (Applies(*node, ops::kGather) ||
-              circle::MovesElements(*node, circle::kGather, {"axis"}))) {
+  } else if (node->input(1) && (Applies(*node, ops::kGather) ||
+                                HasForm(*node, Dialect::Form::kGather))) {
     index = Index(node->input(1));
   }
   const std::optional<size_t> axis = AxisOf(*node);

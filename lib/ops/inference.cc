@@ -8,11 +8,10 @@
 
 #include "absl/container/inlined_vector.h"
 #include "graphir/ir/walk.h"
-#include "graphir/ops/circle.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "lib/ops/circle_ops.h"
+#include "lib/ops/dialect.h"
 #include "lib/ops/placeholder.h"
 #include "lib/support/hash_tables.h"
 
@@ -193,7 +192,7 @@ class Inferrer {
       Assign(results, InferControlFlow(node));
     } else {
       ApplyRule(context, results);
-      if (follow_calls_ && !module_.functions().empty()) NoteCircleCalls(node);
+      if (follow_calls_ && !module_.functions().empty()) NoteArguments(node);
     }
     for (Value* output : node.outputs()) {
       if (!output) continue;
@@ -210,24 +209,26 @@ class Inferrer {
     std::ranges::move(types, results.begin());
   }
 
-  // Circle's files state the shapes of a subgraph that an attribute names.
+  // A dialect's files state the shapes of a subgraph that an attribute names.
   Types ArgumentsOfUncalled(const Function& function) const {
     Types arguments;
-    if (!circle::IsCircle(module_)) return arguments;
+    if (!Dialect::Of(module_)) return arguments;
     for (const Value* input : function.body().inputs())
       arguments.push_back(input->declared_type());
     return arguments;
   }
 
   // A runtime resizes a subgraph's inputs to what it is given.
-  void NoteCircleCalls(const Node& node) {
-    circle::ForEachArgument(
+  void NoteArguments(const Node& node) {
+    const Dialect* dialect = Dialect::Of(node);
+    if (!dialect) return;
+    dialect->ForEachArgument(
         node, [&](const Function& callee, size_t input, const Type& given) {
           const auto [it, is_new] = common_arguments_.try_emplace(&callee);
           Types& arguments = it->second;
           if (is_new) arguments = ArgumentsOfUncalled(callee);
           if (input < arguments.size())
-            arguments[input] = circle::WithCommonSizes(arguments[input], given);
+            arguments[input] = WithCommonSizes(arguments[input], given);
         });
   }
 
@@ -237,7 +238,7 @@ class Inferrer {
     if (info && info->inputs_share_element_type)
       ShareElementType(context.node());
     if (info && info->infer_types) info->infer_types(context);
-    if (!info && context.node().op().domain() == circle::kCustomDomain) {
+    if (!info && Dialect::Of(context.node())) {
       for (const Value* output : context.node().outputs()) {
         if (output) results[output->index()] = output->declared_type();
       }
@@ -352,7 +353,6 @@ class Inferrer {
     const Attributes& attributes = node.attributes();
     Types arguments = InputTypes(node);
     const auto scanned = attributes.GetOr<int64_t>("num_scan_inputs", -1);
-    using Ints = std::vector<int64_t>;
     auto input_axes = attributes.GetOr<Ints>("scan_input_axes", {});
     auto output_axes = attributes.GetOr<Ints>("scan_output_axes", {});
     // Opset 8's Scan has a batch axis as well.
@@ -385,6 +385,12 @@ class Inferrer {
 };
 
 }  // namespace
+
+Type WithCommonSizes(const Type& stated, const Type& other) {
+  if (stated.rank() != other.rank()) return stated;
+  auto next = other.dims().begin();
+  return stated.MapDims([&](Dim dim) { return dim == *next++ ? dim : Dim(); });
+}
 
 void InferTypes(Module& module, const InferenceOptions& options) {
   const auto size = static_cast<int64_t>(module.num_nodes());

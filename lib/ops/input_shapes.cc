@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string_view>
 
-#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
 #include "lib/ops/declared_types.h"
+#include "lib/ops/dialect.h"
 #include "lib/ops/input_types.h"
 #include "lib/ops/placeholder.h"
 #include "lib/support/errors.h"
@@ -82,7 +82,7 @@ absl::Status FixInputShapes(Module& module, const InputShapes& shapes) try {
   for (Value* input : graph.inputs())
     input->set_declared_type(types[input->index()]);
   InferTypes(module);
-  if (!circle::IsCircle(module)) CorrectDeclaredTypes(module);
+  if (!Dialect::Of(module)) CorrectDeclaredTypes(module);
   for (GraphOutput& output : graph.outputs())
     output.set_declared_type(
         WithFixedSizes(output.declared_type(), output.value().type()));

@@ -1,5 +1,5 @@
-// Type rules for the layers whose sizes libonnx gets wrong: it rounds a scaled
-// size otherwise than runtimes do, and does not broadcast Einsum's labels.
+// Type rules for the layers whose sizes the schemas get wrong: they round a
+// scaled size otherwise than runtimes do, and do not broadcast Einsum's labels.
 
 #include <algorithm>
 #include <cmath>
@@ -134,9 +134,50 @@ void InferEinsum(TypeContext& c) {
     c.set_result(0, Type::Tensor(c.input(0).element_type(), *std::move(dims)));
 }
 
+// An input's sizes as [batch, head, position, channel].
+std::optional<Dims> ByHead(const TypeContext& c, size_t index,
+                           std::string_view heads_attribute) {
+  const std::span<const Dim> dims = c.input(index).dims();
+  if (dims.size() == 4) return Dims(dims.begin(), dims.end());
+  const auto* heads = c.node().attributes().Get<int64_t>(heads_attribute);
+  if (dims.size() != 3 || !heads || *heads <= 0) return std::nullopt;
+  return Dims{dims[0], *heads, dims[1], FloorDiv(dims[2], *heads)};
+}
+
 }  // namespace
 
+// Unlike the schemas, it keeps sizes that are formulas.
+void InferAttention(TypeContext& c, std::string_view query_heads,
+                    std::string_view key_heads, size_t past) {
+  constexpr size_t kPositionAxis = 2;
+  const ElementType element = c.input(0).element_type();
+  for (size_t i = 0; i < c.node().outputs().size(); ++i)
+    c.set_result(i,
+                 Type::UnrankedTensor(c.input(i == 2 ? 2 : 0).element_type()));
+  const std::optional<Dims> q = ByHead(c, 0, query_heads);
+  const std::optional<Dims> v = ByHead(c, 2, key_heads);
+  if (!q || !v) return;
+  c.set_result(
+      0,
+      Type::Tensor(element, c.input(0).rank() == 4
+                                ? Dims{(*q)[0], (*q)[1], (*q)[2], (*v)[3]}
+                                : Dims{(*q)[0], (*q)[2], (*q)[1] * (*v)[3]}));
+  for (const size_t i : {1, 2}) {
+    std::optional<Dims> present = ByHead(c, i, key_heads);
+    if (!present) continue;
+    if (c.node().input(past + i - 1)) {
+      const std::span<const Dim> earlier = c.input(past + i - 1).dims();
+      Dim& length = (*present)[kPositionAxis];
+      length = earlier.size() == 4 ? earlier[kPositionAxis] + length : Dim();
+    }
+    c.set_result(i, Type::Tensor(c.input(i).element_type(), *present));
+  }
+}
+
 void AddLayerTypeRules(OpTable& table) {
+  table.SetTypeRule("Attention", [](TypeContext& c) {
+    InferAttention(c, "q_num_heads", "kv_num_heads", 4);
+  });
   table.SetTypeRule("Einsum", InferEinsum);
   table.SetTypeRule("Resize Upsample", InferResize);
 }

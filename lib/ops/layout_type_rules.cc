@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/builtin_ops.h"
@@ -15,7 +16,6 @@ namespace graphir {
 namespace {
 
 using Dims = std::vector<Dim>;
-using Ints = std::vector<int64_t>;
 
 Dims DimsOf(const Type& type) {
   return {type.dims().begin(), type.dims().end()};
@@ -284,10 +284,9 @@ void AddLayoutTypeRules(OpTable& table) {
   table.SetTypeRule("Gather", InferGather);
   table.SetTypeRule("Pad", InferPad);
   table.SetTypeRule("Range", InferRange);
-  table.SetTypeRule(
-      "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
-      "ReduceMin ReduceProd ReduceSum ReduceSumSquare",
-      InferReduction);
+  for (auto& [op, info] : table) {
+    if (info.Has(Trait::kReduces)) info.infer_types = InferReduction;
+  }
   table.SetTypeRule("Reshape", InferReshape);
   table.SetTypeRule("Shape", InferShape);
   table.SetTypeRule("Size", InferSize);

@@ -5,17 +5,15 @@
 #include <numeric>
 #include <string_view>
 
+#include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "lib/ops/circle_layout.h"
-#include "lib/ops/circle_ops.h"
-#include "lib/ops/slice_reading.h"
+#include "lib/ops/dialect.h"
 
 namespace graphir {
 namespace {
 
 using Dims = std::vector<Dim>;
-using Ints = std::vector<int64_t>;
 
 constexpr int64_t kMostElements = 64;
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
@@ -40,8 +38,8 @@ std::optional<Dims> Bounds(const Node& slice, size_t index,
 }
 
 std::optional<Ints> PermutationOf(const Node& node) {
-  if (circle::MovesElements(node, circle::kTranspose) && node.input(1))
-    return ViewInts(*node.input(1));
+  if (const Dialect* dialect = Dialect::Of(node))
+    return dialect->PermutationOf(node);
   if (!Applies(node, ops::kTranspose) || !node.input(0) || !node.output(0))
     return std::nullopt;
   const std::optional<size_t> rank = node.input(0)->type().rank();
@@ -59,6 +57,51 @@ Dim Position(Dim bound, Dim whole) {
     return whole;
   if (bound.is_never_negative()) return Min(bound, whole);
   return bound.has_size() ? whole - Min(0 - bound, whole) : Dim();
+}
+
+// These three leave `whole` and the check of the bounds to ViewPart.
+std::optional<PartView> PartOfSlice(SliceView slice) {
+  const std::span<const Dim> dims = slice.input->type().dims();
+  std::erase_if(slice.ranges, [&](const SliceView::Range& range) {
+    const Dim whole = dims[range.axis];
+    return range.step == 1 && whole.is_known() && range.Length(whole) == whole;
+  });
+  if (slice.ranges.size() != 1 || slice.ranges[0].step < 0) return std::nullopt;
+  const SliceView::Range& range = slice.ranges[0];
+  const Dim whole = dims[range.axis];
+  return PartView{.input = slice.input,
+                  .axis = range.axis,
+                  .start = Position(range.start, whole).size(),
+                  .size = range.Length(whole).size(),
+                  .step = range.step};
+}
+
+std::optional<PartView> PartOfSplit(const SplitView& split, size_t index) {
+  const auto axis = NormalizeAxis(split.axis, split.input->type());
+  if (!axis || !split.sizes) return std::nullopt;
+  const std::span<const int64_t> earlier = std::span(*split.sizes).first(index);
+  return PartView{.input = split.input,
+                  .axis = *axis,
+                  .start = std::reduce(earlier.begin(), earlier.end()),
+                  .size = (*split.sizes)[index]};
+}
+
+std::optional<PartView> PartOfGather(const Node& node) {
+  if (!Applies(node, ops::kGather) || !node.input(0) || !node.input(1) ||
+      node.input(1)->type().rank() != 0)
+    return std::nullopt;
+  const Type& whole = node.input(0)->type();
+  const auto given = node.attributes().GetOr<int64_t>("axis", 0);
+  const auto axis = given ? NormalizeAxis(*given, whole) : std::nullopt;
+  const std::optional<Ints> index = ViewInts(*node.input(1));
+  if (!axis || !index) return std::nullopt;
+  const Dim at = index->front();
+  return PartView{
+      .input = node.input(0),
+      .axis = *axis,
+      .start = (at.is_static() ? at : at + whole.dims()[*axis]).size(),
+      .size = 1,
+      .drops_axis = true};
 }
 
 }  // namespace
@@ -107,39 +150,23 @@ std::optional<Tensor> ViewKnown(const Value& value) {
 }
 
 std::optional<Ints> ViewAxes(const Node& node) {
-  const Op op = node.op();
-  if (circle::MovesElements(node, circle::kSqueeze, {"squeeze_dims"}))
-    return node.attributes().GetOr<Ints>("squeeze_dims", {});
-  if (circle::MovesElements(node, circle::kExpandDims) && node.input(1))
-    return ViewInts(*node.input(1));
-  if (!op.domain().empty() || !Applies(node, op) ||
-      !(op == ops::kSqueeze || op == ops::kUnsqueeze ||
-        op.name().starts_with("Reduce")))
+  if (const Dialect* dialect = Dialect::Of(node)) return dialect->AxesOf(node);
+  if (!Applies(node, ops::kSqueeze) && !Applies(node, ops::kUnsqueeze) &&
+      !HasTrait(node, Trait::kReduces))
     return std::nullopt;
   return ListOperand(node, 1, "axes", {});
 }
 
 bool IsReshape(const Node& node) {
-  const Op op = node.op();
-  if (!op.domain().empty()) {
-    return circle::MovesElements(node, circle::kReshape, {"new_shape"}) ||
-           circle::MovesElements(node, circle::kSqueeze, {"squeeze_dims"}) ||
-           circle::MovesElements(node, circle::kExpandDims);
-  }
-  return (op == ops::kReshape || op == ops::kFlatten || op == ops::kSqueeze ||
-          op == ops::kUnsqueeze) &&
-         node.input(0) && node.output(0) && Applies(node, op);
+  if (const Dialect* dialect = Dialect::Of(node))
+    return dialect->FormOf(node) == Dialect::Form::kReshape;
+  return HasTrait(node, Trait::kReshapes) && node.input(0) && node.output(0);
 }
 
 std::optional<ConcatView> ViewStack(const Node& node) {
-  if (!circle::MovesElements(node, circle::kPack, {"values_count", "axis"}))
-    return std::nullopt;
+  if (!HasForm(node, Dialect::Form::kStack)) return std::nullopt;
   const auto axis = node.attributes().GetOr<int64_t>("axis", 0);
-  const auto is_alike = [&](const Value* input) {
-    return input && circle::HaveSameEncoding(*input, *node.output(0));
-  };
-  if (!axis || !std::ranges::all_of(node.inputs(), is_alike))
-    return std::nullopt;
+  if (!axis) return std::nullopt;
   return ConcatView{node.inputs(), *axis};
 }
 
@@ -181,7 +208,8 @@ Dim SliceView::Range::Length(Dim whole) const {
 
 std::optional<SliceReading> ReadSlice(const Node& node,
                                       const DimsReader& read) {
-  if (!node.op().domain().empty()) return circle::ReadSlice(node, read);
+  if (const Dialect* dialect = Dialect::Of(node))
+    return dialect->AsSlice(node, read);
   if (node.op() != ops::kSlice || !Applies(node, node.op()) || !node.input(0) ||
       !node.output(0) || !node.input(0)->type().rank())
     return std::nullopt;
@@ -189,9 +217,8 @@ std::optional<SliceReading> ReadSlice(const Node& node,
   const std::optional<Dims> ends = Bounds(node, 2, "ends", read);
   if (!starts || !ends) return std::nullopt;
   const size_t count = starts->size();
-  Ints leading(count);
-  std::iota(leading.begin(), leading.end(), 0);
-  const std::optional<Ints> axes = ListOperand(node, 3, "axes", leading);
+  const std::optional<Ints> axes =
+      ListOperand(node, 3, "axes", Iota(std::ssize(*starts)));
   const std::optional<Ints> steps =
       ListOperand(node, 4, "steps", Ints(count, 1));
   if (!axes || !steps || ends->size() != count || axes->size() != count ||
@@ -213,6 +240,21 @@ std::optional<SliceView> ViewSlice(const Node& node) {
   std::optional<SliceReading> slice = ReadSlice(node, ViewDims);
   if (!slice || slice->drops_axes) return std::nullopt;
   return std::move(slice->view);
+}
+
+std::optional<PartView> ViewPart(const Value& part) {
+  const Node* node = part.producer();
+  if (!node) return std::nullopt;
+  std::optional<PartView> view = PartOfGather(*node);
+  if (auto slice = ViewSlice(*node)) view = PartOfSlice(*std::move(slice));
+  if (const auto split = ViewSplit(*node))
+    view = PartOfSplit(*split, part.index());
+  if (!view) return std::nullopt;
+  view->whole = view->input->type().dims()[view->axis].size();
+  if (view->start < 0 || view->size <= 0 || view->whole < view->size ||
+      view->start > view->whole - view->size)
+    return std::nullopt;
+  return view;
 }
 
 }  // namespace graphir

@@ -6,23 +6,20 @@
 #include <utility>
 
 #include "graphir/ir/module.h"
-#include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "lib/ops/circle_layout.h"
+#include "lib/ops/dialect.h"
 #include "lib/ops/trip_count.h"
 
 namespace graphir::experimental {
 namespace {
 
 using Carried = LoopView::Carried;
-using Ints = std::vector<int64_t>;
 
 const Op kConcatFromSequence("ConcatFromSequence");
 const Op kScatterNd("ScatterND");
 const Op kSequenceEmpty("SequenceEmpty");
 const Op kSequenceInsert("SequenceInsert");
-const Op kDynamicUpdateSlice(circle::kDomain, "DYNAMIC_UPDATE_SLICE");
 
 bool IsResultOf(const Value& value, Op op) {
   return value.producer() && Applies(*value.producer(), op);
@@ -133,7 +130,7 @@ std::optional<Write> AsUpdate(const LoopView& loop, const Node& node,
       loop.scope.Index(node.input(1)) == Trip()) {
     return Write{node.input(2), 0};
   }
-  if (!circle::MovesElements(node, kDynamicUpdateSlice)) return std::nullopt;
+  if (!HasForm(node, Dialect::Form::kUpdateSlice)) return std::nullopt;
   const auto starts = loop.scope.Indices(node.input(2));
   if (!starts || starts->size() != buffer.type().rank() ||
       std::ranges::count(*starts, Dim(0)) + 1 != std::ssize(*starts)) {
@@ -264,20 +261,12 @@ std::optional<LoopView> ViewScan(const Node& node) {
   return loop;
 }
 
-Graph* SubgraphOf(const Node& node, std::string_view attribute) {
-  const auto* name = node.attributes().Get<FunctionRef>(attribute);
-  const Function* function =
-      name ? node.graph().module().FindFunction(name->op) : nullptr;
-  return function ? &function->body() : nullptr;
-}
-
-std::optional<LoopView> ViewWhile(const Node& node) {
-  LoopView loop{SubgraphOf(node, "body_subgraph")};
-  const Graph* test = SubgraphOf(node, "cond_subgraph");
+std::optional<LoopView> ViewWhile(const Node& node, const Dialect& dialect) {
+  const auto [test, body] = dialect.AsWhile(node);
+  LoopView loop{body};
   const size_t count = node.inputs().size();
   if (!loop.body || !test || test->inputs().size() != count ||
       test->outputs().size() != 1 || node.outputs().size() > count ||
-      !circle::IsPlainNode(node, {"body_subgraph", "cond_subgraph"}) ||
       !AddCarried(loop, node, count, 0, 0)) {
     return std::nullopt;
   }
@@ -303,7 +292,8 @@ std::optional<LoopView> ViewLoop(const Node& node) {
   std::optional<LoopView> loop;
   if (Applies(node, ops::kLoop)) loop = ViewOnnxLoop(node);
   if (Applies(node, ops::kScan)) loop = ViewScan(node);
-  if (Applies(node, circle::kWhile)) loop = ViewWhile(node);
+  if (const Dialect* dialect = Dialect::Of(node))
+    loop = ViewWhile(node, *dialect);
   if (loop) FindJoined(*loop);
   return loop;
 }

@@ -1,10 +1,12 @@
 #include "lib/ops/qdq_form.h"
 
 #include <algorithm>
+#include <string>
 
 #include "graphir/ops/quantization.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/dialect.h"
 
 namespace graphir {
 namespace {
@@ -56,6 +58,32 @@ bool IsQuantize(const Node& node) {
 
 bool IsDequantize(const Node& node) {
   return node.op().name() == "DequantizeLinear";
+}
+
+std::optional<Quantization> ViewQuantization(const Value& integers) {
+  if (const Dialect* dialect = Dialect::Of(integers))
+    return dialect->QuantizationOf(integers);
+  const Node* node = integers.producer();
+  return node && IsQuantize(*node) ? ViewQuantization(*node) : std::nullopt;
+}
+
+std::optional<Quantization> ViewQuantization(const Node& node) {
+  if ((!IsQuantize(node) && !IsDequantize(node)) || !node.input(1))
+    return std::nullopt;
+  const std::optional<Tensor> scales = ViewConstant(*node.input(1));
+  const auto zeros =
+      node.input(2) ? ViewConstant(*node.input(2)) : std::nullopt;
+  const auto axis = node.attributes().GetOr<int64_t>("axis", 1);
+  const auto block = node.attributes().GetOr<int64_t>("block_size", 0);
+  if (!scales || !scales->is_numeric() || !axis || !block ||
+      (node.input(2) && (!zeros || !zeros->is_numeric())))
+    return std::nullopt;
+  const int64_t count = scales->num_elements();
+  Quantization view{.scales = scales->ToDoubles(),
+                    .zero_points = zeros ? zeros->ToInts() : Ints(count),
+                    .axis = count > 1 ? *axis : 0};
+  if (*block != 0) view.details = {{"block_size", std::to_string(*block)}};
+  return view;
 }
 
 bool IsInQdqGroup(const Node& node) {

@@ -1,4 +1,4 @@
-// Finds Q/DQ groups as ONNX Runtime's optimiser does, in a graph as it is or as
+// Finds Q/DQ groups as a runtime's optimiser does, in a graph as it is or as
 // a rewrite will leave it. See graphir/ops/quantization.h.
 
 #ifndef GRAPHIR_LIB_OPS_QDQ_FORM_H_

@@ -5,9 +5,6 @@
 
 #include "absl/base/no_destructor.h"
 #include "graphir/ops/layout_views.h"
-#include "lib/ops/builtin_ops.h"
-#include "lib/ops/circle_ops.h"
-#include "lib/ops/ivit_ops.h"
 
 namespace graphir {
 namespace {
@@ -54,17 +51,8 @@ void TypeContext::set_elements(std::vector<Dim> elements) {
   elements_ = std::move(elements);
 }
 
-const OpRegistry& OpRegistry::Builtin() {
-  static const absl::NoDestructor<OpRegistry> kRegistry([] {
-    OpRegistry registry;
-    for (auto& [op, info] : BuiltinOps()) {
-      registry.Register(op, std::move(info));
-    }
-    circle::RegisterOps(registry);
-    ivit::RegisterOps(registry);
-    return registry;
-  }());
-  return *kRegistry;
+bool OpInfo::Has(Trait trait) const {
+  return std::ranges::find(traits, trait) != traits.end();
 }
 
 const OpRegistry& OpRegistry::Of(const Module& module) {
@@ -72,6 +60,10 @@ const OpRegistry& OpRegistry::Of(const Module& module) {
 }
 
 void OpRegistry::Register(Op op, OpInfo info) {
+  if (info.Has(Trait::kReshapes)) info.traits.push_back(Trait::kSelects);
+  if (info.Has(Trait::kSelects) || info.Has(Trait::kJoins) ||
+      info.Has(Trait::kReadsOnlyShape))
+    info.traits.push_back(Trait::kNoArithmetic);
   infos_.insert_or_assign(op, std::move(info));
 }
 
@@ -84,6 +76,17 @@ const OpInfo* FindOpInfo(const Node& node) {
   const Module& module = node.graph().module();
   if (module.FindFunction(node.op())) return nullptr;
   return OpRegistry::Of(module).Find(node.op());
+}
+
+bool HasTrait(const Node& node, Trait trait) {
+  const OpInfo* info = FindOpInfo(node);
+  return info && info->Has(trait);
+}
+
+Role RoleOf(const Node& node, size_t operand) {
+  const OpInfo* info = FindOpInfo(node);
+  return info && operand < info->roles.size() ? info->roles[operand]
+                                              : Role::kOther;
 }
 
 }  // namespace graphir

@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 
+#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 
 namespace graphir::experimental {
@@ -15,7 +16,6 @@ constexpr int kMostConditionNodes = 32;
 // reach any lower one.
 constexpr int64_t kUncapped = std::numeric_limits<int32_t>::max();
 
-const Op kAnd("And");
 const Op kGreater("Greater");
 const Op kGreaterOrEqual("GreaterOrEqual");
 const Op kLess("Less");
@@ -52,7 +52,7 @@ std::vector<Dim> MarginsOf(Value* condition, const IndexScope& scope,
       pending.push_back(cast->input);
     } else if (!node->input(0) || !node->input(1)) {
       return {Dim()};
-    } else if (StandardOp(*node) == kAnd) {
+    } else if (StandardOp(*node) == ops::kAnd) {
       pending.insert(pending.end(), {node->input(0), node->input(1)});
     } else {
       margins.push_back(MarginOf(*node, scope));

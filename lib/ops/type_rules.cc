@@ -119,31 +119,19 @@ void InferCast(TypeContext& c) {
 
 void InferLikeInput(TypeContext& c) { c.set_result(0, c.input(0)); }
 
-std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  std::vector<Dim> dims(a.begin(), a.end());
-  const std::span<Dim> shared = std::span(dims).last(b.size());
-  std::ranges::transform(shared, b, shared.begin(), Broadcast);
-  return dims;
+void InferBroadcast(TypeContext& c) {
+  c.set_result(0, BroadcastType(c, SharedElementType(c)));
+}
+
+void InferPredicate(TypeContext& c) {
+  c.set_result(0, BroadcastType(c, kBool));
 }
 
 void AddTypeRules(OpTable& table) {
   table.SetTypeRule(
-      "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh "
-      "CumSum Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax Identity "
-      "InstanceNormalization LRN LeakyRelu Log LogSoftmax LpNormalization Mish "
-      "Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh "
-      "Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Trilu",
+      "CumSum GroupNormalization Hardmax InstanceNormalization LRN LogSoftmax "
+      "LpNormalization MeanVarianceNormalization RotaryEmbedding Softmax Trilu",
       InferLikeInput);
-  table.SetTypeRule(
-      "Add BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul "
-      "PRelu Sub Sum",
-      [](TypeContext& c) {
-        c.set_result(0, BroadcastType(c, SharedElementType(c)));
-      });
-  table.SetTypeRule(
-      "And Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Or Xor",
-      [](TypeContext& c) { c.set_result(0, BroadcastType(c, kBool)); });
   table.SetTypeRule("Pow", [](TypeContext& c) {
     c.set_result(0, BroadcastType(c, c.input(0).element_type()));
   });

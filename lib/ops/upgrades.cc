@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graphir/ir/builder.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
@@ -15,7 +16,6 @@ namespace graphir {
 namespace {
 
 using Context = const UpgradeContext&;
-using Ints = std::vector<int64_t>;
 using absl::OkStatus;
 using absl::Status;
 

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "graphir/ir/module.h"
-#include "graphir/ops/circle.h"
+#include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
-#include "lib/ops/circle_ops.h"
+#include "lib/ops/dialect.h"
 
 namespace graphir {
 namespace {
@@ -20,6 +20,11 @@ constexpr int kMostFoldedNodes = 8;
 bool HasArity(const Node& node, size_t inputs) {
   return node.inputs().size() == inputs && node.outputs().size() == 1 &&
          node.output(0) && std::ranges::count(node.inputs(), nullptr) == 0;
+}
+
+std::optional<StandardForm> StandardFormOf(const Node& node) {
+  const OpInfo* info = node.op().domain().empty() ? nullptr : FindOpInfo(node);
+  return info && info->as_standard ? info->as_standard(node) : std::nullopt;
 }
 
 bool Means(const Node& node, Op op) {
@@ -118,19 +123,29 @@ bool Applies(const Node& node, Op op) {
 }
 
 Op StandardOp(const Node& node) {
-  if (node.op().domain().empty()) return node.op();
-  const std::optional<circle::Meaning> meaning = circle::MeaningOf(node);
-  return meaning ? meaning->op : node.op();
+  const std::optional<StandardForm> form = StandardFormOf(node);
+  return form ? form->op : node.op();
 }
 
 Attributes StandardAttributes(const Node& node) {
-  std::optional<circle::Meaning> meaning = circle::MeaningOf(node);
-  if (!meaning) return node.attributes();
-  return std::move(meaning->attributes);
+  std::optional<StandardForm> form = StandardFormOf(node);
+  if (!form) return node.attributes();
+  return std::move(form->attributes);
 }
 
+bool IsElementwise(const Node& node) {
+  // Before it, attributes ask for another kind of broadcasting.
+  constexpr int64_t kBroadcastOpset = 7;
+  return node.outputs().size() == 1 && node.output(0) && node.input(0) &&
+         HasTrait(node, Trait::kElementwise) &&
+         (!node.op().domain().empty() ||
+          node.graph().opset() >= kBroadcastOpset);
+}
+
+bool IsPlain(const Value& value) { return !Dialect::Of(value); }
+
 std::optional<Tensor> ViewConstant(const Value& value) {
-  if (!circle::IsPlain(value)) return std::nullopt;
+  if (!IsPlain(value)) return std::nullopt;
   const Value* source = &value;
   for (int i = 0; i <= kMostIdentities && !source->is_pinned(); ++i) {
     const Node* node = source->producer();
@@ -151,8 +166,35 @@ std::optional<ScalarView> ViewScalar(const Value& value) {
   return FoldScalar(value, budget);
 }
 
+std::optional<Tensor> ViewFill(const Value& value) {
+  const Node* node = value.producer();
+  std::optional<Tensor> data = ViewConstant(value);
+  if (node && Applies(*node, ops::kExpand) && node->input(0))
+    data = ViewConstant(*node->input(0));
+  if (node && Applies(*node, ops::kConstantOfShape)) {
+    data =
+        node->attributes().GetOr("value", Tensor::Scalar(ElementType::kF32, 0));
+  }
+  if (!data || !data->is_numeric() || data->num_elements() == 0)
+    return std::nullopt;
+  // All elements are equal if a shift by one leaves the bytes as they were.
+  const size_t width = BitWidth(data->element_type()) / 8;
+  const std::string_view bytes = data->bytes();
+  if (width == 0 || !bytes.starts_with(bytes.substr(width)))
+    return std::nullopt;
+  return Tensor::FromBytes(data->element_type(), {},
+                           Buffer(std::string(bytes.substr(0, width))))
+      .value();
+}
+
+bool IsConstantOf(const Value* value, double number) {
+  const auto fill =
+      value && ViewConstant(*value) ? ViewFill(*value) : std::nullopt;
+  return fill && fill->DoubleAt(0) == number;
+}
+
 std::optional<ArithmeticView> ViewArithmetic(const Node& node) {
-  if (circle::IsSquare(node)) {
+  if (HasForm(node, Dialect::Form::kSquare)) {
     return ArithmeticView{ops::kMul, node.input(0), node.input(0)};
   }
   const Op op = StandardOp(node);
@@ -194,7 +236,7 @@ std::optional<ConcatView> ViewConcat(const Node& node) {
 }
 
 std::optional<SplitView> ViewSplit(const Node& node) {
-  if (node.op().domain() == circle::kDomain) return circle::ViewSplit(node);
+  if (const Dialect* dialect = Dialect::Of(node)) return dialect->AsSplit(node);
   const int64_t count = std::ssize(node.outputs());
   if (!Applies(node, ops::kSplit) || !node.input(0) || count == 0) {
     return std::nullopt;

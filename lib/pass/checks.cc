@@ -9,6 +9,7 @@
 #include "graphir/eval/compare.h"
 #include "graphir/ir/clone.h"
 #include "graphir/ops/inference.h"
+#include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "lib/support/errors.h"
 
@@ -50,7 +51,7 @@ std::optional<std::string> Checks::Vet(const check::PendingRewrite& rewrite,
     ++counts.unchecked[absl::StrCat(rule, ": ", verdict.reason)];
   } else {
     return absl::StrCat("could not be checked: ", verdict.reason,
-                        "; to rewrite anyway, pass --allow-unchecked");
+                        "; to rewrite anyway, ", advice::kAllowUnchecked);
   }
   if (original_) NoteAuthor(rewrite);
   return std::nullopt;

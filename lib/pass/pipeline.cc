@@ -6,13 +6,10 @@
 
 #include "absl/strings/str_join.h"
 #include "graphir/ir/verifier.h"
-#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
-#include "lib/ops/declared_types.h"
 #include "lib/pass/checks.h"
-#include "lib/pass/circle/aliases.h"
-#include "lib/pass/raise_opset.h"
+#include "lib/pass/format.h"
 #include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
@@ -66,7 +63,7 @@ class internal::PipelineRun {
     for (const Pass& pass : passes) GRAPHIR_RETURN_IF_ERROR(Run(pass).status());
     GRAPHIR_RETURN_IF_ERROR(Finish());
     if (std::ranges::any_of(report_.passes, &PassReport::changed))
-      GRAPHIR_RETURN_IF_ERROR(GuardAgainstRuntimeFaults());
+      GRAPHIR_RETURN_IF_ERROR(Conclude());
     // A pass may have changed more than it said.
     if (!unconfirmed_) return absl::OkStatus();
     InferTypes(module_);
@@ -74,14 +71,12 @@ class internal::PipelineRun {
   }
 
  private:
-  absl::Status GuardAgainstRuntimeFaults() {
-    if (!circle::IsCircle(module_)) {
-      DeclareAttentionWidths(module_);
-      return absl::OkStatus();
-    }
-    GRAPHIR_ASSIGN_OR_RETURN(const bool copied, Run(copy_aliases_));
-    // A copy is an operator too, which the runtime may compute wrongly.
-    return copied ? Finish() : absl::OkStatus();
+  absl::Status Conclude() {
+    conclusion_ = Format::Of(module_).Conclude(module_);
+    if (!conclusion_) return absl::OkStatus();
+    GRAPHIR_ASSIGN_OR_RETURN(const bool changed, Run(*conclusion_));
+    // What it adds are operators too, which the runtime may compute wrongly.
+    return changed ? Finish() : absl::OkStatus();
   }
 
   absl::Status Finish() {
@@ -176,7 +171,7 @@ class internal::PipelineRun {
   Report& report_;
   Checks checks_;
   const Pass finish_{"avoid-runtime-faults", options_.target.finish};
-  const Pass copy_aliases_ = CopyAliases();
+  std::optional<Pass> conclusion_;
   // The passes since the model was last compared, none of which reported a
   // change.
   std::optional<std::string> unconfirmed_;
@@ -207,12 +202,8 @@ absl::StatusOr<Report> Pipeline::Run(Module& module) const try {
   if (options_.verify_each) GRAPHIR_RETURN_IF_ERROR(Verify(module));
   Report report{.target = options_.target.name, .before = CollectStats(module)};
   std::vector<Pass> passes = passes_;
-  // A model that is yet to be converted to ONNX gets its opset then.
-  const bool awaits_onnx = circle::IsCircle(module) &&
-                           !options_.target.domains.Find(circle::kDomain);
-  if (options_.target.opset > 0 && !awaits_onnx) {
-    passes.insert(passes.begin(), RaiseToTarget());
-  }
+  if (std::optional<Pass> first = Format::Of(module).FirstPass(options_.target))
+    passes.insert(passes.begin(), *std::move(first));
   if (!passes.empty())
     GRAPHIR_RETURN_IF_ERROR(
         internal::PipelineRun(*this, module, report).Run(passes));

@@ -37,11 +37,10 @@ absl::StatusOr<const PluginEntry*> Open(const std::string& path) {
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library) return CannotOpen(dlerror());
   const auto* entry =
-      static_cast<const PluginEntry*>(dlsym(library, "graphir_plugin_entry"));
+      static_cast<const PluginEntry*>(dlsym(library, "graphir_plugin"));
   if (!entry) return Invalid("it has no GRAPHIR_PLUGIN entry point");
   const PluginEntry own{};
-  if (entry->layout != own.layout ||
-      std::string_view(entry->version) != own.version ||
+  if (std::string_view(entry->version) != own.version ||
       std::string_view(entry->digest) != own.digest) {
     return Invalid("it was built for graphir ", entry->version, " (",
                    entry->digest, "), and this is ", own.version, " (",

@@ -4,16 +4,18 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
-#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "graphir/pass/emitter.h"
+#include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "lib/ir/origins.h"
+#include "lib/ops/dialect.h"
 #include "lib/pass/checks.h"
-#include "lib/pass/quantization_guard.h"
+#include "lib/pass/format.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 
@@ -34,7 +36,7 @@ absl::Status CheckAllowed(const Node& node, const Target& target) {
     return Invalid("needs ", op.ToString(), ", but target ", target.name,
                    " does not allow that domain");
   }
-  if (circle::IsCircle(module))
+  if (Dialect::Of(module))
     return Invalid("needs ", op.ToString(), ", which target ", target.name,
                    " cannot write");
   const OpInfo* info = registry.Find(op);
@@ -42,8 +44,7 @@ absl::Status CheckAllowed(const Node& node, const Target& target) {
     return Invalid("needs ", op.ToString(), ", which is not an ONNX operator");
   const int64_t since =
       std::max(info->since_version, info->meaning_since_version);
-  if (node.graph().opset() < since)
-    return Invalid("needs opset ", since, ": pass --opset ", since);
+  if (node.graph().opset() < since) return Invalid(advice::NeedsOpset(since));
   if (!registry.schemas()) return absl::OkStatus();
   return Within(registry.schemas()->Validate(node), "needs a ", op.ToString(),
                 " that the model's opset does not allow");
@@ -119,38 +120,30 @@ Value* Rewrite::Emit(Op op, std::vector<Value*> inputs, Attributes attributes) {
 }
 
 std::vector<Value*> Rewrite::Emit(NodeSpec spec) {
-  const size_t num_outputs = spec.num_outputs;
-  if (!refusal_) {
-    const auto& lowerings = context_.target().lowerings;
-    const auto lowering = lowerings.find(spec.op);
-    const auto earlier = scratch_->reversed_nodes();
-    const Node* last = earlier.empty() ? nullptr : &*earlier.begin();
-    const Builder builder(*scratch_);
-    auto results = lowering == lowerings.end()
-                       ? EmitAsIs(builder, std::move(spec))
-                       : lowering->second(builder, std::move(spec));
-    if (!results.ok()) Refuse(std::string(results.status().message()));
-    for (Node& node :
-         last ? internal::ListRange<Node>(last->next()) : scratch_->nodes()) {
-      InferTypes(node);
-      RefuseIfUnacceptable(node);
-    }
-    if (results.ok() && results->size() != num_outputs) {
-      Refuse(absl::StrCat("needs ", num_outputs,
-                          " results of an operation that has ",
-                          results->size()));
-    }
-    if (!refusal_) return *std::move(results);
-  }
-  std::vector<Value*> placeholders(num_outputs, &scratch_->AddInput(""));
-  return placeholders;
+  std::vector<Value*> results(spec.num_outputs);
+  Write([&](Emitter& emit) { results = emit.Emit(std::move(spec)); });
+  if (refusal_) std::ranges::fill(results, &scratch_->AddInput(""));
+  return results;
 }
 
-void Rewrite::RefuseIfUnacceptable(const Node& node) {
+void Rewrite::Write(const std::function<void(Emitter&)>& write) try {
+  Emitter emitter(*this);
+  if (!refusal_) write(emitter);
+} catch (internal::Refused& refused) {
+  Refuse(std::move(refused.reason));
+}
+
+absl::StatusOr<bool> Rewrite::ReplaceSite(
+    const std::function<Value*(Emitter&)>& write) {
+  Write([&](Emitter& emit) { Replace(site_.output(0), write(emit)); });
+  return Commit();
+}
+
+void Rewrite::RequireAcceptable(const Node& node) const {
   const Target& target = context_.target();
   absl::Status status = CheckAllowed(node, target);
   if (status.ok() && target.accepts) status = target.accepts(node);
-  if (!status.ok()) Refuse(std::string(status.message()));
+  Require(status.ok(), status.message());
 }
 
 void Rewrite::Replace(Value* old, Value* with) {
@@ -162,6 +155,37 @@ void Rewrite::Replace(Value* old, Value* with) {
   if (old->producer()) Cover(*old->producer());
 }
 
+void Rewrite::InsertAfter(Value* value, Value* with) {
+  if (!value || !with || &value->graph() != &site_.graph() ||
+      value->is_pinned())
+    return Refuse("needs a value of its own graph that is not pinned");
+  insertions_.emplace_back(value, with);
+}
+
+// An insertion is the replacement of a copy that has all the value's old uses.
+std::vector<Node*> Rewrite::CopyInsertionPoints() {
+  std::vector<Node*> copies;
+  for (const auto& [value, with] : insertions_) {
+    if (refusal_ || with == value) continue;
+    Node& copy = (value->producer() ? Builder::After(*value->producer())
+                                    : Builder(*site_.graph().nodes().begin()))
+                     .Create({ops::kIdentity});
+    Value& stand_in = *copy.output(0);
+    stand_in.set_type(value->type());
+    stand_in.set_notes({.format_fields = value->notes().format_fields});
+    value->ReplaceAllUsesWith(stand_in);
+    copy.SetInput(0, value);
+    ForEachNode(*scratch_, [&](Node& node) {
+      for (size_t i = 0; i < node.inputs().size(); ++i) {
+        if (node.input(i) == &stand_in) node.SetInput(i, value);
+      }
+    });
+    Replace(&stand_in, with);
+    copies.push_back(&copy);
+  }
+  return copies;
+}
+
 void Rewrite::Cover(const Node& node) { covered_.push_back(node.id()); }
 
 void Rewrite::Refuse(std::string reason) {
@@ -170,6 +194,7 @@ void Rewrite::Refuse(std::string reason) {
 
 absl::StatusOr<bool> Rewrite::Commit() {
   GRAPHIR_CHECK(scratch_);
+  const std::vector<Node*> copies = CopyInsertionPoints();
   CheckReplacements();
   Node* position = refusal_ || replacements_.empty() ? nullptr : FindPosition();
   if (position) CheckNumerically();
@@ -179,6 +204,10 @@ absl::StatusOr<bool> Rewrite::Commit() {
     context_.Count(rule_);
   } else if (refusal_) {
     context_.NoteRefusal(subject_, *refusal_, site_);
+    for (Node* copy : copies) {
+      copy->output(0)->ReplaceAllUsesWith(*copy->input(0));
+      copy->Erase();
+    }
   }
   scratch_.reset();
   return position != nullptr;
@@ -194,7 +223,9 @@ void Rewrite::CheckReplacements() {
     }
   }
   if (refusal_) return;
-  if (auto harm = HarmToQuantization(covered_, *scratch_, replacements_))
+  if (auto harm = Format::Of(context_.module())
+                      .HarmOf({rule_, site_.graph(), covered_, *scratch_,
+                               replacements_}))
     Refuse(*std::move(harm));
 }
 
@@ -265,12 +296,10 @@ void Rewrite::Apply(Node& position) {
   }
   // Not all that was emitted need have been used.
   for (Node& node : scratch_->reversed_nodes()) {
-    if (context_.effects().IsRemovable(node)) {
-      node.Erase();
-    } else {
-      ImportDomain(node, context_.target());
-    }
+    if (context_.effects().IsRemovable(node)) node.Erase();
   }
+  ForEachNode(*scratch_,
+              [&](const Node& node) { ImportDomain(node, context_.target()); });
   RecordOrigins(*scratch_, covered_);
   for (Value& constant : scratch_->constants()) {
     if (constant.is_dead()) scratch_->EraseConstant(constant);

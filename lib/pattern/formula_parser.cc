@@ -38,7 +38,7 @@ absl::Status CheckExists(Op op) {
   if (!op.domain().empty() || OpRegistry::Builtin().Find(op))
     return absl::OkStatus();
   std::vector<std::string> names;
-  for (const auto& [known, info] : BuiltinOps()) {
+  for (const auto& [known, info] : StandardOps()) {
     if (known.domain().empty()) names.push_back(known.name());
   }
   std::ranges::sort(names);

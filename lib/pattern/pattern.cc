@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/pattern/expr.h"
@@ -170,7 +171,8 @@ Pattern Call(Op op, const std::vector<Pattern>& inputs) {
 }
 
 Pattern Reduce(Op op, const Pattern& x, Captured axes) {
-  const bool reduces = op.domain().empty() && op.name().starts_with("Reduce");
+  const OpInfo* info = OpRegistry::Builtin().Find(op);
+  const bool reduces = info && info->Has(Trait::kReduces);
   return Make(
       {.kind = Kind::kCall,
        .operands = {x},

@@ -32,11 +32,6 @@ bool IsOneOperator(const Tree& replacement) {
          });
 }
 
-// What Rewrite::Emit gives once the site is refused.
-bool IsPlaceholder(const Value& value) {
-  return value.kind() == Value::Kind::kInput && !value.type().is_known();
-}
-
 }  // namespace
 
 Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
@@ -62,13 +57,13 @@ absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
         Build(replacement.expr(), ElementOf(roots[results.size()])));
   }
   GRAPHIR_RETURN_IF_ERROR(match_.misuse_);
+  if (is_fallback && rewrite_.refusal()) return false;
   for (const Node* node : match_.nodes()) rewrite_.Cover(*node);
   if (results.size() != roots.size() ||
       std::ranges::count(results, nullptr) > 0) {
     rewrite_.Refuse("got no replacement from the rule");
     return rewrite_.Commit();
   }
-  if (is_fallback && IsPlaceholder(*results.front())) return false;
   for (const auto& [op, value] : leftovers_) {
     results.front() =
         rewrite_.Emit(op, {CastTo(results.front(), widest_), value});
@@ -108,7 +103,7 @@ bool Replacer::WidenInputs() {
   }
   for (Value** input : inputs) {
     Value* wide = CastTo(*input, widest_);
-    if (wide != *input && IsPlaceholder(*wide)) return false;
+    if (wide != *input && rewrite_.refusal()) return false;
     *input = wide;
   }
   return true;

@@ -201,6 +201,16 @@ Rule RuleDefinition::WithBound(const Rule& rule, std::string name,
   });
 }
 
+Rule Rule::EmitWith(
+    std::function<Value*(const MatchResult&, Emitter&)> write) const {
+  return ReplaceWith(
+      [write = std::move(write)](const MatchResult& match, Rewrite& rewrite) {
+        std::vector<Value*> results(1);
+        rewrite.Write([&](Emitter& emit) { results[0] = write(match, emit); });
+        return results;
+      });
+}
+
 Rule Rule::AllowUnchecked() const {
   return Edited([](RuleDefinition& rule) { rule.allow_unchecked = true; });
 }

@@ -38,9 +38,7 @@ Sample InElementType(const Sample& sample, ElementType element) {
   }
   const auto& data = std::get<Tensor>(sample);
   if (data.element_type() != kF32) return data;
-  std::vector<double> numbers(data.num_elements());
-  for (int64_t i = 0; i < data.num_elements(); ++i)
-    numbers[i] = data.DoubleAt(i);
+  std::vector<double> numbers = data.ToDoubles();
   return Tensor::FromDoubles(element, data.dims(), numbers);
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "graphir/support/advice.h"
 #include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 
@@ -164,8 +165,8 @@ Tensor ParseData(Lexer& lexer, std::string_view where, ElementType element,
   std::vector<std::string> strings;
   lexer.List("{", "}", [&] {
     if (lexer.At(".")) {
-      lexer.Fail(where,
-                 "this tensor's data was left out; print it with --weights");
+      lexer.Fail(where, absl::StrCat("this tensor's data was left out; ",
+                                     advice::kPrintWeights));
     } else if (element == ElementType::kString) {
       strings.push_back(lexer.ExpectString());
     } else {

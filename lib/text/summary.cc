@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "graphir/ir/walk.h"
-#include "lib/ops/circle_signatures.h"
+#include "lib/ir/signatures.h"
 #include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"
 #include "lib/text/table.h"
@@ -33,17 +33,17 @@ void AddInitializer(const Value& value, ModuleStats& stats) {
       SizeOf(value.initializer()) + SizeOf(value.sparse_initializer());
 }
 
-std::string ListNames(const circle::Signature::Side& side) {
+std::string ListNames(const Signature::Side& side) {
   return absl::StrJoin(side.names, ", ",
                        [](std::string* out, const std::string& name) {
                          *out += QuoteUnlessWord(name);
                        });
 }
 
-void AddSignatures(const Module& module, std::vector<TableRow>& facts) {
-  const auto signatures = circle::SignaturesOf(module);
+void ListSignatures(const Module& module, std::vector<TableRow>& facts) {
+  const auto signatures = SignaturesOf(module);
   if (!signatures.ok()) return;
-  for (const circle::Signature& signature : *signatures) {
+  for (const Signature& signature : *signatures) {
     facts.push_back({"signature", QuoteUnlessWord(signature.key),
                      absl::StrCat("(", ListNames(signature.inputs), ") -> (",
                                   ListNames(signature.outputs), ")")});
@@ -87,7 +87,7 @@ std::string ToSummary(const Module& module) {
           {"output", QuoteUnlessWord(output.name()), type.ToString()});
     }
   }
-  AddSignatures(module, facts);
+  ListSignatures(module, facts);
   for (const auto& [domain, version] : module.opsets()) {
     facts.push_back({"opset",
                      domain.empty() ? "ai.onnx" : QuoteUnlessWord(domain),

@@ -13,14 +13,6 @@ bool ReadsComputedIntegers(const Node& node) {
   });
 }
 
-std::vector<int64_t> UnitAxes(std::span<const Dim> dims) {
-  std::vector<int64_t> axes;
-  for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
-    if (dims[axis] == 1) axes.push_back(axis);
-  }
-  return axes;
-}
-
 void ForEachValue(const Graph& graph,
                   const std::function<void(Value&)>& visit) {
   for (Value* input : graph.inputs()) visit(*input);

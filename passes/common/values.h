@@ -30,9 +30,6 @@ inline std::span<const Dim> DimsOf(const Value* value) {
 // may then find no indices, axes or sizes on which it runs.
 bool ReadsComputedIntegers(const Node& node);
 
-// The axes of size 1.
-std::vector<int64_t> UnitAxes(std::span<const Dim> dims);
-
 // Visits the values that `graph` defines, but not those of its regions.
 void ForEachValue(const Graph& graph, const std::function<void(Value&)>& visit);
 

@@ -170,7 +170,7 @@ def test_the_standard_target_hears_nothing_of_these():
 
 def test_an_rms_norm_that_the_runtime_fuses_better_stays():
     divided = RMS.replace("i = Reciprocal(r) u = Mul(x, i)", "u = Div(x, r)") + " y = Mul(u, w)"
-    assert "is faster left for ONNX Runtime" in explanation(model_of(divided), *RUNTIME)
+    assert "would be slower than ONNX Runtime's own" in explanation(model_of(divided), *RUNTIME)
     assert SKIP_RMS not in fused(model_of(divided), *RUNTIME)
     assert fused(model_of(divided), *RUNTIME, "--opset", "23") == {"RMSNormalization": 1}
     squared = divided.replace("Pow(x, two)", "Mul(x, x)")

@@ -111,7 +111,7 @@ def host(fetch, sanitizer):
     source = write_project(
         folder / "source",
         f"""find_package(ONNX CONFIG REQUIRED)
-        foreach(part ONNX CIRCLE COMMAND INSTALL)
+        foreach(part ONNX CIRCLE COMMAND INSTALL UNITY)
           set(GRAPHIR_${{part}} ON)
         endforeach()
         {fetch}

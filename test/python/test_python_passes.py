@@ -174,6 +174,48 @@ def test_a_node_pass_reaches_regions_and_is_checked():
     assert report.counters["sub_to_add"] == report.to_dict()["passes"][0]["checks"]["passed"] == 1
 
 
+def test_a_node_pass_writes_an_if_and_a_loop():
+    @graphir.node_pass
+    def spell_out(node, rewrite):
+        x = node.inputs[0]
+        if node.op == "Pow":
+            (cube,) = rewrite.loop(2, [x], lambda _, power: [power * x])
+            rewrite.replace(node.outputs[0], cube)
+        if node.op == "Where":
+            (chosen,) = rewrite.branch(x, [op.Identity(node.inputs[1])], [node.inputs[2]])
+            rewrite.replace(node.outputs[0], chosen)
+
+    body = "%p = Pow(%x, 3.0)\n%y = Where(%c, %p, %x)\nreturn %y"
+    result, report = graphir.optimize(model(body, "%x: f32[4], %c: bool[]"), spell_out)
+    assert report.counters["spell_out"] == 2
+    assert [node.op for node in result.main.nodes] == ["Loop", "If"]
+    x = np.arange(4, dtype=np.float32)
+    assert graphir.run(result, {"x": x, "c": np.array(True)})["y"].tolist() == [0, 1, 8, 27]
+
+
+def test_a_node_pass_inserts_after_a_value():
+    def after_abs(formula):
+        def insert(node, rewrite):
+            if node.op == "Abs":
+                rewrite.insert_after(node.outputs[0], formula(node.outputs[0]))
+
+        source = model("%a = Abs(%x)\n%y = Sqrt(%a)\nreturn %y")
+        return ops(applied(graphir.node_pass(insert), source))
+
+    assert after_abs(lambda a: op.Neg(op.Neg(a))) == ["Abs", "Neg", "Neg", "Sqrt"]
+    assert after_abs(op.Neg) == ["Abs", "Sqrt"]
+
+
+def test_transposes_cancel_across_an_elementwise_operator_of_ones_own():
+    body = "%a = Transpose(%x)\n%b = acme.Cube(%a)\n%y = Transpose(%b)\nreturn %y"
+    source = graphir.parse(f"opset 18 opset acme 1 graph g(%x: f32[2, 3]) {{ {body} }}")
+    for elementwise, left in [(True, 1), (False, 3)]:
+        cube = graphir.Operator(
+            "acme.Cube", lambda x: x**3, infer=lambda x: x, elementwise=elementwise
+        )
+        assert len(ops(graphir.optimize(source, "simplify", operators=[cube]).module)) == left
+
+
 def test_a_node_pass_covers_what_it_relies_on():
     @graphir.node_pass
     def cancel(node, rewrite):

@@ -105,7 +105,7 @@ TEST_CASE("fuse-attention expands an added mask to a row for each query") {
   const AttentionGraph g{"f32[b, 4, s, 8]", "f32[b, 1, 1, s]"};
   // The factor moves the lowest float by one unit in the last place.
   CheckPass(FuseAttention(), g(MaskedAttention("Add(%s, %m)")), g(R"(
-      %0 = Mul(%m, 0.99999994) %1 = Shape(%q) %2 = Gather(%1, i64[1] {2})
+      %0 = Mul(%m, 0.99999994) %2 = Shape(%q) {start = 2, end = 3}
       %3 = Concat(%2, i64[1] {1}) {axis = 0} %4 = Expand(%0, %3)
       %y = Attention(%q, %k, %v, %4) {scale = 0.25})"));
 }

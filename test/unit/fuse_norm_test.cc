@@ -190,7 +190,8 @@ TEST_CASE("fuse-norm writes ONNX Runtime's RMS norm only below opset 23") {
             options);
   CHECK_THAT(
       NormRefusal(g, RmsNormWith("Mul(%x, %x)", "Pow(%x, 2)"), options.target),
-      ContainsSubstring("faster left for ONNX Runtime to fuse"));
+      ContainsSubstring(
+          "1 RMSNorm site would be slower than ONNX Runtime's own"));
 }
 
 TEST_CASE("fuse-norm says why a target cannot have it") {

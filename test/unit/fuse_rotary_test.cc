@@ -109,8 +109,8 @@ TEST_CASE("fuse-rotary expands only the tables that lack a dynamic batch") {
   CheckPass(FuseRotary(), own(kPairedRotary), own(AfterRotaryTables()));
   const RotaryGraph common{"f32[b, 2, s, 8]", "f32[1, 1, s, 4]"};
   CheckPass(FuseRotary(), common(kPairedRotary), common(AfterRotaryTables(R"(
-      %2 = Shape(%x) %3 = Gather(%2, i64[1] {0})
-      %4 = Concat(%3, i64[1] {1}, i64[1] {1}) {axis = 0}
+      %3 = Shape(%x) {start = 0, end = 1}
+      %4 = Concat(%3, i64[2] {1, 1}) {axis = 0}
       %5 = Expand(%0, %4) %6 = Expand(%1, %4)
       %y = RotaryEmbedding(%x, %5, %6))")));
 }
@@ -183,7 +183,7 @@ TEST_CASE("fuse-rotary writes the operator that each runtime has") {
   // A dynamic length needs the position of each token.
   check(OnnxRuntimeTarget(), {"f32[b, 2, s, 8]", "f32[1, 1, s, 4]", 17}, R"(
       %2 = Shape(%0) %3 = Gather(%2, i64[] {1})
-      %4 = Shape(%x) %5 = Gather(%4, i64[1] {0})
+      %5 = Shape(%x) {start = 0, end = 1}
       %6 = Concat(%5, i64[1] {1}) {axis = 0}
       %7 = Range(i64[] {0}, %3, i64[] {1}) %8 = Expand(%7, %6)
       %9 = Flatten(%0) {axis = 2} %10 = Flatten(%1) {axis = 2}

@@ -13,7 +13,7 @@
 #include "graphir/passes/fuse_gemm.h"
 #include "graphir/passes/fuse_norm.h"
 #include "graphir/passes/fuse_runtime.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 #include "test/unit/operands.h"
 #include "test/unit/testing.h"
 

@@ -1,4 +1,4 @@
-#include "passes/layout/sink_transposes.h"
+#include "passes/cleanup/layout/sink_transposes.h"
 
 #include <algorithm>
 #include <initializer_list>

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "passes/split_concat/narrow_tree.h"
+#include "passes/legalize/split_concat/narrow_tree.h"
 #include "test/unit/testing.h"
 
 namespace graphir {

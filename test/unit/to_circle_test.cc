@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "passes/to_circle/decompose.h"
-#include "passes/to_circle/lower.h"
+#include "passes/convert/to_circle/decompose.h"
+#include "passes/convert/to_circle/lower.h"
 #include "test/unit/testing.h"
 
 namespace graphir {

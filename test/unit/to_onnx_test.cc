@@ -5,7 +5,7 @@
 
 #include "graphir/passes/convert.h"
 #include "graphir/text/parser.h"
-#include "passes/to_onnx/operators.h"
+#include "passes/convert/to_onnx/operators.h"
 #include "test/unit/testing.h"
 
 namespace graphir {

@@ -188,6 +188,9 @@ class Operator:
 
     `infer(*types, **attributes)` returns a TensorType, or a tuple of them. Without it, nothing is
     known of the outputs.
+
+    `elementwise` says that each element of the one result follows from the inputs' elements at that
+    place. Passes may then move a Transpose or an Expand across it.
     """
 
     name: str
@@ -195,6 +198,7 @@ class Operator:
     _: KW_ONLY
     infer: Callable[..., TensorType | tuple[TensorType, ...]] | None = None
     version: int = 1
+    elementwise: bool = False
 
     def __post_init__(self) -> None:
         _require_callable(self.kernel)
@@ -202,7 +206,7 @@ class Operator:
             raise ValueError("the version of a domain starts at 1")
 
     def _add_to(self, job: _core.Job) -> None:
-        job.add_operator(self.name, self.version, self._run, self._infer)
+        job.add_operator(self.name, self.version, self._run, self._infer, self.elementwise)
 
     def _run(
         self, inputs: list[object], attributes: dict[str, object], widen: bool

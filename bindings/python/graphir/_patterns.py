@@ -227,6 +227,28 @@ class Result(_Part):
     index: int
 
 
+class Argument(_Part):
+    """Of a loop's body."""
+
+
+class Branches(_Part):
+    condition: Expr
+    then: tuple[Expr, ...]
+    otherwise: tuple[Expr, ...]
+
+
+class Loop(_Part):
+    trips: Expr
+    state: tuple[Expr, ...]
+    arguments: tuple[Argument, ...]  # The trip's number, and then the state.
+    next: tuple[Expr, ...]
+
+
+class RegionResult(_Part):
+    source: Branches | Loop
+    index: int
+
+
 class Named(_Part):
     operand: Expr
     name: str
@@ -245,7 +267,9 @@ class Optional(_Part):
     call: Expr
 
 
-type Formula = Leaf | Call | Result | Named | Guarded | OneOf | Optional
+type Formula = (
+    Leaf | Call | Result | Named | Guarded | OneOf | Optional | Argument | RegionResult
+)
 type Expr = Formula | Value | int | float | _core.Tensor | None
 
 
@@ -325,6 +349,8 @@ class Compiler:
                 return _core.Pattern.tensor(expr)
             case Value():
                 raise TypeError("a rule's pattern cannot hold a Value; use an Input")
+            case Argument() | RegionResult():
+                raise TypeError("a rule's pattern cannot hold an If or a Loop")
             case Leaf(native, name, is_list):
                 self.names[name] = None
                 if is_list:

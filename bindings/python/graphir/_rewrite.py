@@ -1,6 +1,6 @@
 """One checked change to a graph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,7 +8,20 @@ import numpy as np
 from . import _core, _data
 from ._errors import StaleHandleError
 from ._ir import Node, Value
-from ._patterns import Call, Expr, Operand, Outputs, Result, expr_of
+from ._patterns import (
+    Argument,
+    Branches,
+    Call,
+    Expr,
+    Loop,
+    Operand,
+    Outputs,
+    Pattern,
+    RegionResult,
+    Result,
+    _wrap,
+    expr_of,
+)
 
 
 class Rewrite:
@@ -28,6 +41,30 @@ class Rewrite:
         """Puts a value, an array or a formula such as `op.Relu(x)` for an output of a node."""
         self._builder.replacements.append((Value._unwrap(old), self._checked(expr_of(new))))
 
+    def insert_after(self, value: Value, new: Operand) -> None:
+        """Gives the users of `value` a formula of it instead, such as a Q/DQ pair."""
+        self._builder.insertions.append((Value._unwrap(value), self._checked(expr_of(new))))
+
+    def branch(
+        self, condition: Operand, then: Sequence[Operand], otherwise: Sequence[Operand]
+    ) -> list[Pattern]:
+        """The results of an If. Each formula is computed within its branch."""
+        if len(then) != len(otherwise):
+            raise ValueError("both branches need as many results")
+        source = Branches(expr_of(condition), _exprs(then), _exprs(otherwise))
+        return [_wrap(RegionResult(source, index)) for index in range(len(then))]
+
+    def loop(
+        self, trips: Operand, state: Sequence[Operand], body: Callable[..., Sequence[Operand]]
+    ) -> list[Pattern]:
+        """The last state of a Loop. `body(trip, *state)` returns formulas for the next state."""
+        arguments = tuple(Argument() for _ in range(len(state) + 1))
+        count = np.array(trips, np.int64) if isinstance(trips, int) else trips
+        source = Loop(
+            expr_of(count), _exprs(state), arguments, _exprs(body(*map(_wrap, arguments)))
+        )
+        return [_wrap(RegionResult(source, index)) for index in range(len(state))]
+
     def cover(self, *nodes: Node) -> None:
         """Names the other nodes whose work the replacement does, so that the test runs them."""
         self._builder.covered += self._checked([Node._unwrap(node) for node in nodes])
@@ -46,15 +83,20 @@ class Rewrite:
         return argument
 
 
+def _exprs(operands: Sequence[Operand]) -> tuple[Expr, ...]:
+    return tuple(map(expr_of, operands))
+
+
 class Builder:
     """Emits formulas at a site. It waits for the user's function, which sees no half-made node."""
 
     def __init__(self, site: _core.Site) -> None:
         self.site = site
         self.replacements: list[tuple[_core.Value, Expr]] = []
+        self.insertions: list[tuple[_core.Value, Expr]] = []
         self.covered: list[_core.Node] = []
         self.finished = False
-        self._emitted: dict[Call | Outputs, list[int]] = {}
+        self._emitted: dict[Call | Outputs | Argument | Branches | Loop, list[int]] = {}
 
     @contextmanager
     def lend(self) -> Iterator[Rewrite]:
@@ -70,6 +112,8 @@ class Builder:
             self.site.cover(node)
         for old, new in self.replacements:
             self.site.replace(old, self.build(new))
+        for value, new in self.insertions:
+            self.site.insert_after(value, self.build(new))
 
     def build(self, expr: Expr) -> int:
         """Returns the site's number for the value."""
@@ -82,7 +126,36 @@ class Builder:
                 return self._emit(expr, expr, 1)[0]
             case Result(outputs, index):
                 return self._emit(outputs, outputs.call, outputs.count)[index]
+            case RegionResult(source, index):
+                if source not in self._emitted:
+                    self._emitted[source] = self._emit_regions(source)
+                return self._emitted[source][index]
+            case Argument() if expr in self._emitted:
+                return self._emitted[expr][0]
         raise TypeError("a replacement is made of values, arrays, and operators on those")
+
+    def _emit_regions(self, source: Branches | Loop) -> list[int]:
+        if isinstance(source, Loop):
+            state = [self.build(each) for each in source.state]
+            body = self._region(source.next, source.arguments)
+            return self.site.loop(self.build(source.trips), state, body)
+        then, otherwise = self._region(source.then), self._region(source.otherwise)
+        return self.site.branch(self.build(source.condition), then, otherwise, len(source.then))
+
+    def _region(
+        self, results: Sequence[Expr], arguments: Sequence[Argument] = ()
+    ) -> Callable[[Sequence[int]], list[int]]:
+        def fill(numbers: Sequence[int]) -> list[int]:
+            # What a region computes is out of reach after it.
+            outer, self._emitted = self._emitted, dict(self._emitted)
+            for argument, number in zip(arguments, numbers, strict=True):
+                self._emitted[argument] = [number]
+            try:
+                return [self.build(each) for each in results]
+            finally:
+                self._emitted = outer
+
+        return fill
 
     def _emit(self, key: Call | Outputs, call: Call, count: int) -> list[int]:
         if key not in self._emitted:

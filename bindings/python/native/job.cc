@@ -15,6 +15,7 @@
 #include "graphir/passes/convert.h"
 #include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
+#include "nanobind/stl/function.h"
 #include "nanobind/stl/map.h"
 #include "nanobind/stl/tuple.h"
 
@@ -64,15 +65,17 @@ class Job {
   Job(const Job&) = delete;
 
   void AddOperator(const std::string& name, int64_t version,
-                   const Callback& kernel, const Callback& infer) {
+                   const Callback& kernel, const Callback& infer,
+                   bool elementwise) {
     const Op op = ParseOp(name);
     if (op.domain().empty())
       throw Error("operator " + name + " needs a domain, as in acme." + name);
     if (domains_.Find(op.domain()).value_or(version) != version)
       throw Error("the operators of " + op.domain() + " differ in version");
     domains_.Set(op.domain(), version);
-    infos_.emplace_back(op,
-                        OpInfo{Effect::kNone, callbacks_.TypeRuleOf(infer)});
+    OpInfo info{Effect::kNone, callbacks_.TypeRuleOf(infer)};
+    if (elementwise) info.traits = {Trait::kElementwise};
+    infos_.emplace_back(op, std::move(info));
     kernels_->Register(op, callbacks_.KernelOf(kernel));
   }
 
@@ -258,8 +261,11 @@ void BindJob(nb::module_& module) {
              return self.Emit(op, inputs, AttributesFromPython(attributes),
                               num_outputs);
            })
+      .def("branch", &Site::If)
+      .def("loop", &Site::Loop)
       .def("type_of", &Site::TypeOf)
       .def("replace", &Site::Replace)
+      .def("insert_after", &Site::InsertAfter)
       .def("cover", &Site::Cover)
       .def("allow_unchecked", &Site::AllowUnchecked)
       .def("refuse", &Site::Refuse);

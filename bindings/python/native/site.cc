@@ -1,5 +1,6 @@
 #include "bindings/python/native/site.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "bindings/python/native/edits.h"
 
 namespace graphir::python {
@@ -27,9 +28,52 @@ std::vector<size_t> Site::Emit(const std::string& op,
                 CheckedCount(num_outputs, "outputs")};
   for (const std::optional<size_t>& input : inputs)
     spec.inputs.push_back(input ? At(*input) : nullptr);
-  std::vector<size_t> results;
-  for (Value* result : rewrite().Emit(std::move(spec)))
-    results.push_back(Number(result));
+  return Write(num_outputs,
+               [&](Emitter& emit) { return emit.Emit(std::move(spec)); });
+}
+
+Site::Numbers Site::If(size_t condition, const Region& then,
+                       const Region& otherwise, size_t num_outputs) {
+  return Write(num_outputs, [&](Emitter& emit) {
+    return emit.If(
+        At(condition), [&](Emitter& inner) { return Fill(then, inner, {}); },
+        [&](Emitter& inner) { return Fill(otherwise, inner, {}); });
+  });
+}
+
+Site::Numbers Site::Loop(size_t trips, const Numbers& state,
+                         const Region& body) {
+  Values initial;
+  for (const size_t number : state) initial.push_back(At(number));
+  const auto trip = [&](Emitter& inner, Value* number, Values arguments) {
+    arguments.insert(arguments.begin(), number);
+    return Emitter::Trip{Fill(body, inner, arguments)};
+  };
+  return Write(state.size(), [&](Emitter& emit) {
+    return emit.Loop(At(trips), nullptr, initial, trip);
+  });
+}
+
+// A refusal must not unwind through Python's frames, so it ends here.
+Site::Numbers Site::Write(size_t num_outputs,
+                          const std::function<Values(Emitter&)>& write) {
+  Values results(num_outputs);
+  rewrite().Write(
+      [&](Emitter& emit) { results = write(region_ ? *region_ : emit); });
+  Numbers numbers;
+  for (Value* result : results) numbers.push_back(Number(result));
+  return numbers;
+}
+
+Values Site::Fill(const Region& region, Emitter& emitter,
+                  const Values& arguments) {
+  const absl::Cleanup leave = [this, outer = std::exchange(region_, &emitter)] {
+    region_ = outer;
+  };
+  Numbers numbers;
+  for (Value* argument : arguments) numbers.push_back(Number(argument));
+  Values results;
+  for (const size_t number : region(numbers)) results.push_back(At(number));
   return results;
 }
 
@@ -41,6 +85,10 @@ void Site::Replace(const ValueHandle& old, size_t with) {
   Value& value = old.GetIn(model_);
   RequireBeside(value.producer(), Describe(value));
   rewrite().Replace(&value, At(with));
+}
+
+void Site::InsertAfter(const ValueHandle& value, size_t with) {
+  rewrite().InsertAfter(&value.GetIn(model_), At(with));
 }
 
 void Site::Cover(const NodeHandle& node) {

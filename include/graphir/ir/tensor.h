@@ -73,6 +73,7 @@ class Tensor {
   // Require integers or bools. A u64 above the range of int64_t wraps.
   int64_t IntAt(int64_t index) const;
   std::vector<int64_t> ToInts() const;
+  std::vector<double> ToDoubles() const;
 
   const Notes& notes() const;
   Tensor WithNotes(Notes notes) const;

@@ -53,6 +53,8 @@ class Type {
   Kind kind() const;
   bool is_known() const { return kind() != Kind::kUnknown; }
   bool is_tensor() const { return kind() == Kind::kTensor; }
+  // Whether it is a tensor whose rank and sizes are all numbers.
+  bool is_static() const;
 
   // Of a dense or sparse tensor; kUnknown, nothing and empty for other kinds.
   ElementType element_type() const;

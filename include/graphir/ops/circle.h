@@ -7,9 +7,12 @@
 #ifndef GRAPHIR_OPS_CIRCLE_H_
 #define GRAPHIR_OPS_CIRCLE_H_
 
+#include <cstddef>
+#include <span>
 #include <string_view>
 
 #include "graphir/ir/module.h"
+#include "graphir/ops/views.h"
 
 #pragma GCC visibility push(default)
 namespace graphir::circle {
@@ -36,9 +39,19 @@ inline constexpr std::string_view kPinnedKey = "circle.pinned";
 // Whether it imports kDomain, as TFLite models do too.
 bool IsCircle(const Module& module);
 
-// Whether its type says all about `value`. If not, it is quantised, sparse, a
-// variable or the like, and its format fields say how.
-bool IsPlain(const Value& value);
+using graphir::IsPlain;
+
+// A builtin that computes what a standard operator does from the same operands,
+// before any fused activation. Views and both conversions go by this table.
+struct Twin {
+  std::string_view builtin;
+  std::string_view standard;
+  size_t num_inputs;  // 0 for any number.
+  // Options that are translated, or that make no difference to plain tensors.
+  std::string_view option = {};
+  std::string_view other_option = {};
+};
+std::span<const Twin> Twins();
 
 }  // namespace graphir::circle
 #pragma GCC visibility pop

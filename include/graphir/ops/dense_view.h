@@ -13,7 +13,7 @@ namespace graphir {
 
 // `scale * (input x weights) + bias_scale * bias`, over the last axis of
 // `input`. The result has the same rows, in the same order, but not always the
-// same rank: FULLY_CONNECTED without keep_num_dims gives a matrix.
+// same rank: some layers give a matrix.
 struct DenseView {
   Value* input;
   // A matrix: [inputs, outputs], or [outputs, inputs] if `transposed`.
@@ -23,7 +23,7 @@ struct DenseView {
   double scale = 1;
   double bias_scale = 1;
 };
-// MatMul, Gemm, and Circle's FULLY_CONNECTED and BATCH_MATMUL.
+// MatMul, Gemm, and their like in other formats.
 std::optional<DenseView> ViewDense(const Node& node);
 
 }  // namespace graphir

@@ -59,8 +59,8 @@ class IndexScope {
   // Unknown unless there is just one.
   Dim Index(Value* value) const;
 
-  // A part of a Split, a SplitToSequence or an UNPACK, a Gather of one index,
-  // or a slice.
+  // A part of a Split, a SplitToSequence or an unstacking, a Gather of one
+  // index, or a slice.
   std::optional<WindowView> Window(const Value& value) const;
 
  private:

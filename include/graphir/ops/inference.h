@@ -2,9 +2,9 @@
 //
 // Inference never fails: what it cannot establish stays unknown. Where an
 // operator's rule gives no element type, the declared type supplies it.
-// In ONNX, declared shapes are trusted only on the module's inputs. A Circle
-// node's results have their declared types, without the sizes that a dynamic
-// input puts in doubt.
+// For standard operators, declared shapes are trusted only on the module's
+// inputs. In a format that states every tensor's type, results have that type,
+// without the sizes that a dynamic input puts in doubt.
 //
 // It changes the module, and invalidates what Value::type and Value::elements
 // returned before. It adds and erases nothing.
@@ -36,6 +36,11 @@ void InferTypes(Module& module, const InferenceOptions& options = {});
 // that its operands have now. The outputs of a function call keep the types
 // they have. An operand without an element type may get that of its fellows.
 void InferTypes(Node& node);
+
+// Inference leaves a size open where the specification or runtimes waver, as
+// for a window that pads itself. From now on the module gets the sizes that the
+// evaluator gives. It must be at opset 22 or later.
+void SettleOpenSizes(Module& module);
 
 }  // namespace graphir
 #pragma GCC visibility pop

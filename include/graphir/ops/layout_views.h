@@ -31,10 +31,10 @@ std::optional<Tensor> ViewKnown(const Value& value);
 std::optional<std::vector<int64_t>> ViewAxes(const Node& node);
 
 // Whether its output is the elements of its first input in the same order:
-// Reshape, Flatten, Squeeze and Unsqueeze, and Circle's like.
+// Reshape, Flatten, Squeeze, Unsqueeze and their like.
 bool IsReshape(const Node& node);
 
-// A concatenation along a new axis of the result: Circle's PACK.
+// A concatenation along a new axis of the result, as NumPy's stack.
 std::optional<ConcatView> ViewStack(const Node& node);
 
 struct TransposeView {
@@ -60,8 +60,22 @@ struct SliceView {
   Value* input;               // Its rank is known.
   std::vector<Range> ranges;  // On distinct axes; the others are kept whole.
 };
-// Declines a STRIDED_SLICE that adds or drops axes.
+// Declines a slice that adds or drops axes.
 std::optional<SliceView> ViewSlice(const Node& node);
+
+// Evenly spaced places on one static axis of `input`, with all of the others.
+struct PartView {
+  Value* input;
+  size_t axis;
+  int64_t whole;  // The size of that axis.
+  int64_t start;  // From the front.
+  int64_t size;   // Positive.
+  int64_t step = 1;
+  bool drops_axis = false;
+};
+// A result of a Split, a Slice that goes forwards, or a Gather of a scalar.
+// O(outputs) for a Split.
+std::optional<PartView> ViewPart(const Value& part);
 
 }  // namespace graphir
 #pragma GCC visibility pop

@@ -1,4 +1,4 @@
-// Reads ONNX's Loop and Scan and Circle's WHILE as one thing: a body, how often
+// Reads Loop, Scan and other formats' loops as one thing: a body, how often
 // it runs if that is known, and what becomes of each of its results. See
 // views.h for what a view declines.
 //
@@ -47,7 +47,7 @@ struct LoopView {
     bool reversed = false;    // Whether the first trip's item lies last.
   };
 
-  // A WHILE's is a function's, which other nodes may run too.
+  // It may be a function's, which other nodes may run too.
   Graph* body = nullptr;
   // Each in the order of the loop's operands or results.
   std::vector<Carried> carried = {};

@@ -3,7 +3,8 @@
 //   auto registry = std::make_shared<OpRegistry>(OpRegistry::Of(module));
 //   registry->Register(Op("acme", "Clamp"), {
 //       .effect = Effect::kNone,
-//       .infer_types = [](TypeContext& c) { c.set_result(0, c.input(0)); }});
+//       .infer_types = [](TypeContext& c) { c.set_result(0, c.input(0)); },
+//       .traits = {Trait::kElementwise}});
 //   module.set_op_registry(registry);
 
 #ifndef GRAPHIR_OPS_REGISTRY_H_
@@ -68,6 +69,38 @@ class TypeContext {
 // shares its registry.
 using TypeRule = std::function<void(TypeContext&)>;
 
+// What passes and checks ask about an operator, in place of its name.
+enum class Trait : uint8_t {
+  // Each element of its one result is a function of its operands' elements at
+  // that place, with NumPy's broadcasting.
+  kElementwise,
+  kCompares,  // Two operands, to give bools.
+  // It does no arithmetic on floats, so all runtimes agree on any number.
+  kNoArithmetic,
+  // Each element of its results is one of its data operand, as in Gather.
+  kSelects,
+  kReshapes,  // It selects all elements, in their order.
+  kJoins,     // Each element of its result is one of some operand.
+  kReadsOnlyShape,
+  kReduces,         // Over the axes that ViewAxes gives.
+  kAppliesWeights,  // It sums products of its first operand and the others.
+};
+
+// What an operand stands for. The checks make up inputs to suit.
+enum class Role : uint8_t {
+  kOther,
+  kIndices,    // Into the data operand, along the attribute `axis`.
+  kShape,      // The sizes of the result.
+  kPartSizes,  // Of the results, along one axis.
+  kScores,     // Logits, or what is added to them, where -inf hides an entry.
+};
+
+// A standard operator that computes the same from the same operands.
+struct StandardForm {
+  Op op;
+  Attributes attributes = {};
+};
+
 struct OpInfo {
   Effect effect = Effect::kUnknown;
   // If it is empty or leaves the first output's type unknown, the registry's
@@ -82,6 +115,16 @@ struct OpInfo {
   bool inputs_share_element_type = false;
   // Outputs that may be omitted with no change to the others.
   std::vector<size_t> droppable_outputs = {};
+  // Register adds those that the given ones imply: what reshapes also selects.
+  std::vector<Trait> traits = {};
+  // For each operand, up to the last that has one.
+  std::vector<Role> roles = {};
+  size_t data_operand = 0;
+  // For another name of a standard operator. Patterns and views then read its
+  // nodes as that one, unless it gives nothing for a node.
+  std::function<std::optional<StandardForm>(const Node&)> as_standard = {};
+
+  bool Has(Trait trait) const;
 };
 
 // A format's full specification of its operators, consulted for what OpInfo
@@ -106,7 +149,7 @@ class OpSchemas {
 // Copyable. Modules share one, so it must not change once a module has it.
 class OpRegistry {
  public:
-  // The operators of ONNX, Circle and graphir, and some of ONNX Runtime's; no
+  // The standard operators, graphir's, and those of the built-in targets; no
   // schemas. It lasts until the process ends.
   static const OpRegistry& Builtin();
   // Valid until the module is destroyed or given another.
@@ -133,6 +176,8 @@ class OpRegistry {
 // or if a function of the module has taken that operator's name. It lasts as
 // long as OpRegistry::Of's result.
 const OpInfo* FindOpInfo(const Node& node);
+bool HasTrait(const Node& node, Trait trait);
+Role RoleOf(const Node& node, size_t operand);
 
 }  // namespace graphir
 #pragma GCC visibility pop

@@ -10,12 +10,14 @@
 namespace graphir::ops {
 
 inline const Op kAdd("Add");
+inline const Op kAnd("And");
 inline const Op kAttention("Attention");
 inline const Op kBatchNormalization("BatchNormalization");
 inline const Op kCast("Cast");
 inline const Op kCastLike("CastLike");
 inline const Op kConcat("Concat");
 inline const Op kConstant("Constant");
+inline const Op kConstantOfShape("ConstantOfShape");
 inline const Op kConv("Conv");
 inline const Op kConvTranspose("ConvTranspose");
 inline const Op kCumSum("CumSum");
@@ -28,6 +30,7 @@ inline const Op kFlatten("Flatten");
 inline const Op kGather("Gather");
 inline const Op kGelu("Gelu");
 inline const Op kGemm("Gemm");
+inline const Op kGru("GRU");
 inline const Op kIdentity("Identity");
 inline const Op kIf("If");
 inline const Op kLayerNormalization("LayerNormalization");
@@ -37,6 +40,7 @@ inline const Op kMax("Max");
 inline const Op kMul("Mul");
 inline const Op kNeg("Neg");
 inline const Op kNot("Not");
+inline const Op kPad("Pad");
 inline const Op kPow("Pow");
 inline const Op kRange("Range");
 inline const Op kReciprocal("Reciprocal");
@@ -56,6 +60,7 @@ inline const Op kSqueeze("Squeeze");
 inline const Op kSub("Sub");
 inline const Op kSwish("Swish");
 inline const Op kTanh("Tanh");
+inline const Op kTile("Tile");
 inline const Op kTranspose("Transpose");
 inline const Op kUnsqueeze("Unsqueeze");
 inline const Op kWhere("Where");

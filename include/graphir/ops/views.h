@@ -4,7 +4,7 @@
 //     Use(split->axis, split->sizes);  // Attribute or input, it is the same.
 //   }
 //
-// Views read ONNX and Circle nodes alike. One declines what it cannot describe:
+// Views read the nodes of every format. One declines what it cannot describe:
 // a malformed node, an attribute that names a function's parameter, an operator
 // whose name a local function has taken, a fused activation, or arithmetic on a
 // quantised tensor.
@@ -29,11 +29,18 @@ namespace graphir {
 // Whether `node` applies `op` itself, and not a local function of that name.
 bool Applies(const Node& node, Op op);
 
-// The standard operator that computes what a Circle node does from the same
-// inputs, such as Tanh for circle.TANH. For any other node, its own operator.
+// The standard operator that computes what a node of another domain does from
+// the same inputs; see OpInfo::as_standard. Else the node's own operator.
 Op StandardOp(const Node& node);
 // The attributes that go with StandardOp(node).
 Attributes StandardAttributes(const Node& node);
+
+// Whether it has Trait::kElementwise, a first input and just one output.
+bool IsElementwise(const Node& node);
+
+// Whether its type says all about `value`. If not, it is quantised, sparse, a
+// variable or the like, and its format fields say how.
+bool IsPlain(const Value& value);
 
 // The data of a constant or a Constant node, also through a few Identity nodes.
 // Declines an input's default, a pinned value, and sparse or quantised data.
@@ -51,6 +58,13 @@ struct ScalarView {
 // Also reads the little float sums that exporters leave unfolded, such as
 // `Cast(Sqrt(2.0))`. Declines an integer that a double cannot hold.
 std::optional<ScalarView> ViewScalar(const Value& value);
+
+// The one number that all elements of `value` hold, as a tensor of rank 0: for
+// a constant, an Expand of one, or a ConstantOfShape. Weights are read only up
+// to their first other number.
+std::optional<Tensor> ViewFill(const Value& value);
+// Whether it is a constant that holds only `number`. `value` may be null.
+bool IsConstantOf(const Value* value, double number);
 
 // Elementwise arithmetic with NumPy's broadcasting: Add, Sub, Mul, Div, Pow,
 // and, with no `rhs`, Neg and Reciprocal. A square is a Mul.
@@ -80,7 +94,7 @@ struct SplitView {
   int64_t axis;  // May count from the end.
   // One for each output, if known ahead of a run.
   std::optional<std::vector<int64_t>> sizes;
-  // The input that holds the sizes: int32 in Circle, where one may be -1. If
+  // The input that holds the sizes, in its format's own way. If
   // this is null and `sizes` is unknown, the parts have the axis' size divided
   // by their number, rounded up, and the last has what is left.
   Value* sizes_input;

@@ -82,8 +82,8 @@ class Pipeline {
 
   // Runs the passes, after one called "raise-opset" if the target has an opset
   // and the module is not about to be converted to ONNX. If there is any pass,
-  // types are inferred first. If they leave a changed Circle or TFLite model,
-  // one called "copy-aliases" follows them; see docs/circle.md.
+  // types are inferred first. If they change the model, its format may add a
+  // last pass, such as "copy-aliases".
   //
   // Pointers to the module's nodes, values, regions and functions may dangle
   // afterwards; Node::id is a weak handle. After an error the module may be

@@ -9,7 +9,6 @@
 #define GRAPHIR_PASS_PLUGIN_H_
 
 #include <cstddef>
-#include <cstdint>
 
 #include "absl/status/status.h"
 #include "graphir/pass/registry.h"
@@ -27,7 +26,6 @@ namespace internal {
 
 // Every graphir reads the members before `load`, so they never change.
 struct PluginEntry {
-  uint32_t layout = 1;
   const char* version = GRAPHIR_VERSION_STRING;
   const char* digest = GRAPHIR_HEADERS_DIGEST;
   absl::Status (*load)(PluginHost&);
@@ -44,7 +42,7 @@ struct PluginEntry {
 #define GRAPHIR_PLUGIN(host)                                        \
   static absl::Status GraphirLoadPlugin(graphir::PluginHost& host); \
   extern "C" __attribute__((visibility("default")))                 \
-  const graphir::internal::PluginEntry graphir_plugin_entry = {     \
+  const graphir::internal::PluginEntry graphir_plugin = {           \
       .load = GraphirLoadPlugin};                                   \
   static absl::Status GraphirLoadPlugin(graphir::PluginHost& host)
 

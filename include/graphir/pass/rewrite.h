@@ -6,11 +6,13 @@
 //   rewrite.Replace(node.output(0), sum);
 //   return rewrite.Commit();
 //
-// A refusal is kept until Commit, so the code between needs no checks.
+// After a refusal, Emit gives placeholders without a type. Code that reads the
+// types of what it emits is simpler with an Emitter: see Write.
 
 #ifndef GRAPHIR_PASS_REWRITE_H_
 #define GRAPHIR_PASS_REWRITE_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +24,8 @@
 
 #pragma GCC visibility push(default)
 namespace graphir {
+
+class Emitter;
 
 // Nothing else may change the module while one is open. Destroying it without a
 // commit drops what was emitted.
@@ -48,10 +52,21 @@ class Rewrite {
   Value* Emit(Op op, std::vector<Value*> inputs, Attributes attributes = {});
   std::vector<Value*> Emit(NodeSpec spec);
 
+  // Runs `write`, unless the site is refused already. If it refuses, the reason
+  // is kept for Commit.
+  void Write(const std::function<void(Emitter&)>& write);
+  // Replaces the site's first output by what `write` returns, and commits.
+  absl::StatusOr<bool> ReplaceSite(
+      const std::function<Value*(Emitter&)>& write);
+
   // At the commit, `with` takes over all uses of `old`, which must belong to
   // the site's graph. If `with` is new it takes the name and notes too. The
   // node that computed `old` is covered.
   void Replace(Value* old, Value* with);
+  // The same for a `with` that is computed from `value`, such as a Q/DQ pair
+  // after it. `value` stays, for the new nodes alone. Values that depend on
+  // each other need a rewrite each.
+  void InsertAfter(Value* value, Value* with);
   // Says that the replacement does all that `node` did. The numeric check runs
   // the covered nodes, so cover each that the rewrite relies on. If left dead
   // it is erased, even if its operator is unknown or random.
@@ -60,6 +75,7 @@ class Rewrite {
   // Leaves the site as it is. `reason` follows "1 <subject> site". The first
   // reason stands.
   void Refuse(std::string reason);
+  const std::optional<std::string>& refusal() const { return refusal_; }
 
   // Lets the change be made even if it cannot be checked, as when an operator
   // has no kernel. One that fails its check is still refused.
@@ -76,7 +92,9 @@ class Rewrite {
   absl::StatusOr<bool> Commit();
 
  private:
-  void RefuseIfUnacceptable(const Node& node);
+  friend class Emitter;
+  void RequireAcceptable(const Node& node) const;
+  std::vector<Node*> CopyInsertionPoints();
   void CheckReplacements();
   void CheckNumerically();
   Node* FindPosition();
@@ -88,6 +106,7 @@ class Rewrite {
   std::string subject_;
   std::unique_ptr<Graph> scratch_;
   std::vector<std::pair<Value*, Value*>> replacements_;
+  std::vector<std::pair<Value*, Value*>> insertions_;
   std::vector<uint32_t> covered_;
   std::vector<Node*> late_;
   std::optional<std::string> refusal_;

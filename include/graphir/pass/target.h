@@ -41,9 +41,14 @@ class PassContext;
 // may be null, if the runtime gives only the last state.
 //
 // The builder lasts for the call. It writes into the Rewrite that asked, which
-// owns the results.
+// owns the results. EmitWith makes one from a function of an Emitter.
 using Lowering = std::function<absl::StatusOr<std::vector<Value*>>(
     const Builder&, NodeSpec)>;
+
+using Lowerings = std::unordered_map<Op, Lowering>;
+
+// Those that write an operand as an attribute, where an older opset has it so.
+const Lowerings& OpsetSpellings();
 
 // The lowering of an operation that has no other.
 absl::StatusOr<std::vector<Value*>> EmitAsIs(const Builder& builder,
@@ -58,7 +63,7 @@ struct Target {
   // The domains that may be emitted besides the standard one, each with the
   // version to import.
   Opsets domains = {};
-  std::unordered_map<Op, Lowering> lowerings = {};
+  Lowerings lowerings = {};
   // If set, it may refuse any new node. That node's types are known, and it is
   // valid at the model's opset. It is not yet in its graph, and is lent for the
   // call.
@@ -82,7 +87,8 @@ Target OnnxRuntimeTarget(const TargetOptions& options = {});
 // What ONNX Runtime's WebGPU provider runs of those. Its default passes end by
 // making Concat and Split at most 7 wide.
 Target WebGpuTarget(const TargetOptions& options = {});
-// TFLite's builtins, for a Circle or TFLite model.
+// TFLite's builtins, for a Circle or TFLite model. This and the next need the
+// build option GRAPHIR_CIRCLE.
 Target TfliteTarget();
 // Also Circle's own, within what ONE's kernels compute rightly.
 Target CircleTarget();

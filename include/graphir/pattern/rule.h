@@ -64,6 +64,9 @@ class [[nodiscard]] Rule {
   Rule Replace(const pattern::Pattern& replacement) const;
   Rule ReplaceAll(const std::vector<pattern::Pattern>& replacements) const;
   Rule ReplaceWith(Replacement replacement) const;
+  // The same for one pattern, with an Emitter. `write` may call Refuse.
+  Rule EmitWith(
+      std::function<Value*(const MatchResult&, Emitter&)> write) const;
 
   // Applies the rule even where it cannot be checked, as when an operator has
   // no kernel. A site that fails its check still stays.

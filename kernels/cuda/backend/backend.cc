@@ -13,8 +13,8 @@
 #include "kernels/cuda/backend/entry.h"
 #include "kernels/cuda/backend/operators.h"
 #include "kernels/cuda/backend/trial.h"
-#include "lib/eval/circle/kernels.h"
 #include "lib/support/errors.h"
+#include "lib/targets/circle/kernels/kernels.h"
 
 namespace graphir {
 namespace cuda {
@@ -61,7 +61,7 @@ class CudaBackend final : public DeviceBackend {
   absl::Status Run(Op op, const Kernel& on_cpu, KernelContext& context) const {
     if (op.domain() == circle::kDomain) {
       // It counts as the standard operators that it is made of, if any.
-      cpu::circle::StandardKernels standard(*this);
+      cpu::StandardKernels standard(*this);
       GRAPHIR_RETURN_IF_ERROR(on_cpu(context));
       if (!standard.were_used()) NoteFallback(op, kNoKernel);
       return absl::OkStatus();

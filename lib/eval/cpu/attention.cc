@@ -1,10 +1,11 @@
-// Attention, and ONNX Runtime's MultiHeadAttention. libonnx 1.22 has a body for
-// the first, but that gives NaN for a fully masked row and misplaces the causal
-// mask in a padded cache, against ONNX's own tests.
+// The specification's schemas have a body for Attention, but that gives NaN for
+// a fully masked row and misplaces the causal mask in a padded cache, against
+// ONNX's own tests.
+
+#include "lib/eval/cpu/attention.h"
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <span>
 
@@ -15,20 +16,6 @@
 
 namespace graphir::cpu {
 namespace {
-
-// As [batch, head, position, channel].
-Tensor ByHead(const Tensor& x, int64_t heads) {
-  if (x.rank() == 4) return x;
-  Require(x.rank() == 3 && heads > 0 && x.dims()[2] % heads == 0, x.type(),
-          " does not hold ", heads, " heads");
-  return Transposed(
-      Reshaped(x, {x.dims()[0], x.dims()[1], heads, x.dims()[2] / heads}),
-      {0, 2, 1, 3});
-}
-
-Tensor AfterPast(const Tensor* past, const Tensor& x) {
-  return past ? Concatenated({*past, x}, 2) : x;
-}
 
 // What is added to each score: minus infinity where a query may not see a key.
 class Bias {
@@ -102,21 +89,10 @@ void Normalize(std::span<T> row, double if_masked) {
   }
 }
 
-// Queries, keys and values by head.
-struct Operands {
-  Tensor q;
-  Tensor k;
-  Tensor v;
-
-  Ints ScoreDims() const {
-    return {q.dims()[0], q.dims()[1], q.dims()[2], k.dims()[2]};
-  }
-};
-
 // `adjust` gives the score for a batch, a head, a query, a key and their
 // product.
 template <typename T>
-Tensor AttendIn(const Operands& operands, const auto& adjust,
+Tensor AttendIn(const AttentionOperands& operands, const auto& adjust,
                 double if_masked) {
   const auto& [q, k, v] = operands;
   const int64_t heads = q.dims()[1];
@@ -154,23 +130,20 @@ Tensor AttendIn(const Operands& operands, const auto& adjust,
   return y.Finish(q.element_type());
 }
 
-Tensor Attend(const Operands& operands, const auto& adjust, double if_masked) {
+Tensor Attend(const AttentionOperands& operands, const auto& adjust,
+              double if_masked) {
   return WithFloat(operands.q, [&]<typename T>(T) {
     return AttendIn<T>(operands, adjust, if_masked);
   });
 }
 
-Tensor WithHeadsMerged(const Tensor& x) {
-  return Reshaped(Transposed(x, {0, 2, 1, 3}),
-                  {x.dims()[0], x.dims()[2], x.dims()[1] * x.dims()[3]});
-}
-
 void Attention(Args& args) {
   const int64_t kv_heads = args.Int("kv_num_heads", 0);
   const Tensor fresh = ByHead(args[1], kv_heads);
-  const Operands x = {ByHead(args[0], args.Int("q_num_heads", 0)),
-                      AfterPast(args.Optional(4), fresh),
-                      AfterPast(args.Optional(5), ByHead(args[2], kv_heads))};
+  const AttentionOperands x = {
+      ByHead(args[0], args.Int("q_num_heads", 0)),
+      AfterPast(args.Optional(4), fresh),
+      AfterPast(args.Optional(5), ByHead(args[2], kv_heads))};
   const float* given_scale = args.Find<float>("scale");
   const double scale =
       given_scale ? *given_scale : 1 / std::sqrt(x.q.dims()[3]);
@@ -190,73 +163,40 @@ void Attention(Args& args) {
   args.Return(x.v, 2);
 }
 
-// Input `index` of MultiHeadAttention by head, with its part of the bias.
-Tensor Projection(const Args& args, size_t index, int64_t heads) {
-  const Tensor& x = args[index];
-  const Tensor* bias = args.Optional(3);
-  if (!bias) return ByHead(x, heads);
-  Ints widths;
-  for (const size_t i : {0, 1, 2}) {
-    if (args[i].rank() != 3) Unsupported("a bias for keys that are by head");
-    widths.push_back(args[i].dims()[2]);
-  }
-  Require(bias->dims() == Ints{widths[0] + widths[1] + widths[2]},
-          "its bias does not fit its queries, keys and values");
-  const int64_t first = std::reduce(widths.data(), widths.data() + index);
-  const Input<double> terms(x);
-  const Input<double> biases(*bias);
-  const Output<double> sums(x.dims());
-  for (int64_t i = 0; i < sums.size(); ++i)
-    sums.data()[i] = terms[i] + biases[first + i % widths[index]];
-  return ByHead(sums.Finish(x.element_type()), heads);
+}  // namespace
+
+Tensor ByHead(const Tensor& x, int64_t heads) {
+  if (x.rank() == 4) return x;
+  Require(x.rank() == 3 && heads > 0 && x.dims()[2] % heads == 0, x.type(),
+          " does not hold ", heads, " heads");
+  return Transposed(
+      Reshaped(x, {x.dims()[0], x.dims()[1], heads, x.dims()[2] / heads}),
+      {0, 2, 1, 3});
 }
 
-// It asks no less of its inputs than ONNX Runtime's CPU kernel does.
-void MultiHeadAttention(Args& args) {
-  if (args[0].rank() != 3 || !args.Optional(2)) Unsupported("packed input");
-  if (args.Flag("unidirectional")) Unsupported("unidirectional attention");
-  if (args.Optional(4)) Unsupported("key_padding_mask");
-  args.Float("mask_filter_value", 0);  // Only those two use it.
-  const bool has_past = args.Optional(6) || args.Optional(7);
-  // The kernel joins a past to the keys only as it writes the presents.
-  if (has_past && !(args.Wants(1) && args.Wants(2)))
-    Unsupported("a past without both presents");
-  Require(args[1].rank() == args[2].rank(),
-          "its keys and values differ in rank");
-  const int64_t heads = args.Int("num_heads");
-  const Operands x = {Projection(args, 0, heads),
-                      AfterPast(args.Optional(6), Projection(args, 1, heads)),
-                      AfterPast(args.Optional(7), Projection(args, 2, heads))};
-  Require(x.k.dims()[1] == heads, "its keys do not have ", heads, " heads");
-  Require(
-      x.k.dims() == x.v.dims() || (!has_past && args[1].rank() == 3),
-      "with a past, or by head, its values need as many channels as its keys");
-  const float given_scale = args.Float("scale", 0);
-  const double scale =
-      given_scale != 0 ? given_scale : 1 / std::sqrt(x.q.dims()[3]);
-  const Ints scores = x.ScoreDims();
-  const Tensor* given = args.Optional(5);
-  Require(!given || (given->rank() == 4 && given->dims()[2] == scores[2] &&
-                     given->dims()[3] == scores[3]),
-          "its attention_bias does not fit its queries and keys");
-  const Tensor bias = given ? *given : Tensor::Scalar(ElementType::kF64, 0);
-  const Ints strides = BroadcastStrides(bias.dims(), scores);
+Tensor AfterPast(const Tensor* past, const Tensor& x) {
+  return past ? Concatenated({*past, x}, 2) : x;
+}
+
+Tensor WithHeadsMerged(const Tensor& x) {
+  return Reshaped(Transposed(x, {0, 2, 1, 3}),
+                  {x.dims()[0], x.dims()[2], x.dims()[1] * x.dims()[3]});
+}
+
+Tensor AttendWithBias(const AttentionOperands& x, double scale,
+                      const Tensor& bias) {
+  const Ints strides = BroadcastStrides(bias.dims(), x.ScoreDims());
   const Input<double> biases(bias);
   const auto adjust = [&](int64_t batch, int64_t head, int64_t query,
                           int64_t key, double product) {
     return product * scale + biases[batch * strides[0] + head * strides[1] +
                                     query * strides[2] + key * strides[3]];
   };
-  args.Return(WithHeadsMerged(Attend(x, adjust, std::nan(""))));
-  args.Return(x.k, 1);
-  args.Return(x.v, 2);
+  return Attend(x, adjust, std::nan(""));
 }
-
-}  // namespace
 
 void AddAttentionKernels(KernelTable& table) {
   Register(table, "Attention", Attention);
-  Register(table, "com.microsoft.MultiHeadAttention", MultiHeadAttention);
 }
 
 }  // namespace graphir::cpu

@@ -125,18 +125,6 @@ void Convolve(const Tensor& x, const Tensor& w, const Window& window,
   }
 }
 
-void FusedConv(Args& args) {
-  const std::string activation = args.String("activation", "");
-  if (activation != "Relu") Unsupported("activation '", activation, "'");
-  const Tensor sums = Convolution(args, args[0], args[1], args.Optional(2));
-  WithFloat(sums, [&]<typename T>(T) {
-    const Input<T> x(sums);
-    const Output<T> y(sums.dims());
-    for (int64_t i = 0; i < y.size(); ++i) y[i] = std::max<T>(x[i], 0);
-    args.Return(y.Finish(sums.element_type()));
-  });
-}
-
 }  // namespace
 
 Tensor Convolution(const Args& args, const Tensor& x, const Tensor& w,
@@ -187,7 +175,6 @@ void AddConvolutionKernels(KernelTable& table) {
           Convolution(args, args[0], args[1], args.Optional(2), transposed));
     });
   }
-  Register(table, "com.microsoft.FusedConv", FusedConv);
 }
 
 }  // namespace graphir::cpu

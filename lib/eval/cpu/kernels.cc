@@ -1,39 +1,32 @@
 #include "lib/eval/cpu/kernels.h"
 
-#include "absl/base/no_destructor.h"
-#include "lib/eval/circle/kernels.h"
+namespace graphir::cpu {
 
-namespace graphir {
-
-const KernelTable& CpuKernels() {
-  static const absl::NoDestructor<KernelTable> kTable([] {
-    KernelTable table;
-    cpu::AddAttentionKernels(table);
-    cpu::AddBinaryKernels(table);
-    cpu::AddControlFlowKernels(table);
-    cpu::AddConvolutionKernels(table);
-    cpu::AddEinsumKernels(table);
-    cpu::AddFourierKernels(table);
-    cpu::AddGridSampleKernels(table);
-    cpu::AddIndexingKernels(table);
-    cpu::AddIvitKernels(table);
-    cpu::AddMatrixKernels(table);
-    cpu::AddNormalizationKernels(table);
-    cpu::AddPoolingKernels(table);
-    cpu::AddQuantizationKernels(table);
-    cpu::AddQuantizedLayerKernels(table);
-    cpu::AddRecurrentKernels(table);
-    cpu::AddReductionKernels(table);
-    cpu::AddResizeKernels(table);
-    cpu::AddRotaryKernels(table);
-    cpu::AddSelectionKernels(table);
-    cpu::AddSequenceKernels(table);
-    cpu::AddShapeKernels(table);
-    cpu::AddUnaryKernels(table);
-    cpu::circle::AddKernels(table);
-    return table;
-  }());
-  return *kTable;
+KernelTable AllStandardKernels() {
+  KernelTable table;
+  AddAttentionKernels(table);
+  AddBinaryKernels(table);
+  AddControlFlowKernels(table);
+  AddConvolutionKernels(table);
+  AddEinsumKernels(table);
+  AddFourierKernels(table);
+  AddGridSampleKernels(table);
+  AddIndexingKernels(table);
+  AddIvitKernels(table);
+  AddMatrixKernels(table);
+  AddNormalizationKernels(table);
+  AddPoolingKernels(table);
+  AddQuantizationKernels(table);
+  AddQuantizedLayerKernels(table);
+  AddRecurrentKernels(table);
+  AddReductionKernels(table);
+  AddResizeKernels(table);
+  AddRotaryKernels(table);
+  AddSelectionKernels(table);
+  AddSequenceKernels(table);
+  AddShapeKernels(table);
+  AddUnaryKernels(table);
+  return table;
 }
 
-}  // namespace graphir
+}  // namespace graphir::cpu

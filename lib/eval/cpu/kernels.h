@@ -7,6 +7,8 @@
 
 namespace graphir::cpu {
 
+KernelTable AllStandardKernels();
+
 void AddAttentionKernels(KernelTable& table);
 void AddBinaryKernels(KernelTable& table);
 void AddControlFlowKernels(KernelTable& table);

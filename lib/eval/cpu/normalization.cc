@@ -133,49 +133,6 @@ void NormalizeLayer(Args& args, bool centers) {
   });
 }
 
-// ONNX Runtime's normalisation of the rows of input + skip + bias.
-void NormalizeSum(Args& args, bool centers) {
-  const Tensor& first = args[0];
-  const Ints& dims = first.dims();
-  Require(dims.size() == 2 || dims.size() == 3,
-          "its input is not of rank 2 or 3");
-  const int64_t width = dims.back();
-  const float epsilon = args.Float("epsilon", 1e-12F);
-  Require(epsilon >= 0, "its epsilon is negative");
-  Require(args[1].rank() >= 2 &&
-              std::ranges::equal(std::span(args[1].dims()).last(2),
-                                 std::span(dims).last(2)),
-          "its skip and its input differ in their last two axes");
-  if (args.Wants(1) || args.Wants(2)) Unsupported("an output of statistics");
-  const auto row_of = [&](const Tensor* row) {
-    if (!row)
-      return Broadcast(Tensor::Scalar(first.element_type(), 0), {width});
-    Require(row->dims() == Ints{width}, row->type(), " is not a row of ",
-            first.type());
-    return *row;
-  };
-  RequireSameType(first, args[1]);
-  WithFloat(first, [&]<typename T>(T) {
-    const Input<T> x(first);
-    const Input<T> skip(Broadcast(args[1], dims));
-    const Input<T> scale(row_of(&args[2]));
-    const Input<T> shift(row_of(centers ? args.Optional(3) : nullptr));
-    const Input<T> bias(row_of(args.Optional(centers ? 4 : 3)));
-    const Output<T> sum(dims);
-    const Output<T> y(dims);
-    for (int64_t at = 0; at < y.size(); at += width) {
-      for (int64_t i = 0; i < width; ++i)
-        sum[at + i] = x[at + i] + skip[at + i] + bias[i];
-      const auto [mean, factor] = Standardizer(
-          std::span<const T>(sum.data() + at, width), epsilon, centers);
-      for (int64_t i = 0; i < width; ++i)
-        y[at + i] = (sum[at + i] - mean) * factor * scale[i] + shift[i];
-    }
-    args.Return(y.Finish(first.element_type()));
-    if (args.Wants(3)) args.Return(sum.Finish(first.element_type()), 3);
-  });
-}
-
 void LocalResponseNormalization(Args& args) {
   const Planes planes(args[0]);
   const int64_t size = args.Int("size");
@@ -208,10 +165,6 @@ void AddNormalizationKernels(KernelTable& table) {
            [](Args& args) { NormalizeLayer(args, true); });
   Register(table, "RMSNormalization",
            [](Args& args) { NormalizeLayer(args, false); });
-  Register(table, "com.microsoft.SkipLayerNormalization",
-           [](Args& args) { NormalizeSum(args, true); });
-  Register(table, "com.microsoft.SkipSimplifiedLayerNormalization",
-           [](Args& args) { NormalizeSum(args, false); });
   Register(table, "LRN", LocalResponseNormalization);
 }
 

@@ -1,6 +1,3 @@
-// RotaryEmbedding, ONNX's and ONNX Runtime's. They differ in how a token finds
-// its row of the tables.
-
 #include <algorithm>
 
 #include "lib/eval/cpu/array.h"
@@ -81,41 +78,10 @@ void StandardRotary(Args& args) {
   Rotate(args, layout, cos, args[2], ForEachToken(rows, layout));
 }
 
-void RuntimeRotary(Args& args) {
-  const Tensor& x = args[0];
-  const Tensor& positions = args[1];
-  const Tensor& cos = args[2];
-  if (args.Flag("is_packed_batching")) Unsupported("packed batching");
-  // The kernel takes any other number for 0.
-  if (args.Flag("interleaved") && args.Int("interleaved") != 1)
-    Unsupported("an interleaved other than 0 or 1");
-  if (args.Float("scale", 1) != 1) Unsupported("a scale");
-  Require(cos.rank() == 2 && cos.dims()[1] > 0, "its tables need rank 2");
-  int64_t heads = args.Int("num_heads", 0);
-  Require(heads > 0 || args.Int("rotary_embedding_dim", 0) == 0,
-          "its rotary_embedding_dim needs num_heads");
-  if (heads == 0 && x.rank() == 3) heads = x.dims()[2] / 2 / cos.dims()[1];
-  const Layout layout = LayoutOf(x, heads);
-  Require(layout.length <= cos.dims()[0],
-          "its tables have fewer rows than a sequence has tokens");
-  // One number is the position of the first token.
-  const bool is_offset = positions.rank() < 2 && positions.num_elements() == 1;
-  if (is_offset) {
-    Require(IntOf(positions) <= cos.dims()[0], "its position is out of range");
-  } else {
-    Require(positions.dims() == Ints{layout.batch, layout.length},
-            "its positions do not fit ", x.type());
-  }
-  const Tensor rows =
-      is_offset ? Counting({layout.length}, IntOf(positions)) : positions;
-  Rotate(args, layout, cos, args[3], ForEachToken(rows, layout));
-}
-
 }  // namespace
 
 void AddRotaryKernels(KernelTable& table) {
   Register(table, "RotaryEmbedding", StandardRotary);
-  Register(table, "com.microsoft.RotaryEmbedding", RuntimeRotary);
 }
 
 }  // namespace graphir::cpu

@@ -103,24 +103,6 @@ Tensor Gelu(const Tensor& input, std::string_view approximate) {
   });
 }
 
-// `bias` runs along the last axis.
-void BiasedGelu(Args& args, const Tensor* bias, std::string_view approximate) {
-  const Tensor& x = args[0];
-  Require(x.rank() > 0, "its input is a scalar");
-  if (!bias) return args.Return(Gelu(x, approximate));
-  RequireSameType(x, *bias);
-  Require(bias->dims() == Ints{x.dims().back()}, "a bias of ", bias->type(),
-          " does not fit ", x.type());
-  WithFloat(x, [&]<typename T>(T) {
-    const Input<T> in(x);
-    const Input<T> addends(*bias);
-    const Output<T> sum(x.dims());
-    for (int64_t i = 0; i < sum.size(); ++i)
-      sum[i] = in[i] + addends[i % addends.size()];
-    args.Return(Convert(Gelu(sum.Finish(), approximate), x.element_type()));
-  });
-}
-
 void Clip(Args& args) {
   const auto bound = [&](std::string_view name,
                          size_t index) -> std::optional<Tensor> {
@@ -217,18 +199,11 @@ void AddActivations(KernelTable& table) {
                [](auto x, auto a) { return x < 0 ? a * x : x; });
   AddWithAlpha(table, "ThresholdedRelu", 1,
                [](auto x, auto a) { return x > a ? x : 0; });
-  const auto swish = [](auto x, auto a) { return x * Sigmoid(a * x); };
-  AddWithAlpha(table, "Swish", 1, swish);
-  AddWithAlpha(table, "com.microsoft.QuickGelu", 1.702F, swish);
+  AddWithAlpha(table, "Swish", 1,
+               [](auto x, auto a) { return x * Sigmoid(a * x); });
   Register(table, "Gelu", [](Args& args) {
     args.Return(Gelu(args[0], args.String("approximate", "none")));
   });
-  Register(table, "com.microsoft.Gelu",
-           [](Args& args) { args.Return(Gelu(args[0], "none")); });
-  Register(table, "com.microsoft.BiasGelu",
-           [](Args& args) { BiasedGelu(args, &args[1], "none"); });
-  Register(table, "com.microsoft.FastGelu",
-           [](Args& args) { BiasedGelu(args, args.Optional(1), "tanh"); });
   Register(table, "HardSigmoid", [](Args& args) {
     const float alpha = args.Float("alpha", 0.2F);
     const float beta = args.Float("beta", 0.5F);

@@ -1,0 +1,93 @@
+// How views and inference read the operators of a format that has its own.
+// The built-in dialects lie with their targets.
+
+#ifndef GRAPHIR_LIB_OPS_DIALECT_H_
+#define GRAPHIR_LIB_OPS_DIALECT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "graphir/ir/module.h"
+#include "graphir/ops/axes.h"
+#include "graphir/ops/dense_view.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/quantization.h"
+
+namespace graphir {
+
+using DimsReader = std::function<std::optional<std::vector<Dim>>(Value&)>;
+
+struct SliceReading {
+  SliceView view;
+  // Whether the result lacks some of the axes that were cut to one element.
+  bool drops_axes = false;
+};
+// ViewSlice, for a caller that knows more about the bounds than inference does.
+std::optional<SliceReading> ReadSlice(const Node& node, const DimsReader& read);
+
+// `stated`, without the sizes that `other` does not share. Old files write rank
+// 0 for an unknown one, so another rank changes nothing.
+Type WithCommonSizes(const Type& stated, const Type& other);
+
+// Its files state the type of every tensor. Each method gives nothing for a
+// node that it cannot describe.
+class Dialect {
+ public:
+  // Each is null for the standard operators. A value has a dialect if its notes
+  // say more about it than its type does.
+  static const Dialect* Of(const Module& module);
+  static const Dialect* Of(const Node& node);
+  static const Dialect* Of(const Value& value);
+
+  virtual ~Dialect() = default;
+
+  // The operators for which views need only the operands and `axis`.
+  enum class Form : uint8_t {
+    kOther,
+    kGather,
+    kReshape,
+    kSquare,
+    kStack,
+    kUnstack,
+    kUpdateSlice,  // Of a whole, a part, and the place where that starts.
+  };
+  virtual Form FormOf(const Node& node) const = 0;
+
+  virtual std::optional<Ints> AxesOf(const Node& node) const = 0;
+  virtual std::optional<Ints> PermutationOf(const Node& node) const = 0;
+  virtual std::optional<SplitView> AsSplit(const Node& node) const = 0;
+  virtual std::optional<SliceReading> AsSlice(const Node& node,
+                                              const DimsReader& read) const = 0;
+  // Completes `view`, which has the node's operands.
+  virtual std::optional<DenseView> AsDense(const Node& node,
+                                           DenseView view) const = 0;
+  // A loop that tests before each trip.
+  struct While {
+    Graph* test = nullptr;
+    Graph* body = nullptr;
+  };
+  virtual While AsWhile(const Node& node) const = 0;
+
+  virtual std::optional<Quantization> QuantizationOf(
+      const Value& value) const = 0;
+  // Whether runs may change it in place.
+  virtual bool IsVariable(const Value& value) const = 0;
+
+  // Visits each type that `node` may give to an input of a function.
+  using ArgumentVisitor =
+      std::function<void(const Function& callee, size_t input, const Type&)>;
+  virtual void ForEachArgument(const Node& node,
+                               const ArgumentVisitor& visit) const = 0;
+};
+
+inline bool HasForm(const Node& node, Dialect::Form form) {
+  const Dialect* dialect = Dialect::Of(node);
+  return dialect && dialect->FormOf(node) == form;
+}
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_OPS_DIALECT_H_

@@ -1,0 +1,302 @@
+// Writer's operations on tensors of any rank. Where a kernel's limit is lower,
+// they merge the axes that are treated alike.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "graphir/ops/axes.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/views.h"
+#include "lib/targets/circle/lowerings/builtins.h"
+#include "lib/targets/circle/lowerings/writer.h"
+
+namespace graphir::circle::lowering {
+namespace {
+
+Type BroadcastType(ElementType element, const Values& inputs) {
+  std::vector<Dim> dims;
+  for (const Value* input : inputs) {
+    if (!input->type().rank()) return Type::UnrankedTensor(element);
+    dims = BroadcastDims(dims, input->type().dims());
+  }
+  return Type::Tensor(element, std::move(dims));
+}
+
+// Merges the neighbouring axes along which the same shapes are repeated. The
+// first shape is what the others broadcast to.
+std::vector<Ints> MergedForBroadcast(std::vector<Ints> shapes) {
+  const Ints whole = shapes.front();
+  for (Ints& shape : shapes)
+    shape.insert(shape.begin(), whole.size() - shape.size(), 1);
+  std::vector<Ints> merged(shapes.size());
+  std::vector<bool> previous;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    if (whole[axis] == 1) continue;
+    std::vector<bool> repeated(shapes.size());
+    for (size_t i = 0; i < shapes.size(); ++i)
+      repeated[i] = shapes[i][axis] == 1;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      if (repeated != previous) merged[i].push_back(1);
+      merged[i].back() = Product({merged[i].back(), shapes[i][axis]});
+    }
+    previous = std::move(repeated);
+  }
+  return merged;
+}
+
+struct Permutation {
+  Ints sizes;
+  Ints order;
+};
+
+// Without axes of size 1, and with one axis for those that stay neighbours.
+Permutation Merged(const Ints& sizes, const Ints& order) {
+  struct Run {
+    int64_t first;
+    int64_t last;
+  };
+  std::vector<Run> runs;
+  for (const int64_t axis : order) {
+    if (At(sizes, axis) == 1) continue;
+    if (!runs.empty() && runs.back().last < axis &&
+        Product(sizes, runs.back().last + 1, axis) == 1) {
+      runs.back().last = axis;
+    } else {
+      runs.push_back({axis, axis});
+    }
+  }
+  Permutation merged{Ints(runs.size()), {}};
+  for (const Run& run : runs) {
+    const int64_t axis = std::ranges::count_if(
+        runs, [&](const Run& other) { return other.first < run.first; });
+    merged.sizes[axis] = Product(sizes, run.first, run.last + 1);
+    merged.order.push_back(axis);
+  }
+  return merged;
+}
+
+Attributes AxisOption(size_t axis) {
+  return axis == 0 ? Attributes() : Attributes{{"axis", axis}};
+}
+
+}  // namespace
+
+Value* Writer::WithinRank(
+    size_t most_rank, Values inputs, const Type& result,
+    const std::function<Value*(Values, const Type&)>& write) const {
+  if (result.dims().size() <= most_rank || !result.is_static())
+    return write(std::move(inputs), result);
+
+  Ints sizes;
+  for (const Dim dim : result.dims()) sizes.push_back(dim.size());
+  std::vector<Ints> shapes = {sizes};
+  for (const Value* input : inputs) {
+    RequireWellFormed(input && RankOf(input) <= std::ssize(sizes));
+    shapes.push_back(SizesOf(input));
+  }
+  shapes = MergedForBroadcast(std::move(shapes));
+  const bool fits = shapes.front().size() <= most_rank;
+  const Ints whole = fits ? shapes.front() : Ints{Product(sizes)};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i] = fits ? Reshape(inputs[i], shapes[i + 1])
+                     : Reshape(Broadcast(inputs[i], sizes), whole);
+  }
+  return Reshape(
+      write(std::move(inputs), TensorType(result.element_type(), whole)),
+      sizes);
+}
+
+Value* Writer::MapTo(ElementType element, std::string_view name, Values inputs,
+                     Attributes options) const {
+  const Type result = BroadcastType(element, inputs);
+  return WithinRank(BuiltinNamed(name).most_rank, std::move(inputs), result,
+                    [&](Values operands, const Type& type) {
+                      return Call(name, std::move(operands), type,
+                                  std::move(options));
+                    });
+}
+
+Value* Writer::Map(std::string_view name, Values inputs,
+                   Attributes options) const {
+  const ElementType element = ElementOf(inputs.back());
+  return MapTo(element, name, std::move(inputs), std::move(options));
+}
+
+Value* Writer::Test(std::string_view name, Value* a, Value* b) const {
+  return MapTo(ElementType::kBool, name, {a, b}, {});
+}
+
+// Folding follows a conversion, but not the mending of a builtin, and
+// onert-micro cannot reshape a constant.
+Value* Writer::ReshapedConstant(const Value* x, const Ints& sizes) const {
+  const std::optional<Tensor> data =
+      node().op().domain() == kDomain ? ViewConstant(*x) : std::nullopt;
+  if (!data) return nullptr;
+  absl::StatusOr<Tensor> reshaped =
+      Tensor::FromBytes(data->element_type(), sizes, data->buffer());
+  return reshaped.ok() ? Constant(*std::move(reshaped)) : nullptr;
+}
+
+Value* Writer::Reshape(Value* x, const Ints& sizes) const {
+  const Ints from = SizesOf(x);
+  if (from == sizes) return x;
+  RequireWellFormed(Product(from) == Product(sizes));
+  if (Value* constant = ReshapedConstant(x, sizes)) return constant;
+  return Call("RESHAPE", {x, Int32s(sizes)}, TensorType(ElementOf(x), sizes));
+}
+
+Value* Writer::Unsqueeze(Value* x, size_t axis) const {
+  RequireWellFormed(std::cmp_less_equal(axis, RankOf(x)));
+  const auto place = static_cast<int64_t>(axis);
+  if (x->type().is_static()) {
+    Ints sizes = SizesOf(x);
+    sizes.insert(sizes.begin() + place, 1);
+    return Reshape(x, sizes);
+  }
+  std::vector<Dim> dims(x->type().dims().begin(), x->type().dims().end());
+  dims.insert(dims.begin() + place, 1);
+  return Call("EXPAND_DIMS", {x, Int32s({place}, {})},
+              Type::Tensor(ElementOf(x), std::move(dims)));
+}
+
+Value* Writer::Broadcast(Value* x, const Ints& sizes) const {
+  std::vector<Ints> shapes = {sizes, SizesOf(x)};
+  RequireWellFormed(shapes[1].size() <= sizes.size());
+  if (Product(shapes[1]) == Product(sizes)) return Reshape(x, sizes);
+  if (sizes.size() > Builtin::kUsualRank)
+    shapes = MergedForBroadcast(std::move(shapes));
+  return Reshape(
+      Call("BROADCAST_TO", {Reshape(x, shapes[1]), Int32s(shapes[0])},
+           TensorType(ElementOf(x), shapes[0])),
+      sizes);
+}
+
+Value* Writer::Transpose(Value* x, const Ints& order) const {
+  const auto transpose = [&](Value* data, const Permutation& by) {
+    return Call("TRANSPOSE", {Reshape(data, by.sizes), Int32s(by.order)},
+                TensorType(ElementOf(data), Permuted(by.sizes, by.order)));
+  };
+  const size_t most_rank = BuiltinNamed("TRANSPOSE").most_rank;
+  const Ints sizes = SizesOf(x);
+  RequireWellFormed(sizes.size() == order.size());
+  Permutation merged = Merged(sizes, order);
+  if (merged.order.size() > 1 && sizes.size() <= most_rank)
+    return transpose(x, {sizes, order});
+  // Each round puts the result's last axis behind the one that it follows.
+  while (merged.order.size() > most_rank) {
+    const int64_t moved = merged.order.back();
+    Ints step = Iota(std::ssize(merged.order));
+    std::erase(step, moved);
+    step.insert(std::ranges::find(step, merged.order.end()[-2]) + 1, moved);
+    x = transpose(x, Merged(merged.sizes, step));
+    for (int64_t& axis : merged.order)
+      axis = std::ranges::find(step, axis) - step.begin();
+    merged = Merged(Permuted(merged.sizes, step), merged.order);
+  }
+  if (merged.order.size() > 1) x = transpose(x, merged);
+  return Reshape(x, Permuted(sizes, order));
+}
+
+Value* Writer::Concat(Values parts, size_t axis) const {
+  if (parts.size() == 1) return parts.front();
+  Ints sizes = SizesOf(parts.front());
+  At(sizes, axis) = 0;
+  for (const Value* part : parts) sizes[axis] += At(SizesOf(part), axis);
+  Ints shape = sizes;
+  if (sizes.size() > kMostDelegatedRank) {
+    for (Value*& part : parts)
+      part = Reshape(part, Around(SizesOf(part), axis));
+    shape = Around(sizes, axis);
+    axis = 1;
+  }
+  const Type type = TensorType(ElementOf(parts.front()), shape);
+  return Reshape(
+      Call("CONCATENATION", std::move(parts), type, AxisOption(axis)), sizes);
+}
+
+Values Writer::Split(Value* x, size_t axis, int64_t count) const {
+  if (count == 1) return {x};
+  Ints sizes = SizesOf(x);
+  RequireWellFormed(count > 0 && At(sizes, axis) % count == 0);
+  sizes[axis] /= count;
+  return CallForAll("SPLIT_V",
+                    {x, Int32s(Ints(count, sizes[axis])),
+                     Int32s({static_cast<int64_t>(axis)}, {})},
+                    std::vector(count, TensorType(ElementOf(x), sizes)),
+                    {{"num_splits", count}});
+}
+
+Value* Writer::Slice(Value* x, size_t axis, int64_t start, int64_t count,
+                     int64_t step) const {
+  Ints sizes = SizesOf(x);
+  if (count == 1) step = 1;
+  if (count == At(sizes, axis) && step == 1) return x;
+  Ints shape = sizes;
+  sizes[axis] = count;
+  if (shape.size() > BuiltinNamed("STRIDED_SLICE").most_rank) {
+    shape = Around(shape, axis);
+    axis = 1;
+  }
+  x = Reshape(x, shape);
+  Ints starts(shape.size());
+  Ints ends = shape;
+  Ints steps(shape.size(), 1);
+  starts[axis] = start;
+  steps[axis] = step;
+  ends[axis] = start + Product({count - 1, step}) + (step > 0 ? 1 : -1);
+  // An end of -1 would count from the back.
+  Attributes options;
+  if (ends[axis] < 0) options.Set("end_mask", 1 << axis);
+  shape[axis] = count;
+  return Reshape(
+      Call("STRIDED_SLICE", {x, Int32s(starts), Int32s(ends), Int32s(steps)},
+           TensorType(ElementOf(x), shape), std::move(options)),
+      sizes);
+}
+
+Value* Writer::Pad(Value* x, Ints before, Ints after, Value* fill) const {
+  const auto pad = [&](Value* data, const Ints& amounts) {
+    if (std::ranges::count(amounts, 0) == std::ssize(amounts)) return data;
+    Ints sizes = SizesOf(data);
+    Values inputs = {data, Int32s(amounts, {std::ssize(sizes), 2})};
+    if (fill) inputs.push_back(fill);
+    for (size_t i = 0; i < amounts.size(); ++i) sizes[i / 2] += amounts[i];
+    return Call(fill ? "PADV2" : "PAD", std::move(inputs),
+                TensorType(ElementOf(data), sizes));
+  };
+  const size_t rank = RankOf(x);
+  RequireWellFormed(before.size() == rank && after.size() == rank);
+  Ints amounts;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t start = -std::min<int64_t>(before[axis], 0);
+    const int64_t end = SizesOf(x)[axis] + std::min<int64_t>(after[axis], 0);
+    if (end <= start) Refuse("needs to crop a whole axis");
+    x = Slice(x, axis, start, end - start);
+    amounts.push_back(std::max<int64_t>(before[axis], 0));
+    amounts.push_back(std::max<int64_t>(after[axis], 0));
+  }
+  if (rank <= BuiltinNamed("PAD").most_rank) return pad(x, amounts);
+  Ints sizes = SizesOf(x);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t front = amounts[2 * axis];
+    const int64_t back = amounts[2 * axis + 1];
+    if (front + back == 0) continue;
+    x = pad(Reshape(x, Around(sizes, axis)), {0, 0, front, back, 0, 0});
+    sizes[axis] += front + back;
+  }
+  return Reshape(x, sizes);
+}
+
+Value* Writer::Gather(Value* x, Value* indices, size_t axis) const {
+  RequireWellFormed(std::cmp_less(axis, RankOf(x)));
+  std::vector<Dim> dims(x->type().dims().begin(), x->type().dims().end());
+  const auto place = dims.erase(dims.begin() + static_cast<ptrdiff_t>(axis));
+  dims.insert(
+      place, indices->type().dims().begin(),
+      indices->type().dims().begin() + static_cast<ptrdiff_t>(RankOf(indices)));
+  return Call("GATHER", {x, indices},
+              Type::Tensor(ElementOf(x), std::move(dims)), AxisOption(axis));
+}
+
+}  // namespace graphir::circle::lowering

@@ -1,0 +1,96 @@
+// The targets for Circle and TFLite.
+
+#include "graphir/pass/target.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/standard.h"
+#include "lib/support/errors.h"
+#include "lib/targets/circle/lowerings/writer.h"
+#include "lib/targets/circle/one/avoid_faults.h"
+
+namespace graphir {
+namespace {
+
+// Those that circle.fbs marks so. Export would refuse them too, but only after
+// the rewrite.
+constexpr std::string_view kCircleOnly[] = {
+    "ATTENTION",     "BCQ_FULLY_CONNECTED",
+    "BCQ_GATHER",    "GRU",
+    "INSTANCE_NORM", "RMS_NORM",
+    "ROPE",          "RUN_MODEL"};
+
+absl::Status CircleAccepts(const Node& node) {
+  if (!circle::IsCircle(node.graph().module()))
+    return Invalid("is not in a Circle or TFLite model");
+  if (node.op().domain() == circle::kDomain) return absl::OkStatus();
+  return Invalid("needs ", node.op().ToString(), ", which Circle lacks");
+}
+
+absl::Status TfliteAccepts(const Node& node) {
+  if (node.op().domain() == circle::kDomain &&
+      std::ranges::count(kCircleOnly, node.op().name()) > 0) {
+    return Invalid("needs ", node.op().name(), ", which only Circle has");
+  }
+  return CircleAccepts(node);
+}
+
+}  // namespace
+
+// The standard node is built first, for its types and to be read by the views.
+Lowering circle::lowering::LoweringBy(Translation translate) {
+  return EmitWith(
+      [translate = std::move(translate)](Emitter& emit, NodeSpec spec) {
+        RequireWellFormed(spec.num_outputs > 0);
+        Node& standard = emit.builder().Create(std::move(spec));
+        const absl::Cleanup erase = [&] { standard.Erase(); };
+        InferTypes(standard);
+        Writer writer(emit.builder(), standard);
+        Values results = translate(writer);
+        writer.RequireAllRead();
+        return results;
+      });
+}
+
+const Lowerings& circle::lowering::BuiltinLowerings() {
+  static const absl::NoDestructor kLowerings([] {
+    Lowerings lowerings;
+    for (const auto rows :
+         {ConvolutionRows, IndexingRows, MatrixRows, MovementRows, PoolingRows,
+          ReductionRows, ResizeRows, ElementwiseRows}) {
+      // The first row for an operator stands.
+      for (Row& row : rows())
+        lowerings.emplace(Op(row.standard),
+                          LoweringBy(std::move(row.translate)));
+    }
+    return lowerings;
+  }());
+  return *kLowerings;
+}
+
+Target TfliteTarget() {
+  Target target{.name = "tflite",
+                .lowerings = circle::lowering::BuiltinLowerings(),
+                .accepts = TfliteAccepts,
+                .default_passes = "repeat(fuse-gelu,cse,dce)"};
+  target.domains.Set(circle::kDomain, 1);
+  return target;
+}
+
+Target CircleTarget() {
+  Target target = TfliteTarget();
+  target.name = "circle";
+  target.lowerings[ops::kGru] =
+      circle::lowering::LoweringBy(circle::lowering::LowerGru);
+  target.accepts = CircleAccepts;
+  target.finish = circle::AvoidFaultsOfOne;
+  target.default_passes = "repeat(fuse-gelu,fuse-gru,cse,dce)";
+  return target;
+}
+
+}  // namespace graphir

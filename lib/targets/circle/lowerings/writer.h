@@ -1,0 +1,130 @@
+// Reads one standard node, and writes builtins in its place.
+//
+//   Values LowerReciprocal(Writer& w) {
+//     return {w.Map("DIV", {w.Number(w.input(0), 1), w.input(0)})};
+//   }
+//
+// A lowering that cannot go on calls Refuse.
+
+#ifndef GRAPHIR_LIB_TARGETS_CIRCLE_LOWERINGS_WRITER_H_
+#define GRAPHIR_LIB_TARGETS_CIRCLE_LOWERINGS_WRITER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "graphir/pass/emitter.h"
+#include "graphir/pass/node_reader.h"
+
+namespace graphir::circle::lowering {
+
+// XNNPACK, LiteRT's default delegate, claims a reduction, a softmax, a
+// concatenation or a dense layer of any rank, and above this one fails to load.
+inline constexpr int64_t kMostDelegatedRank = 6;
+
+// Of sizes `from` to `to`, or to the end.
+int64_t Product(const Ints& sizes, size_t from = 0, size_t to = SIZE_MAX);
+// Three axes, of which `axis` is the second.
+Ints Around(const Ints& sizes, size_t axis);
+Type TensorType(ElementType element, const Ints& sizes);
+
+// Its node is the standard one, whose types are inferred.
+class Writer : public NodeReader {
+ public:
+  Writer(const Builder& builder, const Node& standard)
+      : NodeReader(standard), builder_(builder) {}
+
+  const Type& result_type() const { return node().output(0)->type(); }
+  Ints result_sizes() const { return SizesOf(node().output(0)); }
+  [[noreturn]] void RefuseAsUnknown() const;
+
+  Value* Constant(Tensor data) const;
+  Value* Int32s(const Ints& numbers) const;
+  Value* Int32s(const Ints& numbers, Ints sizes) const;
+  // A scalar with the element type of `like`.
+  Value* Number(const Value* like, double number) const;
+
+  // Adds a Circle node, with an output for each of `results`, declared so.
+  Values Add(NodeSpec spec, const std::vector<Type>& results,
+             int version = 1) const;
+  // One builtin, at the version that its types and rank need or else at
+  // `version`. A narrow type that it lacks is computed as i32.
+  Values CallForAll(std::string_view name, Values inputs,
+                    const std::vector<Type>& results, Attributes options = {},
+                    int version = 1) const;
+  Value* Call(std::string_view name, Values inputs, const Type& result,
+              Attributes options = {}, int version = 1) const;
+  // The builtins that a standard operator with one result becomes.
+  Value* Standard(Op op, Values inputs, Attributes attributes = {}) const;
+  // For a node that is a builtin already: another of its kind, version and
+  // quantisation, by default with its options.
+  Value* Again(Values inputs, const Type& result,
+               std::optional<Attributes> options = std::nullopt) const;
+  // Calls `write` for an elementwise operator, on operands whose axes are
+  // merged until there are at most `most_rank`.
+  Value* WithinRank(
+      size_t most_rank, Values inputs, const Type& result,
+      const std::function<Value*(Values, const Type&)>& write) const;
+
+  // The rest take operands of any rank, and write nothing where nothing
+  // changes. Map is for elementwise builtins, and Test for comparisons.
+  Value* Map(std::string_view name, Values inputs,
+             Attributes options = {}) const;
+  Value* Test(std::string_view name, Value* a, Value* b) const;
+  Value* Cast(Value* x, ElementType to) const;
+  Value* Requantize(Value* x, ElementType to, Notes encoding) const;
+  Value* Reshape(Value* x, const Ints& sizes) const;
+  Value* Unsqueeze(Value* x, size_t axis) const;
+  Value* Broadcast(Value* x, const Ints& sizes) const;
+  Value* Transpose(Value* x, const Ints& order) const;
+  Value* Concat(Values parts, size_t axis) const;
+  // Into equal parts.
+  Values Split(Value* x, size_t axis, int64_t count) const;
+  Value* Slice(Value* x, size_t axis, int64_t start, int64_t count,
+               int64_t step = 1) const;
+  // A negative amount crops. A null `fill` stands for zero.
+  Value* Pad(Value* x, Ints before, Ints after, Value* fill = nullptr) const;
+  // No index may be negative.
+  Value* Gather(Value* x, Value* indices, size_t axis) const;
+
+ private:
+  Value* MapTo(ElementType element, std::string_view name, Values inputs,
+               Attributes options) const;
+  // Null if `x` is no constant, or if folding will reshape it anyway.
+  Value* ReshapedConstant(const Value* x, const Ints& sizes) const;
+
+  const Builder& builder_;
+};
+
+// Gives one value for each result of the standard node.
+using Translation = std::function<Values(Writer&)>;
+
+struct Row {
+  std::string_view standard;
+  Translation translate;
+};
+using Table = std::vector<Row>;
+
+// Those that TFLite has too.
+const Lowerings& BuiltinLowerings();
+Lowering LoweringBy(Translation translate);
+// Within the contract in docs/gru.md. The first result, the state of every
+// step, is null.
+Values LowerGru(Writer& w);
+
+// Each is in the file of that name.
+Table ConvolutionRows();
+Table ElementwiseRows();
+Table IndexingRows();
+Table MatrixRows();
+Table MovementRows();
+Table PoolingRows();
+Table ReductionRows();
+Table ResizeRows();
+
+}  // namespace graphir::circle::lowering
+
+#endif  // GRAPHIR_LIB_TARGETS_CIRCLE_LOWERINGS_WRITER_H_

@@ -1,0 +1,18 @@
+// The last step for a Circle file, after which neither onert nor onert-micro
+// gives wrong numbers without an error.
+
+#ifndef GRAPHIR_LIB_TARGETS_CIRCLE_ONE_AVOID_FAULTS_H_
+#define GRAPHIR_LIB_TARGETS_CIRCLE_ONE_AVOID_FAULTS_H_
+
+#include "graphir/pass/pass.h"
+
+namespace graphir::circle {
+
+// Rewrites each node that has one of the faults in one_faults.h. If one stays
+// that onert has, it fails and names the node. If one stays that only
+// onert-micro has, it keeps that runtime from loading the model.
+Pass::Result AvoidFaultsOfOne(PassContext& context);
+
+}  // namespace graphir::circle
+
+#endif  // GRAPHIR_LIB_TARGETS_CIRCLE_ONE_AVOID_FAULTS_H_

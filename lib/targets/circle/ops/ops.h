@@ -1,0 +1,48 @@
+// What the registry and the views know of Circle's operators and tensors.
+
+#ifndef GRAPHIR_LIB_TARGETS_CIRCLE_OPS_OPS_H_
+#define GRAPHIR_LIB_TARGETS_CIRCLE_OPS_OPS_H_
+
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "graphir/ops/circle.h"
+#include "lib/ops/builtin_ops.h"
+#include "lib/ops/dialect.h"
+
+namespace graphir::circle {
+
+inline const Op kExpandDims(kDomain, "EXPAND_DIMS");
+inline const Op kGather(kDomain, "GATHER");
+inline const Op kPack(kDomain, "PACK");
+inline const Op kReshape(kDomain, "RESHAPE");
+inline const Op kSqueeze(kDomain, "SQUEEZE");
+inline const Op kTranspose(kDomain, "TRANSPOSE");
+inline const Op kUnpack(kDomain, "UNPACK");
+
+void AddOps(OpTable& table);
+const Dialect& CircleDialect();
+
+using Options = std::initializer_list<std::string_view>;
+// Whether it has no other options.
+bool HasOnly(const Node& node, Options options);
+// Whether it has that many inputs, or any number for 0, and one output, and all
+// are plain. Those of a CONCATENATION may be quantised alike.
+bool IsOrdinary(const Node& node, size_t num_inputs);
+// The type of `output`, as far as the subgraphs that `node` runs agree with it.
+Type AsCalleesReturn(const Node& node, const Value& output);
+
+// The rest is defined in tensors.cc.
+std::optional<Quantization> QuantizationOf(const Value& value);
+// The notes of a tensor with one scale, which is a float.
+Notes QuantizationNotes(double scale, int64_t zero_point);
+// Whether elements copied from `a` to `b` keep their meaning: both are plain,
+// or both have the same single scale and zero point.
+bool HaveSameEncoding(const Value& a, const Value& b);
+bool AreEncodedLike(const Value& whole, std::span<Value* const> parts);
+
+}  // namespace graphir::circle
+
+#endif  // GRAPHIR_LIB_TARGETS_CIRCLE_OPS_OPS_H_

@@ -1,0 +1,81 @@
+// What the notes of a Circle tensor say about its elements.
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "lib/targets/circle/ops/ops.h"
+
+namespace graphir::circle {
+namespace {
+
+constexpr std::string_view kQuantization = "circle.quantization.";
+constexpr std::string_view kScale = "circle.quantization.scale";
+constexpr std::string_view kZeroPoint = "circle.quantization.zero_point";
+constexpr std::string_view kAxis = "circle.quantization.quantized_dimension";
+
+// A format field writes them as in "[0.5, 0.25]". False if it does not.
+template <typename T>
+bool ReadNumbers(std::string_view text, bool (*parse)(std::string_view, T*),
+                 std::vector<T>& numbers) {
+  return std::ranges::all_of(
+      std::vector<std::string_view>(
+          absl::StrSplit(text, absl::ByAnyChar("[, ]"), absl::SkipEmpty())),
+      [&](std::string_view item) {
+        return parse(item, &numbers.emplace_back());
+      });
+}
+
+bool IsOnlyQuantized(const Value& value) {
+  return std::ranges::all_of(
+      value.notes().format_fields,
+      [](const auto& field) { return field.first.starts_with(kQuantization); });
+}
+
+}  // namespace
+
+bool IsCircle(const Module& module) {
+  return module.opsets().Find(kDomain).has_value();
+}
+
+std::optional<Quantization> QuantizationOf(const Value& value) {
+  std::optional<Quantization> view;
+  for (const auto& [key, text] : value.notes().format_fields) {
+    // A range is only a record of how the scale was chosen.
+    if (!key.starts_with(kQuantization) || key.ends_with(".min") ||
+        key.ends_with(".max"))
+      continue;
+    if (!view) view.emplace();
+    const bool is_read =
+        key == kScale ? ReadNumbers(text, absl::SimpleAtod, view->scales)
+        : key == kZeroPoint
+            ? ReadNumbers<int64_t>(text, absl::SimpleAtoi, view->zero_points)
+            : key == kAxis && absl::SimpleAtoi(text, &view->axis);
+    if (!is_read) view->details.emplace_back(key, text);
+  }
+  return view;
+}
+
+Notes QuantizationNotes(double scale, int64_t zero_point) {
+  return {.format_fields = {
+              {std::string(kScale), absl::StrFormat("[%.8e]", scale)},
+              {std::string(kZeroPoint), absl::StrCat("[", zero_point, "]")}}};
+}
+
+bool HaveSameEncoding(const Value& a, const Value& b) {
+  if (IsPlain(a) && IsPlain(b)) return true;
+  const std::optional<Quantization> scale = QuantizationOf(a);
+  return scale && scale->is_per_tensor() && scale == QuantizationOf(b) &&
+         IsOnlyQuantized(a) && IsOnlyQuantized(b);
+}
+
+bool AreEncodedLike(const Value& whole, std::span<Value* const> parts) {
+  return std::ranges::all_of(parts, [&](const Value* part) {
+    return part && HaveSameEncoding(whole, *part);
+  });
+}
+
+}  // namespace graphir::circle

@@ -1,0 +1,28 @@
+// What ONNX asks of a pipeline.
+
+#ifndef GRAPHIR_LIB_TARGETS_ONNX_ONNX_H_
+#define GRAPHIR_LIB_TARGETS_ONNX_ONNX_H_
+
+#include <optional>
+#include <string>
+
+#include "lib/pass/format.h"
+
+namespace graphir {
+
+const Format& OnnxFormat();
+
+// raise-opset: takes a model to its target's opset, or fails where ONNX Runtime
+// could then no longer load it.
+Pass RaiseToTarget();
+
+// Why a rewrite would break a Q/DQ group, if it would. The numeric check cannot
+// tell: a broken group computes the same numbers, only in floats. A rewrite
+// that covers a QuantizeLinear or a DequantizeLinear is about quantisation, so
+// it may change the groups that it touches.
+std::optional<std::string> HarmToQdqGroups(
+    const check::PendingRewrite& rewrite);
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_LIB_TARGETS_ONNX_ONNX_H_

@@ -1,0 +1,66 @@
+// ONNX Runtime's GRU ends the process if its batch is empty. So such a batch
+// gets one spare sample, which is dropped from the results.
+
+#include <utility>
+
+#include "graphir/ops/standard.h"
+#include "graphir/pass/emitter.h"
+#include "lib/targets/onnxruntime/onnxruntime.h"
+
+namespace graphir::ort {
+namespace {
+
+// Before it, pads cannot be computed: every batch gets the sample.
+constexpr int64_t kComputedPadsOpset = 11;
+
+Values EmitWithSpareSample(Emitter& emit, NodeSpec spec) {
+  constexpr size_t kX = 0, kLengths = 4, kInitial = 5;
+  Value* is_empty = nullptr;
+  Value* samples = nullptr;
+  if (emit.opset() >= kComputedPadsOpset) {
+    Value* batch =
+        emit.Call(ops::kGather,
+                  {emit.Call(ops::kShape, {spec.inputs[kX]}), emit.Scalar(1)});
+    is_empty = emit.Call("Equal", {batch, emit.Scalar(0)});
+    // Unlike a Slice, a Gather of these leaves the results the batch's symbol.
+    samples = emit.Call(ops::kRange, {emit.Scalar(0), batch, emit.Scalar(1)});
+  }
+  for (const size_t i : {kX, kInitial, kLengths}) {
+    if (i >= spec.inputs.size() || !spec.inputs[i]) continue;
+    const Ints spare = i == kLengths ? Ints{0, 1} : Ints{0, 0, 0, 0, 1, 0};
+    Value* none = emit.List(Ints(spare.size()));
+    Value* pads = emit.List(spare);
+    if (is_empty) pads = emit.Call(ops::kWhere, {is_empty, pads, none});
+    spec.inputs[i] = emit.Call(ops::kPad, {spec.inputs[i], pads});
+  }
+  Values results = emit.Emit(std::move(spec));
+  for (Value*& states : results) {
+    // The states of all steps have one more axis before the batch.
+    const int64_t axis = &states == results.data() ? 2 : 1;
+    states = samples
+                 ? emit.Call(ops::kGather, {states, samples}, {{"axis", axis}})
+                 : emit.Slice(states, axis, 0, -1);
+  }
+  return results;
+}
+
+Values LowerGru(Emitter& emit, NodeSpec spec) {
+  const Value* x = At(spec.inputs, 0);
+  RequireWellFormed(x != nullptr);
+  Require(
+      ElementOf(x) != ElementType::kF64 && ElementOf(x) != ElementType::kBF16,
+      "needs a kernel for ", ToString(ElementOf(x)),
+      ", which ONNX Runtime lacks");
+  // The runtime rejects the other layout, whatever the batch.
+  const bool may_be_empty =
+      spec.attributes.GetOr<int64_t>("layout", 0) == 0 &&
+      (x->type().rank() != 3 || !(DimOf(x, 1) - 1).is_never_negative());
+  return may_be_empty ? EmitWithSpareSample(emit, std::move(spec))
+                      : emit.Emit(std::move(spec));
+}
+
+}  // namespace
+
+Lowering GruLowering() { return EmitWith(LowerGru); }
+
+}  // namespace graphir::ort

@@ -1,0 +1,313 @@
+#include "passes/cleanup/layout/frame.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_split.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/registry.h"
+#include "graphir/ops/views.h"
+#include "lib/support/hash_tables.h"
+#include "passes/common/values.h"
+
+namespace graphir::layout {
+namespace {
+
+using Naming = Frame::Naming;
+using MaybeFrame = std::optional<Frame>;
+
+// The first input and all outputs lie along the frame, axis for axis.
+MaybeFrame Aligned(const Node& node) {
+  Frame frame{.rank = DimsOf(node.input(0)).size()};
+  frame.ports.push_back({false, 0, Iota(frame.rank)});
+  for (size_t i = 0; i < node.outputs().size(); ++i)
+    frame.ports.push_back({true, i, Iota(frame.rank)});
+  return frame;
+}
+
+MaybeFrame Names(const Node& node, Naming naming, std::optional<Ints> axes,
+                 size_t input = 0) {
+  MaybeFrame frame = Aligned(node);
+  if (!frame || !axes) return std::nullopt;
+  for (const int64_t axis : *axes) {
+    const auto index = NormalizeAxis(axis, node.input(0)->type());
+    if (!index) return std::nullopt;
+    frame->named_axes.push_back(static_cast<int64_t>(*index));
+  }
+  frame->naming = naming;
+  frame->naming_input = input;
+  return frame;
+}
+
+template <int64_t kDefault>
+MaybeFrame AlongAxis(const Node& node) {
+  const auto axis = node.attributes().GetOr<int64_t>("axis", kDefault);
+  if (!axis) return std::nullopt;
+  return Names(node, Naming::kAxisAttribute, Ints{*axis});
+}
+
+MaybeFrame NamedByInput(const Node& node, Naming naming, size_t input) {
+  if (!node.input(input)) return std::nullopt;
+  return Names(node, naming, ViewInts(*node.input(input)), input);
+}
+
+MaybeFrame WithoutNamedAxes(MaybeFrame frame) {
+  if (!frame) return frame;
+  std::erase_if(frame->ports.back().axes, [&](int64_t axis) {
+    return frame->naming == Naming::kNone ||
+           std::ranges::count(frame->named_axes, axis) > 0;
+  });
+  return frame;
+}
+
+MaybeFrame ByKeepDims(const Node& node, MaybeFrame frame) {
+  const auto keep = node.attributes().GetOr<int64_t>("keepdims", 1);
+  if (!keep) return std::nullopt;
+  return *keep != 0 ? frame : WithoutNamedAxes(std::move(frame));
+}
+
+MaybeFrame WithLists(const Node& node, std::initializer_list<size_t> inputs) {
+  MaybeFrame frame = Aligned(node);
+  if (!frame) return frame;
+  for (const size_t input : inputs) {
+    if (!node.input(input)) continue;
+    const std::span<const Dim> dims = DimsOf(node.input(input));
+    const auto rank = static_cast<int64_t>(frame->rank);
+    if (dims.size() != 1) return std::nullopt;
+    if (dims[0] == 0) continue;
+    if (dims[0] != rank && dims[0] != 2 * rank) return std::nullopt;
+    frame->list_inputs.push_back(input);
+  }
+  return frame;
+}
+
+MaybeFrame Elementwise(const Node& node) {
+  Frame frame{.kind = Frame::Kind::kBroadcast,
+              .rank = DimsOf(node.output(0)).size()};
+  const Order all = Iota(frame.rank);
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (!node.input(i)) continue;
+    const std::span<const Dim> dims = DimsOf(node.input(i));
+    if (!node.input(i)->type().rank() || dims.size() > frame.rank)
+      return std::nullopt;
+    if (std::ranges::count(dims, Dim(1)) < std::ssize(dims))
+      frame.ports.push_back(
+          {false, i, Ints(all.end() - std::ssize(dims), all.end())});
+  }
+  frame.ports.push_back({true, 0, all});
+  return frame;
+}
+
+MaybeFrame Concat(const Node& node) {
+  MaybeFrame frame = AlongAxis<0>(node);
+  for (size_t i = 1; frame && i < node.inputs().size(); ++i) {
+    if (!node.input(i)) return std::nullopt;
+    frame->ports.push_back({false, i, Iota(frame->rank)});
+  }
+  return frame;
+}
+
+MaybeFrame Gather(const Node& node) {
+  if (!node.input(1)) return std::nullopt;
+  const std::optional<size_t> rank = node.input(1)->type().rank();
+  if (rank == 1) return AlongAxis<0>(node);
+  return rank == 0 ? WithoutNamedAxes(AlongAxis<0>(node)) : std::nullopt;
+}
+
+MaybeFrame Reduction(const Node& node) {
+  const std::optional<Ints> axes = ViewAxes(node);
+  if (!axes) return std::nullopt;
+  // One that does nothing keeps its rank, whatever `keepdims` says.
+  if (axes->empty()) {
+    return node.attributes().GetOr<int64_t>("noop_with_empty_axes", 0) == 0
+               ? ByKeepDims(node, Aligned(node))
+               : std::nullopt;
+  }
+  return ByKeepDims(
+      node,
+      Names(node, node.input(1) ? Naming::kAxesInput : Naming::kAxesAttribute,
+            axes, 1));
+}
+
+MaybeFrame Slice(const Node& node) {
+  if (node.input(3)) return NamedByInput(node, Naming::kAxesInput, 3);
+  const auto count =
+      node.input(1) ? LengthOfShapeTensor(node.input(1)->type()) : std::nullopt;
+  if (!count) return std::nullopt;
+  return Names(node, Naming::kAxesInput, Iota(*count), 3);
+}
+
+MaybeFrame Pad(const Node& node) {
+  return node.input(3) ? NamedByInput(node, Naming::kAxesInput, 3)
+                       : WithLists(node, {1});
+}
+
+MaybeFrame Resize(const Node& node) {
+  const Attributes& attributes = node.attributes();
+  MaybeFrame frame = attributes.Find("axes")
+                         ? Names(node, Naming::kAxesAttribute,
+                                 attributes.GetOr<Ints>("axes", {}))
+                         : WithLists(node, {1, 2, 3});
+  if (frame && attributes.GetOr<std::string>("mode", "nearest") != "nearest")
+    frame->kind = Frame::Kind::kInterpolation;
+  return frame;
+}
+
+// Its frame has an axis for each run of the input's axes that becomes a run of
+// the output's.
+MaybeFrame Reshape(const Node& node) {
+  const std::span<const Dim> dims[] = {DimsOf(node.input(0)),
+                                       DimsOf(node.output(0))};
+  Frame frame{.kind = Frame::Kind::kReshape,
+              .ports = {{false, 0, Ints(dims[0].size(), kFreeAxis)},
+                        {true, 0, Ints(dims[1].size(), kFreeAxis)}}};
+  const auto groups = Regrouping(dims[0], dims[1]);
+  if (!groups) return std::nullopt;
+  bool regroups = false;
+  for (const auto& [from, to] : *groups) {
+    const auto along = static_cast<int64_t>(frame.rank++);
+    for (const int64_t axis : from) frame.ports[0].axes[axis] = along;
+    for (const int64_t axis : to) frame.ports[1].axes[axis] = along;
+    if (from.size() == 1 && to.size() == 1) continue;
+    regroups = true;
+    if (!std::ranges::all_of(Permuted(dims[0], from), &Dim::is_static))
+      return std::nullopt;
+  }
+  // A constant shape can leave only one size open.
+  if (regroups && std::ranges::count(dims[1], false, &Dim::is_static) > 1)
+    return std::nullopt;
+  return frame;
+}
+
+using FrameRule = MaybeFrame (*)(const Node&);
+
+constexpr std::pair<std::string_view, FrameRule> kFrameRules[] = {
+    {"ArgMax ArgMin",
+     [](const Node& node) { return ByKeepDims(node, AlongAxis<0>(node)); }},
+    {"Concat", Concat},
+    {"CumSum",
+     [](const Node& node) {
+       return NamedByInput(node, Naming::kAxisInput, 1);
+     }},
+    {"Gather", Gather},
+    {"Hardmax LogSoftmax LpNormalization Softmax TopK", AlongAxis<-1>},
+    {"Pad", Pad},
+    {"Resize", Resize},
+    {"Slice", Slice},
+    {"Split", AlongAxis<0>},
+    {"Tile", [](const Node& node) { return WithLists(node, {1}); }},
+};
+
+FrameRule FindFrameRule(const Node& node) {
+  // Circle's operators are barriers, as their results' types are declared.
+  if (node.op().domain().starts_with(circle::kDomain)) return nullptr;
+  if (HasTrait(node, Trait::kElementwise)) return Elementwise;
+  if (HasTrait(node, Trait::kReshapes)) return Reshape;
+  if (HasTrait(node, Trait::kReduces)) return Reduction;
+  using Table = HashMap<Op, FrameRule>;
+  static const absl::NoDestructor<Table> kTable([] {
+    Table table;
+    for (const auto& [names, rule] : kFrameRules) {
+      for (const std::string_view name : absl::StrSplit(names, ' '))
+        table.emplace(Op(name), rule);
+    }
+    return table;
+  }());
+  const auto found = kTable->find(node.op());
+  return found == kTable->end() ? nullptr : found->second;
+}
+
+// An order of `rank` axes in which those of `some` keep their sequence. It is
+// `hint`, or else the others stay where they are.
+Order Completed(const Ints& some, size_t rank, const Order& hint) {
+  const auto is_other = [&](int64_t axis) {
+    return std::ranges::count(some, axis) == 0;
+  };
+  Order hinted = hint;
+  std::erase_if(hinted, is_other);
+  if (hint.size() == rank && hinted == some) return hint;
+  Order order = Iota(rank);
+  auto next = some.begin();
+  for (int64_t& axis : order) {
+    if (!is_other(axis)) axis = *next++;
+  }
+  return order;
+}
+
+// The port's axes, but for the free ones, as an order of the frame puts them.
+Ints Induced(const Port& port, const Order& frame_order) {
+  Ints axes;
+  for (const int64_t along : frame_order) {
+    for (int64_t axis = 0; axis < std::ssize(port.axes); ++axis) {
+      if (port.axes[axis] == along) axes.push_back(axis);
+    }
+  }
+  return axes;
+}
+
+// ONNX Runtime interpolates only the last two axes of an image, or linearly the
+// middle two.
+bool CanInterpolate(const Node& node, const Order& order) {
+  const auto keeps = [&](size_t place) {
+    return DimsOf(node.input(0))[order[place]] ==
+           DimsOf(node.output(0))[order[place]];
+  };
+  const Attributes& attributes = node.attributes();
+  const bool is_linear =
+      attributes.GetOr<std::string>("mode", "") == "linear" &&
+      attributes.GetOr<int64_t>("antialias", 0) == 0;
+  return order.size() == 4 && keeps(0) && (keeps(1) || (is_linear && keeps(3)));
+}
+
+}  // namespace
+
+MaybeFrame FrameOf(const Node& node) {
+  const FrameRule rule = FindFrameRule(node);
+  const auto is_ordinary = [](const Value* value) {
+    return value && value->type().rank() && !value->is_pinned();
+  };
+  if (!rule || !Applies(node, node.op()) || !node.input(0) || !node.output(0) ||
+      !std::ranges::all_of(node.outputs(), is_ordinary))
+    return std::nullopt;
+  MaybeFrame frame = rule(node);
+  const auto fits = [&](const Port& port) {
+    return port.Of(node).type().rank() == port.axes.size();
+  };
+  if (!frame || !std::ranges::all_of(frame->ports, fits)) return std::nullopt;
+  return frame;
+}
+
+std::optional<Move> MoveFor(const Node& node, Frame frame, size_t port,
+                            const Order& order, const Order& hint) {
+  const Port& given = frame.ports[port];
+  if (order.size() != given.axes.size()) return std::nullopt;
+  Ints bound = order;
+  std::erase_if(bound,
+                [&](int64_t axis) { return given.axes[axis] == kFreeAxis; });
+  Ints along;
+  for (const int64_t axis : Permuted(given.axes, bound)) {
+    if (std::ranges::count(along, axis) == 0) along.push_back(axis);
+  }
+  const bool reshapes = frame.kind == Frame::Kind::kReshape;
+  Order frame_order = reshapes ? along : Completed(along, frame.rank, hint);
+  if (Induced(given, frame_order) != bound ||
+      (frame.kind == Frame::Kind::kInterpolation &&
+       !CanInterpolate(node, frame_order)))
+    return std::nullopt;
+  std::vector<Order> port_orders;
+  port_orders.reserve(frame.ports.size());
+  for (const Port& each : frame.ports) {
+    port_orders.push_back(
+        Completed(Induced(each, frame_order), each.axes.size(), hint));
+  }
+  port_orders[port] = order;
+  return Move{node.id(), std::move(frame), std::move(frame_order),
+              std::move(port_orders)};
+}
+
+}  // namespace graphir::layout

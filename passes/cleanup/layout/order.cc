@@ -1,0 +1,66 @@
+#include "passes/cleanup/layout/order.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
+
+namespace graphir::layout {
+
+bool LieAlike(const Order& a, const Order& b, std::span<const Dim> dims) {
+  const auto without_units = [&](Order order) {
+    std::erase_if(order, [&](int64_t axis) {
+      return axis < std::ssize(dims) && dims[axis] == 1;
+    });
+    return order;
+  };
+  return without_units(a) == without_units(b);
+}
+
+std::optional<Order> OrderOf(const Node* node, const Graph& graph) {
+  if (!node || node->op() != ops::kTranspose || &node->graph() != &graph)
+    return std::nullopt;
+  std::optional<TransposeView> view = ViewTranspose(*node);
+  if (!view || node->output(0)->is_pinned()) return std::nullopt;
+  return std::move(view->permutation);
+}
+
+Tensor Transposed(const Tensor& data, const Order& order) {
+  const std::vector<int64_t> dims = Permuted(data.dims(), order);
+  const size_t rank = dims.size();
+  if (data.num_elements() == 0 ||
+      LieAlike(order, Iota(rank), data.type().dims()))
+    return Reshaped(data, dims);
+  const int64_t width = BitWidth(data.element_type()) / 8;
+  std::vector<int64_t> strides(rank, width);
+  for (size_t axis = rank - 1; axis > 0; --axis)
+    strides[axis - 1] = strides[axis] * data.dims()[axis];
+  strides = Permuted(strides, order);
+
+  const char* const source = data.bytes().data();
+  std::string bytes(data.bytes().size(), '\0');
+  std::vector<int64_t> index(rank);
+  int64_t from = 0;
+  for (size_t to = 0; to < bytes.size(); to += width) {
+    std::memcpy(&bytes[to], source + from, width);
+    for (size_t axis = rank; axis-- > 0;) {
+      from += strides[axis];
+      if (++index[axis] < dims[axis]) break;
+      from -= strides[axis] * dims[axis];
+      index[axis] = 0;
+    }
+  }
+  data.buffer().Evict();
+  return Tensor::FromBytes(data.element_type(), dims, Buffer(std::move(bytes)))
+      .value();
+}
+
+Tensor Reshaped(const Tensor& data, std::vector<int64_t> dims) {
+  return Tensor::FromBytes(data.element_type(), std::move(dims), data.buffer())
+      .value();
+}
+
+}  // namespace graphir::layout

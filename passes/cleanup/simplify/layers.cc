@@ -1,0 +1,185 @@
+// Lets a Conv or a MatMul do the work of the nodes round it.
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/dense_view.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/emitter.h"
+#include "graphir/pass/rewrite.h"
+#include "passes/cleanup/simplify/channels.h"
+#include "passes/cleanup/simplify/steps.h"
+#include "passes/common/values.h"
+
+namespace graphir::simplify {
+namespace {
+
+// The sizes of a Pad with zeros, for all axes.
+std::optional<Ints> ZeroPadding(const Node& pad) {
+  const Attributes& attributes = pad.attributes();
+  if (!Applies(pad, ops::kPad) || !pad.input(0) || pad.input(3) ||
+      attributes.GetOr<std::string>("mode", "constant") != "constant" ||
+      attributes.GetOr("value", 0.0F) != 0)
+    return std::nullopt;
+  if (pad.input(2)) {
+    const std::optional<ScalarView> fill = ViewScalar(*pad.input(2));
+    if (!fill || fill->number != 0) return std::nullopt;
+  }
+  if (pad.input(1)) return ViewInts(*pad.input(1));
+  return attributes.GetOr<Ints>("pads", {});
+}
+
+// `input` times a matrix, and maybe a bias that is the same for each row.
+struct Dense {
+  Value* input;
+  Value* weights;
+  Value* bias;
+  std::vector<const Node*> nodes;
+
+  Value* Emit(Emitter& emit) const {
+    for (const Node* node : nodes) emit.rewrite().Cover(*node);
+    Value* product = emit.Call(ops::kMatMul, {input, weights});
+    return bias ? emit.Call(ops::kAdd, {product, bias}) : product;
+  }
+};
+
+bool IsList(const Value* value) { return value->type().rank() == 1; }
+
+std::optional<Dense> ProductOf(const Value* value, const Node& user) {
+  const Node* node = SoleProducer(value, user);
+  const auto view =
+      node && node->op().domain().empty() ? ViewDense(*node) : std::nullopt;
+  if (!view || view->transposed || view->scale != 1 || view->bias_scale != 1 ||
+      view->weights->type().rank() != 2 || (view->bias && !IsList(view->bias)))
+    return std::nullopt;
+  return Dense{view->input, view->weights, view->bias, {node}};
+}
+
+// The layer that computes `value` for `user` alone.
+std::optional<Dense> DenseOf(const Value* value, const Node& user) {
+  const Node* node = SoleProducer(value, user);
+  const auto sum = node ? ViewArithmetic(*node) : std::nullopt;
+  if (!sum || sum->op != ops::kAdd) return ProductOf(value, user);
+  const bool bias_is_first = IsList(sum->lhs);
+  Value* bias = bias_is_first ? sum->lhs : sum->rhs;
+  std::optional<Dense> dense =
+      ProductOf(bias_is_first ? sum->rhs : sum->lhs, *node);
+  if (!dense || dense->bias || !IsList(bias)) return std::nullopt;
+  dense->bias = bias;
+  dense->nodes.push_back(node);
+  return dense;
+}
+
+}  // namespace
+
+Pass::Result AbsorbPad(Node& conv, PassContext& context) {
+  const Node* pad = SoleProducer(conv.input(0), conv);
+  const std::optional<Ints> extra = pad ? ZeroPadding(*pad) : std::nullopt;
+  const size_t rank = conv.input(0)->type().dims().size();
+  if (!extra || rank < 3 || extra->size() != 2 * rank) return false;
+  Attributes attributes = conv.attributes();
+  const auto mode = attributes.GetOr<std::string>("auto_pad", "NOTSET");
+  std::optional<Ints> pads = attributes.GetOr("pads", Ints(2 * (rank - 2)));
+  if (!pads || pads->size() != 2 * (rank - 2) ||
+      (mode != "NOTSET" && (mode != "VALID" || attributes.Find("pads"))))
+    return false;
+  auto next = pads->begin();
+  for (size_t i = 0; i < extra->size(); ++i) {
+    const int64_t size = (*extra)[i];
+    const bool is_spatial = i % rank >= 2;
+    if (size < 0 || (!is_spatial && size > 0)) return false;
+    if (!is_spatial) continue;
+    const Dim sum = Dim(*next) + size;
+    if (!sum.is_static()) return false;
+    *next++ = sum.size();
+  }
+  attributes.Erase("auto_pad");
+  attributes.Set("pads", *pads);
+  std::vector<Value*> inputs(conv.inputs().begin(), conv.inputs().end());
+  inputs[0] = pad->input(0);
+  Rewrite rewrite(context, conv, "chain.pad");
+  rewrite.Cover(*pad);
+  rewrite.Replace(conv.output(0), rewrite.Emit(ops::kConv, std::move(inputs),
+                                               std::move(attributes)));
+  return rewrite.Commit();
+}
+
+Pass::Result UnwrapDense(Node& node, PassContext& context) {
+  std::optional<Dense> dense = DenseOf(node.input(0), node);
+  if (!dense) return false;
+  const Node* flatten = ProducerIn(node.graph(), *dense->input);
+  if (!flatten || !IsReshape(*flatten)) return false;
+  const std::span<const Dim> from = flatten->input(0)->type().dims();
+  const std::span<const Dim> to = node.output(0)->type().dims();
+  const std::span<const Dim> matrix = dense->weights->type().dims();
+  if (to.size() < 2 || from.size() < to.size() || matrix[0].size() <= 0 ||
+      matrix[1].size() <= 1 || to.back() != matrix[1])
+    return false;
+  const size_t leading = to.size() - 1;
+  Dim width = 1;
+  for (const Dim size : from.subspan(leading)) width = width * size;
+  const bool merges_axes = from.size() > to.size();
+  if (width != matrix[0] ||
+      !std::ranges::equal(from.first(leading), to.first(leading)) ||
+      (merges_axes && !dense->input->has_one_use()))
+    return false;
+  Rewrite rewrite(context, node, "chain.dense");
+  rewrite.Cover(*flatten);
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    dense->input = flatten->input(0);
+    if (merges_axes) {
+      Ints shape(leading, 0);
+      shape.push_back(width.size());
+      dense->input = emit.Call(ops::kReshape, {dense->input, emit.List(shape)});
+    }
+    return dense->Emit(emit);
+  });
+}
+
+// One number for all channels stays: attention takes that for nothing, and the
+// weights need not be read.
+Pass::Result ScaleDense(Node& node, PassContext& context) {
+  const std::optional<ChannelOperand> scale = ViewChannelOperand(node);
+  if (node.op() != ops::kMul || !scale || !scale->axis ||
+      !IsTameScale(scale->data))
+    return false;
+  const Node* move = SoleProducer(scale->input, node);
+  const auto transpose = move ? ViewTranspose(*move) : std::nullopt;
+  std::optional<Dense> dense = transpose ? DenseOf(transpose->input, *move)
+                                         : DenseOf(scale->input, node);
+  const size_t last = scale->input->type().dims().size() - 1;
+  const auto is_own = [](const Value* weights) {
+    return !weights || (weights->has_one_use() && ViewConstant(*weights));
+  };
+  if (!dense || dense->nodes[0]->op() != ops::kMatMul ||
+      !is_own(dense->weights) || (dense->bias && !ViewConstant(*dense->bias)) ||
+      MayRound(dense->bias) ||
+      dense->weights->type().dims()[1] != scale->data.num_elements() ||
+      (transpose
+           ? std::cmp_not_equal(transpose->permutation[*scale->axis], last)
+           : *scale->axis != last))
+    return false;
+  Rewrite rewrite(context, node, "scale");
+
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    Value* factors =
+        emit.Call(ops::kReshape, {scale->constant, emit.List({-1})});
+    for (Value** weights : {&dense->weights, &dense->bias}) {
+      if (*weights) *weights = emit.Call(ops::kMul, {*weights, factors});
+    }
+    Value* result = dense->Emit(emit);
+    if (transpose) {
+      rewrite.Cover(*move);
+      result = emit.Call(ops::kTranspose, {result}, move->attributes());
+    }
+    return result;
+  });
+}
+
+}  // namespace graphir::simplify

@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/hash/hash.h"
+#include "lib/support/hash_tables.h"
+#include "passes/cleanup/simplify/duplicates.h"
+#include "passes/cleanup/simplify/steps.h"
+
+namespace graphir::simplify {
+namespace {
+
+constexpr size_t kSampleBytes = 256;
+// Weights are read in pieces, and the memory of each is given back.
+constexpr size_t kPieceBytes = size_t{4} << 20;
+// Less than this is quicker to read again than to look up.
+constexpr size_t kLeastRememberedBytes = size_t{16} << 10;
+
+void Evict(const Tensor& data, std::string_view part) {
+  data.buffer().Slice(part).Evict();
+}
+
+size_t HashType(const Value& constant) {
+  const Tensor& data = *constant.initializer();
+  return absl::HashOf(data.element_type(), data.dims(),
+                      data.notes().format_fields,
+                      constant.notes().format_fields);
+}
+
+size_t HashEnds(const Value& constant) {
+  const Tensor& data = *constant.initializer();
+  const std::string_view bytes = data.bytes();
+  const size_t size = std::min(bytes.size(), kSampleBytes);
+  const size_t hash = absl::HashOf(
+      bytes.substr(0, size), bytes.substr(bytes.size() - size), data.strings());
+  Evict(data, bytes);
+  return hash;
+}
+
+size_t HashAll(const Value& constant) {
+  const Tensor& data = *constant.initializer();
+  size_t hash = 0;
+  for (size_t at = 0; at < data.bytes().size(); at += kPieceBytes) {
+    const std::string_view piece = data.bytes().substr(at, kPieceBytes);
+    hash = absl::HashOf(hash, piece);
+    Evict(data, piece);
+  }
+  return hash;
+}
+
+bool HaveSameLabels(const Value& first, const Value& second) {
+  const Tensor& a = *first.initializer();
+  const Tensor& b = *second.initializer();
+  return a.type() == b.type() && a.strings() == b.strings() &&
+         a.notes().format_fields == b.notes().format_fields &&
+         first.notes().format_fields == second.notes().format_fields;
+}
+
+bool HaveSameBytes(const Tensor& a, const Tensor& b) {
+  if (a.bytes().data() == b.bytes().data()) return true;
+  for (size_t at = 0; at < a.bytes().size(); at += kPieceBytes) {
+    const std::string_view x = a.bytes().substr(at, kPieceBytes);
+    const std::string_view y = b.bytes().substr(at, kPieceBytes);
+    const bool same = x == y;
+    Evict(a, x);
+    Evict(b, y);
+    if (!same) return false;
+  }
+  return true;
+}
+
+struct Candidate {
+  size_t hash;
+  Value* constant;
+};
+
+// Any number of constants may lie in one large buffer. This reads it once.
+template <typename Answer>
+class ByBuffer {
+ public:
+  Answer Ask(const Value& constant, const auto& read) {
+    const std::string_view bytes = constant.initializer()->bytes();
+    if (bytes.size() < kLeastRememberedBytes) return read();
+    const auto [known, is_new] =
+        answers_.try_emplace({bytes.data(), bytes.size()});
+    if (is_new) known->second = read();
+    return known->second;
+  }
+
+ private:
+  HashMap<std::pair<const void*, size_t>, Answer> answers_;
+};
+
+// Splits `group` by ever dearer hashes. The first of the graph's order stays.
+void FindCopies(std::span<Candidate> group, size_t stage,
+                std::vector<std::pair<Value*, Value*>>& copies) {
+  constexpr size_t (*kHashes[])(const Value&) = {HashType, HashEnds, HashAll};
+  if (group.size() < 2) return;
+  if (stage == std::size(kHashes)) {
+    Value* first = group[0].constant;
+    ByBuffer<bool> verdicts;
+    for (const Candidate& other : group.subspan(1)) {
+      const auto compare = [&] {
+        return HaveSameBytes(*first->initializer(),
+                             *other.constant->initializer());
+      };
+      if (HaveSameLabels(*first, *other.constant) &&
+          verdicts.Ask(*other.constant, compare))
+        copies.emplace_back(other.constant, first);
+    }
+    return;
+  }
+  ByBuffer<size_t> hashes;
+  for (Candidate& each : group) {
+    const auto hash = [&] { return kHashes[stage](*each.constant); };
+    // The first hash is of labels, which may differ within a buffer.
+    each.hash = stage == 0 ? hash() : hashes.Ask(*each.constant, hash);
+  }
+  std::ranges::stable_sort(group, {}, &Candidate::hash);
+  for (size_t first = 0, last = 0; first < group.size(); first = last) {
+    while (last < group.size() && group[last].hash == group[first].hash) ++last;
+    FindCopies(group.subspan(first, last - first), stage + 1, copies);
+  }
+}
+
+}  // namespace
+
+bool MergeConstants(Graph& graph, PassContext& context) {
+  std::vector<Candidate> candidates;
+  for (Value& constant : graph.constants()) {
+    if (constant.initializer() && !constant.is_pinned() && !constant.is_dead())
+      candidates.push_back({0, &constant});
+  }
+  std::vector<std::pair<Value*, Value*>> copies;
+  FindCopies(candidates, 0, copies);
+  // A returned constant has to keep its name.
+  std::erase_if(copies,
+                [](const auto& pair) { return IsReturned(*pair.first); });
+  for (const auto& [copy, original] : copies) {
+    copy->ReplaceAllUsesWith(*original);
+    graph.EraseConstant(*copy);
+  }
+  context.Count("cse.constant", std::ssize(copies));
+  return !copies.empty();
+}
+
+}  // namespace graphir::simplify

@@ -1,0 +1,120 @@
+// Merges runs of Reshape, Flatten, Squeeze and Unsqueeze.
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/emitter.h"
+#include "graphir/pass/rewrite.h"
+#include "passes/cleanup/simplify/steps.h"
+
+namespace graphir::simplify {
+namespace {
+
+std::optional<Ints> UnsqueezedAxes(const Type& few, const Type& many) {
+  if (!few.rank() || !many.rank() ||
+      !std::ranges::all_of(few.dims(), &Dim::is_known))
+    return std::nullopt;
+  return InsertedAxes(few.dims(), many.dims(), Dim(1));
+}
+
+// Whether `node` fails in each run in which the size on `axis` of its result is
+// 0. It does if it has a -1 to resolve and that 0 copies a 0. With `allowzero`,
+// ONNX Runtime resolves the -1 from the other sizes.
+bool FailsIfEmptyAt(const Node& node, size_t axis) {
+  const auto given = node.op() == ops::kReshape && node.input(1)
+                         ? ViewDims(*node.input(1))
+                         : std::nullopt;
+  const std::span<const Dim> from = node.input(0)->type().dims();
+  return given && node.attributes().GetOr<int64_t>("allowzero", 0) == 0 &&
+         std::ranges::count(*given, Dim(-1)) > 0 && axis < given->size() &&
+         (*given)[axis] != -1 && axis < from.size() &&
+         from[axis] == node.output(0)->type().dims()[axis];
+}
+
+// A constant with which Reshape turns `source` into the output of `node`.
+std::optional<Ints> ConstantShape(const Type& source, const Node& node) {
+  const Type& result = node.output(0)->type();
+  if (!result.rank()) return std::nullopt;
+  Ints shape;
+  bool allows_rest = true;
+  for (const Dim dim : result.dims()) {
+    const size_t axis = shape.size();
+    if (dim == 0) return std::nullopt;
+    const bool copies = dim.is_symbolic() && axis < source.dims().size() &&
+                        source.dims()[axis] == dim;
+    shape.push_back(dim.is_static() ? dim.size() : copies ? 0 : -1);
+    // A -1 cannot be resolved beside a copied size that is 0.
+    if (copies) allows_rest &= FailsIfEmptyAt(node, axis);
+  }
+  if (std::ranges::count(shape, -1) > (allows_rest ? 1 : 0))
+    return std::nullopt;
+  return shape;
+}
+
+// Whether it will be dead once each of its few users is merged with it.
+bool IsOnlyReshaped(const Value& value) {
+  constexpr int kMostUses = 8;
+  int uses = 0;
+  for (const Use& use : value.uses()) {
+    if (++uses > kMostUses || !use.user() || use.index() != 0 ||
+        !IsReshape(*use.user()))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Pass::Result MergeReshapes(Node& node, const Node& inner,
+                           PassContext& context) {
+  Value* source = inner.input(0);
+  const Type& from = source->type();
+  const Type& to = node.output(0)->type();
+  const bool cancels = HaveSameShape(from, to);
+  if (!cancels && !IsOnlyReshaped(*inner.output(0))) return false;
+  Op op = ops::kUnsqueeze;
+  std::optional<Ints> operand = UnsqueezedAxes(from, to);
+  if (!operand) {
+    op = ops::kSqueeze;
+    operand = UnsqueezedAxes(to, from);
+  }
+  if (!operand) {
+    op = ops::kReshape;
+    operand = ConstantShape(from, node);
+  }
+  // A computed shape serves any input if it copies no size.
+  const bool keeps_shape =
+      node.op() == ops::kReshape &&
+      node.attributes().GetOr<int64_t>("allowzero", 0) == 1;
+  if (!operand && !keeps_shape) return false;
+  Rewrite rewrite(context, node, "chain.reshape");
+  rewrite.Cover(inner);
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    return cancels ? source
+           : operand
+               ? emit.Call(op, {source, emit.List(*operand)})
+               : emit.Call(op, {source, node.input(1)}, node.attributes());
+  });
+}
+
+Pass::Result FixReshape(Node& node, PassContext& context) {
+  if (node.op() != ops::kReshape || !node.input(1) ||
+      ViewConstant(*node.input(1)))
+    return false;
+  // A default may be overridden, and the model says so by having it.
+  if (!node.input(1)->producer()) return false;
+  const std::optional<Ints> shape = ConstantShape(node.input(0)->type(), node);
+  if (!shape) return false;
+  Rewrite rewrite(context, node, "shape.reshape");
+
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    return emit.Call(ops::kReshape, {node.input(0), emit.List(*shape)});
+  });
+}
+
+}  // namespace graphir::simplify

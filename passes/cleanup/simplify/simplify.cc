@@ -1,0 +1,213 @@
+#include "graphir/passes/simplify.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/views.h"
+#include "graphir/support/status.h"
+#include "lib/support/hash_tables.h"
+#include "passes/cleanup/simplify/copied_sizes.h"
+#include "passes/cleanup/simplify/duplicates.h"
+#include "passes/cleanup/simplify/input_sizes.h"
+#include "passes/cleanup/simplify/steps.h"
+#include "passes/cleanup/simplify/unrunnable_branches.h"
+
+namespace graphir {
+namespace simplify {
+namespace {
+
+constexpr int64_t kAnyConstantOpset = 9;
+
+bool IsStandard(const Node& node) {
+  return node.op().domain().empty() && node.input(0) && node.output(0) &&
+         Applies(node, node.op());
+}
+
+bool InputsRepeatSymbol(const Module& module) {
+  HashSet<Dim> seen;
+  bool repeats = false;
+  for (const Value* input : module.main().inputs()) {
+    input->declared_type().MapDims([&](Dim dim) {
+      repeats |= dim.is_symbol() &&
+                 (!seen.insert(dim).second || !input->type().is_tensor());
+      return dim;
+    });
+  }
+  return repeats;
+}
+
+// ONNX's checker refuses a stale shape once it can work out the true one. The
+// model's interface stays as it was declared.
+void DropStaleShapes(Graph& graph) {
+  const auto mend = [](auto& holder, const Type& inferred) {
+    const Type& declared = holder.declared_type();
+    if (declared.rank() && inferred.element_type() == declared.element_type() &&
+        !AreCompatible(declared, inferred))
+      holder.set_declared_type(Type::UnrankedTensor(declared.element_type()));
+  };
+  if (circle::IsCircle(graph.module())) return;
+  for (const Node& node : graph.nodes()) {
+    for (Value* output : node.outputs()) {
+      if (output) mend(*output, output->type());
+    }
+  }
+  if (!graph.parent()) return;
+  for (GraphOutput& output : graph.outputs())
+    mend(output, output.value().type());
+}
+
+// What a sweep remembers of the nodes of one graph.
+struct Memory {
+  Duplicates duplicates;
+  InputSizes sizes;
+};
+
+class Sweep {
+ public:
+  Sweep(const SimplifyOptions& options, PassContext& context)
+      : options_(options),
+        context_(context),
+        budget_(options.max_growth, context) {}
+
+  Pass::Result Run() {
+    Module& module = context_.module();
+    // Exports with past keys have called two different lengths "sequence".
+    const bool distrust = (options_.shapes || options_.identities ||
+                           options_.chains || options_.constant_ifs) &&
+                          InputsRepeatSymbol(module);
+    if (distrust) InferTypes(module, {.trust_symbols = false});
+    if (options_.fold_constants || options_.shapes)
+      spared_ = NodesToSpare(context_);
+    for (const auto& graph : module.entry_graphs())
+      GRAPHIR_RETURN_IF_ERROR(SweepGraph(*graph));
+    for (const auto& function : module.functions()) {
+      // Its constants are Constant nodes, which at first held only floats.
+      if (function->body().opset().value_or(kAnyConstantOpset) >=
+          kAnyConstantOpset)
+        GRAPHIR_RETURN_IF_ERROR(SweepGraph(function->body()));
+    }
+    if (distrust || forgot_sizes_ ||
+        (changes_ > 0 && !module.functions().empty()))
+      InferTypes(module);
+    if (changes_ > 0) ForEachGraph(module, DropStaleShapes);
+    return changes_ > 0;
+  }
+
+ private:
+  absl::Status SweepGraph(Graph& graph) {
+    MergeConstantsOf(graph);
+    const int64_t changes_before = changes_;
+    Memory memory{Duplicates(context_), InputSizes(graph, context_)};
+    std::vector<uint32_t> pending;  // The next is last.
+    for (const Node& node : graph.reversed_nodes())
+      pending.push_back(node.id());
+    while (!pending.empty()) {
+      Node* node = context_.module().FindNode(pending.back());
+      pending.pop_back();
+      if (!node || context_.effects().IsRemovable(*node) ||
+          spared_.contains(node->id()))
+        continue;
+      // What was simplified before it may have made more of its shapes known.
+      if (changes_ > 0 || forgot_sizes_) InferTypes(*node);
+      forgot_sizes_ |= ForgetCopiedSizes(*node);
+      std::vector<uint32_t> fresh;
+      GRAPHIR_ASSIGN_OR_RETURN(const bool changed, Visit(*node, memory, fresh));
+      changes_ += changed ? 1 : 0;
+      pending.insert(pending.end(), fresh.rbegin(), fresh.rend());
+    }
+    if (changes_ > changes_before) MergeConstantsOf(graph);
+    return absl::OkStatus();
+  }
+
+  void MergeConstantsOf(Graph& graph) {
+    if (options_.cse && MergeConstants(graph, context_)) ++changes_;
+  }
+
+  // Lists the nodes that take its place in `fresh`.
+  Pass::Result Visit(Node& node, Memory& memory, std::vector<uint32_t>& fresh) {
+    if (!node.regions().empty()) {
+      if (options_.constant_ifs && InlineIf(node, context_, fresh)) return true;
+      const int64_t changes_before = changes_;
+      for (const auto& region : node.regions())
+        GRAPHIR_RETURN_IF_ERROR(SweepGraph(*region));
+      if (changes_ > changes_before) InferTypes(node);
+      return false;
+    }
+    if (!HasOrdinaryOutputs(node))
+      return options_.cse && memory.duplicates.MergeNode(node);
+    if (options_.fold_constants &&
+        FoldNode(node, context_, budget_, half_chains_))
+      return true;
+    if (options_.shapes && FoldKnownShape(node, context_)) return true;
+    if (IsStandard(node)) {
+      const uint32_t first_new = context_.module().node_id_limit();
+      GRAPHIR_ASSIGN_OR_RETURN(const bool rewritten, RewriteNode(node, memory));
+      for (uint32_t id = first_new;
+           rewritten && id < context_.module().node_id_limit(); ++id)
+        fresh.push_back(id);
+      if (rewritten) return true;
+    }
+    return options_.cse && memory.duplicates.MergeNode(node);
+  }
+
+  Pass::Result RewriteNode(Node& node, Memory& memory) {
+    Pass::Result done = false;
+    const auto open = [&] { return done.ok() && !*done; };
+    if (options_.identities) done = RemoveIdentity(node, context_);
+    if (open() && options_.identities) done = DelayExpand(node, context_);
+    if (open() && options_.shapes) done = memory.duplicates.ReuseShape(node);
+    if (open() && options_.shapes) done = memory.sizes.Shorten(node);
+    if (open() && options_.shapes) done = RemoveGrid(node, context_);
+    if (open() && options_.chains) done = MergeChain(node, context_);
+    if (open() && options_.shapes) done = FixReshape(node, context_);
+    if (open() && options_.scales)
+      done = FoldAffine(node, context_, options_.max_growth);
+    if (open() && options_.scales) done = ScaleDense(node, context_);
+    return done;
+  }
+
+  const SimplifyOptions& options_;
+  PassContext& context_;
+  FoldBudget budget_;
+  HalfChains half_chains_;
+  HashSet<uint32_t> spared_;
+  int64_t changes_ = 0;
+  bool forgot_sizes_ = false;
+};
+
+Pass SweepPass(std::string name, const SimplifyOptions& options) {
+  const auto run = [options](PassContext& context) {
+    return Sweep(options, context).Run();
+  };
+  return Pass(std::move(name), run).KeepingTypes();
+}
+
+constexpr SimplifyOptions kNoSteps = {false, false, false, false,
+                                      false, false, false};
+
+}  // namespace
+}  // namespace simplify
+
+Pass Simplify(const SimplifyOptions& options) {
+  return simplify::SweepPass("simplify", options);
+}
+
+Pass FoldConstants(const FoldConstantsOptions& options) {
+  SimplifyOptions steps = simplify::kNoSteps;
+  steps.fold_constants = true;
+  steps.max_growth = options.max_growth;
+  return simplify::SweepPass("fold-constants", steps);
+}
+
+Pass EliminateCommonSubexpressions() {
+  SimplifyOptions options = simplify::kNoSteps;
+  options.cse = true;
+  return simplify::SweepPass("cse", options);
+}
+
+}  // namespace graphir

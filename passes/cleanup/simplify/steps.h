@@ -1,0 +1,78 @@
+// The steps of Simplify. Each looks at one live node whose types are current,
+// changes only that node and earlier ones, and returns whether it did.
+
+#ifndef GRAPHIR_PASSES_CLEANUP_SIMPLIFY_STEPS_H_
+#define GRAPHIR_PASSES_CLEANUP_SIMPLIFY_STEPS_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "graphir/pass/pass.h"
+#include "passes/cleanup/simplify/fold_budget.h"
+#include "passes/cleanup/simplify/half_chains.h"
+
+namespace graphir::simplify {
+
+bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
+              HalfChains& chains);
+// Returns the branch's nodes, which now stand where the If stood.
+bool InlineIf(Node& node, PassContext& context, std::vector<uint32_t>& inlined);
+bool FoldKnownShape(Node& node, PassContext& context);
+
+// These take only nodes that apply a standard operator and have a first input
+// and output.
+Pass::Result RemoveIdentity(Node& node, PassContext& context);
+Pass::Result DelayExpand(Node& node, PassContext& context);
+Pass::Result MergeChain(Node& node, PassContext& context);
+Pass::Result RemoveGrid(Node& node, PassContext& context);
+Pass::Result FixReshape(Node& node, PassContext& context);
+Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth);
+Pass::Result ScaleDense(Node& node, PassContext& context);
+
+// The parts of MergeChain, each for the operator that ends the chain.
+Pass::Result MergeTransposes(Node& node, PassContext& context);
+Pass::Result JoinSlices(Node& node, PassContext& context);
+Pass::Result AbsorbPad(Node& conv, PassContext& context);
+// Requires IsReshape of both, and that `node` reshapes the output of `inner`.
+Pass::Result MergeReshapes(Node& node, const Node& inner, PassContext& context);
+// These two remove a reshape together with an earlier one that it undoes.
+Pass::Result UnwrapTranspose(Node& node, PassContext& context);
+Pass::Result UnwrapDense(Node& node, PassContext& context);
+
+// The node that computes `value`, if that is in the graph of `user` and nothing
+// else needs it. `value` may be null.
+const Node* SoleProducer(const Value* value, const Node& user);
+bool IsSingleConstant(const Value& value);
+// Whether an operand of these sizes leaves a kernel only a few elements to
+// compute at a time, as `[3]` does for a result of `[n, 3]`. ONNX Runtime is
+// then several times slower than it is on a full operand.
+bool BroadcastsSlowly(std::span<const Dim> operand,
+                      std::span<const Dim> result);
+// Whether it is a Shape of an input of its own graph.
+bool IsShapeOfInput(const Node& node);
+// Whether a graph returns it. O(uses).
+bool IsReturned(const Value& value);
+// The same in O(1), for a value that each of its users may ask about. One with
+// very many uses is taken to be.
+bool MayBeReturned(const Value& value);
+// Whether no output is pinned or has more to it than its type says.
+bool HasOrdinaryOutputs(const Node& node);
+// Erases `node` for values that are the same by construction, so that there is
+// nothing for a Rewrite to check. There is one for each output.
+void Substitute(Node& node, std::span<Value* const> values,
+                PassContext& context);
+// The same, for data. Each new constant takes over its output's name and notes.
+// `notify` sees each output with its constant.
+void Substitute(
+    Node& node, std::span<const Tensor> data, PassContext& context,
+    const std::function<void(const Value&, const Value&)>& notify = {});
+
+// `derived` with the notes of the weight that it was made from, which say where
+// it is stored. A small tensor goes without.
+Tensor StoredLike(const Tensor& derived, const Tensor& source);
+
+}  // namespace graphir::simplify
+
+#endif  // GRAPHIR_PASSES_CLEANUP_SIMPLIFY_STEPS_H_

@@ -1,0 +1,68 @@
+#include "passes/convert/to_circle/convertible.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/registry.h"
+
+namespace graphir::to_circle {
+
+bool IsConvertible(ElementType element) {
+  using enum ElementType;
+  return element == kF32 || element == kBool ||
+         (IsInteger(element) && element != kU64);
+}
+
+bool IsConvertible(const Type& type) {
+  if (!type.is_static() || !IsConvertible(type.element_type())) return false;
+  // Runtimes count elements in 32 bits.
+  double count = 1;
+  for (const Dim dim : type.dims())
+    count *= static_cast<double>(std::max<int64_t>(dim.size(), 1));
+  return count <= INT32_MAX;
+}
+
+bool IsEmpty(const Type& type) {
+  return std::ranges::count(type.dims(), 0) > 0;
+}
+
+bool HasConvertibleOperands(const Node& node) {
+  bool fit = true;
+  ForEachOperand(
+      node, [&](const Value& value) { fit &= IsConvertible(value.type()); });
+  return fit;
+}
+
+bool ReadsEmptyData(const Node& node) {
+  // Exporters give it an empty region, and empty scales beside sizes.
+  const bool has_empty_options = node.op().name() == "Resize";
+  return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+    return input && IsEmpty(input->type()) &&
+           (input == node.input(0)
+                ? node.op().name() != "ConstantOfShape"
+                : !has_empty_options && IsFloat(input->type().element_type()));
+  });
+}
+
+absl::Status Validate(const Node& node) {
+  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
+  return schemas ? schemas->Validate(node) : absl::OkStatus();
+}
+
+bool IsReady(const Node& node) {
+  const auto is_convertible = [](const Value* output) {
+    return !output || IsConvertible(output->type());
+  };
+  return HasConvertibleOperands(node) &&
+         std::ranges::all_of(node.outputs(), is_convertible) &&
+         !ReadsEmptyData(node) && Validate(node).ok();
+}
+
+std::string WhyNoRoomFor(double count, const Module& module) {
+  const int64_t limit = module.limits().added_nodes;
+  if (static_cast<double>(module.num_nodes()) + count <= limit) return "";
+  return absl::StrCat("needs too many nodes (limit added-nodes=", limit, ")");
+}
+
+}  // namespace graphir::to_circle

@@ -1,0 +1,144 @@
+#include "passes/convert/to_circle/infinities.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/registry.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "lib/support/hash_tables.h"
+#include "passes/convert/to_circle/convertible.h"
+#include "passes/convert/to_circle/decomposer.h"
+
+namespace graphir::to_circle {
+namespace {
+
+constexpr double kLargestFloat = std::numeric_limits<float>::max();
+
+// A layer, or a function that gives the same for the largest float.
+bool EndsSearch(const Node& node) {
+  return HasTrait(node, Trait::kAppliesWeights) || node.op() == ops::kSigmoid ||
+         node.op() == ops::kTanh || node.op().name() == "Atan";
+}
+
+bool IsF32(const Value* value) {
+  return value && value->type().element_type() == ElementType::kF32;
+}
+
+bool HoldsExtreme(const Value* value) {
+  const std::optional<Tensor> data =
+      IsF32(value) ? ViewConstant(*value) : std::nullopt;
+  for (int64_t i = 0; data && i < data->num_elements(); ++i) {
+    if (std::abs(data->DoubleAt(i)) >= kLargestFloat) return true;
+  }
+  return false;
+}
+
+bool NoticesInfinity(const Node& node) {
+  const std::string& name = node.op().name();
+  return name == "IsInf" || name == "IsNaN" ||
+         (HasTrait(node, Trait::kCompares) &&
+          std::ranges::any_of(node.inputs(), HoldsExtreme));
+}
+
+// The ids of the nodes through which an infinity can reach such a test.
+HashSet<uint32_t> NodesBeforeTests(const Module& module) {
+  std::vector<const Node*> pending;
+  ForEachNode(module, [&](const Node& node) {
+    if (NoticesInfinity(node)) pending.push_back(&node);
+  });
+  HashSet<uint32_t> found;
+  const auto follow = [&](const Value* value) {
+    if (!IsF32(value) || value->kind() == Value::Kind::kConstant) return;
+    const Node* source =
+        value->producer() ? value->producer() : value->graph().parent();
+    if (source && !EndsSearch(*source) && found.insert(source->id()).second)
+      pending.push_back(source);
+  };
+  while (!pending.empty()) {
+    const Node& node = *pending.back();
+    pending.pop_back();
+    std::ranges::for_each(node.inputs(), follow);
+    for (const auto& region : node.regions()) {
+      for (const GraphOutput& output : region->outputs())
+        follow(&output.value());
+    }
+  }
+  return found;
+}
+
+// With a row for each operand.
+Value* ReduceOperands(Decomposer& s, std::string_view reduction,
+                      Values operands) {
+  const Ints sizes = SizesOf(s.node().output(0));
+  for (Value*& x : operands) {
+    if (SizesOf(x) != sizes) x = s.Call("Expand", {x, s.List(sizes)});
+    x = s.Reshape(x, {1, -1});
+  }
+  return s.Reshape(s.Reduce(reduction, s.Concat(operands, 0), {0}), sizes);
+}
+
+// A product with the reciprocal rounds twice, so it serves only where the
+// quotient was cut off.
+Value* UnboundedQuotient(Decomposer& s, Value* a, Value* b) {
+  Value* plain = s.Call("Div", {a, b});
+  Value* is_within = s.Call("Less", {s.Call("Abs", {plain}), kLargestFloat});
+  Value* product =
+      ReduceOperands(s, "ReduceProd", {a, s.Call("Pow", {b, -1.0})});
+  return s.Call("Where", {is_within, plain, product});
+}
+
+// Null for an operator that keeps infinities as it is.
+Value* Unbounded(Decomposer& s) {
+  const std::string& name = s.node().op().name();
+  const Values inputs(s.node().inputs().begin(), s.node().inputs().end());
+  if (name == "Add" || name == "Sum")
+    return ReduceOperands(s, "ReduceSum", inputs);
+  if (name == "Mean") return ReduceOperands(s, "ReduceMean", inputs);
+  if (name == "Mul") return ReduceOperands(s, "ReduceProd", inputs);
+  if (name == "Div") return UnboundedQuotient(s, s.input(0), s.input(1));
+  if (name == "Reciprocal") return s.Call("Pow", {s.input(0), -1.0});
+  if (name == "Sub") {
+    return ReduceOperands(s, "ReduceSum",
+                          {s.input(0), s.Call("Neg", {s.input(1)})});
+  }
+  // A square would become a MUL.
+  const auto exponent = name == "Pow" ? ViewScalar(*s.input(1)) : std::nullopt;
+  if (!exponent || exponent->number != 2) return nullptr;
+  return ReduceOperands(s, "ReduceProd", {s.input(0), s.input(0)});
+}
+
+Pass::Result KeepInfinitiesOf(Node& node, PassContext& context) {
+  if (!IsF32(node.output(0)) || !node.regions().empty() || !IsReady(node))
+    return false;
+  Rewrite rewrite(context, node, node.op().name());
+  rewrite.Write([&](Emitter& emit) {
+    int64_t added_bytes = 0;
+    Decomposer decomposer(emit, context.target(), added_bytes);
+    if (Value* result = Unbounded(decomposer))
+      rewrite.Replace(node.output(0), result);
+  });
+  return rewrite.Commit();
+}
+
+}  // namespace
+
+Pass KeepInfinities() {
+  const auto run = [](PassContext& context) -> Pass::Result {
+    const HashSet<uint32_t> chosen = NodesBeforeTests(context.module());
+    const auto visit = [&](Node& node, PassContext&) -> Pass::Result {
+      return chosen.contains(node.id()) ? KeepInfinitiesOf(node, context)
+                                        : false;
+    };
+    return Pass::OnEachNode("", visit).Run(context);
+  };
+  return Pass("keep-infinities", run).KeepingTypes();
+}
+
+}  // namespace graphir::to_circle

@@ -1,0 +1,284 @@
+#include "passes/convert/to_circle/lower.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/emitter.h"
+#include "graphir/pass/rewrite.h"
+#include "graphir/support/status.h"
+#include "lib/support/hash_tables.h"
+#include "passes/common/values.h"
+#include "passes/convert/obstacles.h"
+#include "passes/convert/to_circle/convertible.h"
+#include "passes/convert/to_circle/decompose.h"
+#include "passes/convert/to_circle/loops.h"
+
+namespace graphir::to_circle {
+namespace {
+
+bool IsQuantised(Op op) {
+  const std::string& name = op.name();
+  return absl::StrContains(name, "uantize") || name.starts_with("QLinear") ||
+         absl::StrContains(name, "Integer") || name == "MatMulNBits";
+}
+
+// The flag that would fix the shape of `input`, with a word for each size that
+// is open.
+std::string FlagFor(const Value& input) {
+  const auto size = [](std::string* text, Dim dim) {
+    *text += dim.is_static()   ? dim.ToString()
+             : dim.is_symbol() ? absl::StrCat("<", dim.symbol(), ">")
+                               : "<size>";
+  };
+  return absl::StrCat("--input-shape ", input.name(), "=",
+                      input.type().rank()
+                          ? absl::StrJoin(input.type().dims(), "x", size)
+                          : "<sizes>");
+}
+
+std::string WhyNotConvertible(ElementType element) {
+  if (element == ElementType::kUnknown) return "a type cannot be inferred";
+  return absl::StrCat("tensors of ", ToString(element), " are not converted",
+                      IsFloat(element) ? ": export the model in float32" : "");
+}
+
+// Of those with ids from `first` on that no other node uses.
+int64_t BytesOfOwnConstants(const Node& node, uint32_t first) {
+  int64_t bytes = 0;
+  for (const Value* input : node.inputs()) {
+    if (input && input->id() >= first && input->has_one_use() &&
+        input->initializer())
+      bytes += std::ssize(input->initializer()->bytes());
+  }
+  return bytes;
+}
+
+class Lowerer {
+ public:
+  explicit Lowerer(PassContext& context) : context_(context) {
+    for (const auto list : {DecomposedOperators, ResolvedOperators}) {
+      for (const Op op : list()) known_.insert(op);
+    }
+    for (const auto& [op, lowering] : context.target().lowerings)
+      known_.insert(op);
+  }
+
+  Pass::Result Run() {
+    Module& module = context_.module();
+    for (const Value* input : module.main().inputs()) CheckInput(*input);
+    for (const GraphOutput& output : module.main().outputs()) {
+      if (output.value().type().kind() == Type::Kind::kSequence)
+        obstacles_.Add("an output is a sequence", Describe(output.value()));
+    }
+    ForEachGraph(module, [&](const Graph& graph) {
+      for (const Value& constant : graph.constants()) CheckConstant(constant);
+    });
+    const auto visit = [&](Node& node, PassContext&) { return Visit(node); };
+    GRAPHIR_RETURN_IF_ERROR(Pass::OnEachNode("", visit).Run(context_).status());
+    // A sequence usually stays because of some other obstacle.
+    if (obstacles_.empty() && !leftover_.first.empty())
+      obstacles_.Add(leftover_.first, leftover_.second);
+    GRAPHIR_RETURN_IF_ERROR(obstacles_.ToStatus(
+        context_.target().name == "tflite" ? "TFLite" : "Circle"));
+    return true;
+  }
+
+ private:
+  void CheckInput(const Value& input) {
+    const Type& type = input.type();
+    const std::string where = "input " + Describe(input);
+    if (!type.is_tensor())
+      return obstacles_.Add("an input is not a tensor", where);
+    if (input.initializer() || input.sparse_initializer()) {
+      obstacles_.Add(
+          "an input cannot have a default: drop the initializer, or take it "
+          "off the graph's inputs to make it a constant",
+          where);
+    } else if (!type.is_static()) {
+      obstacles_.Add("a shape is dynamic: pass " + FlagFor(input), where);
+    }
+    CheckElements(type, where);
+  }
+
+  void CheckConstant(const Value& constant) {
+    if (constant.is_dead()) return;
+    if (constant.sparse_initializer()) {
+      obstacles_.Add("a sparse initializer must be made dense",
+                     Describe(constant));
+    }
+    CheckElements(constant.type(), Describe(constant));
+  }
+
+  void CheckElements(const Type& type, std::string_view where) {
+    if (!IsConvertible(type.element_type())) {
+      obstacles_.Add(WhyNotConvertible(type.element_type()), where);
+    } else if (type.is_static() && !IsConvertible(type)) {
+      obstacles_.Add("a tensor has more than 2^31 elements", where);
+    }
+  }
+
+  // What is computed from a value that cannot be converted may fail for that
+  // reason alone, so it is not reported too.
+  void MarkDownstream(const Node& node) {
+    for (const Value* output : node.outputs()) {
+      if (output) downstream_.insert(output->id());
+    }
+  }
+
+  bool IsDownstream(const Node& node) const {
+    bool is_downstream = false;
+    ForEachOperand(node, [&](const Value& value) {
+      is_downstream |=
+          !IsConvertible(value.type()) || downstream_.contains(value.id());
+    });
+    return is_downstream;
+  }
+
+  void Report(const Node& node, std::string_view reason) {
+    obstacles_.Add(reason, Describe(node));
+    for (const Node* outer = node.graph().parent(); outer;
+         outer = outer->graph().parent())
+      explained_.insert(outer->id());
+  }
+
+  // Nothing if it is not to blame, or is ready to be lowered.
+  std::optional<std::string> FaultOf(const Node& node,
+                                     bool is_downstream) const {
+    const std::string op = node.op().ToString();
+    if (context_.module().FindFunction(node.op()))
+      return "the function " + op + " cannot be inlined";
+    if (!known_.contains(node.op())) {
+      return IsQuantised(node.op())
+                 ? "quantised operators are not converted: start from the "
+                   "float model"
+                 : op + " has no equivalent";
+    }
+    if (!HasConvertibleOperands(node) || explained_.contains(node.id()))
+      return std::nullopt;
+    if (const absl::Status status = Validate(node); !status.ok())
+      return absl::StrCat(op, " is malformed: ", status.message());
+    if (!node.regions().empty()) {
+      if (is_downstream) return std::nullopt;
+      return std::string(WhyNoSubgraphs(node).value_or(
+          "the subgraphs of an If or a Loop fail the numeric check"));
+    }
+    for (const Value* output : node.outputs()) {
+      if (!output || IsConvertible(output->type())) continue;
+      const Type& type = output->type();
+      if (type.kind() == Type::Kind::kSequence) return std::nullopt;
+      if (!IsConvertible(type.element_type()))
+        return WhyNotConvertible(type.element_type());
+      if (type.is_static()) return "a tensor has more than 2^31 elements";
+      if (!is_downstream)
+        return op + " gives a shape that is known only at run time";
+    }
+    if (ReadsEmptyData(node)) return op + " reads an empty tensor";
+    if (node.op() == ops::kDropout)
+      return "a Dropout may train, or its mask is read: export for inference";
+    return std::nullopt;
+  }
+
+  Pass::Result Visit(Node& node) {
+    const bool is_downstream = IsDownstream(node);
+    if (is_downstream) MarkDownstream(node);
+    if (node.op().domain() == circle::kDomain) return false;
+    if (const std::optional<std::string> fault = FaultOf(node, is_downstream)) {
+      Report(node, *fault);
+      MarkDownstream(node);
+      return false;
+    }
+    const bool has_lowering = context_.target().lowerings.contains(node.op());
+    if (!node.regions().empty() || !IsReady(node) ||
+        (!has_lowering && !HasDecomposition(node.op()))) {
+      MarkDownstream(node);
+      if (leftover_.first.empty()) {
+        leftover_ = {
+            node.op().ToString() + " cannot be resolved ahead of a run",
+            Describe(node)};
+      }
+      return false;
+    }
+    // A decomposition has been tried, and is tried again for its reason.
+    const uint32_t first_new = context_.module().value_id_limit();
+    GRAPHIR_ASSIGN_OR_RETURN(
+        const bool done,
+        has_lowering
+            ? Lower(node, context_, added_bytes_)
+            : Decompose(node, context_, context_.target(), added_bytes_));
+    if (!done) obstacles_.AddRefusedRewrite();
+    for (uint32_t id = first_new;
+         is_downstream && id < context_.module().value_id_limit(); ++id)
+      downstream_.insert(id);
+    return done;
+  }
+
+  PassContext& context_;
+  std::unordered_set<Op> known_;
+  Obstacles obstacles_;
+  int64_t added_bytes_ = 0;
+  HashSet<uint32_t> downstream_;  // Values.
+  HashSet<uint32_t> explained_;   // Nodes, by what is within them.
+  // The first node that stayed through no fault of its own: why, and where.
+  std::pair<std::string, std::string> leftover_;
+};
+
+Pass::Result EmitAgain(Node& node, PassContext& context) {
+  NodeSpec spec = SpecOf(node);
+  while (spec.num_outputs > 1 && !node.output(spec.num_outputs - 1))
+    --spec.num_outputs;
+  Rewrite rewrite(context, node, "lower", node.op().name());
+  // There is no model without this rewrite, so it is made even if no made-up
+  // input fits the operator.
+  if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
+  const std::vector<Value*> results = rewrite.Emit(std::move(spec));
+  for (Value* output : node.outputs()) {
+    if (!output || (output->is_dead() && !results[output->index()])) continue;
+    // The new value inherits it, and a builtin has no other.
+    output->set_declared_type(output->type());
+    rewrite.Replace(output, results[output->index()]);
+  }
+  return rewrite.Commit();
+}
+
+}  // namespace
+
+Pass::Result Lower(Node& node, PassContext& context, int64_t& added_bytes) {
+  const Module& module = context.module();
+  const uint32_t first_node = module.node_id_limit();
+  const uint32_t first_value = module.value_id_limit();
+  // Weights that are only rearranged add nothing.
+  int64_t growth = -BytesOfOwnConstants(node, 0);
+  GRAPHIR_ASSIGN_OR_RETURN(const bool done, EmitAgain(node, context));
+  for (uint32_t id = first_node; id < module.node_id_limit(); ++id) {
+    if (const Node* added = module.FindNode(id))
+      growth += BytesOfOwnConstants(*added, first_value);
+  }
+  added_bytes += std::max<int64_t>(growth, 0);
+  GRAPHIR_RETURN_IF_ERROR(CheckAddedBytes(added_bytes, module));
+  return done;
+}
+
+Pass LowerOrRefuse() {
+  return {"lower", [](PassContext& context) { return Lowerer(context).Run(); }};
+}
+
+std::vector<Op> ResolvedOperators() {
+  std::vector<Op> all;
+  for (const char* name :
+       {"Constant", "Dropout", "If", "Loop", "Scan", "SequenceConstruct",
+        "SequenceEmpty", "SequenceInsert", "Shape", "Size", "SplitToSequence"})
+    all.emplace_back(name);
+  return all;
+}
+
+}  // namespace graphir::to_circle

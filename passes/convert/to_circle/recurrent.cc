@@ -1,0 +1,314 @@
+// GRU, LSTM and RNN, step by step. The input's share of the gates is computed
+// for all steps at once.
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "passes/convert/to_circle/convertible.h"
+#include "passes/convert/to_circle/decomposer.h"
+
+namespace graphir::to_circle {
+namespace {
+
+using Names = std::vector<std::string>;
+
+enum RecurrentInput : uint8_t {
+  kX,
+  kW,
+  kR,
+  kB,
+  kLengths,
+  kInitial,
+  kPeepholes = 7
+};
+
+struct Activation {
+  std::string_view op;
+  Attributes attributes = {};
+};
+
+// One direction of a layer.
+struct Cell {
+  int64_t hidden;
+  std::vector<Activation> activations;
+  Value* weights;    // For the state.
+  Value* bias;       // For the state; may be null.
+  Value* peepholes;  // May be null.
+};
+
+struct Kind {
+  int64_t num_gates;
+  size_t num_states;
+  Names activations;
+  // From the input's share of the gates and the states to the next states.
+  Values (*step)(Decomposer&, const Cell&, Value*, const Values&);
+};
+
+// Each takes as many of the listed alphas and betas as it has parameters.
+std::vector<Activation> ReadActivations(const Decomposer& s,
+                                        const Names& names) {
+  struct Known {
+    std::string_view op;
+    size_t num_parameters;
+  };
+  constexpr Known kKnown[] = {
+      {"Relu", 0}, {"Sigmoid", 0}, {"Softplus", 0},  {"Softsign", 0},
+      {"Tanh", 0}, {"Elu", 1},     {"LeakyRelu", 1}, {"HardSigmoid", 2}};
+  struct Parameter {
+    std::string_view name;
+    std::vector<float> values;
+    size_t next = 0;
+  };
+  Parameter parameters[] = {
+      {"alpha", s.Get<std::vector<float>>("activation_alpha", {})},
+      {"beta", s.Get<std::vector<float>>("activation_beta", {})}};
+  std::vector<Activation> activations;
+  for (const std::string& name : names) {
+    const Known* known = std::ranges::find_if(kKnown, [&](const Known& each) {
+      return absl::EqualsIgnoreCase(each.op, name);
+    });
+    Require(known != std::end(kKnown), "needs the activation " + name);
+    Activation& activation = activations.emplace_back(known->op);
+    for (auto& [parameter, values, next] :
+         std::span(parameters).first(known->num_parameters)) {
+      if (next < values.size())
+        activation.attributes.Set(parameter, values[next++]);
+    }
+  }
+  return activations;
+}
+
+Value* Activate(Decomposer& s, const Activation& activation, Value* x) {
+  return s.Call(activation.op, {x}, activation.attributes);
+}
+
+Value* Gate(Decomposer& s, const Activation& activation, Value* x) {
+  if (s.node().attributes().Find("clip"))
+    x = s.Call("Clip", {x, -s.Float("clip", 0), s.Float("clip", 0)});
+  return Activate(s, activation, x);
+}
+
+Value* Dense(Decomposer& s, Value* x, Value* weights, Value* bias) {
+  return s.Call("Gemm", {x, weights, bias}, {{"transB", 1}});
+}
+
+Values RnnStep(Decomposer& s, const Cell& cell, Value* x,
+               const Values& states) {
+  Value* recalled = Dense(s, states[0], cell.weights, cell.bias);
+  return {Gate(s, cell.activations[0], s.Call("Add", {x, recalled}))};
+}
+
+Values GruStep(Decomposer& s, const Cell& cell, Value* x,
+               const Values& states) {
+  const Ints parts = {2 * cell.hidden, cell.hidden};
+  const bool resets_after = s.Int("linear_before_reset", 0) != 0;
+  Value* state = states[0];
+  const Values inputs = s.Split(x, 1, parts);
+  Values weights;
+  Values biases(2);
+  Values products;
+  if (resets_after) {
+    products = s.Split(Dense(s, state, cell.weights, cell.bias), 1, parts);
+  } else {
+    weights = s.Split(cell.weights, 0, parts);
+    if (cell.bias) biases = s.Split(cell.bias, 0, parts);
+    products = {Dense(s, state, weights[0], biases[0])};
+  }
+  const Values gates = s.Split(
+      Gate(s, cell.activations[0], s.Call("Add", {inputs[0], products[0]})), 1,
+      {cell.hidden, cell.hidden});
+  Value* recalled = resets_after ? s.Call("Mul", {gates[1], products[1]})
+                                 : Dense(s, s.Call("Mul", {gates[1], state}),
+                                         weights[1], biases[1]);
+  Value* fresh =
+      Gate(s, cell.activations[1], s.Call("Add", {inputs[1], recalled}));
+  Value* kept = s.Call("Mul", {gates[0], s.Call("Sub", {state, fresh})});
+  return {s.Call("Add", {fresh, kept})};
+}
+
+Values LstmStep(Decomposer& s, const Cell& cell, Value* x,
+                const Values& states) {
+  enum Part : uint8_t { kIn, kOut, kForget, kFresh };
+  Require(s.Int("input_forget", 0) == 0, "needs coupled gates");
+  Value* sum = s.Call("Add", {x, Dense(s, states[0], cell.weights, cell.bias)});
+  const Values sums = s.Split(sum, 1, Ints(4, cell.hidden));
+  const Values peepholes =
+      cell.peepholes ? s.Split(cell.peepholes, 0, Ints(3, cell.hidden))
+                     : Values();
+  const auto gate = [&](Part part, Value* memory) {
+    Value* total = sums[part];
+    if (part < peepholes.size())
+      total = s.Call("Add", {total, s.Call("Mul", {peepholes[part], memory})});
+    return Gate(s, cell.activations[part == kFresh ? 1 : 0], total);
+  };
+  Value* kept = s.Call("Mul", {gate(kForget, states[1]), states[1]});
+  Value* admitted = gate(kIn, states[1]);
+  Value* memory =
+      s.Call("Add", {kept, s.Call("Mul", {admitted, gate(kFresh, nullptr)})});
+  Value* shown = gate(kOut, memory);
+  return {s.Call("Mul", {shown, Activate(s, cell.activations[2], memory)}),
+          memory};
+}
+
+class Layer {
+ public:
+  Layer(Decomposer& site, const Kind& kind)
+      : s_(site),
+        kind_(kind),
+        batch_first_(site.Int("layout", 0) != 0),
+        x_(SwapIfBatchFirst(site.input(kX))),
+        steps_(At(SizesOf(x_), 0)),
+        batch_(At(SizesOf(x_), 1)),
+        directions_(At(SizesOf(site.input(kR)), 0)),
+        hidden_(At(SizesOf(site.input(kR)), 2)) {}
+
+  Values Unroll() {
+    constexpr int64_t kMostSteps = 1 << 14;
+    constexpr double kNodesPerStep = 24;
+    Require(steps_ <= kMostSteps, "needs too many steps to be unrolled");
+    const std::string why = WhyNoRoomFor(kNodesPerStep * steps_ * directions_,
+                                         s_.node().graph().module());
+    Require(why.empty(), why);
+    const auto way = s_.Get<std::string>("direction", "forward");
+    RequireWellFormed(directions_ == (way == "bidirectional" ? 2 : 1));
+    Names names = kind_.activations;
+    names.insert(names.end(), kind_.activations.begin(),
+                 kind_.activations.end());
+    activations_ = ReadActivations(s_, s_.Get("activations", names));
+
+    std::vector<Values> parts(1 + kind_.num_states);
+    for (int64_t direction = 0; direction < directions_; ++direction) {
+      const Values results = Run(direction, way == "reverse" || direction == 1);
+      for (size_t i = 0; i < parts.size(); ++i) parts[i].push_back(results[i]);
+    }
+    Value* all = s_.Concat(parts[0], 1);
+    Values results = {batch_first_ ? s_.Transpose(all, {2, 0, 1, 3}) : all};
+    for (size_t i = 1; i < parts.size(); ++i)
+      results.push_back(SwapIfBatchFirst(s_.Concat(parts[i], 0)));
+    return results;
+  }
+
+ private:
+  Value* SwapIfBatchFirst(Value* x) {
+    return batch_first_ && x ? s_.Transpose(x, {1, 0, 2}) : x;
+  }
+
+  // Null for null.
+  Value* ShareOf(Value* whole, int64_t direction) {
+    if (!whole) return nullptr;
+    Ints sizes = SizesOf(whole);
+    RequireWellFormed(At(sizes, 0) == directions_);
+    sizes.erase(sizes.begin());
+    return s_.Reshape(s_.Split(whole, 0, Ints(directions_, 1))[direction],
+                      sizes);
+  }
+
+  // Null if all samples have all steps.
+  Value* IsWithinLength(int64_t step) {
+    Value* lengths = s_.node().input(kLengths);
+    if (!lengths) return nullptr;
+    return s_.Call("Greater", {s_.Reshape(lengths, {batch_, 1}),
+                               static_cast<double>(step)});
+  }
+
+  // All outputs, then each last state.
+  Values Run(int64_t direction, bool backwards) {
+    const Node& node = s_.node();
+    Values biases(2);
+    if (Value* both = ShareOf(node.input(kB), direction))
+      biases = s_.Split(both, 0, Ints(2, kind_.num_gates * hidden_));
+    Cell cell{hidden_,
+              {},
+              ShareOf(s_.input(kR), direction),
+              biases[1],
+              ShareOf(node.input(kPeepholes), direction)};
+    const size_t count = kind_.activations.size();
+    for (size_t i = 0; i < count; ++i)
+      cell.activations.push_back(At(activations_, direction * count + i));
+
+    Value* rows = s_.Reshape(x_, {steps_ * batch_, At(SizesOf(x_), 2)});
+    const Values inputs =
+        s_.Split(Dense(s_, rows, ShareOf(s_.input(kW), direction), biases[0]),
+                 0, Ints(steps_, batch_));
+    Values states;
+    for (size_t i = 0; i < kind_.num_states; ++i) {
+      Value* given =
+          ShareOf(SwapIfBatchFirst(node.input(kInitial + i)), direction);
+      states.push_back(
+          given ? given
+                : s_.Call("ConstantOfShape", {s_.List({batch_, hidden_})}));
+    }
+
+    Values outputs(steps_);
+    for (int64_t i = 0; i < steps_; ++i) {
+      const int64_t step = backwards ? steps_ - 1 - i : i;
+      Values next = kind_.step(s_, cell, inputs[step], states);
+      outputs[step] = next[0];
+      if (Value* is_real = IsWithinLength(step)) {
+        outputs[step] = s_.Call("Where", {is_real, next[0], 0.0});
+        for (size_t j = 0; j < next.size(); ++j)
+          next[j] = s_.Call("Where", {is_real, next[j], states[j]});
+      }
+      states = std::move(next);
+    }
+
+    Values results = {
+        s_.Reshape(s_.Concat(outputs, 0), {steps_, 1, batch_, hidden_})};
+    for (Value* state : states) {
+      // ONNX Runtime gives zeros for an empty sample.
+      if (Value* has_steps = IsWithinLength(0))
+        state = s_.Call("Where", {has_steps, state, 0.0});
+      results.push_back(s_.Reshape(state, {1, batch_, hidden_}));
+    }
+    return results;
+  }
+
+  Decomposer& s_;
+  const Kind& kind_;
+  const bool batch_first_;
+  Value* const x_;
+  const int64_t steps_;
+  const int64_t batch_;
+  const int64_t directions_;
+  const int64_t hidden_;
+  std::vector<Activation> activations_;
+};
+
+// Asks the destination, in a graph that is thrown away.
+bool StaysWhole(const Decomposer& s) {
+  const Node& node = s.node();
+  const auto lowering = s.destination().lowerings.find(node.op());
+  if (lowering == s.destination().lowerings.end()) return false;
+  const std::unique_ptr<Graph> scratch = node.graph().CreateDetached();
+  const absl::StatusOr<Values> results = lowering->second(
+      Builder(*scratch), {node.op(),
+                          {node.inputs().begin(), node.inputs().end()},
+                          node.attributes(),
+                          2});
+  return results.ok() &&
+         (results->front() || !node.output(0) || node.output(0)->is_dead());
+}
+
+Values Gru(Decomposer& s) {
+  if (StaysWhole(s)) return {};
+  return Layer(s, {3, 1, {"Sigmoid", "Tanh"}, GruStep}).Unroll();
+}
+
+Values Lstm(Decomposer& s) {
+  return Layer(s, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep}).Unroll();
+}
+
+Values Rnn(Decomposer& s) {
+  return Layer(s, {1, 1, {"Tanh"}, RnnStep}).Unroll();
+}
+
+}  // namespace
+
+Table RecurrentRows() {
+  return {{Op("GRU"), Gru}, {Op("LSTM"), Lstm}, {Op("RNN"), Rnn}};
+}
+
+}  // namespace graphir::to_circle

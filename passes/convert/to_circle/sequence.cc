@@ -1,0 +1,128 @@
+// What reads a sequence, where the nodes that built it tell its items.
+
+#include <algorithm>
+
+#include "graphir/ops/layout_views.h"
+#include "graphir/ops/views.h"
+#include "passes/convert/to_circle/decomposer.h"
+
+namespace graphir::to_circle {
+namespace {
+
+constexpr std::string_view kUnknownItems =
+    "needs a sequence whose items are known ahead of a run";
+constexpr std::string_view kUnknownPosition = "needs a constant position";
+
+bool Is(const Node* node, std::string_view op) {
+  return node && node->op().domain().empty() && node->op().name() == op;
+}
+
+Values PartsOf(Decomposer& s, const Node& split) {
+  constexpr int64_t kMostParts = 1 << 16;
+  Value* whole = split.input(0);
+  RequireWellFormed(whole != nullptr);
+  Ints sizes = SizesOf(whole);
+  int64_t axis = split.attributes().GetOr<int64_t>("axis", 0).value_or(0);
+  if (axis < 0) axis += std::ssize(sizes);
+  const int64_t length = At(sizes, axis);
+  Require(length <= kMostParts, "needs too many items");
+  if (const Value* given = split.input(1)) {
+    Ints lengths = ViewInts(*given).value_or(Ints());
+    Require(!lengths.empty(), kUnknownItems);
+    if (given->type().rank() == 0) {
+      const int64_t each = lengths.front();
+      RequireWellFormed(each > 0);
+      lengths.assign(length / each, each);
+      if (length % each != 0) lengths.push_back(length % each);
+    }
+    return s.Split(whole, axis, lengths);
+  }
+  Values parts = s.Split(whole, axis, Ints(length, 1));
+  if (split.attributes().GetOr<int64_t>("keepdims", 1) != 0) return parts;
+  sizes.erase(sizes.begin() + axis);
+  for (Value*& part : parts) part = s.Reshape(part, sizes);
+  return parts;
+}
+
+// Counted from the front of `count` items; it may be their end.
+int64_t PlaceIn(int64_t count, const Value& position) {
+  const Ints known = ViewInts(position).value_or(Ints());
+  Require(known.size() == 1, kUnknownPosition);
+  RequireWellFormed(known[0] >= -count && known[0] <= count);
+  return known[0] < 0 ? known[0] + count : known[0];
+}
+
+Values ItemsOf(Decomposer& s) {
+  std::vector<const Node*> insertions;
+  const Node* node = s.input(0)->producer();
+  for (; Is(node, "SequenceInsert") && node->input(0) && node->input(1);
+       node = node->input(0)->producer()) {
+    s.rewrite().Cover(*node);
+    insertions.push_back(node);
+  }
+  // The check runs them all, for each reader.
+  constexpr int64_t kCostOfInsertion = 4096;
+  s.Spend(kCostOfInsertion * std::ssize(insertions));
+  Values items;
+  if (Is(node, "SequenceConstruct")) {
+    items.assign(node->inputs().begin(), node->inputs().end());
+  } else if (Is(node, "SplitToSequence")) {
+    items = PartsOf(s, *node);
+  } else {
+    Require(Is(node, "SequenceEmpty"), kUnknownItems);
+  }
+  s.rewrite().Cover(*node);
+  std::ranges::reverse(insertions);
+  for (const Node* insertion : insertions) {
+    const Value* position = insertion->input(2);
+    const int64_t count = std::ssize(items);
+    items.insert(items.begin() + (position ? PlaceIn(count, *position) : count),
+                 insertion->input(1));
+  }
+  RequireWellFormed(std::ranges::count(items, nullptr) == 0);
+  return items;
+}
+
+// It serves the other readers of its sequence too, or each would list all
+// items.
+Values SequenceAt(Decomposer& s) {
+  Require(ViewInts(*s.input(1)).has_value(), kUnknownPosition);
+  const Values items = ItemsOf(s);
+  const int64_t count = std::ssize(items);
+  for (const Use& use : s.input(0)->uses()) {
+    const Node* other = use.user();
+    if (other == &s.node() || !Is(other, "SequenceAt") || use.index() != 0 ||
+        &other->graph() != &s.node().graph() || !other->input(1))
+      continue;
+    const Ints known = ViewInts(*other->input(1)).value_or(Ints());
+    if (known.size() == 1 && known[0] >= -count && known[0] < count)
+      s.rewrite().Replace(other->output(0),
+                          items[PlaceIn(count, *other->input(1))]);
+  }
+  return {At(items, PlaceIn(count, *s.input(1)))};
+}
+
+Values SequenceLength(Decomposer& s) {
+  const auto length = static_cast<double>(ItemsOf(s).size());
+  return {s.Constant(Tensor::Scalar(ElementType::kI64, length))};
+}
+
+Values ConcatFromSequence(Decomposer& s) {
+  Values items = ItemsOf(s);
+  const int64_t axis = s.Int("axis", 0);
+  if (s.Int("new_axis", 0) != 0) {
+    for (Value*& item : items)
+      item = s.Call("Unsqueeze", {item, s.List({axis})});
+  }
+  return {s.Concat(items, axis)};
+}
+
+}  // namespace
+
+Table SequenceRows() {
+  return {{Op("ConcatFromSequence"), ConcatFromSequence},
+          {Op("SequenceAt"), SequenceAt},
+          {Op("SequenceLength"), SequenceLength}};
+}
+
+}  // namespace graphir::to_circle

@@ -1,0 +1,133 @@
+#include "passes/convert/to_circle/to_circle.h"
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/opset.h"
+#include "graphir/passes/dce.h"
+#include "graphir/passes/fuse_gelu.h"
+#include "graphir/passes/fuse_gru.h"
+#include "graphir/passes/simplify.h"
+#include "graphir/support/status.h"
+#include "passes/common/values.h"
+#include "passes/convert/to_circle/decompose.h"
+#include "passes/convert/to_circle/infinities.h"
+#include "passes/convert/to_circle/inlining.h"
+#include "passes/convert/to_circle/layout.h"
+#include "passes/convert/to_circle/loops.h"
+#include "passes/convert/to_circle/lower.h"
+#include "passes/convert/to_circle/merge.h"
+#include "passes/fuse/rules.h"
+
+namespace graphir {
+namespace to_circle {
+namespace {
+
+// From here on, operators have the meaning in which targets take them.
+constexpr int64_t kOpset = 22;
+// Enough to fold masks and tables of positions, which are computed in types or
+// by operators that Circle may lack.
+constexpr int64_t kMostGrowth = int64_t{256} << 10;
+
+// Annotations and training graphs would pin values, and Circle has no place for
+// them.
+Pass::Result DropNotesAndRaise(PassContext& context) {
+  Module& module = context.module();
+  module.set_notes({});
+  ForEachGraph(module, [](Graph& graph) {
+    graph.set_notes({});
+    for (GraphOutput& output : graph.outputs()) output.set_notes({});
+    for (Node& node : graph.nodes()) node.set_notes({});
+    ForEachValue(graph, [](Value& value) {
+      value.set_notes({});
+      value.set_pinned(false);
+    });
+  });
+  int64_t opset = kOpset;
+  for (const auto& function : module.functions())
+    opset = std::max(opset, function->opsets().Find("").value_or(0));
+  GRAPHIR_RETURN_IF_ERROR(RaiseOpset(module, opset));
+  SettleOpenSizes(module);
+  return true;
+}
+
+// The sigmoid form has no builtin, and would only be taken apart again.
+Pass FuseBuiltinGelus() {
+  return ApplyRules(GeluRulesWithoutSwish(), "fuse-gelu");
+}
+
+void AddSignatureSide(Attributes& attributes, const std::string& side,
+                      const std::vector<std::string>& names) {
+  std::vector<int64_t> positions(names.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  attributes.Set("signature0." + side + "_names", names);
+  attributes.Set("signature0." + side + "s", positions);
+}
+
+// Drops what is left of ONNX, and gives the main graph a signature.
+Pass::Result WriteInterface(PassContext& context) {
+  Module& module = context.module();
+  module.opsets() = {};
+  module.opsets().Set(circle::kDomain, 1);
+  for (const auto& function : module.functions())
+    function->opsets() = module.opsets();
+  const auto plain = [](const Type& type) { return type.WithDenotations(""); };
+  ForEachGraph(module, [&](Graph& graph) {
+    ForEachValue(graph, [&](Value& value) {
+      value.set_declared_type(plain(value.type()));
+    });
+    for (GraphOutput& output : graph.outputs())
+      output.set_declared_type(plain(output.value().type()));
+  });
+
+  std::vector<std::string> inputs;
+  for (const Value* input : module.main().inputs())
+    inputs.push_back(input->name());
+  std::vector<std::string> outputs;
+  for (const GraphOutput& output : module.main().outputs())
+    outputs.push_back(output.name());
+  module.attributes() = {{"signature0.key", "serving_default"},
+                         {"signature0.graph", 0}};
+  AddSignatureSide(module.attributes(), "input", inputs);
+  AddSignatureSide(module.attributes(), "output", outputs);
+  return true;
+}
+
+std::vector<Pass> Conversion(const Target& target) {
+  Target onnx = OnnxTarget();
+  // A GRU is not for ONNX Runtime here, and needs none of its workarounds.
+  onnx.lowerings.erase(Op("GRU"));
+  const Pass simplify = Simplify({.max_growth = kMostGrowth});
+  const Pass dce = EliminateDeadCode();
+  return {
+      Pass("raise-opset", DropNotesAndRaise),
+      InlineFunctions(),
+      Pass::Repeat({FuseBuiltinGelus(), FuseGru(), simplify, dce})
+          .ForTarget(onnx),
+      Pass::Repeat({ApplyRules(FormulaRules(), "expand-formulas"),
+                    DecomposeFor(target), simplify, dce})
+          .ForTarget(onnx),
+      KeepInfinities().ForTarget(onnx),
+      LowerToChannelsLast(),
+      SinkStandardTransposes(),
+      OutlineControlFlow(),
+      LowerOrRefuse(),
+      Pass("write-interface", WriteInterface),
+      // Equal weights are merged before they are rearranged.
+      Pass::Repeat({MergeBuiltins(), EliminateCommonSubexpressions(),
+                    FoldConstants({.max_growth = kMostGrowth}), dce}),
+  };
+}
+
+}  // namespace
+}  // namespace to_circle
+
+std::vector<Pass> ConversionToCircle(const Target& target) {
+  return to_circle::Conversion(target);
+}
+
+}  // namespace graphir

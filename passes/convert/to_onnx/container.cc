@@ -1,0 +1,167 @@
+#include "passes/convert/to_onnx/container.h"
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/opset.h"
+#include "graphir/ops/registry.h"
+#include "graphir/support/status.h"
+#include "lib/support/hash_tables.h"
+#include "passes/common/values.h"
+#include "passes/convert/calls.h"
+
+namespace graphir::to_onnx {
+namespace {
+
+void DropFormatFields(Annotated& holder, std::string_view prefix = "circle.") {
+  if (holder.notes().format_fields.empty()) return;
+  Notes notes = holder.notes();
+  std::erase_if(notes.format_fields, [&](const auto& field) {
+    return field.first.starts_with(prefix);
+  });
+  holder.set_notes(std::move(notes));
+}
+
+// Without a scale, a range is only a record of what was once seen.
+void DropIdleQuantisation(Value& value) {
+  for (const auto& [key, text] : value.notes().format_fields) {
+    if (key == "circle.quantization.scale" ||
+        key.starts_with("circle.quantization.details"))
+      return;
+  }
+  DropFormatFields(value, "circle.quantization.");
+}
+
+// A Circle type may denote the sizes of one example.
+Type Bare(const Type& type) {
+  if (!type.is_tensor() || !type.rank()) return type;
+  return Type::Tensor(type.element_type(),
+                      {type.dims().begin(), type.dims().end()});
+}
+
+// ONNX cannot repeat a name. These are the keys that the evaluator goes by. The
+// exporter makes up the missing ones, whose keys repeat from inputs to outputs.
+void NameInterface(Graph& graph) {
+  const auto make_unique = [](auto& holder, size_t position, auto& taken) {
+    std::string name = holder.name();
+    while (!taken.insert(name).second) absl::StrAppend(&name, "#", position);
+    if (!holder.name().empty()) holder.set_name(std::move(name));
+  };
+  HashSet<std::string> taken;
+  for (Value* input : graph.inputs())
+    make_unique(*input, input->index(), taken);
+  // Only an output that is an input may have that input's name, and only once.
+  HashSet<const Value*> returned;
+  size_t position = 0;
+  for (GraphOutput& output : graph.outputs()) {
+    const Value& value = output.value();
+    if (value.kind() == Value::Kind::kInput && value.name() == output.name() &&
+        returned.insert(&value).second)
+      taken.erase(output.name());
+    make_unique(output, position++, taken);
+  }
+}
+
+// Says which input or output each name in a signature stands for.
+Notes::Entries SignatureNames(const Module& module) {
+  const Attributes& facts = module.attributes();
+  const Graph& graph = module.main();
+  Notes::Entries entries;
+  HashSet<std::string> keys;
+  for (int index = 0;; ++index) {
+    const std::string prefix = absl::StrCat("signature", index, ".");
+    const auto* key = facts.Get<std::string>(prefix + "key");
+    if (!key) return entries;
+    const auto add = [&](std::string_view side, size_t count, auto name_at) {
+      const auto* names = facts.Get<std::vector<std::string>>(
+          absl::StrCat(prefix, side, "_names"));
+      const auto* positions =
+          facts.Get<std::vector<int64_t>>(absl::StrCat(prefix, side, "s"));
+      if (!names || !positions || names->size() != positions->size()) return;
+      for (size_t i = 0; i < names->size(); ++i) {
+        const auto position = static_cast<size_t>((*positions)[i]);
+        std::string label =
+            absl::StrCat("signature.", *key, ".", side, ".", (*names)[i]);
+        if (position < count && keys.insert(label).second)
+          entries.emplace_back(std::move(label), name_at(position));
+      }
+    };
+    add("input", graph.inputs().size(),
+        [&](size_t at) { return graph.inputs()[at]->name(); });
+    add("output", graph.outputs().size(),
+        [&](size_t at) { return graph.outputs()[at].name(); });
+  }
+}
+
+void EraseUncalledFunctions(Module& module) {
+  const std::vector<const Function*> listed = CalledFunctions(module);
+  const HashSet<const Function*> called(listed.begin(), listed.end());
+  module.EraseFunctionsIf(
+      [&](const Function& function) { return !called.contains(&function); });
+}
+
+}  // namespace
+
+Type WithoutSizes(const Type& type) {
+  return type.MapDims([](Dim) { return Dim(); });
+}
+
+absl::Status OpenAsOnnx(Module& module, int64_t opset) {
+  if (opset > kNewestOpset) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot write opset ", opset, ": the newest known is ", kNewestOpset));
+  }
+  if (module.opsets().Find("")) {
+    GRAPHIR_RETURN_IF_ERROR(RaiseOpset(module, opset));
+  }
+  Opsets opsets;
+  opsets.Set("", opset);
+  for (const auto& [domain, version] : module.opsets()) {
+    if (domain != circle::kDomain && domain != circle::kCustomDomain)
+      opsets.Set(domain, version);
+  }
+  module.opsets() = std::move(opsets);
+  ForEachGraph(module, [](const Graph& graph) {
+    ForEachValue(graph, DropIdleQuantisation);
+  });
+  return absl::OkStatus();
+}
+
+void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
+  EraseUncalledFunctions(module);
+  // Without schemas, inference needs to be told some element types.
+  const bool keeps_hints = OpRegistry::Of(module).schemas() == nullptr;
+  ForEachGraph(module, [&](Graph& graph) {
+    DropFormatFields(graph);
+    for (Node& node : graph.nodes()) DropFormatFields(node);
+    ForEachValue(graph, [&](Value& value) {
+      const Type hint = keeps_hints && value.producer()
+                            ? Type::UnrankedTensor(value.type().element_type())
+                            : Type();
+      const Type bare = Bare(value.declared_type());
+      const Type given = &graph == &module.main() ? bare : WithoutSizes(bare);
+      value.set_declared_type(value.kind() == Value::Kind::kInput ? given
+                                                                  : hint);
+    });
+  });
+  InferTypes(module);
+
+  Graph& graph = module.main();
+  for (size_t i = 0; i < stated.size(); ++i) {
+    GraphOutput& output = graph.outputs()[i];
+    const Type inferred = output.value().type().WithoutFormulas();
+    output.set_declared_type(Bare(AreCompatible(inferred, stated[i])
+                                      ? RefineType(inferred, stated[i])
+                                      : inferred));
+  }
+  NameInterface(graph);
+  module.set_notes({.metadata = SignatureNames(module)});
+  module.attributes() = {{"producer_name", "graphir"}};
+}
+
+}  // namespace graphir::to_onnx

@@ -1,0 +1,73 @@
+// One Circle node, and the standard operators that are being written for it.
+//
+//   void Rsqrt(Converter& s) {
+//     s.Return(s.Call("Reciprocal", {s.Call("Sqrt", {s[0]})}));
+//   }
+//
+// A conversion that cannot go on calls Refuse. The reason follows the
+// operator's name.
+
+#ifndef GRAPHIR_PASSES_CONVERT_TO_ONNX_CONVERTER_H_
+#define GRAPHIR_PASSES_CONVERT_TO_ONNX_CONVERTER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "graphir/pass/emitter.h"
+#include "graphir/pass/node_reader.h"
+#include "passes/convert/to_onnx/weights.h"
+
+namespace graphir::to_onnx {
+
+// The size that inference gives or, failing that, the size that the file
+// states, which may be that of one example. Use it only where a wrong size
+// would make the run fail, and not change its result.
+int64_t StatedSize(const Value* value, int64_t axis, std::string_view what);
+
+// What LiteRT gives as the maximum, or else the minimum, of no elements: the
+// finite number that loses against all others. For types of up to 32 bits.
+double StartOfExtreme(ElementType element, bool is_max);
+
+class Converter : public Emitter, public NodeReader {
+ public:
+  Converter(const Emitter& emitter, TransposedWeights& transposed)
+      : Emitter(emitter),
+        NodeReader(emitter.rewrite().site()),
+        transposed_(transposed) {}
+
+  ElementType ResultElement(size_t index = 0) const;
+
+  // Where ONNX Runtime has no kernel for the operands' type, it computes in a
+  // wider one, or else refuses.
+  Values Emit(NodeSpec spec) override;
+  // These two fold constants.
+  Value* Cast(Value* value, ElementType to) override;
+  Value* Transpose(Value* value, const Ints& order) override;
+
+  // Of a batch of images, or of volumes if `rank` is 5.
+  Value* ChannelsFirst(Value* value, int64_t rank = 4);
+  Value* ChannelsLast(Value* value, int64_t rank = 4);
+  Value* AsInt64(Value* value) { return Cast(value, ElementType::kI64); }
+  // The elements of a short tensor of integers, of any rank.
+  Sizes EntriesOf(Value* list);
+  // The same, if there must be `count` of them.
+  Sizes EntriesOf(Value* list, int64_t count);
+  // `value` after the node's fused activation.
+  Value* Activated(Value* value);
+  Value* Clip(Value* value, double low, double high);
+  Value* Relu(Value* value);
+
+  // Once for each output, in order.
+  void Return(Value* result) { results_.push_back(result); }
+  // What was returned, once that is known to fit the node.
+  const Values& Finish() const;
+
+ private:
+  TransposedWeights& transposed_;
+  Values results_;
+};
+
+}  // namespace graphir::to_onnx
+
+#endif  // GRAPHIR_PASSES_CONVERT_TO_ONNX_CONVERTER_H_

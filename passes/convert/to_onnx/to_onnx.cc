@@ -1,0 +1,195 @@
+#include "passes/convert/to_onnx/to_onnx.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/views.h"
+#include "graphir/passes/dce.h"
+#include "graphir/passes/fuse_gru.h"
+#include "graphir/support/status.h"
+#include "passes/cleanup/layout/sink_transposes.h"
+#include "passes/common/values.h"
+#include "passes/convert/obstacles.h"
+#include "passes/convert/to_onnx/container.h"
+#include "passes/convert/to_onnx/converter.h"
+#include "passes/convert/to_onnx/operators.h"
+#include "passes/convert/to_onnx/survey.h"
+
+namespace graphir {
+namespace to_onnx {
+namespace {
+
+// The first with Gelu, and with reductions of booleans.
+constexpr int64_t kLeastOpset = 20;
+
+// A file's sizes may be those of one example, and what is written for a size
+// must hold in every run. So it lends only its element type and its rank, and
+// not rank 0, which old files also write for an unknown one.
+Type Trusted(const Type& inferred, const Type& stated) {
+  return RefineType(inferred, stated.dims().empty() || inferred.rank()
+                                  ? Type::UnrankedTensor(stated.element_type())
+                                  : WithoutSizes(stated));
+}
+
+// For a standard node, whose operands' types may have changed.
+void Retype(Node& node) {
+  std::vector<Type> before;
+  for (const Value* output : node.outputs())
+    before.push_back(output ? output->type() : Type());
+  InferTypes(node);
+  for (Value* output : node.outputs()) {
+    if (output)
+      output->set_type(Trusted(output->type(), before[output->index()]));
+  }
+}
+
+bool CallsSubgraph(const Node& node) {
+  return std::ranges::any_of(node.attributes(), [](const NamedAttribute& a) {
+    return !a.value.functions().empty();
+  });
+}
+
+// Whether no size can differ from run to run. Any computed integer may be one.
+bool HasFixedSizes(const Graph& graph) {
+  const auto is_static = [](const Value* input) {
+    return input->type().is_static();
+  };
+  const auto may_be_size = [](const Value* input) {
+    return input && !ViewConstant(*input) &&
+           !IsFloat(input->type().element_type());
+  };
+  const auto may_vary = [&](const Node& node) {
+    const std::string& name = node.op().name();
+    return node.op().domain() != circle::kDomain || CallsSubgraph(node) ||
+           name == "RANGE" || name == "UNIQUE" || name == "WHERE" ||
+           std::ranges::any_of(node.inputs(), may_be_size);
+  };
+  return std::ranges::all_of(graph.inputs(), is_static) &&
+         std::ranges::none_of(graph.nodes(), may_vary);
+}
+
+// What the nodes of one conversion share.
+struct Progress {
+  Obstacles obstacles;
+  TransposedWeights transposed;
+};
+
+void Lower(const Operator& entry, Emitter& emit, Progress& progress) {
+  Converter site(emit, progress.transposed);
+  if (entry.lower) {
+    entry.lower(site);
+  } else {
+    site.Return(site.Activated(site.Call(entry.becomes, site.inputs())));
+  }
+  const Values& results = site.Finish();
+  for (Value* output : site.node().outputs()) {
+    if (!output) continue;
+    Value* result = results[output->index()];
+    output->set_type(Trusted(result->type(), output->type()));
+    emit.rewrite().Replace(output, result);
+  }
+}
+
+// Leaves alone what Survey reports.
+Pass::Result ConvertNode(Node& node, PassContext& context, Progress& progress) {
+  const Operator* entry = FindOperator(node.op());
+  if (!entry || !HasPlainValues(node)) return false;
+  Rewrite rewrite(context, node, std::string(entry->name));
+  // There is no model without this rewrite, so it is made even if no made-up
+  // input fits the operator.
+  if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
+  rewrite.Write([&](Emitter& emit) { Lower(*entry, emit, progress); });
+  if (const std::optional<std::string>& reason = rewrite.refusal()) {
+    progress.obstacles.Add(absl::StrCat(entry->name, " ", *reason),
+                           Describe(node));
+    return false;
+  }
+  GRAPHIR_ASSIGN_OR_RETURN(const bool done, rewrite.Commit());
+  if (!done) progress.obstacles.AddRefusedRewrite();
+  return done;
+}
+
+// In order, so that each node finds the types that ONNX's rules give its
+// operands.
+absl::Status ConvertGraph(Graph& graph, PassContext& context,
+                          Progress& progress) {
+  const Module& module = context.module();
+  std::vector<uint32_t> pending;  // The next is last.
+  for (const Node& node : graph.reversed_nodes()) pending.push_back(node.id());
+  while (!pending.empty()) {
+    Node* node = module.FindNode(pending.back());
+    pending.pop_back();
+    if (!node || &node->graph() != &graph) continue;
+    if (!IsCircleOp(node->op())) {
+      for (const auto& region : node->regions()) {
+        for (Value* input : region->inputs())
+          input->set_type(WithoutSizes(input->declared_type()));
+        GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*region, context, progress));
+      }
+      Retype(*node);
+      continue;
+    }
+    const bool inlines = CallsSubgraph(*node);
+    const uint32_t first_new = module.node_id_limit();
+    GRAPHIR_RETURN_IF_ERROR(ConvertNode(*node, context, progress).status());
+    for (uint32_t id = module.node_id_limit(); inlines && id > first_new; --id)
+      pending.push_back(id - 1);
+  }
+  return absl::OkStatus();
+}
+
+// Weights that are stored as float16 become constants, as fuse-gru needs them.
+// What fails here is tried again, and reported, with all other nodes.
+Pass::Result WidenWeights(Node& node, PassContext& context) {
+  static const Op kDequantize(circle::kDomain, "DEQUANTIZE");
+  if (node.op() != kDequantize || !node.input(0) ||
+      !ViewConstant(*node.input(0)))
+    return false;
+  Progress ignored;
+  return ConvertNode(node, context, ignored);
+}
+
+Pass::Result Prepare(PassContext& context) {
+  GRAPHIR_RETURN_IF_ERROR(OpenAsOnnx(
+      context.module(), std::max(kLeastOpset, context.target().opset)));
+  GRAPHIR_RETURN_IF_ERROR(
+      Pass::OnEachNode("", WidenWeights).Run(context).status());
+  return true;
+}
+
+Pass::Result Convert(PassContext& context) {
+  Module& module = context.module();
+  std::vector<Type> stated;
+  // The file's sizes may be those of one example, and ONNX Runtime takes a
+  // declared size for a fact.
+  const bool has_fixed_sizes = HasFixedSizes(module.main());
+  for (const GraphOutput& output : module.main().outputs()) {
+    const Type type = output.value().type().WithoutFormulas();
+    stated.push_back(has_fixed_sizes ? type : WithoutSizes(type));
+  }
+  Progress progress;
+  if (Survey(module, progress.obstacles)) {
+    for (const auto& graph : module.entry_graphs())
+      GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*graph, context, progress));
+  }
+  GRAPHIR_RETURN_IF_ERROR(progress.obstacles.ToStatus("ONNX"));
+  CloseAsOnnx(module, stated);
+  return true;
+}
+
+}  // namespace
+}  // namespace to_onnx
+
+// GRUs are fused while their loops are as the exporter wrote them.
+std::vector<Pass> ConversionToOnnx(const Target& /*target*/) {
+  return {Pass("prepare-for-onnx", to_onnx::Prepare).KeepingTypes(), FuseGru(),
+          EliminateDeadCode(), Pass("to-onnx", to_onnx::Convert).KeepingTypes(),
+          SinkTransposes()};
+}
+
+}  // namespace graphir

@@ -1,0 +1,58 @@
+// The way from the product of queries and keys, through Softmax, to the product
+// with the values. Exporters put any number of steps on it, in any order.
+
+#ifndef GRAPHIR_PASSES_FUSE_ATTENTION_PATH_H_
+#define GRAPHIR_PASSES_FUSE_ATTENTION_PATH_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/node.h"
+
+namespace graphir::attention {
+
+// What one node does to the scores `s`, or to the weights.
+struct Step {
+  enum class Kind : uint8_t {
+    kMove,       // Reshape or Transpose
+    kCast,       // Between floats
+    kScale,      // s * number
+    kAdd,        // s + operand
+    kSubtract,   // s - operand
+    kKeepWhere,  // Where(operand, s, number)
+    kFillWhere,  // Where(operand, number, s)
+    kFloor,      // Max(s, number)
+    kSoftmax,
+    kGuard,  // Where(IsNaN(s), 0, s)
+  };
+
+  Kind kind;
+  const Node* node;
+  Value* input;
+  Value* operand = nullptr;
+  double number = 0;
+
+  bool fills() const {
+    return kind == Kind::kKeepWhere || kind == Kind::kFillWhere;
+  }
+  bool adds() const { return kind == Kind::kAdd || kind == Kind::kSubtract; }
+};
+
+struct Path {
+  const Node* first_product;
+  std::vector<Step> steps;  // In the order they run.
+  // Expands of masks that the steps' operands bypass.
+  std::vector<const Node*> broadcasts;
+};
+
+// The path that ends in `weights`. An error is the reason for a refusal.
+absl::StatusOr<Path> FindPath(Value& weights);
+
+// Whether a few nodes other than products lead to `value` from such a node.
+bool FollowsProduct(const Value& value);
+bool FollowsSoftmax(const Value& value);
+
+}  // namespace graphir::attention
+
+#endif  // GRAPHIR_PASSES_FUSE_ATTENTION_PATH_H_

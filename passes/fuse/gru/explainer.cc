@@ -1,0 +1,122 @@
+#include "passes/fuse/gru/explainer.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/dense_view.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "passes/fuse/gru/blend.h"
+#include "passes/fuse/gru/cell.h"
+
+namespace graphir::gru {
+namespace {
+
+constexpr size_t kMostValues = 32;
+constexpr int kMostUsesExplained = 8;
+
+// What the dense layers read whose results `node` applies its activation to.
+std::set<const Value*> SourcesOf(const Node& node, const IndexScope& scope) {
+  std::set<const Value*> sources;
+  std::vector<Value*> reached(node.inputs().begin(), node.inputs().end());
+  for (size_t i = 0; i < std::min(reached.size(), kMostValues); ++i) {
+    const Value* value = reached[i] ? scope.Unshaped(reached[i]) : nullptr;
+    const Node* producer = value ? value->producer() : nullptr;
+    if (!producer) continue;
+    if (const std::optional<DenseView> dense = ViewDense(*producer)) {
+      const Value* input = scope.Unshaped(dense->input);
+      const Node* joiner = input->producer();
+      if (const auto concat = joiner ? ViewConcat(*joiner) : std::nullopt) {
+        sources.insert(concat->inputs.begin(), concat->inputs.end());
+      } else {
+        sources.insert(input);
+      }
+    } else if (const auto arithmetic = ViewArithmetic(*producer)) {
+      reached.insert(reached.end(), {arithmetic->lhs, arithmetic->rhs});
+    } else if (const std::optional<WindowView> window = scope.Window(*value)) {
+      reached.push_back(window->input);
+    }
+  }
+  return sources;
+}
+
+// Whether it is the activation of an input, and of something as wide as itself.
+bool LooksRecurrent(const Node& node, int64_t width, const IndexScope& scope) {
+  const std::set<const Value*> sources = SourcesOf(node, scope);
+  return sources.size() > 1 &&
+         std::ranges::any_of(sources, [&](const Value* source) {
+           return HasColumns(*source, width);
+         });
+}
+
+// The g in `g * value` or `g * (h - value)`.
+Value* FactorOf(const Value& value, bool may_subtract = true) {
+  int visited = 0;
+  for (const Use& use : value.uses()) {
+    if (++visited > kMostUsesExplained) break;
+    const auto view = use.user() ? ViewArithmetic(*use.user()) : std::nullopt;
+    if (!view) continue;
+    if (view->op == ops::kMul)
+      return view->lhs == &value ? view->rhs : view->lhs;
+    if (view->op != ops::kSub || !may_subtract) continue;
+    if (Value* factor = FactorOf(*use.user()->output(0), false)) return factor;
+  }
+  return nullptr;
+}
+
+NearMiss ExplainBlend(const Value& candidate, const IndexScope& scope) {
+  Value* gate = FactorOf(candidate);
+  if (!gate) {
+    return Miss(candidate, "a gate to weigh it against the state",
+                "none, as in a simple RNN");
+  }
+  const Node* node = gate->producer();
+  if (const auto view = node ? ViewArithmetic(*node) : std::nullopt;
+      view && view->op == ops::kSub && ReadSplat(view->lhs, scope)) {
+    gate = view->rhs;
+  }
+  if (!ReadGate(gate, scope))
+    return Miss(*gate, "a Sigmoid gate", KindOf(*gate));
+  return Miss(candidate, "z * h + (1 - z) * n",
+              "another mix of gates, as in an LSTM");
+}
+
+MaybeMiss Explain(const Node& node, const IndexScope& scope) {
+  if (std::optional<OrMiss<Cell>> cell = ReadCell(node, scope)) {
+    if (!*cell) return cell->miss();
+    if ((*cell)->state) return std::nullopt;
+  }
+  Value* candidate = node.output(0);
+  const auto shape = candidate ? AsMatrix(*candidate) : std::nullopt;
+  if (!candidate || !shape || ViewArithmetic(node) ||
+      !LooksRecurrent(node, shape->columns, scope)) {
+    return std::nullopt;
+  }
+  if (StandardOp(node) == ops::kTanh) return ExplainBlend(*candidate, scope);
+  const std::optional<Blend> blend = FindBlend(*candidate, scope);
+  if (!blend || !blend->state) return std::nullopt;
+  return Miss(*candidate, "Tanh", KindOf(*candidate));
+}
+
+}  // namespace
+
+void ExplainMisses(const Graph& graph, const IndexScope& scope,
+                   PassContext& context,
+                   const std::unordered_set<uint32_t>& recognised) {
+  if (!context.explain()) return;
+  std::set<std::pair<std::string, std::string>> given;
+  for (const Node& node : graph.nodes()) {
+    if (recognised.contains(node.id())) continue;
+    MaybeMiss miss = Explain(node, scope);
+    if (miss && given.emplace(miss->expected, miss->found).second)
+      context.NoteNearMiss(*std::move(miss));
+  }
+}
+
+}  // namespace graphir::gru

@@ -1,0 +1,121 @@
+#include "graphir/passes/fuse_gru.h"
+
+#include <optional>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/loop_view.h"
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/support/status.h"
+#include "passes/fuse/gru/loop.h"
+#include "passes/fuse/gru/unrolled.h"
+
+namespace graphir {
+namespace {
+
+using experimental::LoopView;
+using experimental::ViewLoop;
+
+bool HasGates(const Module& module) {
+  bool has_sigmoid = false;
+  bool has_tanh = false;
+  ForEachNode(module, [&](const Node& node) {
+    const Op op = StandardOp(node);
+    has_sigmoid |= op == ops::kSigmoid;
+    has_tanh |= op == ops::kTanh;
+  });
+  return has_sigmoid && has_tanh;
+}
+
+using Symbols = std::unordered_set<std::string_view>;
+
+Symbols SymbolsOfTripCounts(const Module& module) {
+  Symbols symbols;
+  ForEachNode(module, [&](const Node& node) {
+    const std::optional<LoopView> loop = ViewLoop(node);
+    if (!loop) return;
+    loop->trips.Substitute([&](Dim symbol) {
+      if (symbol.is_symbol()) symbols.insert(symbol.symbol());
+      return symbol;
+    });
+  });
+  return symbols;
+}
+
+// Exports call different lengths by one name, and a loop that counts one would
+// become a GRU over all of another. So this infers types as if each of
+// `symbols` were declared only once, and returns whether any was declared more.
+// Other symbols stay trusted: a GRU rejects batches that differ.
+bool Distrust(const Symbols& symbols, Module& module) {
+  std::vector<std::pair<Value*, Type>> declared;
+  for (const auto& graph : module.entry_graphs()) {
+    Symbols seen;
+    for (Value* input : graph->inputs()) {
+      const Type& type = input->declared_type();
+      const Type doubted = type.MapDims([&](Dim dim) {
+        if (!dim.is_symbol() || !symbols.contains(dim.symbol())) return dim;
+        return type.is_tensor() && seen.insert(dim.symbol()).second ? dim
+                                                                    : Dim();
+      });
+      if (doubted == type) continue;
+      declared.emplace_back(input, type);
+      input->set_declared_type(doubted);
+    }
+  }
+  if (declared.empty()) return false;
+  InferTypes(module);
+  for (const auto& [input, type] : declared) input->set_declared_type(type);
+  return true;
+}
+
+Pass::Result FuseLoops(PassContext& context) {
+  Module& module = context.module();
+  const bool distrusts = Distrust(SymbolsOfTripCounts(module), module);
+  bool changed = false;
+  const auto fuse = [&](Node& node, PassContext& context) -> Pass::Result {
+    // A GRU tells the length of its result, which the next layer may count.
+    if (changed) InferTypes(node);
+    const std::optional<LoopView> loop = ViewLoop(node);
+    if (!loop) return false;
+    Pass::Result fused = gru::FuseLoop(node, *loop, context);
+    changed |= fused.value_or(false);
+    return fused;
+  };
+  Pass::Result result = Pass::OnEachNode("", fuse).Run(context);
+  if (distrusts) InferTypes(module);
+  return result;
+}
+
+Pass::Result FuseSteps(PassContext& context) {
+  std::unordered_set<const Graph*> bodies;
+  std::unordered_set<const Function*> called;
+  ForEachNode(context.module(), [&](const Node& node) {
+    if (const auto loop = ViewLoop(node)) bodies.insert(loop->body);
+    ForEachCallee(node,
+                  [&](const Function& callee) { called.insert(&callee); });
+  });
+  const auto fuse = [&](Graph& graph, PassContext& context) -> Pass::Result {
+    // The body of a WHILE that was fused stays until dce.
+    if (graph.function() && !called.contains(graph.function())) return false;
+    return gru::FuseUnrolled(graph, bodies.contains(&graph), context);
+  };
+  return Pass::OnEachGraph("", fuse).Run(context);
+}
+
+Pass::Result FuseGrus(PassContext& context) {
+  if (!context.explain() && !HasGates(context.module())) return false;
+  GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(context));
+  GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(context));
+  return loops || steps;
+}
+
+}  // namespace
+
+Pass FuseGru() { return Pass("fuse-gru", FuseGrus).KeepingTypes(); }
+
+}  // namespace graphir

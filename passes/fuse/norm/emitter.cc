@@ -1,0 +1,178 @@
+#include "passes/fuse/norm/emitter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
+#include "graphir/pass/emitter.h"
+
+namespace graphir::norm {
+namespace {
+
+using enum ElementType;
+
+// A longer scale of ones is computed, so that the file does not grow by it.
+constexpr int64_t kMostStoredOnes = 1 << 14;
+
+// Shape has had `start` for longer than ONNX has had either operator.
+constexpr int64_t kShapeStartOpset = 15;
+
+bool IsPositive(Dim size) { return (size - 1).is_never_negative(); }
+
+bool Fits(const Value* parameter, const Norm& norm) {
+  if (!parameter) return true;
+  const std::span<const Dim> own = parameter->type().dims();
+  const std::span<const Dim> whole = norm.x->type().dims();
+  if (own.size() > whole.size() || std::ssize(own) < -norm.axes.front())
+    return false;
+  for (int64_t axis = -std::ssize(own); axis < 0; ++axis) {
+    const Dim wanted =
+        std::ranges::count(norm.axes, axis) > 0 ? whole.end()[axis] : 1;
+    if (own.end()[axis] != wanted || !IsPositive(wanted)) return false;
+  }
+  return true;
+}
+
+// What `value` was widened from. A Cast outside a region is left where it is.
+Value* HalfSource(const Value& value, Emitter& emit) {
+  const Node* node = value.producer();
+  const Graph& graph = emit.rewrite().site().graph();
+  if (!node || (graph.parent() && &node->graph() != &graph)) return nullptr;
+  const std::optional<CastView> cast = ViewCast(*node);
+  if (!cast || cast->input->type().element_type() != kF16) return nullptr;
+  emit.rewrite().Cover(*node);
+  return cast->input;
+}
+
+// The same numbers in float16, or null if it may not hold them.
+Value* AsHalf(const Value& value, Emitter& emit) {
+  const std::optional<Tensor> data = ViewConstant(value);
+  if (!data) return HalfSource(value, emit);
+  const std::vector<double> numbers = data->ToDoubles();
+  for (const double number : numbers) {
+    if (RoundTo(kF16, number) != number) return nullptr;
+  }
+  return emit.Constant(Tensor::FromDoubles(kF16, data->dims(), numbers));
+}
+
+bool EndsAsHalf(const Value& result) {
+  if (result.type().element_type() == kF16) return true;
+  const Node* user =
+      result.has_one_use() ? result.uses().begin()->user() : nullptr;
+  const std::optional<CastView> cast = user ? ViewCast(*user) : std::nullopt;
+  return cast && cast->to == kF16;
+}
+
+// The operators standardise float16 in float32 by themselves. Not so bfloat16,
+// for which a runtime that has Cast often lacks them.
+Norm WithoutCasts(const Norm& norm, Emitter& emit) {
+  if (norm.x->type().element_type() != kF32 ||
+      !EndsAsHalf(*emit.rewrite().site().output(0)))
+    return norm;
+  Norm half = norm;
+  for (Value** input : {&half.x, &half.scale, &half.bias}) {
+    if (!*input) continue;
+    *input = AsHalf(**input, emit);
+    if (!*input) return norm;
+  }
+  return half;
+}
+
+// Drops the axes of size 1 that only made it broadcast.
+Value* Squeezed(Value* parameter, const Ints& axes, Emitter& emit) {
+  if (!parameter || parameter->type().rank() == axes.size()) return parameter;
+  const int64_t rank = std::ssize(parameter->type().dims());
+  if (const std::optional<Tensor> data = ViewConstant(*parameter)) {
+    Ints dims;
+    for (const int64_t axis : axes) dims.push_back(data->dims().end()[axis]);
+    return emit.Constant(
+        Tensor::FromBytes(data->element_type(), std::move(dims), data->buffer())
+            .value());
+  }
+  Ints others;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (std::ranges::count(axes, axis - rank) == 0) others.push_back(axis);
+  }
+  return emit.Squeeze(parameter, others);
+}
+
+// Ones with the sizes of the last `count` axes of `x`.
+Value* Ones(Value* x, size_t count, Emitter& emit) {
+  const ElementType element = x->type().element_type();
+  const std::span<const Dim> dims = x->type().dims();
+  Ints sizes(count, -1);
+  if (dims.size() >= count)
+    std::ranges::transform(dims.last(count), sizes.begin(), &Dim::size);
+  const absl::StatusOr<int64_t> total = CountElements(sizes);
+  if (total.ok() && *total <= kMostStoredOnes) {
+    return emit.Constant(
+        Tensor::FromDoubles(element, sizes, std::vector<double>(*total, 1)));
+  }
+  if (emit.opset() < kShapeStartOpset) return nullptr;
+  Value* shape = emit.Call(ops::kShape, {x}, {{"start", -std::ssize(sizes)}});
+  const double one = 1;
+  return emit.Call(ops::kConstantOfShape, {shape},
+                   {{"value", Tensor::FromDoubles(element, {1}, {&one, 1})}});
+}
+
+bool MayHaveEmptyRows(const Value& x, size_t num_axes) {
+  const std::span<const Dim> dims = x.type().dims();
+  return dims.size() < num_axes ||
+         !std::ranges::all_of(dims.last(num_axes), IsPositive);
+}
+
+// ONNX Runtime refuses rows of no elements, but takes a tensor of no rows. This
+// turns the one into the other, and copies nothing.
+Value* AsRowsThatAreNotEmpty(Value* x, int64_t num_axes, Emitter& emit) {
+  Value* row = emit.Call(
+      ops::kMax,
+      {emit.Call(ops::kShape, {x}, {{"start", -num_axes}}), emit.Scalar(1)});
+  Value* shape = emit.Concat({emit.List({-1}), row}, 0);
+  return emit.Call(ops::kReshape, {x, shape});
+}
+
+}  // namespace
+
+bool Norm::IsOverLastAxes() const { return axes.front() == -std::ssize(axes); }
+
+bool Norm::IsOverChannels() const {
+  return axes == Ints{1 - std::ssize(x->type().dims())};
+}
+
+bool Norm::ParametersFit() const {
+  return Fits(scale, *this) && Fits(bias, *this);
+}
+
+Value* Emit(Op op, Norm norm, Emitter& emit) {
+  norm = WithoutCasts(norm, emit);
+  const Type& type = norm.x->type();
+  if (type.element_type() == kF64)
+    Refuse("is in float64, and the operator computes in float32");
+  if (!(norm.epsilon >= 0) || std::isinf(RoundTo(kF32, norm.epsilon)))
+    Refuse("has an epsilon that is negative or not finite");
+  if (std::ranges::count(type.dims(), 0) > 0) Refuse("is empty");
+
+  const int64_t rank = std::ssize(type.dims());
+  const bool transposes = !norm.IsOverLastAxes();
+  Value* x = transposes ? emit.Transpose(norm.x, OrderMoving(rank, 1, rank - 1))
+                        : norm.x;
+  Value* rows =
+      MayHaveEmptyRows(*x, norm.axes.size()) && emit.opset() >= kShapeStartOpset
+          ? AsRowsThatAreNotEmpty(x, std::ssize(norm.axes), emit)
+          : x;
+  std::vector<Value*> inputs = {
+      rows, norm.scale ? Squeezed(norm.scale, norm.axes, emit)
+                       : Ones(rows, norm.axes.size(), emit)};
+  if (norm.bias) inputs.push_back(Squeezed(norm.bias, norm.axes, emit));
+  Value* y =
+      emit.Call(op, std::move(inputs),
+                {{"axis", -std::ssize(norm.axes)}, {"epsilon", norm.epsilon}});
+  if (rows != x) y = emit.Reshape(y, emit.Call(ops::kShape, {x}));
+  return transposes ? emit.Transpose(y, OrderMoving(rank, rank - 1, 1)) : y;
+}
+
+}  // namespace graphir::norm

@@ -1,0 +1,43 @@
+// `x * cos + rotate(x) * sin` has an entry of each table for each channel, and
+// RotaryEmbedding has one for each pair. That is the same only if both channels
+// of every pair have equal entries, which this proves.
+
+#ifndef GRAPHIR_PASSES_FUSE_ROTARY_TABLES_H_
+#define GRAPHIR_PASSES_FUSE_ROTARY_TABLES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <tuple>
+
+#include "graphir/pass/emitter.h"
+#include "lib/support/hash_tables.h"
+
+namespace graphir::rotary {
+
+// The claim that each run of `2 * distance` places along `axis` of `value` is
+// one half twice over. The size of that axis is a multiple of the run.
+struct Repetition {
+  Value* value;
+  size_t axis;
+  int64_t distance;
+};
+
+// It serves one run of the pass.
+class Tables {
+ public:
+  // Emits `table` with one entry for each pair of its last axis, and covers the
+  // nodes that the proof rests on. Without a proof it refuses the emit, and
+  // returns null.
+  Value* Narrow(Value& table, bool interleaved, Emitter& emit);
+
+ private:
+  bool Prove(const Repetition& claim, Emitter& emit);
+  bool HoldsInData(const Repetition& claim, const Tensor& data);
+
+  // By value id, axis and distance, so that a shared constant is read once.
+  HashMap<std::tuple<uint32_t, size_t, int64_t>, bool> constants_;
+};
+
+}  // namespace graphir::rotary
+
+#endif  // GRAPHIR_PASSES_FUSE_ROTARY_TABLES_H_
