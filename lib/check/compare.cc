@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "graphir/ops/effects.h"
 #include "graphir/support/status.h"
 #include "lib/check/divergence.h"
 #include "lib/check/interface.h"

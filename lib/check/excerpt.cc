@@ -42,13 +42,6 @@ std::optional<Tensor> DataOf(const Value& value) {
                              {&scalar->number, 1});
 }
 
-bool HasParameter(const Node& node) {
-  const auto is_parameter = [](const NamedAttribute& a) {
-    return a.value.kind() == AttributeKind::kParameter;
-  };
-  return std::ranges::any_of(node.attributes(), is_parameter);
-}
-
 void ForEachNodeWithin(const Node& node,
                        const std::function<void(const Node&)>& visit) {
   visit(node);
@@ -344,7 +337,8 @@ std::optional<std::string> Excerpt::Key() const {
     key.AddText(type.rank() ? "" : type.ToString());
   }
   for (const Node* node : nodes_) {
-    if (!node->regions().empty() || HasParameter(*node)) return std::nullopt;
+    if (!node->regions().empty() || node->attributes().HasParameter())
+      return std::nullopt;
     key.AddText(node->op().domain());
     key.AddText(node->op().name());
     key.AddText(node->op().overload());
@@ -495,8 +489,9 @@ Module Excerpt::BuildSide(const InputSpace& space, bool is_after) const {
 absl::StatusOr<Sides> Excerpt::Build() const {
   bool has_parameter = false;
   for (const Node* node : nodes_) {
-    ForEachNodeWithin(
-        *node, [&](const Node& each) { has_parameter |= HasParameter(each); });
+    ForEachNodeWithin(*node, [&](const Node& each) {
+      has_parameter |= each.attributes().HasParameter();
+    });
   }
   if (has_parameter) return Invalid("it depends on its function's caller");
   InputSpace space = MakeSpace();

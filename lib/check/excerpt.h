@@ -4,7 +4,6 @@
 #define GRAPHIR_LIB_CHECK_EXCERPT_H_
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>

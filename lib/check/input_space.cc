@@ -6,13 +6,14 @@
 
 #include "absl/strings/match.h"
 #include "graphir/ir/walk.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/check/roles.h"
 #include "lib/eval/entry.h"
-#include "lib/ops/input_types.h"
+#include "lib/ops/declared_types.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -48,12 +49,6 @@ absl::Status InputSpec::CheckCanBeMadeUp() const {
   if (!tensor_type().rank())
     return Invalid("its rank is not known, so its shape must be given");
   return absl::OkStatus();
-}
-
-std::vector<Dim> SymbolsIn(Dim dim) {
-  std::vector<Dim> symbols;
-  dim.Substitute([&](Dim symbol) { return symbols.emplace_back(symbol); });
-  return symbols;
 }
 
 absl::StatusOr<InputSpace> InputSpace::OfModel(const Module& module,
@@ -95,13 +90,13 @@ void InputSpace::AddSymbol(const Symbol& symbol) {
 
 void InputSpace::AddInput(InputSpec input) {
   for (const Dim dim : input.tensor_type().dims()) {
-    for (const Dim symbol : SymbolsIn(dim)) AddSymbol({symbol});
+    for (const Dim symbol : SymbolsIn({{dim}})) AddSymbol({symbol});
   }
   for (Dim& element : input.elements ? *input.elements : std::span<Dim>()) {
     const bool is_free = !element.is_known();
     if (is_free)
       element = Dim::Symbol(absl::StrCat("element ", symbols_.size()));
-    for (const Dim symbol : SymbolsIn(element))
+    for (const Dim symbol : SymbolsIn({{element}}))
       AddSymbol({.dim = symbol, .is_element = is_free});
   }
   inputs_.push_back(std::move(input));

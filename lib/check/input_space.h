@@ -106,9 +106,6 @@ class InputSpace {
   bool has_studied_source_ = false;
 };
 
-// The symbols that `dim` is a formula of, with repeats.
-std::vector<Dim> SymbolsIn(Dim dim);
-
 }  // namespace graphir::check
 
 #endif  // GRAPHIR_LIB_CHECK_INPUT_SPACE_H_

@@ -1,8 +1,10 @@
-#include "lib/check/landmarks.h"
+// The numbers at which a formula with given constants may change its behaviour.
 
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
+
+#include "lib/check/recipe.h"
 
 namespace graphir::check {
 namespace {

@@ -5,8 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "lib/check/landmarks.h"
-
 namespace graphir::check {
 namespace {
 

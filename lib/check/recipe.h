@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "graphir/ir/element_type.h"
 #include "lib/check/input_space.h"
 
 namespace graphir::check {
@@ -50,6 +51,15 @@ std::vector<double> LandmarksOf(const InputSpace& space, Recipe::Kind kind,
 // its small inputs need to meet enough numbers. The first is ordinary.
 std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
                                uint64_t seed);
+
+// Each constant and its neighbours, then zero, halves and small whole numbers.
+// All come with their negatives.
+std::vector<double> Landmarks(std::span<const double> constants,
+                              ElementType element);
+
+// Those that one step of arithmetic takes to a constant or to a half, as 37
+// does in `x - 10 > 27`. Empty if there are no constants.
+std::vector<double> DerivedLandmarks(std::span<const double> constants);
 
 }  // namespace graphir::check
 

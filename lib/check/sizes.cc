@@ -4,6 +4,8 @@
 #include <optional>
 #include <ranges>
 
+#include "graphir/ops/axes.h"
+
 namespace graphir::check {
 namespace {
 
@@ -28,7 +30,7 @@ Sizes With(Sizes sizes, const Group& group, int64_t size) {
 std::vector<Group> ImageAxes(const InputSpace& space) {
   constexpr size_t kMostPairs = 2;
   const auto only_symbol_in = [&](Dim dim) {
-    const std::vector<Dim> symbols = SymbolsIn(dim);
+    const std::vector<Dim> symbols = SymbolsIn({{dim}});
     return symbols.size() == 1 ? space.IndexOf(symbols.front()) : std::nullopt;
   };
   std::vector<Group> pairs;

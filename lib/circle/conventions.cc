@@ -7,7 +7,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "graphir/support/status.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 #include "lib/text/literal_parser.h"

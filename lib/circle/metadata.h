@@ -4,7 +4,6 @@
 #ifndef GRAPHIR_LIB_CIRCLE_METADATA_H_
 #define GRAPHIR_LIB_CIRCLE_METADATA_H_
 
-#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>

@@ -1,7 +1,6 @@
 #include "lib/eval/interpreter.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 #include <variant>
 

@@ -39,6 +39,12 @@ const Attribute* Attributes::Find(std::string_view name) const {
   return it == entries_.end() ? nullptr : &it->value;
 }
 
+bool Attributes::HasParameter() const {
+  return std::ranges::any_of(*this, [](const NamedAttribute& a) {
+    return a.value.kind() == AttributeKind::kParameter;
+  });
+}
+
 void Attributes::Set(std::string_view name, Attribute value) {
   const auto it = std::ranges::find(entries_, name, &NamedAttribute::name);
   if (it == entries_.end()) {

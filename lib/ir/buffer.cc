@@ -136,4 +136,18 @@ void Buffer::Evict() const {
   if (mapped_) static_cast<const FileMapping*>(owner_.get())->Evict(bytes_);
 }
 
+bool HaveSameBytes(const Buffer& a, const Buffer& b) {
+  if (a.bytes().data() == b.bytes().data()) return true;
+  constexpr size_t kPieceBytes = size_t{4} << 20;
+  bool same = true;
+  for (size_t at = 0; same && at < a.size(); at += kPieceBytes) {
+    const Buffer x = a.Slice(a.bytes().substr(at, kPieceBytes));
+    const Buffer y = b.Slice(b.bytes().substr(at, kPieceBytes));
+    same = x.bytes() == y.bytes();
+    x.Evict();
+    y.Evict();
+  }
+  return same;
+}
+
 }  // namespace graphir

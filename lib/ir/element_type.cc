@@ -1,6 +1,5 @@
 #include "graphir/ir/element_type.h"
 
-#include <cmath>
 #include <iterator>
 
 #include "graphir/support/status.h"

@@ -1,6 +1,5 @@
 #include "lib/ir/origins.h"
 
-#include <algorithm>
 #include <string_view>
 #include <utility>
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string>
 
-#include "absl/strings/str_join.h"
 #include "graphir/support/status.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"

@@ -3,8 +3,6 @@
 #ifndef GRAPHIR_LIB_ONNX_DECODER_H_
 #define GRAPHIR_LIB_ONNX_DECODER_H_
 
-#include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
 

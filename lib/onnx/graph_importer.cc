@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "graphir/ir/verifier.h"
 #include "graphir/ir/walk.h"
 #include "graphir/support/status.h"
 #include "lib/ir/limits.h"
 #include "lib/onnx/ir_version.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
+#include "onnx/onnx_pb.h"
 
 namespace graphir {
 

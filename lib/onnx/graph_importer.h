@@ -3,7 +3,6 @@
 #ifndef GRAPHIR_LIB_ONNX_GRAPH_IMPORTER_H_
 #define GRAPHIR_LIB_ONNX_GRAPH_IMPORTER_H_
 
-#include <string>
 #include <string_view>
 #include <vector>
 

@@ -1,7 +1,6 @@
 #include "lib/onnx/model_encoder.h"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "graphir/ir/walk.h"

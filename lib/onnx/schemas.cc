@@ -11,7 +11,6 @@
 #include "graphir/onnx/import.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
-#include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/encoder.h"

@@ -14,20 +14,6 @@ constexpr size_t kLeastExternalBytes = 1024;
 constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kCacheLineBytes = 64;
 
-// For buffers of one size. Leaves neither in memory.
-bool HaveSameBytes(const Buffer& a, const Buffer& b) {
-  constexpr size_t kPieceBytes = size_t{4} << 20;
-  bool same = true;
-  for (size_t at = 0; same && at < a.size(); at += kPieceBytes) {
-    const Buffer x = a.Slice(a.bytes().substr(at, kPieceBytes));
-    const Buffer y = b.Slice(b.bytes().substr(at, kPieceBytes));
-    same = x.bytes() == y.bytes();
-    x.Evict();
-    y.Evict();
-  }
-  return same;
-}
-
 }  // namespace
 
 bool SideFileLayout::Takes(const Tensor& tensor) const {

@@ -59,6 +59,17 @@ std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b) {
   return dims;
 }
 
+std::vector<Dim> SymbolsIn(std::span<const Dim> dims) {
+  std::vector<Dim> symbols;
+  for (const Dim dim : dims) {
+    dim.Substitute([&](Dim symbol) {
+      if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(symbol);
+      return symbol;
+    });
+  }
+  return symbols;
+}
+
 Ints UnitAxes(std::span<const Dim> dims) {
   Ints axes;
   for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {

@@ -1,3 +1,5 @@
+// Mends declared types where ONNX's checker would refuse the model.
+
 #include "lib/ops/declared_types.h"
 
 #include <algorithm>

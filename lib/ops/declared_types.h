@@ -1,15 +1,36 @@
-// Mends declared types where ONNX's checker would refuse the model.
+// The types that a model declares, as against those that are inferred.
 
 #ifndef GRAPHIR_LIB_OPS_DECLARED_TYPES_H_
 #define GRAPHIR_LIB_OPS_DECLARED_TYPES_H_
 
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "graphir/ir/dim.h"
 #include "graphir/ir/module.h"
+#include "graphir/ops/input_shapes.h"
 
 namespace graphir {
 
 void CorrectDeclaredType(GraphOutput& output);
 // All but those of the main graph's outputs.
 void CorrectDeclaredTypes(Module& module);
+
+// What FixInputShapes would declare, without declaring it.
+//
+// Fails for a name that `graph` lacks, and for a shape that contradicts the
+// declared one.
+absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
+                                                 const InputShapes& shapes);
+
+// Some exporters write a name such as "?" for every size that they do not know.
+//
+// Two axes with such a name need not have one size.
+inline bool IsPlaceholder(Dim dim) {
+  const std::string_view name = dim.symbol();
+  return name == "?" || name == "*" || name == "-1" || name == "None";
+}
 
 }  // namespace graphir
 

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "graphir/ops/layout_views.h"
 #include "lib/ops/builtin_ops.h"
 
 namespace graphir {

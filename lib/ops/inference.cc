@@ -11,8 +11,8 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/declared_types.h"
 #include "lib/ops/dialect.h"
-#include "lib/ops/placeholder.h"
 #include "lib/support/hash_tables.h"
 
 namespace graphir {

@@ -1,14 +1,11 @@
 #include "graphir/ops/input_shapes.h"
 
 #include <algorithm>
-#include <string_view>
 
 #include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
 #include "lib/ops/declared_types.h"
 #include "lib/ops/dialect.h"
-#include "lib/ops/input_types.h"
-#include "lib/ops/placeholder.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 #include "lib/support/quote.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <string>
-#include <utility>
 
 #include "graphir/ir/module.h"
 #include "graphir/ops/standard.h"

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "graphir/ir/inlining.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/inference.h"
+#include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
 #include "lib/ops/declared_types.h"
@@ -149,6 +151,18 @@ absl::Status RaiseOpset(Module& module, int64_t opset) try {
   return RaiseTypedModule(module, opset);
 } catch (...) {
   return CaughtException();
+}
+
+bool InlineDefinition(Node& node) {
+  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
+  std::optional<Module> module = schemas ? schemas->Define(node) : std::nullopt;
+  if (!module) return false;
+  const Function& definition = *module->functions().front();
+  if (!CanInline(node, definition) ||
+      !RaiseOpset(*module, node.graph().opset().value_or(0)).ok())
+    return false;
+  Inline(node, definition);
+  return true;
 }
 
 }  // namespace graphir

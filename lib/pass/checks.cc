@@ -1,8 +1,6 @@
 #include "lib/pass/checks.h"
 
 #include <ranges>
-#include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"

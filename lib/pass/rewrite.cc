@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
-#include "graphir/ops/inference.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"

@@ -3,7 +3,6 @@
 #ifndef GRAPHIR_LIB_PATTERN_REPLACER_H_
 #define GRAPHIR_LIB_PATTERN_REPLACER_H_
 
-#include <span>
 #include <vector>
 
 #include "graphir/pass/rewrite.h"

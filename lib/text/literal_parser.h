@@ -4,7 +4,6 @@
 #ifndef GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_
 #define GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_
 
-#include <optional>
 #include <span>
 #include <string>
 

@@ -13,7 +13,6 @@
 #include "lib/ir/limits.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
-#include "lib/support/quote.h"
 #include "lib/text/lexer.h"
 #include "lib/text/literal_parser.h"
 

@@ -1,6 +1,5 @@
 #include "graphir/text/printer.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"

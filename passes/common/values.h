@@ -3,10 +3,8 @@
 #ifndef GRAPHIR_PASSES_COMMON_VALUES_H_
 #define GRAPHIR_PASSES_COMMON_VALUES_H_
 
-#include <cstdint>
 #include <functional>
 #include <span>
-#include <vector>
 
 #include "graphir/ir/graph.h"
 

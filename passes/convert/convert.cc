@@ -1,8 +1,7 @@
 #include "graphir/passes/convert.h"
 
 #include "graphir/ops/circle.h"
-#include "passes/convert/to_circle/to_circle.h"
-#include "passes/convert/to_onnx/to_onnx.h"
+#include "passes/convert/conversions.h"
 
 namespace graphir {
 

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "passes/convert/to_circle/decompose.h"
-#include "passes/convert/to_circle/lower.h"
+#include "passes/convert/to_circle/steps.h"
 #include "test/unit/testing.h"
 
 namespace graphir {

@@ -159,6 +159,8 @@ class Attributes {
 
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
+  // Whether one names a parameter of the enclosing function.
+  bool HasParameter() const;
   size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
 

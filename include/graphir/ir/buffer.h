@@ -45,6 +45,9 @@ class Buffer {
   bool mapped_ = false;
 };
 
+// For buffers of one size. It keeps little of a mapped file in memory.
+bool HaveSameBytes(const Buffer& a, const Buffer& b);
+
 }  // namespace graphir
 #pragma GCC visibility pop
 

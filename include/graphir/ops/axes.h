@@ -38,6 +38,9 @@ auto Permuted(const Items& items, const Ints& order) {
 // As NumPy broadcasts.
 std::vector<Dim> BroadcastDims(std::span<const Dim> a, std::span<const Dim> b);
 
+// Those that the sizes are made of, each once.
+std::vector<Dim> SymbolsIn(std::span<const Dim> dims);
+
 // The axes of size 1.
 Ints UnitAxes(std::span<const Dim> dims);
 

@@ -27,6 +27,11 @@ inline constexpr int64_t kNewestOpset = 27;
 // is then half converted, and only fit to be destroyed.
 absl::Status RaiseOpset(Module& module, int64_t opset);
 
+// Replaces `node` by the definition that the specification gives for its
+// operator, at its graph's opset. False, with nothing changed, if there is
+// none.
+bool InlineDefinition(Node& node);
+
 }  // namespace graphir
 #pragma GCC visibility pop
 

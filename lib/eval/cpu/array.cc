@@ -1,7 +1,6 @@
 #include "lib/eval/cpu/array.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "lib/eval/cpu/memory.h"
 #include "lib/eval/meter.h"

@@ -4,7 +4,6 @@
 #include "lib/eval/cpu/convolution.h"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 #include <vector>
 

@@ -5,7 +5,6 @@
 #include <functional>
 #include <numbers>
 #include <optional>
-#include <string>
 
 #include "lib/eval/cpu/array.h"
 #include "lib/eval/cpu/kernels.h"

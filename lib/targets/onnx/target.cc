@@ -1,6 +1,5 @@
 // The target onnx, and what every ONNX model needs of a pipeline.
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/base/no_destructor.h"

@@ -1,59 +1,14 @@
 // Other spellings for the nodes whose kernels a later opset loses.
 
-#include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
-#include "graphir/ir/clone.h"
 #include "graphir/ops/opset.h"
-#include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
 #include "lib/targets/onnxruntime/onnxruntime.h"
 
 namespace graphir::ort {
 namespace {
-
-// An attribute of a definition, as `node` gives it or leaves it.
-Attributes Bound(const Attributes& attributes, const Node& node,
-                 const Function& definition) {
-  Attributes bound;
-  for (const NamedAttribute& stated : attributes) {
-    const Attribute* value = &stated.value;
-    if (const auto* parameter = value->get_if<ParameterRef>()) {
-      value = node.attributes().Find(parameter->name);
-      if (!value) value = definition.defaults().Find(parameter->name);
-    }
-    if (value) bound.Set(stated.name, *value);
-  }
-  return bound;
-}
-
-// It is what the runtime ran, so the numbers stay the same to the last bit.
-Value* ByDefinition(Node& node) {
-  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
-  std::optional<Module> module = schemas ? schemas->Define(node) : std::nullopt;
-  if (!module || !RaiseOpset(*module, node.graph().opset().value_or(0)).ok())
-    return nullptr;
-  const Function& definition = *module->functions().front();
-  const Graph& body = definition.body();
-  const Builder before(node);
-  Cloner cloner;
-  for (const Value* input : body.inputs()) {
-    // All that these operators may omit is a list of axes.
-    Value* given = node.input(input->index());
-    cloner.Map(*input, given ? *given : *before.Constant(Tensor::Int64s({})));
-  }
-  for (const Value& constant : body.constants())
-    cloner.Map(constant, *before.Constant(*constant.initializer()));
-  for (const Node& step : body.nodes()) {
-    Node& copy = cloner.Clone(step, before);
-    copy.attributes() = Bound(step.attributes(), node, definition);
-    copy.output(0)->set_name("");
-  }
-  return cloner.CopyOf(&body.outputs().front().value());
-}
 
 // The runtime has no float16 kernel for it either, and does the same.
 Value* InFloat32(Node& node) {
@@ -85,9 +40,10 @@ bool Respell(Node& node) {
   if (!node.input(0) || !old || old->is_pinned() || node.outputs().size() > 1)
     return false;
   const std::string& name = node.op().name();
-  Value* result = name == "GlobalLpPool"                ? ByNorm(node)
-                  : name == "MeanVarianceNormalization" ? InFloat32(node)
-                                                        : ByDefinition(node);
+  // The definition is what the runtime ran, so the numbers stay the same.
+  if (name != "GlobalLpPool" && name != "MeanVarianceNormalization")
+    return InlineDefinition(node);
+  Value* result = name == "GlobalLpPool" ? ByNorm(node) : InFloat32(node);
   if (!result) return false;
   result->set_name(old->name());
   result->set_notes(old->notes());

@@ -1,6 +1,5 @@
 #include "passes/cleanup/layout/order.h"
 
-#include <algorithm>
 #include <cstring>
 #include <string>
 #include <utility>

@@ -10,7 +10,6 @@
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
-#include "passes/common/values.h"
 
 namespace graphir::layout {
 namespace {

@@ -1,4 +1,8 @@
-#include "passes/cleanup/simplify/copied_sizes.h"
+// Inference takes a computed size of a Reshape to mean itself. But in a run in
+// which it is 0, it copies the input's size on that axis: [b * s, 8] reshaped
+// to [b, s, -1] with s = 0 is [b, 8, 0]. Such a run fails where that result
+// meets another tensor, so rewrites within a model may rely on inference. Those
+// on the way to an output may not.
 
 #include <algorithm>
 #include <optional>
@@ -6,11 +10,13 @@
 #include <utility>
 #include <vector>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/support/hash_tables.h"
+#include "passes/cleanup/simplify/hazards.h"
 
 namespace graphir::simplify {
 namespace {
@@ -42,17 +48,6 @@ bool CopiesOtherSize(std::span<const Dim> from, std::span<const Dim> given,
   // An empty result needs a 0 among its sizes, or else a -1 to become one.
   return differs && (std::ranges::count(sizes, Dim(0)) > 0) !=
                         (std::ranges::count(sizes, Dim(-1)) > 0);
-}
-
-std::vector<Dim> SymbolsIn(std::span<const Dim> dims) {
-  std::vector<Dim> symbols;
-  for (const Dim dim : dims) {
-    dim.Substitute([&](Dim symbol) {
-      if (std::ranges::count(symbols, symbol) == 0) symbols.push_back(symbol);
-      return symbol;
-    });
-  }
-  return symbols;
 }
 
 // What the outputs show of a value's shape, before it meets another tensor.

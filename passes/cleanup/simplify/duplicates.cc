@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <variant>
 #include <vector>

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -15,7 +13,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "passes/cleanup/simplify/fold_budget.h"
-#include "passes/cleanup/simplify/runtime_dependence.h"
+#include "passes/cleanup/simplify/hazards.h"
 #include "passes/cleanup/simplify/steps.h"
 
 namespace graphir::simplify {
@@ -102,12 +100,6 @@ bool IsOfItsType(const Tensor& data, const Value* value) {
   return AreCompatible(data.type(), value->type());
 }
 
-bool HasParameter(const Node& node) {
-  return std::ranges::any_of(node.attributes(), [](const NamedAttribute& a) {
-    return a.value.kind() == AttributeKind::kParameter;
-  });
-}
-
 }  // namespace
 
 bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
@@ -117,8 +109,9 @@ bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
   if (node.op() == ops::kIdentity) return false;
   const std::optional<Operands> operands = chains.OperandsOf(node);
   if (!operands || !FindOpInfo(node) ||
-      context.effects().EffectOf(node) != Effect::kNone || HasParameter(node) ||
-      UndoesQuantisation(node) || !budget.Spend(node))
+      context.effects().EffectOf(node) != Effect::kNone ||
+      node.attributes().HasParameter() || UndoesQuantisation(node) ||
+      !budget.Spend(node))
     return false;
   std::optional<std::vector<Tensor>> data = Compute(node, *operands, context);
   if (data) data = chains.Round(node, *data);

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "graphir/ops/registry.h"
-#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 
 namespace graphir::simplify {

@@ -1,7 +1,6 @@
 #include "passes/cleanup/simplify/input_sizes.h"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "graphir/ops/standard.h"

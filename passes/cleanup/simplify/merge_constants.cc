@@ -58,19 +58,6 @@ bool HaveSameLabels(const Value& first, const Value& second) {
          first.notes().format_fields == second.notes().format_fields;
 }
 
-bool HaveSameBytes(const Tensor& a, const Tensor& b) {
-  if (a.bytes().data() == b.bytes().data()) return true;
-  for (size_t at = 0; at < a.bytes().size(); at += kPieceBytes) {
-    const std::string_view x = a.bytes().substr(at, kPieceBytes);
-    const std::string_view y = b.bytes().substr(at, kPieceBytes);
-    const bool same = x == y;
-    Evict(a, x);
-    Evict(b, y);
-    if (!same) return false;
-  }
-  return true;
-}
-
 struct Candidate {
   size_t hash;
   Value* constant;
@@ -103,8 +90,8 @@ void FindCopies(std::span<Candidate> group, size_t stage,
     ByBuffer<bool> verdicts;
     for (const Candidate& other : group.subspan(1)) {
       const auto compare = [&] {
-        return HaveSameBytes(*first->initializer(),
-                             *other.constant->initializer());
+        return HaveSameBytes(first->initializer()->buffer(),
+                             other.constant->initializer()->buffer());
       };
       if (HaveSameLabels(*first, *other.constant) &&
           verdicts.Ask(*other.constant, compare))

@@ -1,6 +1,5 @@
 #include "passes/cleanup/simplify/ramps.h"
 
-#include <algorithm>
 #include <span>
 #include <utility>
 

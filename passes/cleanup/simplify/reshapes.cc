@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"

@@ -1,4 +1,4 @@
-#include "passes/cleanup/simplify/runtime_dependence.h"
+// The results that depend on the runtime, which folding must leave to it.
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,9 @@
 #include <string>
 
 #include "graphir/ops/circle.h"
-#include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/views.h"
+#include "passes/cleanup/simplify/hazards.h"
 
 namespace graphir::simplify {
 namespace {

@@ -1,6 +1,5 @@
 #include "graphir/passes/simplify.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,11 +10,10 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/support/hash_tables.h"
-#include "passes/cleanup/simplify/copied_sizes.h"
 #include "passes/cleanup/simplify/duplicates.h"
+#include "passes/cleanup/simplify/hazards.h"
 #include "passes/cleanup/simplify/input_sizes.h"
 #include "passes/cleanup/simplify/steps.h"
-#include "passes/cleanup/simplify/unrunnable_branches.h"
 
 namespace graphir {
 namespace simplify {

@@ -1,4 +1,6 @@
-#include "passes/cleanup/simplify/unrunnable_branches.h"
+// A branch that fails for the model's shapes is harmless while it is not taken.
+// But runtimes infer shapes when they load a model, and refuse it if folding
+// has made that failure plain to see.
 
 #include <algorithm>
 #include <vector>
@@ -6,6 +8,7 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/registry.h"
 #include "lib/support/hash_tables.h"
+#include "passes/cleanup/simplify/hazards.h"
 
 namespace graphir::simplify {
 namespace {

@@ -1,21 +1,18 @@
 #include "passes/convert/to_circle/decompose.h"
 
 #include <algorithm>
-#include <optional>
 #include <unordered_map>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
-#include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "passes/common/values.h"
 #include "passes/convert/to_circle/appends.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/decomposer.h"
-#include "passes/convert/to_circle/inlining.h"
-#include "passes/convert/to_circle/loops.h"
+#include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {

@@ -1,4 +1,4 @@
-#include "passes/convert/to_circle/infinities.h"
+// Keeps infinities on their way to an operator that tests for them.
 
 #include <algorithm>
 #include <cmath>
@@ -15,6 +15,7 @@
 #include "lib/support/hash_tables.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/decomposer.h"
+#include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {

@@ -1,4 +1,4 @@
-#include "passes/convert/to_circle/layout.h"
+// Brings convolutional networks to Circle's layout, with the channels last.
 
 #include <algorithm>
 #include <optional>
@@ -11,7 +11,7 @@
 #include "graphir/support/status.h"
 #include "passes/cleanup/layout/sink_transposes.h"
 #include "passes/convert/to_circle/convertible.h"
-#include "passes/convert/to_circle/lower.h"
+#include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {

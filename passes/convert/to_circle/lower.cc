@@ -1,4 +1,4 @@
-#include "passes/convert/to_circle/lower.h"
+// Emits each standard node again, through the pipeline's target.
 
 #include <algorithm>
 #include <optional>
@@ -12,7 +12,6 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
-#include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
@@ -21,7 +20,7 @@
 #include "passes/convert/obstacles.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/decompose.h"
-#include "passes/convert/to_circle/loops.h"
+#include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {

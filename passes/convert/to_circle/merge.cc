@@ -1,4 +1,4 @@
-#include "passes/convert/to_circle/merge.h"
+// Joins the builtins that lowering one node at a time left apart.
 
 #include <algorithm>
 #include <optional>
@@ -11,6 +11,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
+#include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/ir/inlining.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
@@ -13,8 +14,7 @@
 #include "graphir/pass/rewrite.h"
 #include "lib/support/hash_tables.h"
 #include "passes/convert/to_circle/convertible.h"
-#include "passes/convert/to_circle/inlining.h"
-#include "passes/convert/to_circle/loops.h"
+#include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {

@@ -1,6 +1,5 @@
 // Operators that choose elements by their positions.
 
-#include <algorithm>
 #include <string>
 
 #include "passes/convert/to_circle/decomposer.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graphir/ops/layout_views.h"
-#include "graphir/ops/views.h"
 #include "passes/convert/to_circle/decomposer.h"
 
 namespace graphir::to_circle {

@@ -1,4 +1,4 @@
-#include "passes/convert/to_circle/to_circle.h"
+// The passes that convert to Circle.
 
 #include <algorithm>
 #include <numeric>
@@ -9,18 +9,13 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/opset.h"
 #include "graphir/passes/dce.h"
-#include "graphir/passes/fuse_gelu.h"
 #include "graphir/passes/fuse_gru.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/support/status.h"
 #include "passes/common/values.h"
+#include "passes/convert/conversions.h"
 #include "passes/convert/to_circle/decompose.h"
-#include "passes/convert/to_circle/infinities.h"
-#include "passes/convert/to_circle/inlining.h"
-#include "passes/convert/to_circle/layout.h"
-#include "passes/convert/to_circle/loops.h"
-#include "passes/convert/to_circle/lower.h"
-#include "passes/convert/to_circle/merge.h"
+#include "passes/convert/to_circle/steps.h"
 #include "passes/fuse/rules.h"
 
 namespace graphir {

@@ -3,13 +3,13 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/ir/inlining.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/axes.h"
 #include "graphir/ops/loop_view.h"
 #include "graphir/ops/standard.h"
 #include "passes/convert/to_circle/convertible.h"
-#include "passes/convert/to_circle/inlining.h"
-#include "passes/convert/to_circle/loops.h"
+#include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {

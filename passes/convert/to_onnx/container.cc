@@ -1,4 +1,5 @@
-#include "passes/convert/to_onnx/container.h"
+// What a conversion changes around the nodes: opsets, notes, declared types and
+// the facts about the file.
 
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include "lib/support/hash_tables.h"
 #include "passes/common/values.h"
 #include "passes/convert/calls.h"
+#include "passes/convert/to_onnx/steps.h"
 
 namespace graphir::to_onnx {
 namespace {

@@ -1,7 +1,6 @@
 // Operators that run subgraphs. Their nodes are copied as they are, to be
 // converted in their turn.
 
-#include <algorithm>
 #include <span>
 
 #include "graphir/ir/clone.h"

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "passes/cleanup/layout/order.h"
 #include "passes/convert/to_onnx/converter.h"
 #include "passes/convert/to_onnx/operators.h"
 

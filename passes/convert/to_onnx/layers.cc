@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "passes/cleanup/layout/order.h"
 #include "passes/convert/to_onnx/converter.h"
 #include "passes/convert/to_onnx/operators.h"
 

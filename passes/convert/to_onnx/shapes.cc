@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "graphir/ops/layout_views.h"
-#include "passes/cleanup/layout/order.h"
 #include "passes/convert/to_onnx/converter.h"
 #include "passes/convert/to_onnx/operators.h"
 

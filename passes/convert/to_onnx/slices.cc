@@ -5,7 +5,6 @@
 #include <string>
 #include <utility>
 
-#include "passes/cleanup/layout/order.h"
 #include "passes/convert/to_onnx/converter.h"
 #include "passes/convert/to_onnx/operators.h"
 

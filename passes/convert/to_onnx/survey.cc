@@ -1,4 +1,4 @@
-#include "passes/convert/to_onnx/survey.h"
+// Finds the obstacles that show without trying a rewrite.
 
 #include <algorithm>
 #include <optional>
@@ -12,6 +12,7 @@
 #include "graphir/ops/circle.h"
 #include "passes/convert/calls.h"
 #include "passes/convert/to_onnx/operators.h"
+#include "passes/convert/to_onnx/steps.h"
 
 namespace graphir::to_onnx {
 namespace {

@@ -1,9 +1,8 @@
-#include "passes/convert/to_onnx/to_onnx.h"
+// The passes that convert to ONNX.
 
 #include <algorithm>
 #include <cstdint>
 #include <string>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/circle.h"
@@ -14,11 +13,11 @@
 #include "graphir/support/status.h"
 #include "passes/cleanup/layout/sink_transposes.h"
 #include "passes/common/values.h"
+#include "passes/convert/conversions.h"
 #include "passes/convert/obstacles.h"
-#include "passes/convert/to_onnx/container.h"
 #include "passes/convert/to_onnx/converter.h"
 #include "passes/convert/to_onnx/operators.h"
-#include "passes/convert/to_onnx/survey.h"
+#include "passes/convert/to_onnx/steps.h"
 
 namespace graphir {
 namespace to_onnx {

@@ -1,4 +1,5 @@
-#include "passes/fuse/attention/biases.h"
+// Moves the projections' biases into ONNX Runtime's MultiHeadAttention, which
+// adds them while it splits the heads.
 
 #include <algorithm>
 #include <array>
@@ -11,7 +12,7 @@
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/targets/onnxruntime.h"
-#include "passes/fuse/attention/chain.h"
+#include "passes/fuse/attention/emitter.h"
 
 namespace graphir::attention {
 namespace {

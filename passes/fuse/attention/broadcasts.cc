@@ -1,8 +1,10 @@
-#include "passes/fuse/attention/broadcasts.h"
+// A formula repeats an operand along an axis that turns out to have size 1. The
+// operator does not, so this spells that out wherever the sizes allow it.
 
 #include <algorithm>
 #include <vector>
 
+#include "passes/fuse/attention/emitter.h"
 #include "passes/fuse/attention/layout_writer.h"
 
 namespace graphir::attention {

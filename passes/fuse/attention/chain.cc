@@ -1,6 +1,5 @@
 #include "passes/fuse/attention/chain.h"
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>

@@ -14,10 +14,7 @@
 #include "graphir/pass/emitter.h"
 #include "graphir/support/advice.h"
 #include "graphir/targets/onnxruntime.h"
-#include "passes/fuse/attention/biases.h"
-#include "passes/fuse/attention/broadcasts.h"
 #include "passes/fuse/attention/layout_writer.h"
-#include "passes/fuse/attention/mask.h"
 
 namespace graphir::attention {
 namespace {

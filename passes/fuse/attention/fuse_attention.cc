@@ -1,7 +1,6 @@
 #include "graphir/passes/fuse_attention.h"
 
 #include <string>
-#include <vector>
 
 #include "graphir/ir/walk.h"
 #include "graphir/ops/standard.h"
@@ -9,10 +8,8 @@
 #include "graphir/pattern/rule.h"
 #include "graphir/support/status.h"
 #include "graphir/targets/onnxruntime.h"
-#include "passes/fuse/attention/biases.h"
 #include "passes/fuse/attention/emitter.h"
 #include "passes/fuse/attention/path.h"
-#include "passes/fuse/attention/product.h"
 #include "passes/fuse/attention/site.h"
 
 namespace graphir {

@@ -1,7 +1,6 @@
 #include "passes/fuse/attention/layout.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace graphir::attention {
 namespace {

@@ -4,7 +4,6 @@
 #define GRAPHIR_PASSES_FUSE_ATTENTION_LAYOUT_WRITER_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <utility>

@@ -1,9 +1,9 @@
+// Turns all that a site does to its scores into one scale and one added mask.
+//
 // The mask is what the site's steps make of scores that are all 0. That is
 // exact for sums. It is exact for a Where too, if the score is indeed 0, so
 // keys that no query sees are set to 0. A key that is hidden from only some
 // queries takes a fill so low that adding a score to it changes nothing.
-
-#include "passes/fuse/attention/mask.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,6 +14,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
+#include "passes/fuse/attention/emitter.h"
 #include "passes/fuse/attention/numbers.h"
 
 namespace graphir::attention {

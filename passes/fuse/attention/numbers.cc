@@ -5,11 +5,10 @@
 #include <optional>
 #include <utility>
 
-#include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "passes/fuse/attention/chain.h"
+#include "passes/common/values.h"
 
 namespace graphir::attention {
 namespace {

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "passes/fuse/attention/chain.h"
-#include "passes/fuse/attention/product.h"
 
 namespace graphir::attention {
 namespace {

@@ -4,7 +4,10 @@
 #ifndef GRAPHIR_PASSES_FUSE_ATTENTION_PATH_H_
 #define GRAPHIR_PASSES_FUSE_ATTENTION_PATH_H_
 
+#include <array>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -52,6 +55,17 @@ absl::StatusOr<Path> FindPath(Value& weights);
 // Whether a few nodes other than products lead to `value` from such a node.
 bool FollowsProduct(const Value& value);
 bool FollowsSoftmax(const Value& value);
+
+bool IsProduct(const Node& node);
+
+// A label for each axis, as in an Einsum without an ellipsis. None comes twice
+// in one tensor, and each comes in at least two of the three.
+struct ProductView {
+  std::array<std::string, 2> operands;
+  std::string result;
+};
+// Declines vectors, and tensors of unknown rank.
+std::optional<ProductView> ViewProduct(const Node& node);
 
 }  // namespace graphir::attention
 

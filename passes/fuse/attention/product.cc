@@ -1,4 +1,4 @@
-#include "passes/fuse/attention/product.h"
+// MatMul and Einsum, read alike.
 
 #include <algorithm>
 #include <string_view>
@@ -6,6 +6,7 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "passes/fuse/attention/path.h"
 
 namespace graphir::attention {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graphir/ops/views.h"
-#include "passes/fuse/attention/mask.h"
+#include "passes/fuse/attention/emitter.h"
 
 namespace graphir::attention {
 namespace {

@@ -10,7 +10,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
-#include "passes/fuse/attention/product.h"
+#include "passes/fuse/attention/path.h"
 #include "passes/fuse/attention/roles.h"
 
 namespace graphir::attention {

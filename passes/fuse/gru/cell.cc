@@ -1,6 +1,5 @@
 #include "passes/fuse/gru/cell.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "passes/fuse/gru/chain.h"
+// Replaces a run of steps, each of which hands its state to the next.
 
 #include <algorithm>
 #include <cstddef>
@@ -14,6 +14,7 @@
 #include "graphir/ops/views.h"
 #include "passes/fuse/gru/coverage.h"
 #include "passes/fuse/gru/emitter.h"
+#include "passes/fuse/gru/sequences.h"
 
 namespace graphir::gru {
 namespace {

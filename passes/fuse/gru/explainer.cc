@@ -1,4 +1,4 @@
-#include "passes/fuse/gru/explainer.h"
+// Says why something that looks like a recurrent cell is not a GRU's.
 
 #include <algorithm>
 #include <cstddef>
@@ -14,6 +14,7 @@
 #include "graphir/ops/views.h"
 #include "passes/fuse/gru/blend.h"
 #include "passes/fuse/gru/cell.h"
+#include "passes/fuse/gru/sequences.h"
 
 namespace graphir::gru {
 namespace {

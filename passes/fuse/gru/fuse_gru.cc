@@ -12,8 +12,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
-#include "passes/fuse/gru/loop.h"
-#include "passes/fuse/gru/unrolled.h"
+#include "passes/fuse/gru/sequences.h"
 
 namespace graphir {
 namespace {

@@ -1,10 +1,8 @@
-#include "passes/fuse/gru/loop.h"
+// Fuses a loop that runs one step of a GRU, or of several, in each trip.
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -15,7 +13,7 @@
 #include "passes/fuse/gru/cell.h"
 #include "passes/fuse/gru/coverage.h"
 #include "passes/fuse/gru/emitter.h"
-#include "passes/fuse/gru/explainer.h"
+#include "passes/fuse/gru/sequences.h"
 
 namespace graphir::gru {
 namespace {

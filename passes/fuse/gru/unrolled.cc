@@ -1,4 +1,4 @@
-#include "passes/fuse/gru/unrolled.h"
+// Fuses steps that are written out one after another.
 
 #include <cstdint>
 #include <optional>
@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "graphir/support/status.h"
-#include "passes/fuse/gru/chain.h"
-#include "passes/fuse/gru/explainer.h"
+#include "passes/fuse/gru/sequences.h"
 
 namespace graphir::gru {
 namespace {

@@ -1,7 +1,7 @@
-#include "passes/fuse/norm/batch_form.h"
+// Keras computes a layer normalisation whose epsilon is large enough for cuDNN
+// as a batch normalisation in training mode, with each row for a channel.
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>

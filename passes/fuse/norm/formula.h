@@ -34,6 +34,9 @@ bool RestoresAxes(const MatchResult& match);
 // Whether `share` is 1 / `count`, as nearly as `element` holds that.
 bool IsShareOf(double share, double count, ElementType element);
 
+// Finds that as tf2onnx writes it.
+Rule BatchForm();
+
 }  // namespace graphir::norm
 
 #endif  // GRAPHIR_PASSES_FUSE_NORM_FORMULA_H_

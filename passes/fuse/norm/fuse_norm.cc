@@ -1,7 +1,6 @@
 #include "graphir/passes/fuse_norm.h"
 
 #include <algorithm>
-#include <optional>
 #include <string>
 #include <utility>
 
@@ -9,7 +8,6 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/advice.h"
 #include "graphir/targets/onnxruntime.h"
-#include "passes/fuse/norm/batch_form.h"
 #include "passes/fuse/norm/emitter.h"
 #include "passes/fuse/norm/formula.h"
 #include "passes/fuse/rules.h"

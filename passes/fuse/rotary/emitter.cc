@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"

@@ -11,7 +11,6 @@
 #include <cstddef>
 #include <functional>
 #include <string_view>
-#include <vector>
 
 #include "lib/eval/cpu/layout.h"
 #include "lib/eval/cpu/standard.h"

@@ -1,7 +1,6 @@
 // Operators that make tensors, or rearrange them in a regular way.
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "lib/targets/circle/kernels/kernels.h"

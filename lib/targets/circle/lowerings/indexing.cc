@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "graphir/ops/layout_views.h"
 #include "lib/targets/circle/lowerings/writer.h"

@@ -2,7 +2,6 @@
 // tensor, for folding to compute once however many layers share them.
 
 #include <algorithm>
-#include <utility>
 
 #include "lib/targets/circle/lowerings/builtins.h"
 #include "lib/targets/circle/lowerings/writer.h"

@@ -1,7 +1,6 @@
 #include "lib/targets/circle/one/mends.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <initializer_list>
 #include <numeric>

@@ -1,16 +1,16 @@
 // Puts the body of a function where it is called. What comes of that is the
-// same by construction, so it is no Rewrite.
+// same by construction, so it is no Rewrite. No types are inferred.
 
-#ifndef GRAPHIR_PASSES_CONVERT_TO_CIRCLE_INLINING_H_
-#define GRAPHIR_PASSES_CONVERT_TO_CIRCLE_INLINING_H_
+#ifndef GRAPHIR_IR_INLINING_H_
+#define GRAPHIR_IR_INLINING_H_
 
 #include <span>
 #include <vector>
 
 #include "graphir/ir/clone.h"
-#include "graphir/pass/pass.h"
 
-namespace graphir::to_circle {
+#pragma GCC visibility push(default)
+namespace graphir {
 
 // Copies the nodes of `body`, and returns its results. `arguments` has a value
 // for each of its inputs. Copies by one `cloner` share their constants, and
@@ -23,13 +23,13 @@ std::vector<Value*> CopyBody(const Graph& body,
 // value for each, and erases it.
 void ReplaceNode(Node& node, std::span<Value* const> results);
 
-// All of the module's opsets must agree. A call that passes a graph stays.
-Pass InlineFunctions();
+// False for a call that passes a graph, or has operands that `callee` lacks.
+bool CanInline(const Node& call, const Function& callee);
+// Requires CanInline. Erases `call`, and returns the new nodes, those in their
+// regions too.
+std::vector<Node*> Inline(Node& call, const Function& callee);
 
-// Inlines the definition that ONNX gives for the operator of `node`, if that is
-// ready and there is one.
-bool InlineDefinition(Node& node, PassContext& context);
+}  // namespace graphir
+#pragma GCC visibility pop
 
-}  // namespace graphir::to_circle
-
-#endif  // GRAPHIR_PASSES_CONVERT_TO_CIRCLE_INLINING_H_
+#endif  // GRAPHIR_IR_INLINING_H_

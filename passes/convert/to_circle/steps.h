@@ -1,0 +1,65 @@
+// The steps of a conversion to Circle, besides those in decompose.h.
+
+#ifndef GRAPHIR_PASSES_CONVERT_TO_CIRCLE_STEPS_H_
+#define GRAPHIR_PASSES_CONVERT_TO_CIRCLE_STEPS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "graphir/ir/clone.h"
+#include "graphir/pass/pass.h"
+
+namespace graphir::to_circle {
+
+// All of the module's opsets must agree. A call that passes a graph stays.
+Pass InlineFunctions();
+
+// Inlines the definition that ONNX gives for the operator of `node`, if that is
+// ready and there is one.
+bool InlineDefinition(Node& node, PassContext& context);
+
+// Loops are unrolled or become WHILE, and If becomes IF.
+//
+// Unrolls a Loop or Scan whose trips are known, unless that would be long and a
+// WHILE can do it. Fails if only a limit stands in the way.
+Pass::Result Unroll(Node& node, PassContext& context);
+
+// Why `node`, which has regions, cannot become a WHILE or an IF.
+std::optional<std::string_view> WhyNoSubgraphs(const Node& node);
+// Moves the regions of the others into functions, with their operators as they
+// are. The module must import Circle's domain.
+Pass OutlineControlFlow();
+
+// Lowers the operators that have a layout, and leaves standard Transposes round
+// them. From here on the module imports Circle's domain besides ONNX's.
+Pass LowerToChannelsLast();
+
+// Moves and cancels those Transposes.
+Pass SinkStandardTransposes();
+
+// Requires a node that IsReady, in a module that imports Circle's domain. The
+// size of its new tables is added to `added_bytes`, which has a limit.
+Pass::Result Lower(Node& node, PassContext& context, int64_t& added_bytes);
+
+// Lowers all that is left, or fails with a list of the obstacles. The passes
+// before it leave alone what they cannot handle, so that this list is whole.
+Pass LowerOrRefuse();
+
+// Operators that leave no trace once shapes are static, and control flow.
+std::vector<Op> ResolvedOperators();
+
+// Merges runs of RESHAPE and of TRANSPOSE, and folds biases and activations
+// into the operators before them. All shapes must be static.
+Pass MergeBuiltins();
+
+// LiteRT's own ADD, SUB, MUL and DIV turn an infinite result into the largest
+// float, which IsInf, IsNaN and a comparison with infinity would notice. So the
+// arithmetic that leads to one of those is spelt with reductions and Pow, whose
+// kernels do not. No pass that simplifies may follow.
+Pass KeepInfinities();
+
+}  // namespace graphir::to_circle
+
+#endif  // GRAPHIR_PASSES_CONVERT_TO_CIRCLE_STEPS_H_
