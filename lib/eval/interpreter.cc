@@ -24,7 +24,8 @@ absl::Status Unsupported(const Parts&... parts) {
   return absl::UnimplementedError(absl::StrCat(parts...));
 }
 
-// A parameter that the caller left out takes its attribute with it.
+// Replaces references to a function's parameters by the caller's values. An
+// attribute whose parameter the caller left out is dropped.
 Attributes Resolve(const Attributes& attributes, const Attributes* parameters) {
   Attributes resolved;
   for (const auto& [name, value, doc] : attributes) {
@@ -49,7 +50,7 @@ Type TypeOf(const Datum& datum) {
 constexpr double kHandoverCost = 32;
 constexpr double kDefinitionCost = 1 << 16;
 
-// Each run of a node copies them.
+// Each run of a node copies its attributes.
 double CostOf(const Attributes& attributes) {
   const auto length = []<typename T>(const T& value) -> size_t {
     if constexpr (std::ranges::sized_range<T>) return value.size();
@@ -309,7 +310,7 @@ absl::StatusOr<Interpreter::Data> Interpreter::RunDefinition(
   GRAPHIR_RETURN_IF_ERROR(schemas->Validate(copy));
   const std::optional<Module> definition = schemas->Define(copy);
   if (!definition) return unknown;
-  // The lifetimes that it notes must go with the definition.
+  // An interpreter caches lifetimes by graph, and the definition is temporary.
   Interpreter inner(options_, meter_);
   inner.depth_ = depth_;
   return inner.Call(*definition->functions().front(), std::move(arguments),

@@ -45,15 +45,11 @@ absl::Status Meter::CheckRoom(double bytes) const {
 }
 
 void cpu::Spend(double operations) {
-  if (!current_meter) return;
-  if (absl::Status status = current_meter->Spend(operations); !status.ok())
-    throw Failure{std::move(status)};
+  if (current_meter) ThrowIfError(current_meter->Spend(operations));
 }
 
 void cpu::RequireRoom(double bytes) {
-  if (!current_meter) return;
-  if (absl::Status status = current_meter->CheckRoom(bytes); !status.ok())
-    throw Failure{std::move(status)};
+  if (current_meter) ThrowIfError(current_meter->CheckRoom(bytes));
 }
 
 }  // namespace graphir

@@ -14,7 +14,7 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// While it lives, it is what this thread's kernels charge.
+// This thread's kernels charge their work and memory to it while it lives.
 class Meter {
  public:
   // Tensors may outlive the run, and be freed by any thread.
@@ -48,7 +48,8 @@ class Meter {
 
 namespace cpu {
 
-// What vectorised matrix products do in the time of one operation.
+// How many multiplications a vectorised matrix product makes in the time of one
+// operation.
 inline constexpr double kProductsPerOperation = 16;
 
 // Each Block charges its bytes, and an operation for each element. A kernel

@@ -4,7 +4,7 @@
 //     args.Return(Transposed(args[0], args.Get<Ints>("perm")));
 //   }
 //
-// Kernels check much, as any node may be malformed. To keep them short, a
+// Any node may be malformed, so kernels make many checks. To keep them short, a
 // failed check throws Failure, which Register turns into a status.
 
 #ifndef GRAPHIR_LIB_EVAL_CPU_ARGS_H_
@@ -42,12 +42,16 @@ decltype(auto) Spelt(const Part& part) {
   }
 }
 
-// The node or its inputs break the operator's specification unless `holds`. The
-// message is put together only then.
+// The node or its inputs break the operator's specification.
+template <typename... Parts>
+[[noreturn]] void Reject(const Parts&... message) {
+  throw Failure{absl::InvalidArgumentError(absl::StrCat(Spelt(message)...))};
+}
+
+// The message is put together only if the check fails.
 template <typename... Parts>
 void Require(bool holds, const Parts&... message) {
-  if (!holds)
-    throw Failure{absl::InvalidArgumentError(absl::StrCat(Spelt(message)...))};
+  if (!holds) Reject(message...);
 }
 
 // The node may be valid, but "<what> is not supported".
@@ -55,6 +59,10 @@ template <typename... Parts>
 [[noreturn]] void Unsupported(const Parts&... what) {
   throw Failure{
       absl::UnimplementedError(absl::StrCat(what..., " is not supported"))};
+}
+
+inline void ThrowIfError(absl::Status status) {
+  if (!status.ok()) throw Failure{std::move(status)};
 }
 
 template <typename T>
@@ -103,8 +111,7 @@ class Args {
   T Get(std::string_view name, const std::optional<T>& fallback = {}) const {
     if (const T* value = Find<T>(name)) return *value;
     if (fallback) return *fallback;
-    throw Failure{absl::InvalidArgumentError(
-        absl::StrCat("attribute '", name, "' is missing"))};
+    Reject("attribute '", name, "' is missing");
   }
   int64_t Int(std::string_view name,
               std::optional<int64_t> fallback = {}) const {

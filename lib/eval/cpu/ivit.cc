@@ -20,16 +20,14 @@ using ivit::Rows;
 using ivit::ShiftGelu;
 using ivit::ShiftMax;
 
-void RequireNo(const std::string& fault) { Require(fault.empty(), fault); }
+void RequireNoFault(const std::string& fault) { Require(fault.empty(), fault); }
 
 // The inputs of a forward operator, which follow dy in a backward one.
 struct IvitOperands {
   IvitOperands(const Args& args, size_t first) {
     std::vector<Type> types;
     for (const Tensor& input : args.Tensors()) types.push_back(input.type());
-    const absl::Status status =
-        ivit::CheckInputTypes(args.context().node().op(), types);
-    if (!status.ok()) throw Failure{status};
+    ThrowIfError(ivit::CheckInputTypes(args.context().node().op(), types));
     const int64_t width = args[first].dims().back();
     rows = {width == 0 ? 0 : args[first].num_elements() / width, width};
     scale = NumberOf(args[first + 1]);
@@ -38,13 +36,14 @@ struct IvitOperands {
   template <typename Shift>
   Shift ToShift(const Args& args) const {
     const int64_t bits = args.Int("bits", ivit::kDefaultBits);
-    RequireNo(ivit::ShiftFault(rows.width, scale, bits));
+    RequireNoFault(ivit::ShiftFault(rows.width, scale, bits));
     return {scale, static_cast<int>(bits)};
   }
 
   template <typename T>
   ILayerNorm ToNorm(const Input<T>& gamma, const Input<T>& beta) const {
-    RequireNo(ivit::NormFault(rows.width, scale, gamma.data(), beta.data()));
+    RequireNoFault(
+        ivit::NormFault(rows.width, scale, gamma.data(), beta.data()));
     return {scale, rows.width};
   }
 
@@ -54,7 +53,7 @@ struct IvitOperands {
 
 bool WantsExactGradient(const Args& args) {
   const auto* name = args.Find<std::string>("gradient");
-  if (name) RequireNo(ivit::GradientFault(*name));
+  if (name) RequireNoFault(ivit::GradientFault(*name));
   return name && *name == ivit::kExactName;
 }
 

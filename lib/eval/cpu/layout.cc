@@ -62,7 +62,7 @@ Ints BroadcastDims(const Ints& a, const Ints& b) {
   for (size_t i = 0; i < b.size(); ++i) {
     int64_t& size = dims[a.size() - b.size() + i];
     if (size != b[i] && size != 1 && b[i] != 1)
-      Require(false, Text(a), " and ", Text(b), " do not broadcast");
+      Reject(Text(a), " and ", Text(b), " do not broadcast");
     if (size == 1) size = b[i];
   }
   return dims;
@@ -70,7 +70,7 @@ Ints BroadcastDims(const Ints& a, const Ints& b) {
 
 Ints BroadcastStrides(const Ints& dims, const Ints& to) {
   if (BroadcastDims(dims, to) != to)
-    Require(false, Text(dims), " does not broadcast to ", Text(to));
+    Reject(Text(dims), " does not broadcast to ", Text(to));
   Ints strides = StridesOf(dims);
   for (size_t i = 0; i < dims.size(); ++i) {
     if (dims[i] == 1) strides[i] = 0;
@@ -136,7 +136,7 @@ size_t ElementBytes(const Tensor& tensor) {
 
 Tensor Reshaped(const Tensor& tensor, Ints dims) {
   if (Product(dims) != tensor.num_elements())
-    Require(false, "cannot reshape ", Text(tensor.dims()), " to ", Text(dims));
+    Reject("cannot reshape ", Text(tensor.dims()), " to ", Text(dims));
   // Strings are copied.
   for (const std::string& text : tensor.strings()) Spend(1.0 + text.size());
   return OrThrow(tensor.element_type() == ElementType::kString
@@ -169,15 +169,15 @@ Tensor Strided(const Tensor& tensor, const Ints& dims, const Ints& strides,
 
 Tensor Transposed(const Tensor& tensor, const Ints& order) {
   if (order.size() != tensor.rank())
-    Require(false, "the permutation ", Text(order), " does not fit rank ",
-            tensor.rank());
+    Reject("the permutation ", Text(order), " does not fit rank ",
+           tensor.rank());
   const Ints all = StridesOf(tensor.dims());
   std::vector<bool> seen(order.size());
   Ints dims;
   Ints strides;
   for (const int64_t axis : order) {
     if (axis < 0 || axis >= std::ssize(order) || seen[axis])
-      Require(false, Text(order), " is not a permutation");
+      Reject(Text(order), " is not a permutation");
     seen[axis] = true;
     dims.push_back(tensor.dims()[axis]);
     strides.push_back(all[axis]);
@@ -196,7 +196,7 @@ Tensor Sliced(const Tensor& tensor, size_t axis, int64_t start, int64_t count) {
   Ints dims = tensor.dims();
   if (axis >= dims.size() || start < 0 || count < 0 ||
       count > dims[axis] - start)
-    Require(false, "a part lies outside ", Text(dims));
+    Reject("a part lies outside ", Text(dims));
   const Ints strides = StridesOf(dims);
   dims[axis] = count;
   return Strided(tensor, dims, strides, start * strides[axis]);
@@ -227,8 +227,7 @@ Tensor Concatenated(const std::vector<Tensor>& parts, int64_t axis) {
     Ints others = part.dims();
     if (along < others.size()) others[along] = dims[along];
     if (others != dims)
-      Require(false, Text(part.dims()), " does not fit ",
-              Text(parts.front().dims()));
+      Reject(Text(part.dims()), " does not fit ", Text(parts.front().dims()));
     Require(
         !__builtin_add_overflow(dims[along], part.dims()[along], &dims[along]),
         "its result is too large");

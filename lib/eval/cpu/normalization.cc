@@ -44,15 +44,6 @@ std::pair<double, double> MomentsOf(std::span<const T> values) {
   return {mean, squares / values.size()};
 }
 
-// What to subtract from `row`, and what to multiply it by then.
-template <typename T>
-std::pair<double, double> Standardizer(std::span<const T> row, float epsilon,
-                                       bool centers) {
-  auto [mean, variance] = MomentsOf(row);
-  if (!centers) variance += std::pow(std::exchange(mean, 0), 2);
-  return {mean, 1 / std::sqrt(variance + epsilon)};
-}
-
 // `moments(plane, channel)` gives a plane's mean and variance.
 void Standardize(Args& args, auto moments) {
   const Planes planes(args[0]);
@@ -117,8 +108,10 @@ void NormalizeLayer(Args& args, bool centers) {
     const Output<double> factors(row_dims);
     for (int64_t row = 0; row < means.size(); ++row) {
       const int64_t at = row * width;
-      const auto [mean, factor] =
-          Standardizer(std::span(x.data() + at, width), epsilon, centers);
+      auto [mean, variance] = MomentsOf(std::span(x.data() + at, width));
+      // Around zero, the variance is the mean square.
+      if (!centers) variance += std::pow(std::exchange(mean, 0), 2);
+      const double factor = 1 / std::sqrt(variance + epsilon);
       const T* scales = scale.data() + (scale.size() > width ? at : 0);
       const T* biases = bias.data() + (bias.size() > width ? at : 0);
       for (int64_t i = 0; i < width; ++i)

@@ -21,7 +21,8 @@ namespace {
 using Activation = std::function<double(double)>;
 using Names = std::vector<std::string>;
 
-// A list of parameters, from which only the activations that have one take.
+// activation_alpha or activation_beta. Each activation that has this parameter
+// takes the next number; the others take none.
 class Parameters {
  public:
   Parameters(const Args& args, std::string_view name)
@@ -30,8 +31,8 @@ class Parameters {
 
   double Take(std::optional<float> fallback = {}) {
     if (next_ < values_.size()) return values_[next_++];
-    Require(fallback.has_value(), name_, " is too short");
-    return fallback.value_or(0);
+    if (!fallback) Reject(name_, " is too short");
+    return *fallback;
   }
 
  private:

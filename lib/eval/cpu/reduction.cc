@@ -118,8 +118,8 @@ void AddRealReduction(KernelTable& table, std::string_view name, auto reduce) {
   });
 }
 
-// Of no elements it is the farthest that the tensor's own type goes the other
-// way.
+// The maximum of no elements is the lowest value of the tensor's own type, and
+// their minimum the highest.
 void AddExtreme(KernelTable& table, std::string_view name, auto pick,
                 double of_nothing) {
   Register(table, name, [=](Args& args) {
@@ -137,7 +137,7 @@ void AddExtreme(KernelTable& table, std::string_view name, auto pick,
   });
 }
 
-void AddArgument(KernelTable& table, std::string_view name, auto better) {
+void AddArgExtreme(KernelTable& table, std::string_view name, auto better) {
   Register(table, name, [better](Args& args) {
     const ReducedRows rows(args[0], {args.Int("axis", 0)});
     const bool last = args.Flag("select_last_index");
@@ -171,8 +171,8 @@ void AddSoftmax(KernelTable& table, std::string_view name, auto transform) {
   });
 }
 
-void AddRunning(KernelTable& table, std::string_view name, auto combine,
-                int neutral) {
+void AddCumulative(KernelTable& table, std::string_view name, auto combine,
+                   int neutral) {
   Register(table, name, [=](Args& args) {
     const bool exclusive = args.Flag("exclusive");
     const bool reverse = args.Flag("reverse");
@@ -225,10 +225,10 @@ void AddReductionKernels(KernelTable& table) {
                    [](auto row) { return LogSumExp(row); });
   AddExtreme(table, "ReduceMax", kMax, -HUGE_VAL);
   AddExtreme(table, "ReduceMin", kMin, HUGE_VAL);
-  AddArgument(table, "ArgMax", std::greater<>());
-  AddArgument(table, "ArgMin", std::less<>());
-  AddRunning(table, "CumSum", kAdd, 0);
-  AddRunning(table, "CumProd", kMultiply, 1);
+  AddArgExtreme(table, "ArgMax", std::greater<>());
+  AddArgExtreme(table, "ArgMin", std::less<>());
+  AddCumulative(table, "CumSum", kAdd, 0);
+  AddCumulative(table, "CumProd", kMultiply, 1);
   Register(table, "LpNormalization", LpNormalization);
 
   AddSoftmax(table, "Softmax", []<typename T>(std::span<T> row) {

@@ -63,11 +63,7 @@ void Rotate(Args& args, const Layout& layout, const Tensor& cos,
   });
 }
 
-Ints ForEachToken(const Tensor& rows, const Layout& layout) {
-  return IntsOf(Broadcast(rows, {layout.batch, layout.length}));
-}
-
-void StandardRotary(Args& args) {
+void RotaryEmbedding(Args& args) {
   const Layout layout = LayoutOf(args[0], args.Int("num_heads", 0));
   const Tensor& cos = args[1];
   const Tensor* positions = args.Optional(3);
@@ -75,13 +71,14 @@ void StandardRotary(Args& args) {
           "its tables need rank 2 with positions, and rank 3 without");
   const Tensor rows =
       positions ? *positions : Counting({cos.dims()[0], cos.dims()[1]});
-  Rotate(args, layout, cos, args[2], ForEachToken(rows, layout));
+  Rotate(args, layout, cos, args[2],
+         IntsOf(Broadcast(rows, {layout.batch, layout.length})));
 }
 
 }  // namespace
 
 void AddRotaryKernels(KernelTable& table) {
-  Register(table, "RotaryEmbedding", StandardRotary);
+  Register(table, "RotaryEmbedding", RotaryEmbedding);
 }
 
 }  // namespace graphir::cpu

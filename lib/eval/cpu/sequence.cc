@@ -53,7 +53,7 @@ void SequenceErase(Args& args) {
 }
 
 void SequenceLength(Args& args) {
-  args.Return(Reshaped(Tensor::Int64s({std::ssize(args.Sequence(0))}), {}));
+  args.Return(Tensor::Scalar(ElementType::kI64, args.Sequence(0).size()));
 }
 
 // `split` lists the sizes, or is one size for all parts but the last.

@@ -32,7 +32,7 @@ void Constant(Args& args) {
                             std::vector<double>(list->begin(), list->end())));
   }
   if (const auto* value = args.Find<int64_t>("value_int"))
-    values.push_back(Reshaped(Tensor::Int64s({*value}), {}));
+    values.push_back(Tensor::Scalar(ElementType::kI64, *value));
   if (const auto* list = args.Find<Ints>("value_ints"))
     values.push_back(Tensor::Int64s(*list));
   if (const auto* value = args.Find<std::string>("value_string"))
@@ -60,7 +60,7 @@ void Shape(Args& args) {
 }
 
 void Size(Args& args) {
-  args.Return(Reshaped(Tensor::Int64s({args[0].num_elements()}), {}));
+  args.Return(Tensor::Scalar(ElementType::kI64, args[0].num_elements()));
 }
 
 void Reshape(Args& args) {
@@ -109,8 +109,8 @@ void Squeeze(Args& args) {
 
 Ints RequiredList(const Args& args, std::string_view name, size_t index) {
   std::optional<Ints> list = args.List(name, index);
-  Require(list.has_value(), "'", name, "' is missing");
-  return std::move(list).value_or(Ints());
+  if (!list) Reject("'", name, "' is missing");
+  return *std::move(list);
 }
 
 void Unsqueeze(Args& args) {

@@ -87,8 +87,7 @@ std::vector<Tensor> Standard(std::string_view name,
   const Kernel* kernel = StandardKernels::Find(op);
   GRAPHIR_CHECK(kernel);
   Adapter adapter(op, inputs, attributes, num_outputs);
-  if (absl::Status status = (*kernel)(adapter); !status.ok())
-    throw Failure{std::move(status)};
+  ThrowIfError((*kernel)(adapter));
   std::vector<Tensor> results;
   for (const Datum& output : adapter.outputs()) {
     GRAPHIR_CHECK(output.tensor());

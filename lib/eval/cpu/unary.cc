@@ -42,11 +42,6 @@ Tensor MapFloats(const Tensor& x, VectorFunction vector,
   });
 }
 
-void MapNumbers(Args& args, auto function) {
-  args.Return(WithNumber(
-      args[0], [&]<typename T>(T) { return Map<T>(args[0], function); }));
-}
-
 void AddFloat(KernelTable& table, std::string_view name, auto function) {
   Register(table, name, [function](Args& args) { MapFloats(args, function); });
 }
@@ -58,7 +53,10 @@ void AddFloat(KernelTable& table, std::string_view name, VectorFunction vector,
 }
 
 void AddNumber(KernelTable& table, std::string_view name, auto function) {
-  Register(table, name, [function](Args& args) { MapNumbers(args, function); });
+  Register(table, name, [function](Args& args) {
+    args.Return(WithNumber(
+        args[0], [&]<typename T>(T) { return Map<T>(args[0], function); }));
+  });
 }
 
 // For an operator whose only attribute is `alpha`.

@@ -3,8 +3,7 @@
 // pooling.
 //
 //   const Window window = SlidingWindow(args, x, {3, 3});
-//   const Output<float> y(DimsOf(window, &WindowAxis::places, {batch,
-//   channels}));
+//   const Ints dims = DimsOf(window, &WindowAxis::places, {batch, channels});
 
 #ifndef GRAPHIR_LIB_EVAL_CPU_WINDOW_H_
 #define GRAPHIR_LIB_EVAL_CPU_WINDOW_H_
@@ -43,7 +42,7 @@ Window SlidingWindow(const Args& args, const Tensor& x, const Ints& taps,
                      bool ceil_mode = false);
 Window TransposedWindow(const Args& args, const Tensor& x, const Ints& taps);
 
-// Fails unless there is at least one.
+// The sizes after the batch and the channels. Fails if there are none.
 Ints SpatialDims(const Tensor& tensor);
 // `leading`, and then `size` of each axis.
 Ints DimsOf(const Window& window, int64_t WindowAxis::* size,

@@ -15,21 +15,18 @@
 namespace graphir {
 namespace {
 
-using ValuePairs = std::span<const std::pair<Value*, Value*>>;
-
 // Compares the Q/DQ groups in and around a rewrite, before and after it.
 class GroupComparison {
  public:
-  GroupComparison(std::span<const uint32_t> covered, const Graph& emitted,
-                  ValuePairs replacements)
-      : emitted_(emitted),
-        replacements_(replacements),
-        after_(covered, replacements) {
-    for (const uint32_t id : covered) {
-      const Node* node = emitted.module().FindNode(id);
+  explicit GroupComparison(const check::PendingRewrite& rewrite)
+      : emitted_(rewrite.replacement),
+        replacements_(rewrite.values),
+        after_(rewrite.covered, rewrite.values) {
+    for (const uint32_t id : rewrite.covered) {
+      const Node* node = emitted_.module().FindNode(id);
       if (node && is_covered_.insert(node).second) covered_.push_back(node);
     }
-    for (const auto& [old, with] : replacements) is_replaced_.insert(old);
+    for (const auto& [old, with] : replacements_) is_replaced_.insert(old);
   }
 
   // A node of a group that the rewrite breaks, or null.
@@ -139,7 +136,7 @@ class GroupComparison {
   }
 
   const Graph& emitted_;
-  ValuePairs replacements_;
+  std::span<const std::pair<Value*, Value*>> replacements_;
   QdqForm before_;
   QdqForm after_;
   std::vector<const Node*> covered_;
@@ -151,8 +148,7 @@ class GroupComparison {
 
 std::optional<std::string> HarmToQdqGroups(
     const check::PendingRewrite& rewrite) {
-  const GroupComparison groups(rewrite.covered, rewrite.replacement,
-                               rewrite.values);
+  const GroupComparison groups(rewrite);
   if (const Node* broken = groups.FindBroken()) {
     return absl::StrCat("would take ", broken->op().name(),
                         " out of its Q/DQ group, of which runtimes make an "

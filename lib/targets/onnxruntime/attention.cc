@@ -20,7 +20,8 @@ constexpr int64_t kExpandOpset = 8;
 
 enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue };
 
-// Those that MultiHeadAttention has, can do without, or is checked not to need.
+// The attributes that MultiHeadAttention has or can do without, and those whose
+// values Obstacle checks.
 bool IsUnderstood(const NamedAttribute& attribute) {
   constexpr std::string_view kNames[] = {"is_causal",   "kv_num_heads",
                                          "q_num_heads", "scale",
@@ -28,10 +29,11 @@ bool IsUnderstood(const NamedAttribute& attribute) {
   return std::ranges::count(kNames, attribute.name) > 0;
 }
 
-// A request for Attention whose operands all have rank 3, or all rank 4.
-class Request {
+// Writes one Attention, whose operands all have rank 3, or all rank 4.
+class AttentionWriter {
  public:
-  Request(Emitter& emit, NodeSpec spec) : emit_(emit), spec_(std::move(spec)) {}
+  AttentionWriter(Emitter& emit, NodeSpec spec)
+      : emit_(emit), spec_(std::move(spec)) {}
 
   bool IsWellFormed() const {
     const auto has_rank = [&](Input i) {
@@ -40,25 +42,24 @@ class Request {
     const auto is_past = [&](Input i) {
       return input(i) && input(i)->type().rank() == 4;
     };
-    return input(kQuery) && has_rank(kQuery) && has_rank(kKey) &&
-           has_rank(kValue) &&
+    return has_rank(kQuery) && has_rank(kKey) && has_rank(kValue) &&
            (!input(kMask) || input(kMask)->type().rank().value_or(5) <= 4) &&
            ((is_past(kPastKey) && is_past(kPastValue)) ||
             (!input(kPastKey) && !input(kPastValue)));
   }
 
-  ElementType element() const { return input(kQuery)->type().element_type(); }
+  ElementType element() const { return ElementOf(input(kQuery)); }
   bool is_grouped() const { return Heads(kKey) != Heads(kQuery); }
 
   // What keeps it from being a MultiHeadAttention, if anything does.
   std::optional<std::string_view> Obstacle() const {
-    if (input(kValue)->type().element_type() != element())
+    if (ElementOf(input(kValue)) != element())
       return "queries and values of one type";
     if (Heads(kQuery) <= 0 || Heads(kKey) <= 0 || Width(kQuery) <= 0 ||
         Width(kKey) <= 0 || Width(kValue) <= 0 ||
         Heads(kQuery) % Heads(kKey) != 0)
       return "heads of a fixed number and size";
-    if (input(kMask) && input(kMask)->type().element_type() != element())
+    if (input(kMask) && ElementOf(input(kMask)) != element())
       return "a mask that is added";
     const bool is_plain =
         std::ranges::all_of(spec_.attributes, IsUnderstood) &&
@@ -100,31 +101,31 @@ class Request {
     Values presents;
     if (appends) {
       presents = {Present(kKey), Present(kValue)};
-      wide.inputs = {ByHead(kQuery), presents[0], presents[1]};
+      wide.inputs = {SplitHeads(kQuery), presents[0], presents[1]};
       if (input(kMask)) wide.inputs.push_back(input(kMask));
       wide.attributes.Erase("q_num_heads");
       wide.attributes.Erase("kv_num_heads");
       wide.num_outputs = 1;
     }
     for (Value*& operand : wide.inputs) {
-      if (operand && operand->type().element_type() == kF16)
+      if (operand && ElementOf(operand) == kF16)
         operand = emit_.Cast(operand, kF32);
     }
-    Values results = Request(emit_, std::move(wide)).EmitStandard();
+    Values results = AttentionWriter(emit_, std::move(wide)).EmitStandard();
     // The third result is the present values, which have a type of their own.
     for (size_t i = 0; i < results.size(); ++i) {
-      results[i] = emit_.Cast(
-          results[i], input(i == 2 ? kValue : kQuery)->type().element_type());
+      results[i] =
+          emit_.Cast(results[i], ElementOf(input(i == 2 ? kValue : kQuery)));
     }
     if (appends && !is_by_head())
-      results[0] = Merged(results[0], Heads(kQuery) * Width(kValue));
+      results[0] = MergeHeads(results[0], Heads(kQuery) * Width(kValue));
     results.insert(results.end(), presents.begin(), presents.end());
     return results;
   }
 
   Values EmitMultiHead() {
     NodeSpec call = {kMultiHeadAttention,
-                     {Merged(kQuery), input(kKey), input(kValue), nullptr,
+                     {MergeHeads(kQuery), input(kKey), input(kValue), nullptr,
                       nullptr, input(kMask) ? FullMask() : nullptr},
                      {{"num_heads", Heads(kQuery)}}};
     if (const Attribute* scale = spec_.attributes.Find("scale"))
@@ -132,20 +133,20 @@ class Request {
     Values results = {nullptr};
     // The kernel takes a past, and keys and values by head, only if all heads
     // have as many channels.
-    const bool is_even = Width(kKey) == Width(kValue);
+    const bool has_equal_widths = Width(kKey) == Width(kValue);
     // It computes in float32. A float16 past would be converted on its way in
     // and again on its way out, which takes longer than a Concat.
-    const bool takes_past = is_even && element() == kF32;
+    const bool takes_past = has_equal_widths && element() == kF32;
     for (const Input i : {kKey, kValue}) {
       Value*& operand = call.inputs[i];
       if (input(kPastKey) && !takes_past) {
         operand = Present(i);
         results.push_back(operand);
       } else if (input(kPastKey)) {
-        operand = Merged(i);
+        operand = MergeHeads(i);
       }
-      if (operand->type().rank() == 4 && !is_even)
-        operand = Merged(operand, Heads(kQuery) * Width(i));
+      if (operand->type().rank() == 4 && !has_equal_widths)
+        operand = MergeHeads(operand, Heads(kQuery) * Width(i));
     }
     if (input(kPastKey) && results.size() == 1) {
       call.inputs.insert(call.inputs.end(),
@@ -155,8 +156,9 @@ class Request {
     while (!call.inputs.back()) call.inputs.pop_back();
     const Values outputs = emit_.Emit(std::move(call));
     results.insert(results.end(), outputs.begin() + 1, outputs.end());
-    results[0] = is_by_head() ? ByHead(outputs[0], Heads(kQuery), Width(kValue))
-                              : outputs[0];
+    results[0] = is_by_head()
+                     ? SplitHeads(outputs[0], Heads(kQuery), Width(kValue))
+                     : outputs[0];
     return results;
   }
 
@@ -200,20 +202,21 @@ class Request {
 
   // The keys or the values, after their past.
   Value* Present(Input i) const {
-    return emit_.Concat({input(i == kKey ? kPastKey : kPastValue), ByHead(i)},
-                        2);
+    return emit_.Concat(
+        {input(i == kKey ? kPastKey : kPastValue), SplitHeads(i)}, 2);
   }
 
-  Value* Merged(Input i) const {
-    return is_by_head() ? Merged(input(i), Heads(i) * Width(i)) : input(i);
+  // Between [batch, head, position, channel] and [batch, position, width].
+  Value* MergeHeads(Input i) const {
+    return is_by_head() ? MergeHeads(input(i), Heads(i) * Width(i)) : input(i);
   }
-  Value* Merged(Value* x, int64_t width) const {
+  Value* MergeHeads(Value* x, int64_t width) const {
     return emit_.Call(ops::kReshape, {SwapHeads(x), emit_.List({0, 0, width})});
   }
-  Value* ByHead(Input i) const {
-    return is_by_head() ? input(i) : ByHead(input(i), Heads(i), Width(i));
+  Value* SplitHeads(Input i) const {
+    return is_by_head() ? input(i) : SplitHeads(input(i), Heads(i), Width(i));
   }
-  Value* ByHead(Value* x, int64_t heads, int64_t width) const {
+  Value* SplitHeads(Value* x, int64_t heads, int64_t width) const {
     return SwapHeads(
         emit_.Call(ops::kReshape, {x, emit_.List({0, 0, heads, width})}));
   }
@@ -229,32 +232,33 @@ Values LowerAttention(Provider provider, Emitter& emit, NodeSpec spec) {
   const bool has_standard = emit.opset() >= kAttentionOpset;
   if (!has_standard && provider == Provider::kAny)
     Refuse(NeedsOpsetOrRuntime(kAttentionOpset));
-  Request request(emit, std::move(spec));
-  Require(request.IsWellFormed(),
+  AttentionWriter attention(emit, std::move(spec));
+  Require(attention.IsWellFormed(),
           "needs queries, keys and values of rank 3 or 4");
-  const bool is_half = request.element() == kF16;
+  const bool is_half = attention.element() == kF16;
   if (provider == Provider::kAny)
-    return is_half ? request.EmitStandardInFloat32() : request.EmitStandard();
-  Require(is_half || request.element() == kF32, "needs a kernel for ",
-          ToString(request.element()), ", which ONNX Runtime lacks");
+    return is_half ? attention.EmitStandardInFloat32()
+                   : attention.EmitStandard();
+  Require(is_half || attention.element() == kF32, "needs a kernel for ",
+          ToString(attention.element()), ", which ONNX Runtime lacks");
   // In float32 the standard kernel is the faster. In float16 it would need
   // Casts, which MultiHeadAttention does not.
-  if (has_standard && !is_half) return request.EmitStandard();
+  if (has_standard && !is_half) return attention.EmitStandard();
   const std::string advice = advice::RaiseOpset(kAttentionOpset);
-  if (const std::optional<std::string_view> obstacle = request.Obstacle())
+  if (const std::optional<std::string_view> obstacle = attention.Obstacle())
     Refuse("needs ", *obstacle,
            is_half ? " in float16" : ", or else " + advice);
   // MultiHeadAttention has no groups: each head would need a copy of its keys.
-  if (request.is_grouped()) {
+  if (attention.is_grouped()) {
     Refuse(is_half ? "would be slower fused, with grouped heads in float16"
                    : "would be slower as MultiHeadAttention, with its grouped "
                      "keys and values repeated: " +
                          advice);
   }
-  Require(!is_half || !request.masks_one_query_without_past(),
+  Require(!is_half || !attention.masks_one_query_without_past(),
           "would be slower fused, with one masked query in float16");
   emit.RequireOpset(kExpandOpset);
-  return request.EmitMultiHead();
+  return attention.EmitMultiHead();
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace graphir::ort {
 namespace {
 
-// Before it, pads cannot be computed: every batch gets the sample.
+// Before this opset, pads must be constant, so every batch gets the sample.
 constexpr int64_t kComputedPadsOpset = 11;
 
 Values EmitWithSpareSample(Emitter& emit, NodeSpec spec) {

@@ -11,7 +11,8 @@
 namespace graphir::ort {
 namespace {
 
-// The runtime leaves weights alone, and a scale for each channel.
+// The DequantizeLinear of int8 whose result `move` gets as `data`, or null. The
+// runtime's optimiser leaves weights and per-channel scales alone.
 const Node* Int8SourceOf(const Node& move, const Value* data) {
   const Node* source = CarriesQuantization(move) && !IsCopy(move)
                            ? FindDequantize(data)

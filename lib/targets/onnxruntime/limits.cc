@@ -45,7 +45,7 @@ bool IsSkipNorm(const Node& node) {
   return node.op() == kSkipLayerNorm || node.op() == kSkipRmsNorm;
 }
 
-ElementType ElementOf(const Node& node) {
+ElementType InputElement(const Node& node) {
   return node.input(0) ? node.input(0)->type().element_type() : kUnknown;
 }
 
@@ -63,7 +63,7 @@ bool AreRows(const Node& node, size_t first) {
 }
 
 absl::Status AcceptGelu(const Node& node) {
-  if (ElementOf(node) == kF64)
+  if (InputElement(node) == kF64)
     return Invalid("needs a float64 kernel, which ONNX Runtime lacks");
   if (node.op() == kFastGelu && node.input(0)->type().rank() == 0) {
     return Invalid("needs opset 20, as FastGelu refuses a scalar: ",
@@ -77,14 +77,14 @@ absl::Status AcceptGelu(const Node& node) {
 absl::Status AcceptSkipNorm(const Node& node) {
   const Type& type = node.input(0)->type();
   const Value* skip = node.input(1);
-  if (ElementOf(node) != kF32 && ElementOf(node) != kF16)
+  if (InputElement(node) != kF32 && InputElement(node) != kF16)
     return Invalid("needs float32 or float16 for ", node.op().name());
   if (type.rank() != 2 && type.rank() != 3)
     return Invalid("needs rank 2 or 3 for ", node.op().name());
   if (!skip || (skip != node.input(0) && !HaveSameShape(skip->type(), type)))
     return Invalid("needs two addends of one shape for ", node.op().name());
   // The kernel packs such a constant ahead of the run, as if it were one row.
-  if (ElementOf(node) == kF16 && ViewConstant(*skip))
+  if (InputElement(node) == kF16 && ViewConstant(*skip))
     return Invalid("needs a float16 addend that is not constant");
   if (!node.input(2) || !AreRows(node, 2))
     return Invalid("needs weights that are vectors along the last axis");
@@ -102,15 +102,15 @@ absl::Status CpuAccepts(const Node& node) {
   if (IsSkipNorm(node)) return AcceptSkipNorm(node);
   if ((node.op() == ops::kLayerNormalization ||
        node.op() == ops::kRMSNormalization) &&
-      ElementOf(node) == kBF16)
+      InputElement(node) == kBF16)
     return Invalid("needs a bfloat16 kernel, which ONNX Runtime may lack");
-  if (node.op() == kFusedConv && ElementOf(node) != kF32)
+  if (node.op() == kFusedConv && InputElement(node) != kF32)
     return Invalid("needs float32 for FusedConv");
   return absl::OkStatus();
 }
 
 absl::Status WebGpuAccepts(const Node& node) {
-  if ((IsGelu(node) || IsRuntimeOp(node)) && ElementOf(node) == kBF16)
+  if ((IsGelu(node) || IsRuntimeOp(node)) && InputElement(node) == kBF16)
     return Invalid("needs bfloat16, which WebGPU lacks");
   if ((IsRuntimeOp(node) &&
        std::ranges::count(kWebGpuOps, node.op().name()) == 0) ||

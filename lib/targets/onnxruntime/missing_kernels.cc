@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ir/graph.h"
@@ -19,12 +20,12 @@ namespace {
 using enum ElementType;
 
 bool IsListed(std::string_view word, std::string_view list) {
-  const auto words = absl::StrSplit(list, ' ');
-  return std::find(words.begin(), words.end(), word) != words.end();
+  return absl::c_linear_search(absl::StrSplit(list, ' '), word);
 }
 
-// The types besides f32 and f16, which it computes as f32. Other operators have
-// all that a converted model can ask for. As of release 1.32.
+// Operators, and the types that their kernels take besides f32 and f16 (which
+// the runtime computes as f32). An operator that is not listed takes every type
+// that a converted model can ask for. As of release 1.32.
 constexpr std::pair<std::string_view, std::string_view> kKernels[] = {
     {"Atan AveragePool Conv ConvTranspose Elu Erf GRU Gelu HardSwish "
      "InstanceNormalization LRN LeakyRelu PRelu",

@@ -5,8 +5,8 @@
 namespace graphir::ort {
 namespace {
 
-// These only compute. Others in its domain talk to
-// other devices or write into their inputs.
+// These have no side effects. Other operators of the domain talk to other
+// devices or write into their inputs.
 constexpr std::string_view kPureOps =
     "BiasAdd BiasSplitGelu DynamicQuantizeMatMul EmbedLayerNormalization "
     "FusedGemm FusedMatMul GroupNorm MatMulIntegerToFloat MatMulNBits";

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "graphir/ir/inlining.h"
 #include "graphir/ops/opset.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
@@ -45,11 +46,9 @@ bool Respell(Node& node) {
     return InlineDefinition(node);
   Value* result = name == "GlobalLpPool" ? ByNorm(node) : InFloat32(node);
   if (!result) return false;
-  result->set_name(old->name());
   result->set_notes(old->notes());
   result->set_declared_type(old->declared_type());
-  old->ReplaceAllUsesWith(*result);
-  node.Erase();
+  ReplaceNode(node, {&result, 1});
   return true;
 }
 

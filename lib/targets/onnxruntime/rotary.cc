@@ -72,7 +72,7 @@ bool HasFittingRanks(const NodeSpec& spec) {
          inputs[2]->type().rank() == table_rank;
 }
 
-// It always takes positions, and takes them before the tables.
+// The runtime's own RotaryEmbedding always takes positions, before the tables.
 Values EmitOwnRotary(Emitter& emit, NodeSpec spec) {
   Value* x = spec.inputs[0];
   if (RankOf(x) == 4 && spec.attributes.Find("rotary_embedding_dim")) {

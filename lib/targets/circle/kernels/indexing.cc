@@ -14,7 +14,7 @@ namespace graphir::cpu::circle {
 namespace {
 
 constexpr int64_t kFar = std::numeric_limits<int64_t>::max();
-// Of the kernels that recurse for each axis.
+// It bounds the depth of the kernels that recurse once for each axis.
 constexpr size_t kMostRank = 64;
 
 Ints ListFor(const Tensor& list, size_t length) {

@@ -16,7 +16,7 @@ constexpr std::pair<std::string_view, std::string_view> kReductions[] = {
     {"REDUCE_PROD", "ReduceProd"},
     {"SUM", "ReduceSum"}};
 
-// An axis may be repeated, and no axes mean none.
+// An axis may be repeated, and an empty list of axes reduces nothing.
 void Reduce(const Args& args, std::string_view standard) {
   Ints axes = IntsOf(args[1]);
   if (args[0].rank() == 0) axes.clear();

@@ -22,7 +22,7 @@ void RangeInType(Args& args) {
   args.Return(Standard("Add", {start, Standard("Mul", {steps, args[2]})}));
 }
 
-// A list of sizes among the inputs goes before the option.
+// A list of sizes among the inputs overrides the option new_shape.
 void Reshape(Args& args) {
   Ints dims = args.Get<Ints>("new_shape", Ints());
   if (dims == Ints{0}) dims.clear();  // How old files spell a scalar.
@@ -95,7 +95,8 @@ void Unpack(Args& args) {
     args.Return(Reshaped(Sliced(args[0], axis, i, 1), dims), i);
 }
 
-// From a row for each axis from `first` on, to ONNX's order. `sign` may crop.
+// Converts a [before, after] row for each axis from `first` on to ONNX's pads.
+// A `sign` of -1 makes them crop.
 Tensor PadsOf(const Tensor& rows, size_t rank, size_t first = 0,
               int64_t sign = 1) {
   const Ints amounts = IntsOf(rows);

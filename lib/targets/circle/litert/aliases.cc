@@ -50,8 +50,9 @@ std::optional<int> VersionOfMaximum(ElementType element) {
   return std::nullopt;
 }
 
-// Null, with a note, if no operator copies that type. It is no Rewrite, as only
-// one use changes, and shapes may be dynamic.
+// Copies `value` as max(value, value). Null, with a note, if no operator copies
+// that type. It uses no Rewrite, as only one use changes, and shapes may be
+// dynamic.
 Value* CopyWith(const Builder& builder, Value& value, const Node& site,
                 PassContext& context) {
   const ElementType element = value.type().element_type();
@@ -86,7 +87,8 @@ bool CopyOperand(Node& node, size_t index, PassContext& context) {
 }
 
 // Which operators LiteRT computes once, ahead of a run, grows from release to
-// release. So all that could be count, except those that make the copies.
+// release. So this assumes it of every operator whose operands are all fixed,
+// except those that make the copies.
 bool CopyPreparedResults(Graph& graph, PassContext& context) {
   HashSet<const Value*> prepared;
   const auto is_fixed = [&](const Value* input) {

@@ -23,8 +23,8 @@ Type BroadcastType(ElementType element, const Values& inputs) {
   return Type::Tensor(element, std::move(dims));
 }
 
-// Merges the neighbouring axes along which the same shapes are repeated. The
-// first shape is what the others broadcast to.
+// Merges neighbouring axes that each shape broadcasts alike: [2, 3, 4] and
+// [1, 1, 4] become [6, 4] and [1, 4]. The first shape is that of the result.
 std::vector<Ints> MergedForBroadcast(std::vector<Ints> shapes) {
   const Ints whole = shapes.front();
   for (Ints& shape : shapes)
@@ -50,7 +50,8 @@ struct Permutation {
   Ints order;
 };
 
-// Without axes of size 1, and with one axis for those that stay neighbours.
+// The same transposition at the lowest rank: it drops the axes of size 1, and
+// merges those that stay neighbours.
 Permutation Merged(const Ints& sizes, const Ints& order) {
   struct Run {
     int64_t first;
@@ -123,12 +124,12 @@ Value* Writer::Map(std::string_view name, Values inputs,
   return MapTo(element, name, std::move(inputs), std::move(options));
 }
 
-Value* Writer::Test(std::string_view name, Value* a, Value* b) const {
+Value* Writer::Compare(std::string_view name, Value* a, Value* b) const {
   return MapTo(ElementType::kBool, name, {a, b}, {});
 }
 
-// Folding follows a conversion, but not the mending of a builtin, and
-// onert-micro cannot reshape a constant.
+// onert-micro cannot reshape a constant. After a conversion, constant folding
+// removes such a RESHAPE, but no folding follows the mend of a builtin.
 Value* Writer::ReshapedConstant(const Value* x, const Ints& sizes) const {
   const std::optional<Tensor> data =
       node().op().domain() == kDomain ? ViewConstant(*x) : std::nullopt;
@@ -154,7 +155,7 @@ Value* Writer::Unsqueeze(Value* x, size_t axis) const {
     sizes.insert(sizes.begin() + place, 1);
     return Reshape(x, sizes);
   }
-  std::vector<Dim> dims(x->type().dims().begin(), x->type().dims().end());
+  std::vector<Dim> dims = DimsOf(x);
   dims.insert(dims.begin() + place, 1);
   return Call("EXPAND_DIMS", {x, Int32s({place}, {})},
               Type::Tensor(ElementOf(x), std::move(dims)));
@@ -186,13 +187,12 @@ Value* Writer::Transpose(Value* x, const Ints& order) const {
   // Each round puts the result's last axis behind the one that it follows.
   while (merged.order.size() > most_rank) {
     const int64_t moved = merged.order.back();
-    Ints step = Iota(std::ssize(merged.order));
-    std::erase(step, moved);
-    step.insert(std::ranges::find(step, merged.order.end()[-2]) + 1, moved);
+    const int64_t leader = merged.order.end()[-2];
+    const Ints step = OrderMoving(std::ssize(merged.order), moved,
+                                  leader < moved ? leader + 1 : leader);
     x = transpose(x, Merged(merged.sizes, step));
-    for (int64_t& axis : merged.order)
-      axis = std::ranges::find(step, axis) - step.begin();
-    merged = Merged(Permuted(merged.sizes, step), merged.order);
+    merged = Merged(Permuted(merged.sizes, step),
+                    Permuted(InverseOrder(step), merged.order));
   }
   if (merged.order.size() > 1) x = transpose(x, merged);
   return Reshape(x, Permuted(sizes, order));
@@ -271,7 +271,7 @@ Value* Writer::Pad(Value* x, Ints before, Ints after, Value* fill) const {
   for (size_t axis = 0; axis < rank; ++axis) {
     const int64_t start = -std::min<int64_t>(before[axis], 0);
     const int64_t end = SizesOf(x)[axis] + std::min<int64_t>(after[axis], 0);
-    if (end <= start) Refuse("needs to crop a whole axis");
+    Require(start < end, "needs to crop a whole axis");
     x = Slice(x, axis, start, end - start);
     amounts.push_back(std::max<int64_t>(before[axis], 0));
     amounts.push_back(std::max<int64_t>(after[axis], 0));
@@ -290,11 +290,10 @@ Value* Writer::Pad(Value* x, Ints before, Ints after, Value* fill) const {
 
 Value* Writer::Gather(Value* x, Value* indices, size_t axis) const {
   RequireWellFormed(std::cmp_less(axis, RankOf(x)));
-  std::vector<Dim> dims(x->type().dims().begin(), x->type().dims().end());
+  std::vector<Dim> dims = DimsOf(x);
+  const std::vector<Dim> index_dims = DimsOf(indices);
   const auto place = dims.erase(dims.begin() + static_cast<ptrdiff_t>(axis));
-  dims.insert(
-      place, indices->type().dims().begin(),
-      indices->type().dims().begin() + static_cast<ptrdiff_t>(RankOf(indices)));
+  dims.insert(place, index_dims.begin(), index_dims.end());
   return Call("GATHER", {x, indices},
               Type::Tensor(ElementOf(x), std::move(dims)), AxisOption(axis));
 }

@@ -1,4 +1,5 @@
-// What LiteRT's kernels take, and the version of each operator that says so.
+// The types and ranks that LiteRT's kernels take, and the operator version that
+// each needs.
 
 #ifndef GRAPHIR_LIB_TARGETS_CIRCLE_LOWERINGS_BUILTINS_H_
 #define GRAPHIR_LIB_TARGETS_CIRCLE_LOWERINGS_BUILTINS_H_
@@ -21,7 +22,7 @@ struct Builtin {
   size_t most_rank = SIZE_MAX;
   int high_rank_version = 1;
   size_t data_index = 0;
-  bool moves = false;  // If so, its data may be quantised.
+  bool moves = false;  // It only moves elements, so they may be quantised.
 };
 
 // Requires a builtin that some lowering writes.

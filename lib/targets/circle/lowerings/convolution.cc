@@ -1,5 +1,5 @@
-// Conv and ConvTranspose. Their filters are rearranged by operators, for
-// folding to compute.
+// Conv and ConvTranspose. Their filters are rearranged by ordinary operators,
+// which constant folding then removes.
 
 #include <algorithm>
 #include <string>
@@ -29,7 +29,7 @@ Value* FilterFor(const Writer& w, const Window& window) {
   return w.Reshape(w.input(1), sizes);
 }
 
-// CONV_2D cannot go without one.
+// Zeros if the node has no bias, as CONV_2D requires one.
 Value* BiasOf(const Writer& w) {
   const Ints channels = {At(w.result_sizes(), 1)};
   Value* given = w.node().input(2);

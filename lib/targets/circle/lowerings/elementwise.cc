@@ -17,9 +17,7 @@ using enum ElementType;
 
 Values AllInputs(const Writer& w, size_t count) {
   RequireWellFormed(w.node().inputs().size() == count);
-  Values inputs;
-  for (size_t i = 0; i < count; ++i) inputs.push_back(w.input(i));
-  return inputs;
+  return w.inputs();
 }
 
 Translation Renamed(std::string_view builtin, size_t num_inputs) {
@@ -31,7 +29,7 @@ Translation Renamed(std::string_view builtin, size_t num_inputs) {
 Translation Comparison(std::string_view builtin) {
   return [=](Writer& w) {
     const Values inputs = AllInputs(w, 2);
-    return Values{w.Test(builtin, inputs[0], inputs[1])};
+    return Values{w.Compare(builtin, inputs[0], inputs[1])};
   };
 }
 
@@ -60,8 +58,8 @@ Value* Abs(const Writer& w, Value* x) {
 // It has the sign of `a`, as in C.
 Value* Remainder(const Writer& w, Value* a, Value* b) {
   Value* size = w.Map("FLOOR_MOD", {Abs(w, a), Abs(w, b)});
-  return w.Map("SELECT_V2",
-               {w.Test("LESS", a, w.Number(a, 0)), w.Map("NEG", {size}), size});
+  return w.Map("SELECT_V2", {w.Compare("LESS", a, w.Number(a, 0)),
+                             w.Map("NEG", {size}), size});
 }
 
 // No kernel divides i64. Without its remainder `a` is a multiple of `b`, and
@@ -88,8 +86,8 @@ Values LowerDiv(Writer& w) {
 
 Values LowerMod(Writer& w) {
   const Values inputs = AllInputs(w, 2);
-  return {w.Int("fmod", 0) != 0 ? Remainder(w, inputs[0], inputs[1])
-                                : w.Map("FLOOR_MOD", inputs)};
+  return {w.Flag("fmod") ? Remainder(w, inputs[0], inputs[1])
+                         : w.Map("FLOOR_MOD", inputs)};
 }
 
 Values LowerPow(Writer& w) {
@@ -102,8 +100,8 @@ Values LowerPow(Writer& w) {
                            : 0;
   if (IsFloat(ElementOf(base)) && count != 2)
     return {w.Map("POW", {base, w.Cast(exponent, ElementOf(base))})};
-  if (count < 1 || count > kMostFactors || count != std::floor(count))
-    Refuse("needs a float base, or an exponent that is a small whole number");
+  Require(count >= 1 && count <= kMostFactors && count == std::floor(count),
+          "needs a float base, or an exponent that is a small whole number");
   Value* power = base;
   for (int i = 1; i < count; ++i) power = w.Map("MUL", {power, base});
   return {power};
@@ -182,16 +180,16 @@ Values LowerAtan(Writer& w) {
 }
 
 Values LowerIsNan(Writer& w) {
-  return {w.Test("NOT_EQUAL", w.input(0), w.input(0))};
+  return {w.Compare("NOT_EQUAL", w.input(0), w.input(0))};
 }
 
 Values LowerIsInf(Writer& w) {
   Value* x = w.input(0);
   const bool negative = w.Int("detect_negative", 1) != 0;
   const bool positive = w.Int("detect_positive", 1) != 0;
-  if (!negative && !positive) return {w.Test("LESS", x, x)};
-  return {w.Test("EQUAL", negative && positive ? Abs(w, x) : x,
-                 w.Number(x, positive ? HUGE_VAL : -HUGE_VAL))};
+  if (!negative && !positive) return {w.Compare("LESS", x, x)};
+  return {w.Compare("EQUAL", negative && positive ? Abs(w, x) : x,
+                    w.Number(x, positive ? HUGE_VAL : -HUGE_VAL))};
 }
 
 Values LowerCast(Writer& w) {

@@ -13,7 +13,7 @@ namespace {
 
 using enum ElementType;
 
-// Of the standard operator.
+// The inputs of the standard GRU.
 enum GruInput : uint8_t { kX, kW, kR, kB, kLengths, kInitial };
 
 void RequireGruContract(const Writer& w) {
@@ -38,20 +38,7 @@ void RequireGruContract(const Writer& w) {
           advice::kFixInputShapes);
 }
 
-// Share number `index` of a constant input, which must be [1, ...] and hold
-// `count` tensors of `dims`. The data is not copied.
-Value* Share(const Writer& w, GruInput input, Ints dims, size_t index = 0,
-             size_t count = 1) {
-  const Tensor data = KnownData(w.input(input), "weights");
-  const size_t size = data.bytes().size() / count;
-  absl::StatusOr<Tensor> share = Tensor::FromBytes(
-      kF32, std::move(dims),
-      data.buffer().Slice(data.bytes().substr(index * size, size)));
-  RequireWellFormed(share.ok());
-  return w.Constant(*std::move(share));
-}
-
-// The operator cannot go without a state.
+// The initial state as [1, hidden]. Circle's GRU requires one.
 Value* StateRow(const Writer& w, int64_t hidden) {
   Value* initial = w.node().input(kInitial);
   if (!initial) {
@@ -81,12 +68,17 @@ Values LowerGru(Writer& w) {
             "needs both directions, and Circle's GRU has one");
     x = w.Call("REVERSE_V2", {x, w.Int32s({0})}, x->type());
   }
+  const auto weights = [&](GruInput input, Ints sizes, size_t index = 0,
+                           size_t count = 1) {
+    return w.ConstantPart(KnownData(w.input(input), "weights"), index, count,
+                          std::move(sizes));
+  };
   // ONE calls the matrix for x hidden_hidden, and that for the state
   // hidden_input. The positions decide.
-  Values inputs = {x, Share(w, kW, {3 * hidden, features}), nullptr,
-                   Share(w, kR, {3 * hidden, hidden}), nullptr};
+  Values inputs = {x, weights(kW, {3 * hidden, features}), nullptr,
+                   weights(kR, {3 * hidden, hidden}), nullptr};
   for (size_t i = 0; w.node().input(kB) && i < 2; ++i)
-    inputs[2 + 2 * i] = Share(w, kB, {3 * hidden}, i, 2);
+    inputs[2 + 2 * i] = weights(kB, {3 * hidden}, i, 2);
   inputs.push_back(StateRow(w, hidden));
   return {nullptr, w.Add({Op(kDomain, "GRU"), std::move(inputs)},
                          {TensorType(kF32, {1, 1, hidden})})

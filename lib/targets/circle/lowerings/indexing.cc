@@ -33,7 +33,7 @@ Value* Indices(const Writer& w, const std::vector<Dim>& lengths) {
   for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = length(i);
   Value* ends = sizes.size() == 1 ? w.Int32s(sizes, {}) : w.Int32s(sizes);
   indices = w.Cast(indices, kI32);
-  return w.Map("SELECT_V2", {w.Test("LESS", indices, w.Number(indices, 0)),
+  return w.Map("SELECT_V2", {w.Compare("LESS", indices, w.Number(indices, 0)),
                              w.Map("ADD", {indices, ends}), indices});
 }
 
@@ -139,7 +139,8 @@ Value* Scatter(Writer& w, Value* places, int64_t width) {
                  {w.Call("CUMSUM", {ones, w.Int32s({0}, {})}, ones->type()),
                   w.Int32s({first - 1}, {})});
   };
-  // The updates are numbered on from the rows. A row without one gets less.
+  // Update i has the number `rows` + i. This finds the last update of each row;
+  // a row without one gets a number below `rows`.
   Value* last =
       w.Call("UNSORTED_SEGMENT_MAX", {from(rows, count), places, num_rows},
              TensorType(kI32, {rows}));
@@ -154,7 +155,8 @@ Value* Scatter(Writer& w, Value* places, int64_t width) {
   RequireWellFormed(reduction != std::end(kReductions));
   Value* totals =
       w.Call(reduction->of_segments, {updates, places, num_rows}, data->type());
-  Value* is_hit = w.Reshape(w.Test("GREATER_EQUAL", last, num_rows), {rows, 1});
+  Value* is_hit =
+      w.Reshape(w.Compare("GREATER_EQUAL", last, num_rows), {rows, 1});
   return w.Reshape(
       w.Map("SELECT_V2",
             {is_hit, w.Map(reduction->of_two, {data, totals}), data}),

@@ -1,5 +1,5 @@
-// Products of matrices. Weights are transposed by an operator like any other
-// tensor, for folding to compute once however many layers share them.
+// Products of matrices. Weights are transposed by an ordinary operator, so that
+// constant folding does it once however many layers share them.
 
 #include <algorithm>
 
@@ -67,8 +67,8 @@ Values LowerGemm(Writer& w) {
   };
   Value* a = w.input(0);
   Value* b = w.input(1);
-  if (w.Int("transA", 0) != 0) a = w.Transpose(a, {1, 0});
-  if (w.Int("transB", 0) == 0) b = w.Transpose(b, {1, 0});
+  if (w.Flag("transA")) a = w.Transpose(a, {1, 0});
+  if (!w.Flag("transB")) b = w.Transpose(b, {1, 0});
   Value* product = scaled(Dense(w, a, b), w.Float("alpha", 1));
   const float beta = w.Float("beta", 1);
   Value* addend = w.node().input(2);

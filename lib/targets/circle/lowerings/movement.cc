@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kFar = std::numeric_limits<int32_t>::max();
 
-// For all that keep the order of the elements. One size may be unknown.
+// For each operator that keeps the elements in order. One size may be dynamic.
 Values LowerReshape(Writer& w) {
   for (const char* name : {"allowzero", "axis", "axes"}) w.Ignore(name);
   const Type& type = w.result_type();
@@ -44,17 +44,15 @@ Values LowerConcat(Writer& w) {
   if (!view) w.RefuseAsUnknown();
   if (w.result_type().rank() > kMostDelegatedRank &&
       w.result_type().is_static())
-    return {w.Concat({view->inputs.begin(), view->inputs.end()},
-                     w.Axis(view->axis))};
+    return {w.Concat(w.inputs(), w.Axis(view->axis))};
   return {w.Call(
-      "CONCATENATION", {view->inputs.begin(), view->inputs.end()},
-      w.result_type(),
+      "CONCATENATION", w.inputs(), w.result_type(),
       view->axis == 0 ? Attributes() : Attributes{{"axis", view->axis}})};
 }
 
 Values LowerSplit(Writer& w) {
   for (const char* name : {"axis", "num_outputs", "split"}) w.Ignore(name);
-  const std::optional<SplitView> view = graphir::ViewSplit(w.node());
+  const std::optional<SplitView> view = ViewSplit(w.node());
   if (!view || !view->sizes) w.RefuseAsUnknown();
   std::vector<Type> types;
   for (const Value* output : w.node().outputs())
@@ -100,7 +98,8 @@ Values LowerSlice(Writer& w) {
   for (const SliceView::Range& range : view->ranges) {
     const auto& [axis, start, end, step] = range;
     const Dim size = dims[axis];
-    // Going down, the formats clamp a start before the first element apart.
+    // With a negative step, ONNX and Circle differ on a start that lies before
+    // the first element.
     if (!size.is_static() && step < 0 && start.size() < -1) w.RefuseAsUnknown();
     starts[axis] = size.is_static() ? FirstIndex(range, size.size())
                                     : std::clamp(start.size(), -kFar, kFar);
@@ -138,7 +137,7 @@ Value* PadWithOwnElements(const Writer& w, std::string_view mode,
   bool mirrors_once = mode == "reflect";
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     for (const int64_t amount : {before[axis], after[axis]}) {
-      if (amount < 0) Refuse("needs to crop in mode ", mode);
+      Require(amount >= 0, "needs to crop in mode ", mode);
       mirrors_once &= amount < sizes[axis];
       amounts.push_back(amount);
     }
@@ -163,8 +162,7 @@ Values LowerPad(Writer& w) {
   Require32Bits(pads);
   Ints before(RankOf(x));
   Ints after = before;
-  const Ints axes =
-      w.node().input(3) ? w.KnownInts(3) : Iota(std::ssize(before));
+  const Ints axes = w.node().input(3) ? w.KnownInts(3) : Iota(RankOf(x));
   RequireWellFormed(pads.size() == 2 * axes.size() && Product(SizesOf(x)) > 0 &&
                     w.result_type().is_static());
   for (size_t i = 0; i < axes.size(); ++i) {

@@ -36,7 +36,7 @@ Value* PoolBySlices(const Writer& w, std::string_view combine, Value* x,
   x = PadForValid(w, x, window, fill);
   for (size_t i = 0; i < window.size(); ++i) {
     const Slide& slide = window[i];
-    if (slide.taps > kMostTaps) Refuse("needs a smaller window");
+    Require(slide.taps <= kMostTaps, "needs a smaller window");
     w.RequireRoom(0, 2.0 * slide.taps);
     Value* total = nullptr;
     for (int64_t tap = 0; tap < slide.taps; ++tap) {
@@ -55,8 +55,8 @@ Window ReadPoolWindow(Writer& w) {
 }
 
 Values LowerMaxPool(Writer& w) {
-  if (w.node().outputs().size() > 1)
-    Refuse("needs the indices of the maxima, which Circle lacks");
+  Require(w.node().outputs().size() <= 1,
+          "needs the indices of the maxima, which Circle lacks");
   w.Ignore("storage_order");
   const Window window = ReadPoolWindow(w);
   Value* x = w.Cast(ToChannelsLast(w, w.input(0)), ElementType::kF32);
@@ -80,10 +80,10 @@ double CountTaps(const Slide& slide, int64_t index, bool with_padding) {
                                  : taps_before(slide.input) - taps_before(0));
 }
 
-// The builtin counts no padding of its own, and all that PAD adds. Where ONNX
-// counts otherwise, a factor for each place makes up for that.
+// AVERAGE_POOL_2D leaves its own padding out of the divisor, but counts what a
+// PAD has added. Where ONNX divides otherwise, a factor per place corrects it.
 Values LowerAveragePool(Writer& w) {
-  const bool with_padding = w.Int("count_include_pad", 0) != 0;
+  const bool with_padding = w.Flag("count_include_pad");
   const Window window = ReadPoolWindow(w);
   Value* x = ToChannelsLast(w, w.input(0));
   Value* y = HasBuiltin(window) ? Pool(w, "AVERAGE_POOL_2D", x, window, nullptr)
@@ -110,7 +110,7 @@ Values LowerAveragePool(Writer& w) {
 
 Value* OnImage(const Writer& w, std::string_view builtin, Value* x,
                Attributes options) {
-  if (RankOf(w.input(0)) != 4) Refuse("needs two spatial axes");
+  Require(RankOf(w.input(0)) == 4, "needs two spatial axes");
   return FromChannelsLast(
       w,
       w.Call(builtin, {x}, TensorType(ElementOf(x), ResultWithChannelsLast(w)),
@@ -120,7 +120,7 @@ Value* OnImage(const Writer& w, std::string_view builtin, Value* x,
 // Circle's alpha scales the sum, and ONNX's the mean.
 Values LowerLrn(Writer& w) {
   const int64_t size = w.Int("size", 0);
-  if (size < 1 || size % 2 == 0) Refuse("needs an odd size");
+  Require(size > 0 && size % 2 == 1, "needs an odd size");
   return {
       OnImage(w, "LOCAL_RESPONSE_NORMALIZATION", ToChannelsLast(w, w.input(0)),
               {{"radius", size / 2},

@@ -10,10 +10,10 @@ namespace {
 
 using enum ElementType;
 
-// As a matrix, with a row for each result.
+// Reduces the input as a matrix that has a row for each element of the result.
 Value* ReduceRows(const Writer& w, std::string_view builtin, const Ints& axes) {
   Value* x = w.input(0);
-  Ints order = Iota(static_cast<int64_t>(RankOf(x)));
+  Ints order = Iota(RankOf(x));
   std::ranges::stable_partition(
       order, [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
   const Ints sizes = w.result_sizes();
@@ -30,10 +30,9 @@ Translation Reduction(std::string_view builtin) {
     Value* x = w.input(0);
     Ints axes = w.node().input(1) ? w.KnownInts(1) : Ints();
     const bool keeps = w.Int("keepdims", 1) != 0;
-    if (w.Int("noop_with_empty_axes", 0) == 0 && axes.empty())
-      axes = Iota(static_cast<int64_t>(RankOf(x)));
+    if (!w.Flag("noop_with_empty_axes") && axes.empty()) axes = Iota(RankOf(x));
     if (axes.empty()) return {x};
-    for (int64_t& axis : axes) axis = static_cast<int64_t>(w.Axis(axis));
+    for (int64_t& axis : axes) axis = w.Axis(axis);
     if (RankOf(x) > kMostDelegatedRank) return {ReduceRows(w, builtin, axes)};
     return {w.Call(builtin, {x, w.Int32s(axes)}, w.result_type(),
                    keeps ? Attributes{{"keep_dims", 1}} : Attributes())};
@@ -43,10 +42,10 @@ Translation Reduction(std::string_view builtin) {
 // Both formats find the first of equal elements.
 Values Search(Writer& w, std::string_view builtin, std::string_view extreme) {
   Value* x = w.input(0);
-  auto axis = static_cast<int64_t>(w.Axis(w.Int("axis", 0)));
+  int64_t axis = w.Axis(w.Int("axis", 0));
   if (RankOf(x) > kMostDelegatedRank)
     x = w.Reshape(x, Around(SizesOf(x), std::exchange(axis, 1)));
-  const bool backwards = w.Int("select_last_index", 0) != 0;
+  const bool backwards = w.Flag("select_last_index");
   w.Ignore("keepdims");
   Ints sizes = SizesOf(x);
   const int64_t length = std::exchange(sizes[axis], 1);
@@ -54,7 +53,7 @@ Values Search(Writer& w, std::string_view builtin, std::string_view extreme) {
   if (ElementOf(x) == kI64) {  // The kernels lack it.
     Value* best = w.Call(extreme, {x, w.Int32s({axis})},
                          TensorType(kI64, sizes), {{"keep_dims", 1}});
-    x = w.Cast(w.Test("EQUAL", x, best), kI32);
+    x = w.Cast(w.Compare("EQUAL", x, best), kI32);
     builtin = "ARG_MAX";
   }
   sizes.erase(sizes.begin() + axis);
@@ -69,7 +68,7 @@ Values Search(Writer& w, std::string_view builtin, std::string_view extreme) {
 
 // Swaps `axis` with the last, for the builtins that work on that alone.
 Value* Swapped(const Writer& w, Value* x, size_t axis) {
-  Ints order = Iota(static_cast<int64_t>(RankOf(x)));
+  Ints order = Iota(RankOf(x));
   if (axis + 1 == order.size()) return x;
   std::swap(order[axis], order.back());
   return w.Transpose(x, order);
@@ -113,10 +112,10 @@ Values LowerTopK(Writer& w) {
 }
 
 Values LowerCumSum(Writer& w) {
-  const auto axis = static_cast<int64_t>(w.Axis(At(w.KnownInts(1), 0)));
+  const int64_t axis = w.Axis(At(w.KnownInts(1), 0));
   Attributes options;
   for (const char* name : {"exclusive", "reverse"}) {
-    if (w.Int(name, 0) != 0) options.Set(name, 1);
+    if (w.Flag(name)) options.Set(name, 1);
   }
   return {w.Call("CUMSUM", {w.input(0), w.Int32s({axis}, {})},
                  w.input(0)->type(), std::move(options))};

@@ -12,7 +12,7 @@
 namespace graphir::circle::lowering {
 namespace {
 
-// Of both builtins, with the option half_pixel_centers.
+// The version that half_pixel_centers needs, in both builtins.
 constexpr int kHalfPixelVersion = 3;
 
 struct Method {
@@ -43,8 +43,8 @@ Method ReadMethod(Writer& w) {
           w.String("coordinate_transformation_mode", "half_pixel"),
           w.String("nearest_mode", "round_prefer_floor"),
           w.Float("cubic_coeff_a", -0.75F),
-          w.Int("exclude_outside", 0) != 0,
-          w.Int("antialias", 0) != 0};
+          w.Flag("exclude_outside"),
+          w.Flag("antialias")};
 }
 
 std::vector<Stretch> ReadStretches(Writer& w) {
@@ -139,7 +139,7 @@ Value* Interpolate(const Writer& w, Value* x, size_t axis, const Method& method,
   const double spread =
       method.antialias ? std::max(stretch.per / stretch.times, 1.0) : 1;
   const double reach = std::ceil((method.mode == "linear" ? 1 : 2) * spread);
-  if (reach > kMostReach) Refuse("needs a smaller filter against aliasing");
+  Require(reach <= kMostReach, "needs a smaller filter against aliasing");
   const auto num_taps = static_cast<size_t>(2 * reach);
   w.RequireRoom(2.0 * num_taps * stretch.to, 3.0 * num_taps);
   std::vector<Ints> sources(num_taps);
@@ -236,11 +236,11 @@ Value* Resized(const Writer& w, Value* x, const Method& method,
 Values LowerResize(Writer& w) {
   Value* x = w.input(0);
   const Method method = ReadMethod(w);
-  if (method.transform.starts_with("tf_"))
-    Refuse("needs the mode ", method.transform, ", which Circle lacks");
+  Require(!method.transform.starts_with("tf_"), "needs the mode ",
+          method.transform, ", which Circle lacks");
   if (method.mode != "nearest") {
     RequireWellFormed(method.mode == "linear" || method.mode == "cubic");
-    if (!IsFloat(ElementOf(x))) Refuse("needs to interpolate integers");
+    Require(IsFloat(ElementOf(x)), "needs to interpolate integers");
   }
   std::vector<Stretch> stretches = ReadStretches(w);
   // ONNX Runtime copies it, even at a scale such as 1.2.

@@ -17,8 +17,8 @@
 namespace graphir {
 namespace {
 
-// Those that circle.fbs marks so. Export would refuse them too, but only after
-// the rewrite.
+// The builtins that circle.fbs has and TFLite lacks. Export would refuse them
+// too, but only after the rewrite.
 constexpr std::string_view kCircleOnly[] = {
     "ATTENTION",     "BCQ_FULLY_CONNECTED",
     "BCQ_GATHER",    "GRU",

@@ -9,15 +9,11 @@ namespace {
 constexpr size_t kLineRank = 3;
 constexpr size_t kVolumeRank = 5;
 
-Value* Rotated(const Writer& w, Value* x, bool to_last) {
-  const Ints from = SizesOf(x);
-  Ints order = Iota(std::ssize(from));
-  std::rotate(order.begin() + 1, to_last ? order.begin() + 2 : order.end() - 1,
-              order.end());
-  Ints sizes;
-  for (const int64_t axis : order) sizes.push_back(from[axis]);
+Value* MoveAxis(const Writer& w, Value* x, int64_t from, int64_t to) {
+  const Ints sizes = SizesOf(x);
+  const Ints order = OrderMoving(std::ssize(sizes), from, to);
   return w.Call("TRANSPOSE", {x, w.Int32s(order)},
-                TensorType(ElementOf(x), sizes));
+                TensorType(ElementOf(x), Permuted(sizes, order)));
 }
 
 Ints WithHeight(Ints sizes) {
@@ -25,9 +21,9 @@ Ints WithHeight(Ints sizes) {
   return sizes;
 }
 
-void CheckRank(size_t rank) {
-  if (rank < kLineRank || rank > kVolumeRank)
-    Refuse("needs one, two or three spatial axes");
+void RequireImageRank(size_t rank) {
+  Require(rank >= kLineRank && rank <= kVolumeRank,
+          "needs one, two or three spatial axes");
 }
 
 }  // namespace
@@ -40,7 +36,7 @@ bool Slide::is_same() const {
 Window ReadStatedWindow(Writer& w, const Ints& kernel) {
   const Ints input = SizesOf(w.input(0));
   const Ints output = w.result_sizes();
-  CheckRank(input.size());
+  RequireImageRank(input.size());
   const size_t rank = input.size() - 2;
   const Ints strides = w.Get<Ints>("strides", Ints(rank, 1));
   const Ints dilations = w.Get<Ints>("dilations", Ints(rank, 1));
@@ -77,20 +73,20 @@ Window ReadWindow(Writer& w, const Ints& kernel) {
 }
 
 Value* ToChannelsLast(const Writer& w, Value* x) {
-  CheckRank(RankOf(x));
-  x = Rotated(w, x, true);
+  RequireImageRank(RankOf(x));
+  x = MoveAxis(w, x, 1, RankOf(x) - 1);
   return w.Reshape(x, WithHeight(SizesOf(x)));
 }
 
 Value* FromChannelsLast(const Writer& w, Value* y) {
   Ints sizes = SizesOf(y);
   if (w.result_type().rank() == kLineRank) sizes.erase(sizes.begin() + 1);
-  return Rotated(w, w.Reshape(y, sizes), false);
+  return MoveAxis(w, w.Reshape(y, sizes), std::ssize(sizes) - 1, 1);
 }
 
 Ints ResultWithChannelsLast(const Writer& w) {
   Ints sizes = w.result_sizes();
-  CheckRank(sizes.size());
+  RequireImageRank(sizes.size());
   std::rotate(sizes.begin() + 1, sizes.begin() + 2, sizes.end());
   return WithHeight(sizes);
 }

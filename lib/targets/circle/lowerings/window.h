@@ -34,7 +34,7 @@ struct Slide {
 // height 1.
 using Window = std::vector<Slide>;
 
-// With the stated padding, whatever `auto_pad` says.
+// The first takes `pads` as they are stated. The second obeys `auto_pad` too.
 Window ReadStatedWindow(Writer& w, const Ints& kernel);
 Window ReadWindow(Writer& w, const Ints& kernel);
 

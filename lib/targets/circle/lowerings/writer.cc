@@ -18,8 +18,10 @@ bool FitsInt32(ElementType element) {
   return element == kBool || (IsInteger(element) && BitWidth(element) < 32);
 }
 
-void CheckEncodings(std::string_view name, const Builtin& builtin,
-                    const Values& inputs) {
+// Only a builtin that moves elements takes quantised data, and then all of its
+// data must be quantised alike.
+void RequireFittingEncodings(std::string_view name, const Builtin& builtin,
+                             const Values& inputs) {
   const Value* data = inputs[builtin.data_index];
   for (const Value* input : inputs) {
     if (!input) continue;
@@ -34,8 +36,8 @@ void CheckEncodings(std::string_view name, const Builtin& builtin,
 int VersionForRank(std::string_view name, const Builtin& builtin,
                    const Type& result) {
   const size_t rank = result.rank().value_or(builtin.most_rank);
-  if (rank > builtin.most_rank)
-    Refuse("needs ", name, " of rank ", rank, ", which runtimes lack");
+  Require(rank <= builtin.most_rank, "needs ", name, " of rank ", rank,
+          ", which runtimes lack");
   return rank > Builtin::kUsualRank ? builtin.high_rank_version : 1;
 }
 
@@ -58,6 +60,11 @@ Type TensorType(ElementType element, const Ints& sizes) {
   return Type::Tensor(element, {sizes.begin(), sizes.end()});
 }
 
+std::vector<Dim> DimsOf(const Value* value) {
+  const int64_t rank = RankOf(value);
+  return {value->type().dims().begin(), value->type().dims().begin() + rank};
+}
+
 void Writer::RefuseAsUnknown() const {
   Refuse("needs a ", node().op().name(),
          " whose sizes, axes and indices are known");
@@ -65,6 +72,16 @@ void Writer::RefuseAsUnknown() const {
 
 Value* Writer::Constant(Tensor data) const {
   return builder_.Constant(std::move(data));
+}
+
+Value* Writer::ConstantPart(const Tensor& data, size_t index, size_t count,
+                            Ints sizes) const {
+  const size_t length = data.bytes().size() / count;
+  absl::StatusOr<Tensor> part = Tensor::FromBytes(
+      data.element_type(), std::move(sizes),
+      data.buffer().Slice(data.bytes().substr(index * length, length)));
+  RequireWellFormed(part.ok());
+  return Constant(*std::move(part));
 }
 
 Value* Writer::Int32s(const Ints& numbers) const {
@@ -98,7 +115,7 @@ Values Writer::CallForAll(std::string_view name, Values inputs,
                           const std::vector<Type>& results, Attributes options,
                           int version) const {
   const Builtin& builtin = BuiltinNamed(name);
-  CheckEncodings(name, builtin, inputs);
+  RequireFittingEncodings(name, builtin, inputs);
   const Value* data = inputs[builtin.data_index];
   const ElementType element = ElementOf(data);
   if (const auto entry = builtin.versions.find(element);
@@ -168,7 +185,7 @@ Value* Writer::Cast(Value* x, ElementType to) const {
   const auto& versions = BuiltinNamed("CAST").versions;
   if (!versions.contains(to))
     Refuse("needs CAST to ", ToString(to), ", which runtimes lack");
-  Attributes options;  // Their default is f32.
+  Attributes options;  // An absent type means f32.
   for (const auto& [element, name] : kNames) {
     if (element == ElementOf(x)) options.Set("in_data_type", name);
     if (element == to) options.Set("out_data_type", name);

@@ -25,13 +25,15 @@ namespace graphir::circle::lowering {
 // concatenation or a dense layer of any rank, and above this one fails to load.
 inline constexpr int64_t kMostDelegatedRank = 6;
 
-// Of sizes `from` to `to`, or to the end.
+// The product of sizes[from, to); `to` is clamped to the rank.
 int64_t Product(const Ints& sizes, size_t from = 0, size_t to = SIZE_MAX);
-// Three axes, of which `axis` is the second.
+// Merges the axes on each side of `axis`: [2, 3, 4, 5] around 2 is [6, 4, 5].
 Ints Around(const Ints& sizes, size_t axis);
 Type TensorType(ElementType element, const Ints& sizes);
+// Refuses a value of unknown rank.
+std::vector<Dim> DimsOf(const Value* value);
 
-// Its node is the standard one, whose types are inferred.
+// node() is the node that is being replaced. Its types are inferred.
 class Writer : public NodeReader {
  public:
   Writer(const Builder& builder, const Node& standard)
@@ -42,16 +44,19 @@ class Writer : public NodeReader {
   [[noreturn]] void RefuseAsUnknown() const;
 
   Value* Constant(Tensor data) const;
+  // Part `index` of `count` equal runs of the bytes of `data`. It copies none.
+  Value* ConstantPart(const Tensor& data, size_t index, size_t count,
+                      Ints sizes) const;
   Value* Int32s(const Ints& numbers) const;
   Value* Int32s(const Ints& numbers, Ints sizes) const;
   // A scalar with the element type of `like`.
   Value* Number(const Value* like, double number) const;
 
-  // Adds a Circle node, with an output for each of `results`, declared so.
+  // Adds a Circle node. `results` are the declared types of its outputs.
   Values Add(NodeSpec spec, const std::vector<Type>& results,
              int version = 1) const;
-  // One builtin, at the version that its types and rank need or else at
-  // `version`. A narrow type that it lacks is computed as i32.
+  // Adds one builtin, at the version that its types and rank need, and at least
+  // at `version`. A narrow type that its kernel lacks is computed as i32.
   Values CallForAll(std::string_view name, Values inputs,
                     const std::vector<Type>& results, Attributes options = {},
                     int version = 1) const;
@@ -59,8 +64,8 @@ class Writer : public NodeReader {
               Attributes options = {}, int version = 1) const;
   // The builtins that a standard operator with one result becomes.
   Value* Standard(Op op, Values inputs, Attributes attributes = {}) const;
-  // For a node that is a builtin already: another of its kind, version and
-  // quantisation, by default with its options.
+  // For a node() that is a builtin already: adds a node with the same operator,
+  // version and quantisation, and by default the same options.
   Value* Again(Values inputs, const Type& result,
                std::optional<Attributes> options = std::nullopt) const;
   // Calls `write` for an elementwise operator, on operands whose axes are
@@ -70,10 +75,10 @@ class Writer : public NodeReader {
       const std::function<Value*(Values, const Type&)>& write) const;
 
   // The rest take operands of any rank, and write nothing where nothing
-  // changes. Map is for elementwise builtins, and Test for comparisons.
+  // changes. Map is for elementwise builtins that keep the element type.
   Value* Map(std::string_view name, Values inputs,
              Attributes options = {}) const;
-  Value* Test(std::string_view name, Value* a, Value* b) const;
+  Value* Compare(std::string_view name, Value* a, Value* b) const;
   Value* Cast(Value* x, ElementType to) const;
   Value* Requantize(Value* x, ElementType to, Notes encoding) const;
   Value* Reshape(Value* x, const Ints& sizes) const;
@@ -108,11 +113,11 @@ struct Row {
 };
 using Table = std::vector<Row>;
 
-// Those that TFLite has too.
+// The lowerings to builtins that both Circle and TFLite have.
 const Lowerings& BuiltinLowerings();
 Lowering LoweringBy(Translation translate);
-// Within the contract in docs/gru.md. The first result, the state of every
-// step, is null.
+// Refuses a GRU outside the contract in docs/gru.md. The first result, the
+// state of every step, is null.
 Values LowerGru(Writer& w);
 
 // Each is in the file of that name.

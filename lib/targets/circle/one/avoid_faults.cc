@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "graphir/ir/walk.h"
-#include "graphir/ops/circle.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
 #include "lib/support/errors.h"

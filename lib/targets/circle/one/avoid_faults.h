@@ -8,9 +8,9 @@
 
 namespace graphir::circle {
 
-// Rewrites each node that has one of the faults in one_faults.h. If one stays
-// that onert has, it fails and names the node. If one stays that only
-// onert-micro has, it keeps that runtime from loading the model.
+// Mends each node that has one of the faults in faults.h. If a fault of onert
+// remains, this fails and names the node. If a fault of onert-micro alone
+// remains, this keeps that runtime from loading the model.
 Pass::Result AvoidFaultsOfOne(PassContext& context);
 
 }  // namespace graphir::circle

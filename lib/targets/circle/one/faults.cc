@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ir/module.h"
@@ -265,7 +266,7 @@ constexpr std::string_view kReducers = "MEAN REDUCE_MAX REDUCE_PROD SUM";
 constexpr std::string_view kComparisons =
     "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL";
 
-// Those of onert come first.
+// onert's faults come first, as FindFault returns the first that applies.
 constexpr Fault kFaults[] = {
     {"SPLIT_V", "of any sizes", kInOnert, Always, SplitWithoutSizes},
     {"RESHAPE", "to a scalar", kInOnert, ReshapesToScalar, TakeOnlyElement},
@@ -373,15 +374,14 @@ const Fault* FindFault(const Node& node) {
   return nullptr;
 }
 
-// It is no Rewrite, so that quantised operators, which no check can run, get it
-// too. onert-micro misreads a negative axis, and axis 0 after another.
+// onert-micro misreads a negative axis, and axis 0 after another. This uses no
+// Rewrite, so that it also reaches quantised operators, which no check can run.
 bool RespellAxes(Node& node) {
-  static const absl::NoDestructor<std::vector<std::string_view>> kReducing(
-      absl::StrSplit(kReducers, ' '));
   const bool splits = node.op() == kSplit;
-  if (!splits && (node.op().domain() != kDomain ||
-                  std::ranges::count(*kReducing, node.op().name()) == 0))
-    return false;
+  const bool reduces =
+      node.op().domain() == kDomain &&
+      absl::c_linear_search(absl::StrSplit(kReducers, ' '), node.op().name());
+  if (!splits && !reduces) return false;
   const size_t index = splits ? 0 : 1;
   const Value* list = node.input(index);
   if (!IsConstant(list)) return false;

@@ -22,13 +22,9 @@ using enum ElementType;
 
 constexpr std::string_view kActivation = "fused_activation_function";
 
+// Unlike Writer::inputs, it allows omitted ones.
 Values InputsOf(const Writer& w) {
   return {w.node().inputs().begin(), w.node().inputs().end()};
-}
-
-std::vector<Dim> DimsOf(const Value* value) {
-  RankOf(value);
-  return {value->type().dims().begin(), value->type().dims().end()};
 }
 
 // `x` with its axes of size 1 repeated to the static sizes of `whole`, except
@@ -47,9 +43,9 @@ Value* Repeated(const Writer& w, Value* x, std::span<const Dim> whole,
   return x;
 }
 
-// The site's operator on `inputs`, of which some were to be repeated.
+// Writes the node again on `inputs`. Refuses if Repeated changed none of them.
 Values OnRepeated(const Writer& w, Values inputs) {
-  if (inputs == InputsOf(w)) Refuse("needs static sizes to broadcast to");
+  Require(inputs != InputsOf(w), "needs static sizes to broadcast to");
   return {w.Again(std::move(inputs), w.result_type())};
 }
 
@@ -62,7 +58,7 @@ Value* Cut(const Writer& w, Value* x, size_t axis, int64_t start, int64_t end) {
                                   list(static_cast<int64_t>(axis))});
 }
 
-// Part `index` of `count` along the first axis. That of a constant is one too.
+// Part `index` of `count` along the first axis. A constant gives a constant.
 Value* PartOf(const Writer& w, Value* x, int64_t index, int64_t count) {
   Ints sizes = SizesOf(x);
   RequireWellFormed(At(sizes, 0) % count == 0);
@@ -70,12 +66,7 @@ Value* PartOf(const Writer& w, Value* x, int64_t index, int64_t count) {
   const std::optional<Tensor> data = ViewConstant(*x);
   if (!data || !data->is_numeric())
     return Cut(w, x, 0, index * sizes[0], (index + 1) * sizes[0]);
-  const size_t length = data->bytes().size() / count;
-  absl::StatusOr<Tensor> part = Tensor::FromBytes(
-      data->element_type(), std::move(sizes),
-      data->buffer().Slice(data->bytes().substr(index * length, length)));
-  RequireWellFormed(part.ok());
-  return w.Constant(*std::move(part));
+  return w.ConstantPart(*data, index, count, std::move(sizes));
 }
 
 // Calls `join` on each run of as many parts as an operator can have.
@@ -102,16 +93,14 @@ Value* Concatenated(const Writer& w, Values parts, int64_t axis) {
 
 // onert transposes at most four axes.
 Value* TransposedMatrices(const Writer& w, Value* x) {
-  RequireWellFormed(RankOf(x) >= 2);
-  if (RankOf(x) > Builtin::kUsualRank) {
-    Ints sizes = SizesOf(x);
-    x = w.Transpose(w.Reshape(x, Around(sizes, sizes.size() - 2)), {0, 2, 1});
-    std::iter_swap(sizes.rbegin(), sizes.rbegin() + 1);
-    return w.Reshape(x, sizes);
-  }
-  Ints order = Iota(static_cast<int64_t>(RankOf(x)));
-  std::iter_swap(order.rbegin(), order.rbegin() + 1);
-  return w.Standard(ops::kTranspose, {x}, {{"perm", order}});
+  const int64_t rank = RankOf(x);
+  RequireWellFormed(rank >= 2);
+  const Ints order = OrderMoving(rank, rank - 1, rank - 2);
+  if (rank <= Builtin::kUsualRank)
+    return w.Standard(ops::kTranspose, {x}, {{"perm", order}});
+  const Ints sizes = SizesOf(x);
+  x = w.Transpose(w.Reshape(x, Around(sizes, rank - 2)), {0, 2, 1});
+  return w.Reshape(x, Permuted(sizes, order));
 }
 
 // Entry i of the result is entry `sources[i]` of `list`.
@@ -132,7 +121,7 @@ Attributes OptionsWithout(const Writer& w,
 }  // namespace
 
 Values MergeAxes(Writer& w) {
-  if (!w.result_type().is_static()) Refuse("needs static shapes to merge axes");
+  Require(w.result_type().is_static(), "needs static shapes to merge axes");
   // SELECT takes a scalar condition, but no other broadcast.
   const bool selects = w.node().op().name() == "SELECT";
   return {w.WithinRank(Builtin::kUsualRank, InputsOf(w), w.result_type(),
@@ -144,9 +133,9 @@ Values MergeAxes(Writer& w) {
 }
 
 Values RepeatOperands(Writer& w) {
-  Values inputs = InputsOf(w);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    inputs[i] = Repeated(w, w.input(i), w.result_type().dims());
+  Values inputs = w.inputs();
+  for (Value*& input : inputs)
+    input = Repeated(w, input, w.result_type().dims());
   return OnRepeated(w, std::move(inputs));
 }
 
@@ -174,13 +163,13 @@ Values TakeOnlyElement(Writer& w) {
                  {{"squeeze_dims", Ints()}})};
 }
 
-// The parts behind one of size -1 count from the end.
+// A few equal parts become a SPLIT, and any others a slice each. After a part
+// of size -1, the bounds count from the end.
 Values SplitWithoutSizes(Writer& w) {
-  const std::optional<SplitView> split = graphir::ViewSplit(w.node());
+  const std::optional<SplitView> split = ViewSplit(w.node());
   if (!split) Refuse("needs a fixed axis, and parts quantised as the whole is");
   const size_t axis = w.Axis(split->axis);
-  if (!split->sizes && !split->sizes_input)
-    Refuse("needs an axis of static size");
+  Require(split->sizes || split->sizes_input, "needs an axis of static size");
   const Ints sizes = split->sizes ? *split->sizes : w.KnownInts(1);
   Require32Bits(sizes);
   const int64_t count = std::ssize(sizes);
@@ -211,8 +200,8 @@ Values UnpackBySlices(Writer& w) {
   Value* x = w.input(0);
   const size_t axis = w.Axis(w.Int("axis", 0));
   const size_t rank = RankOf(x);
-  if (rank > BuiltinNamed("STRIDED_SLICE").most_rank)
-    Refuse("needs a lower rank");
+  Require(rank <= BuiltinNamed("STRIDED_SLICE").most_rank,
+          "needs a lower rank");
   const int64_t others = (1 << rank) - 1 - (1 << axis);
   const Attributes masks = {{"begin_mask", others},
                             {"end_mask", others},
@@ -264,7 +253,8 @@ Values SliceWithStrides(Writer& w) {
                                    w.Constant(Tensor::Int64s(ends))})};
 }
 
-// New axes are added first, and all that no entry names are taken whole.
+// Writes a STRIDED_SLICE with one entry for each axis. New axes are unsqueezed
+// ahead of it, and an axis that no entry names is taken whole.
 Values SliceEveryAxis(Writer& w) {
   constexpr int64_t kMaskBits = 31;
   Value* x = w.input(0);
@@ -274,7 +264,7 @@ Values SliceEveryAxis(Writer& w) {
   const auto has = [&](std::string_view mask, int64_t i) {
     return i < count && (w.Int(mask, 0) >> i & 1) != 0;
   };
-  auto unnamed = static_cast<int64_t>(RankOf(x));
+  int64_t unnamed = RankOf(x);
   for (int64_t i = 0; i < count; ++i)
     unnamed -= has("ellipsis_mask", i) || has("new_axis_mask", i) ? 0 : 1;
   RequireWellFormed(unnamed >= 0);
@@ -305,8 +295,9 @@ Values SliceEveryAxis(Writer& w) {
   for (const auto& [name, bits] : masks) {
     if (bits != 0) options.Set(name, bits);
   }
-  if (std::cmp_greater(RankOf(x), BuiltinNamed("STRIDED_SLICE").most_rank))
-    Refuse("needs STRIDED_SLICE of rank ", RankOf(x), ", which runtimes lack");
+  Require(
+      std::cmp_less_equal(RankOf(x), BuiltinNamed("STRIDED_SLICE").most_rank),
+      "needs STRIDED_SLICE of rank ", RankOf(x), ", which runtimes lack");
   return {w.Call("STRIDED_SLICE",
                  {x, Rearranged(w, w.input(1), sources),
                   Rearranged(w, w.input(2), sources), w.Int32s(steps)},
@@ -393,15 +384,14 @@ Values ResizeAsUnsigned(Writer& w) {
 
 Values TransposeOperands(Writer& w) {
   Values inputs = {w.input(0), w.input(1)};
-  if (w.Int("adjoint_lhs", 0) != 0)
-    inputs[0] = TransposedMatrices(w, inputs[0]);
-  if (w.Int("adjoint_rhs", 0) != 0)
-    inputs[1] = TransposedMatrices(w, inputs[1]);
+  if (w.Flag("adjoint_lhs")) inputs[0] = TransposedMatrices(w, inputs[0]);
+  if (w.Flag("adjoint_rhs")) inputs[1] = TransposedMatrices(w, inputs[1]);
   return {w.Again(std::move(inputs), w.result_type(),
                   OptionsWithout(w, {"adjoint_lhs", "adjoint_rhs"}))};
 }
 
-// One matrix on the right need not be repeated: the left ones become its rows.
+// A single matrix on the right need not be repeated: the matrices on the left
+// are stacked into one.
 Values MultiplyEqualBatches(Writer& w) {
   Value* a = w.input(0);
   Value* b = w.input(1);
@@ -432,7 +422,7 @@ Values ConvolveEachGroup(Writer& w) {
   const Ints filter = SizesOf(w.input(1));
   const Dim channels = At(DimsOf(w.input(0)), 3);
   const int64_t width = At(filter, 3);
-  if (!channels.is_static()) Refuse("needs a static number of channels");
+  Require(channels.is_static(), "needs a static number of channels");
   RequireWellFormed(width > 0 && channels.size() % width == 0);
   const int64_t groups = channels.size() / width;
   w.RequireRoom(0, 3.0 * static_cast<double>(groups));
@@ -451,8 +441,8 @@ Values ConvolveEachGroup(Writer& w) {
 }
 
 Values ConvolveWholeAndCrop(Writer& w) {
-  if (w.String("padding", "SAME") != "SAME")
-    Refuse("needs an input that is larger than its filter");
+  Require(w.String("padding", "SAME") == "SAME",
+          "needs an input that is larger than its filter");
   const Ints filter = SizesOf(w.input(1));
   const Ints input = SizesOf(w.input(2));
   const Ints wanted = w.result_sizes();

@@ -1,5 +1,5 @@
-// Other forms of builtins, for the faults in one_faults.cc. Each reads the
-// Writer's node, which is a builtin here, and gives a value for each result.
+// The mends for the faults in faults.cc. Each reads the Writer's node, which is
+// a builtin here, and gives a value for each result.
 
 #ifndef GRAPHIR_LIB_TARGETS_CIRCLE_ONE_MENDS_H_
 #define GRAPHIR_LIB_TARGETS_CIRCLE_ONE_MENDS_H_
@@ -11,7 +11,7 @@
 
 namespace graphir::circle::lowering {
 
-// Of one operator in onert-micro.
+// The most that one operator may have in onert-micro.
 inline constexpr size_t kMostOperands = 6;
 inline constexpr size_t kMostResults = 5;
 

@@ -99,8 +99,8 @@ std::optional<std::vector<int64_t>> ConstantInts(const Value* value,
   return data->ToInts();
 }
 
-// Puts what the others leave of `whole` in the place of a -1. False if the
-// sizes cannot be right; they become unknown if `whole` is.
+// Replaces a size of -1 by what the other sizes leave of `whole`, or resets
+// `sizes` if `whole` is dynamic. False if the sizes cannot be right.
 bool ResolveSizes(std::optional<std::vector<int64_t>>& sizes, Dim whole) {
   if (!sizes) return true;
   int64_t* rest = nullptr;
@@ -120,7 +120,8 @@ bool ResolveSizes(std::optional<std::vector<int64_t>>& sizes, Dim whole) {
   return rest ? *rest >= 0 : total == whole.size();
 }
 
-// It cuts its input into rows as long as the weights', wherever the axes end.
+// FULLY_CONNECTED cuts its input into rows as long as those of the weights,
+// whatever its shape. It is a dense layer only if those rows are the last axis.
 std::optional<DenseView> ViewFullyConnected(const Node& node, DenseView view) {
   const auto dims = view.input->type().dims();
   if (!IsPlainNode(node, {"keep_num_dims", "asymmetric_quantize_inputs"}) ||

@@ -26,7 +26,7 @@ void AddOps(OpTable& table);
 const Dialect& CircleDialect();
 
 using Options = std::initializer_list<std::string_view>;
-// Whether it has no other options.
+// Whether `node` has no options but these.
 bool HasOnly(const Node& node, Options options);
 // Whether it has that many inputs, or any number for 0, and one output, and all
 // are plain. Those of a CONCATENATION may be quantised alike.

@@ -17,16 +17,15 @@ constexpr std::string_view kScale = "circle.quantization.scale";
 constexpr std::string_view kZeroPoint = "circle.quantization.zero_point";
 constexpr std::string_view kAxis = "circle.quantization.quantized_dimension";
 
-// A format field writes them as in "[0.5, 0.25]". False if it does not.
+// Parses a format field such as "[0.5, 0.25]". False if an item is no number.
 template <typename T>
 bool ReadNumbers(std::string_view text, bool (*parse)(std::string_view, T*),
                  std::vector<T>& numbers) {
-  return std::ranges::all_of(
-      std::vector<std::string_view>(
-          absl::StrSplit(text, absl::ByAnyChar("[, ]"), absl::SkipEmpty())),
-      [&](std::string_view item) {
-        return parse(item, &numbers.emplace_back());
-      });
+  for (const std::string_view item :
+       absl::StrSplit(text, absl::ByAnyChar("[, ]"), absl::SkipEmpty())) {
+    if (!parse(item, &numbers.emplace_back())) return false;
+  }
+  return true;
 }
 
 bool IsOnlyQuantized(const Value& value) {
