@@ -8,9 +8,9 @@
 namespace graphir {
 namespace {
 
-using Bulks = HashMap<const Function*, InlinedSize>;
+using SizeByFunction = HashMap<const Function*, InlinedSize>;
 
-InlinedSize BulkOf(const Graph& graph, const Bulks& functions) {
+InlinedSize InlinedSizeOf(const Graph& graph, const SizeByFunction& functions) {
   InlinedSize inlined{.constants = static_cast<double>(graph.num_constants())};
   const auto add = [&](const InlinedSize& part) {
     inlined.nodes += part.nodes;
@@ -22,7 +22,7 @@ InlinedSize BulkOf(const Graph& graph, const Bulks& functions) {
   for (const Node& node : graph.nodes()) {
     ++inlined.nodes;
     for (const auto& region : node.regions()) {
-      InlinedSize nested = BulkOf(*region, functions);
+      InlinedSize nested = InlinedSizeOf(*region, functions);
       ++nested.region_depth;
       add(nested);
     }
@@ -60,12 +60,12 @@ std::vector<const Function*> CalledFunctions(const Module& module) {
 std::optional<InlinedSize> SizeOnceInlined(const Module& module) {
   const auto order = CalleesFirst(module);
   if (!order.ok()) return std::nullopt;
-  Bulks functions;
+  SizeByFunction functions;
   for (const Function* function : *order)
-    functions.emplace(function, BulkOf(function->body(), functions));
+    functions.emplace(function, InlinedSizeOf(function->body(), functions));
   InlinedSize most;
   for (const auto& graph : module.entry_graphs()) {
-    const InlinedSize inlined = BulkOf(*graph, functions);
+    const InlinedSize inlined = InlinedSizeOf(*graph, functions);
     most = {std::max(most.nodes, inlined.nodes),
             std::max(most.constants, inlined.constants),
             std::max(most.copies, inlined.copies),

@@ -11,22 +11,22 @@
 
 namespace graphir {
 
-// Those that an entry graph can reach, the nearest first.
+// The functions that an entry graph can reach, the nearest first.
 std::vector<const Function*> CalledFunctions(const Module& module);
 
-// What a graph amounts to once each call has a copy of its callee.
+// The size of a graph once each call has a copy of its callee.
 struct InlinedSize {
-  // The calls count too. Nested ones multiply beyond any integer.
+  // Doubles, as nested calls could overflow any integer. A call is a node too.
   double nodes = 0;
   double constants = 0;
-  // Of both, those that come from a callee.
+  // The nodes and constants that come from a callee.
   double copies = 0;
   int64_t call_depth = 0;
   int64_t region_depth = 0;
 };
 
-// The most of any entry graph; nothing if functions recurse. Linear in the
-// module as it is now.
+// Each field is the maximum over the entry graphs. Nothing if functions
+// recurse. The time is linear in the module's size before inlining.
 std::optional<InlinedSize> SizeOnceInlined(const Module& module);
 
 }  // namespace graphir

@@ -37,8 +37,8 @@ struct Candidate {
   absl::Status failure = {};  // Of the replacement, on some input.
 };
 
-// Shows each node of the given operators to `watch` once it has run. Unlike
-// EvalOptions::observe, that reaches regions and functions.
+// Calls `watch` after each run of a watched operator. Unlike
+// EvalOptions::observe, it also sees the nodes in regions and functions.
 class Watcher final : public Backend {
  public:
   Watcher(const Backend& backend, std::function<void(KernelContext&)> watch)
@@ -141,7 +141,7 @@ class Approximator {
     return results;
   }
 
-  // Takes `step` with the inputs of a candidate, each time that it runs.
+  // Runs the model, and calls `step` each time that a candidate's node has run.
   absl::StatusOr<std::vector<NamedData>> RunWatching(Step step) {
     const auto watch = [&](KernelContext& call) {
       const auto index = indices_.find(&call.node());
@@ -184,7 +184,7 @@ class Approximator {
   }
 
   // Worded to follow "1 GELU site"; empty if it is within both bounds.
-  std::string BoundPassedBy(const Deviation& deviation) const {
+  std::string ExceededBound(const Deviation& deviation) const {
     if (deviation.max() > options_.max_error)
       return absl::StrCat("would exceed max-error=", options_.max_error);
     if (deviation.relative() > options_.max_relative_error) {
@@ -198,25 +198,21 @@ class Approximator {
     const IvitSite& site = candidate.site;
     const Trial& best =
         *std::ranges::min_element(candidate.trials, {}, [&](const Trial& each) {
-          return std::tuple(!BoundPassedBy(each.deviation).empty(),
+          return std::tuple(!ExceededBound(each.deviation).empty(),
                             each.deviation.rms());
         });
-    if (!candidate.failure.ok() || best.deviation.count() == 0) {
-      context_.NoteRefusal(
-          site.subject(),
-          candidate.failure.ok()
-              ? "needs calibration inputs that reach it"
-              : absl::StrCat("would fail: ", candidate.failure.message()),
-          site.node());
+    const auto refuse = [&](const std::string& reason) {
+      context_.NoteRefusal(site.subject(), reason, site.node());
       return false;
-    }
-    // Any scale would show no error on them, and be wrong on all else.
+    };
+    if (!candidate.failure.ok())
+      return refuse(absl::StrCat("would fail: ", candidate.failure.message()));
+    if (best.deviation.count() == 0)
+      return refuse("needs calibration inputs that reach it");
+    // On zeros any scale shows no error, though it may be wrong on all else.
     if (candidate.range == 0) {
-      context_.NoteRefusal(
-          site.subject(),
-          "needs calibration inputs that give it a finite number other than 0",
-          site.node());
-      return false;
+      return refuse(
+          "needs calibration inputs that give it a finite number other than 0");
     }
     SiteDeviation measured{
         .site = Describe(site.node()),
@@ -226,7 +222,7 @@ class Approximator {
     Rewrite rewrite(context_, site.node(),
                     absl::StrCat("ivit.", site.replacement().name()),
                     site.subject());
-    if (std::string bound = BoundPassedBy(best.deviation); !bound.empty())
+    if (std::string bound = ExceededBound(best.deviation); !bound.empty())
       rewrite.Refuse(std::move(bound));
     rewrite.Replace(site.node().output(0),
                     EmitInPlace(site.Approximate(best.scale).main(), rewrite));

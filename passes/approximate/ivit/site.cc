@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/builder.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "graphir/support/advice.h"
 #include "graphir/targets/onnxruntime.h"
 #include "passes/common/values.h"
 
@@ -36,7 +37,7 @@ bool IsGelu(const Node& node) {
          is_sigmoid_form(ort::kQuickGelu, kSigmoidRate);
 }
 
-// A float32 that is no less, so that every type of scale can hold it.
+// Rounds up to a float32, so that a scale is exact in float32 and in float64.
 double RoundedUp(double number) {
   const auto rounded = static_cast<float>(
       std::min<double>(number, std::numeric_limits<float>::max()));
@@ -49,7 +50,8 @@ double Magnitude(double number) {
   return std::isfinite(number) ? std::abs(number) : 0;
 }
 
-// Leaves out what attention masks hide, which would spoil the scale.
+// The largest magnitude among the inputs of a Softmax. It leaves out the scores
+// that an attention mask hides, which would make the scale far too coarse.
 double RangeOfScores(const Tensor& x, size_t axis) {
   if (x.num_elements() == 0) return 0;
   const int64_t width = x.dims()[axis];
@@ -103,10 +105,8 @@ bool IvitSite::IsAlongLastAxis() const {
 }
 
 std::string IvitSite::Obstacle() const {
-  if (node_->graph().opset() < ops::kIvitLeastOpset) {
-    return absl::StrCat("needs opset ", ops::kIvitLeastOpset, ": pass --opset ",
-                        ops::kIvitLeastOpset);
-  }
+  if (node_->graph().opset() < ops::kIvitLeastOpset)
+    return advice::NeedsOpset(ops::kIvitLeastOpset);
   for (const NamedAttribute& attribute : node_->attributes()) {
     if (attribute.value.kind() == AttributeKind::kParameter)
       return "needs attributes that do not depend on the caller";
@@ -144,9 +144,9 @@ double IvitSite::RangeOf(const Tensor& x) const {
   return range;
 }
 
-// The finest scale is seldom the best for the shift operators. They round the
-// integer that stands for 1 up, and the larger that is, the coarser is their
-// division. So the others make it a small whole number.
+// The finest scale is seldom the best for ShiftMax and ShiftGELU. They round up
+// the integer that stands for 1, and the larger that integer is, the coarser is
+// their division. So the other scales make it a small whole number.
 std::vector<double> IvitSite::Scales(double range) const {
   const bool norm = replacement_ == ops::kILayerNorm;
   const int64_t bits = norm ? kNormInputBits : options_->input_bits;
@@ -200,8 +200,7 @@ Module IvitSite::Approximate(double scale) const {
   // Swaps the axis with the last, and so undoes itself.
   const auto swap_axes = [&](Value* value) {
     if (IsAlongLastAxis()) return value;
-    std::vector<int64_t> order(type().dims().size());
-    std::iota(order.begin(), order.end(), 0);
+    Ints order = Iota(std::ssize(type().dims()));
     std::swap(order[NormalizeAxis(Axis().value_or(-1), type()).value_or(0)],
               order.back());
     return builder.Call(ops::kTranspose, {value}, {{"perm", order}});

@@ -22,8 +22,8 @@ class IvitSite {
   Op replacement() const { return replacement_; }
   // For reports: "GELU".
   const char* subject() const;
-  // Why it cannot be replaced, worded to follow "1 GELU site"; or empty. What
-  // follows requires that it is empty.
+  // Why the node cannot be replaced, worded to follow "1 GELU site"; or empty.
+  // The methods below require that it is empty.
   std::string Obstacle() const;
 
   // The largest magnitude in `x` that the integers must be able to hold.

@@ -27,7 +27,7 @@ Values Selu(Decomposer& s) {
   return {s.Call("Mul", {elu, s.Float("gamma", 1.05070102F)})};
 }
 
-// Through Relu6, which folds into the sum.
+// Scaled so that the Clip is a RELU6, which then fuses into the ADD.
 Values HardSigmoid(Decomposer& s) {
   constexpr double kTop = 6;
   Value* line =
@@ -44,7 +44,7 @@ Values ThresholdedRelu(Decomposer& s) {
 
 Values Shrink(Decomposer& s) {
   Value* x = s.input(0);
-  Require(IsFloat(x->type().element_type()), "needs floats");
+  Require(IsFloat(ElementOf(x)), "needs floats");
   const double bias = s.Float("bias", 0);
   const double edge = s.Float("lambd", 0.5F);
   Value* upper = s.Call(
@@ -80,13 +80,13 @@ bool IsScores(const Value* value) {
 // rows are found in the mask itself. KeepInfinities handles any other sum, at a
 // higher cost.
 Values IsNanOfMaskedSoftmax(Decomposer& s) {
-  Value* shares = s.input(0);
-  const Node* softmax = shares->producer();
+  Value* probabilities = s.input(0);
+  const Node* softmax = probabilities->producer();
   if (!softmax || softmax->op() != ops::kSoftmax || !softmax->input(0))
     return {};
   const Node* sum = softmax->input(0)->producer();
   const auto* stated = softmax->attributes().Get<int64_t>("axis");
-  const int64_t rank = std::ssize(SizesOf(shares));
+  const int64_t rank = std::ssize(SizesOf(probabilities));
   const int64_t from_end = s.Axis(stated ? *stated : -1) - rank;
   if (!sum || sum->op() != ops::kAdd) return {};
   const bool scores_come_first = IsScores(sum->input(0));
@@ -99,8 +99,9 @@ Values IsNanOfMaskedSoftmax(Decomposer& s) {
       s.Cast(s.Call("Greater", {mask, -HUGE_VAL}), ElementType::kF32);
   if (std::ssize(SizesOf(mask)) >= -from_end)
     is_open = s.Reduce("ReduceMax", is_open, {from_end});
-  return {s.Call("Or", {s.Call("Not", {s.Call("Equal", {shares, shares})}),
-                        s.Call("Equal", {is_open, 0.0})})};
+  return {s.Call(
+      "Or", {s.Call("Not", {s.Call("Equal", {probabilities, probabilities})}),
+             s.Call("Equal", {is_open, 0.0})})};
 }
 
 }  // namespace

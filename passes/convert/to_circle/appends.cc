@@ -2,8 +2,8 @@
 
 #include <ranges>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
-#include "graphir/ops/views.h"
 
 namespace graphir::to_circle {
 namespace {
@@ -23,7 +23,14 @@ bool IsAppend(const Node* node) {
 
 }  // namespace
 
-std::optional<Appends::Prefix> Appends::Start(const Node* node) {
+std::optional<int64_t> ConstantIndex(const Value& position, int64_t count) {
+  const Ints known = ViewInts(position).value_or(Ints());
+  if (known.size() != 1 || known[0] < -count || known[0] >= count)
+    return std::nullopt;
+  return known[0] < 0 ? known[0] + count : known[0];
+}
+
+std::optional<Appends::Prefix> Appends::StartList(const Node* node) {
   if (!node ||
       !(Applies(*node, kSequenceEmpty) || Applies(*node, kSequenceConstruct)))
     return std::nullopt;
@@ -40,10 +47,10 @@ std::optional<Appends::Prefix> Appends::PrefixOf(const Value& sequence) {
        start = start->producer()->input(0))
     appends.push_back(start->producer());
   const auto [known, is_new] = prefixes_.try_emplace(start->id());
-  if (is_new) known->second = Start(start->producer());
+  if (is_new) known->second = StartList(start->producer());
   std::optional<Prefix> prefix = known->second;
   for (const Node* append : std::views::reverse(appends)) {
-    // Another append has gone on from here.
+    // The sequence forks: another append has already extended this prefix.
     if (prefix && lists_[prefix->list].size() != prefix->length) prefix.reset();
     if (prefix) {
       lists_[prefix->list].push_back({append->id(), 1});
@@ -55,21 +62,19 @@ std::optional<Appends::Prefix> Appends::PrefixOf(const Value& sequence) {
 }
 
 bool Appends::Resolve(Node& node, PassContext& context) {
-  const bool measures = Applies(node, kSequenceLength);
-  if (!(measures || (Applies(node, kSequenceAt) && node.input(1))) ||
+  const bool is_length = Applies(node, kSequenceLength);
+  if (!(is_length || (Applies(node, kSequenceAt) && node.input(1))) ||
       !node.input(0) || !node.output(0) || node.output(0)->is_pinned())
     return false;
   const std::optional<Prefix> prefix = PrefixOf(*node.input(0));
   if (!prefix || prefix->length <= kLongestCheckedSequence) return false;
   const auto length = static_cast<int64_t>(prefix->length);
   Value* result = nullptr;
-  if (measures) {
+  if (is_length) {
     result =
         &node.graph().AddConstant(Tensor::Scalar(ElementType::kI64, length));
-  } else if (const auto at = ViewInts(*node.input(1)); at && at->size() == 1 &&
-                                                       (*at)[0] >= -length &&
-                                                       (*at)[0] < length) {
-    const Slot slot = lists_[prefix->list][((*at)[0] + length) % length];
+  } else if (const auto index = ConstantIndex(*node.input(1), length)) {
+    const Slot slot = lists_[prefix->list][*index];
     result = context.module().FindNode(slot.node)->input(slot.input);
   }
   if (!result) return false;

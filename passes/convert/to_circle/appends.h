@@ -1,4 +1,5 @@
-// Reads long sequences that grow at their end, in constant time for each read.
+// Resolves reads of long sequences that are built by appending, in constant
+// time for each read.
 
 #ifndef GRAPHIR_PASSES_CONVERT_TO_CIRCLE_APPENDS_H_
 #define GRAPHIR_PASSES_CONVERT_TO_CIRCLE_APPENDS_H_
@@ -13,8 +14,13 @@
 
 namespace graphir::to_circle {
 
-// Serves one sweep. A Rewrite would run every insertion to check each read, so
-// like inlining this is not checked, and leaves short sequences to one that is.
+// The item that `position` names among `count`, counted from the front. Nothing
+// unless the position is constant and in range.
+std::optional<int64_t> ConstantIndex(const Value& position, int64_t count);
+
+// Valid for one sweep over a module. Its changes get no numeric check, which
+// would run every insertion again for each read. So it leaves short sequences
+// to the checked rewrites in sequence.cc.
 class Appends {
  public:
   // Replaces a SequenceAt or SequenceLength. Returns whether it did.
@@ -26,14 +32,14 @@ class Appends {
     size_t list;
     size_t length;
   };
-  // Where an item is an input. The item itself may come to be replaced.
+  // The node input that holds an item. The item's value may be replaced later.
   struct Slot {
     uint32_t node;
     size_t input;
   };
 
   std::optional<Prefix> PrefixOf(const Value& sequence);
-  std::optional<Prefix> Start(const Node* node);
+  std::optional<Prefix> StartList(const Node* node);
 
   std::vector<std::vector<Slot>> lists_;
   HashMap<uint32_t, std::optional<Prefix>> prefixes_;  // By value.

@@ -30,23 +30,22 @@ Value* ByHead(Decomposer& s, Value* x, int64_t heads) {
       {0, 2, 1, 3});
 }
 
-Value* AfterPast(Decomposer& s, AttentionInput fresh, AttentionInput past) {
+Value* WithPast(Decomposer& s, AttentionInput fresh, AttentionInput past) {
   Value* x = ByHead(s, s.input(fresh), s.Int("kv_num_heads", 0));
   return s.node().input(past) ? s.Concat({s.input(past), x}, 2) : x;
 }
 
-// Null if there is none. A short one hides the keys past its end.
-Value* WholeMask(Decomposer& s, int64_t num_keys) {
+// Null if there is no mask. A short mask hides the keys past its end.
+Value* PaddedMask(Decomposer& s, int64_t num_keys) {
   Value* mask = s.node().input(kMask);
-  if (!mask || s.node().graph().opset() < kShortMaskOpset) return mask;
+  if (!mask || s.opset() < kShortMaskOpset) return mask;
   const Ints sizes = SizesOf(mask);
   const int64_t length = At(sizes, sizes.size() - 1);
   if (length == num_keys) return mask;
   Require(length > 1, "needs a mask for more than one key");
-  const bool is_float = IsFloat(mask->type().element_type());
+  const double hidden = IsFloat(ElementOf(mask)) ? -HUGE_VAL : 0;
   return s.Call("Pad", {mask, s.List({0, num_keys - length}),
-                        s.Constant(Tensor::Scalar(mask->type().element_type(),
-                                                  is_float ? -HUGE_VAL : 0)),
+                        s.Constant(Tensor::Scalar(ElementOf(mask), hidden)),
                         s.List({-1})});
 }
 
@@ -65,13 +64,13 @@ Value* Visibility(Decomposer& s, Value* mask, const Ints& scores) {
     restrict(s.Call("Less", {keys, lengths}));
     first = s.Call("Sub", {lengths, static_cast<double>(scores[2])});
   }
-  if (s.Int("is_causal", 0) != 0) {
+  if (s.Flag("is_causal")) {
     Value* queries = s.Reshape(s.List(s.Positions(scores[2])), {scores[2], 1});
     restrict(s.Call("LessOrEqual", {keys, s.Call("Add", {queries, first})}));
   }
   if (mask) {
     restrict(
-        mask->type().element_type() == ElementType::kBool
+        ElementOf(mask) == ElementType::kBool
             ? mask
             : s.Call("Greater", {s.Cast(mask, ElementType::kF32), -HUGE_VAL}));
   }
@@ -79,16 +78,17 @@ Value* Visibility(Decomposer& s, Value* mask, const Ints& scores) {
 }
 
 Values Attention(Decomposer& s) {
-  const Value* shown = s.node().output(kScoresOutput);
-  Require(!shown || shown->is_dead(), "needs its scores as an output");
+  const Value* scores_output = s.node().output(kScoresOutput);
+  Require(!scores_output || scores_output->is_dead(),
+          "needs its scores as an output");
   Value* q = ByHead(s, s.input(kQueries), s.Int("q_num_heads", 0));
-  Value* k = AfterPast(s, kKeys, kPastKeys);
-  Value* v = AfterPast(s, kValues, kPastValues);
+  Value* k = WithPast(s, kKeys, kPastKeys);
+  Value* v = WithPast(s, kValues, kPastValues);
   const Ints query = SizesOf(q);
   const Ints value = SizesOf(v);
   RequireWellFormed(value[1] > 0 && query[1] % value[1] == 0);
   const Ints scores = {query[0], query[1], query[2], value[2]};
-  // The heads that share their keys count as one with more queries.
+  // Query heads that share a key head count as one head with more queries.
   const auto grouped = [&](Value* x) {
     return s.Reshape(x, {query[0], value[1], query[1] / value[1] * query[2],
                          SizesOf(x).back()});
@@ -101,10 +101,10 @@ Values Attention(Decomposer& s) {
                        scores);
   if (const double cap = s.Float("softcap", 0); cap != 0)
     x = s.Call("Mul", {s.Call("Tanh", {s.Call("Div", {x, cap})}), cap});
-  Value* mask = WholeMask(s, value[2]);
-  if (mask && mask->type().element_type() != ElementType::kBool)
+  Value* mask = PaddedMask(s, value[2]);
+  if (mask && ElementOf(mask) != ElementType::kBool)
     x = s.Call("Add", {x, s.Cast(mask, ElementType::kF32)});
-  // After the sum, which LiteRT clamps to finite numbers.
+  // The Where follows the Add, as LiteRT clamps a sum to finite numbers.
   Value* seen = Visibility(s, mask, scores);
   if (seen) x = s.Call("Where", {seen, x, -HUGE_VAL});
 

@@ -35,7 +35,7 @@ bool HasConvertibleOperands(const Node& node) {
 }
 
 bool ReadsEmptyData(const Node& node) {
-  // Exporters give it an empty region, and empty scales beside sizes.
+  // Exporters give Resize an empty `roi`, and empty `scales` beside `sizes`.
   const bool has_empty_options = node.op().name() == "Resize";
   return std::ranges::any_of(node.inputs(), [&](const Value* input) {
     return input && IsEmpty(input->type()) &&

@@ -20,7 +20,7 @@ bool HasConvertibleOperands(const Node& node);
 // Whether it reads data without elements, which few kernels are made for. An
 // empty list of sizes or axes does not count.
 bool ReadsEmptyData(const Node& node);
-// Why it breaks ONNX's specification, if the module has that.
+// Checks `node` against ONNX's schemas. OK if the module has none.
 absl::Status Validate(const Node& node);
 // Whether it is valid, and all that it reads and computes is convertible.
 bool IsReady(const Node& node);

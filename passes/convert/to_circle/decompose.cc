@@ -17,8 +17,8 @@
 namespace graphir::to_circle {
 namespace {
 
-// Those whose definition in ONNX's schemas is as good as any.
-constexpr std::string_view kDefined[] = {
+// The operators that are replaced by their definition in ONNX's schemas.
+constexpr std::string_view kInlinedOperators[] = {
     "AffineGrid",      "BlackmanWindow",         "HammingWindow",
     "HannWindow",      "CenterCropPad",          "NegativeLogLikelihoodLoss",
     "RotaryEmbedding", "SoftmaxCrossEntropyLoss"};
@@ -63,8 +63,9 @@ bool DropEmptyTensors(Node& node) {
   return true;
 }
 
-bool IsDefined(Op op) {
-  return op.domain().empty() && std::ranges::count(kDefined, op.name()) > 0;
+bool IsInlined(Op op) {
+  return op.domain().empty() &&
+         std::ranges::count(kInlinedOperators, op.name()) > 0;
 }
 
 }  // namespace
@@ -110,7 +111,7 @@ Pass DecomposeFor(const Target& destination) {
               GRAPHIR_ASSIGN_OR_RETURN(const bool unrolled,
                                        Unroll(node, context));
               if (unrolled ||
-                  (IsDefined(node.op()) && InlineDefinition(node, context)))
+                  (IsInlined(node.op()) && InlineDefinition(node, context)))
                 return changed = true;
               Pass::Result done =
                   Decompose(node, context, destination, added_bytes);
@@ -123,7 +124,7 @@ Pass DecomposeFor(const Target& destination) {
 
 std::vector<Op> DecomposedOperators() {
   std::vector<Op> all = OperatorsWithFormulas();
-  for (const std::string_view name : kDefined) all.emplace_back(name);
+  for (const std::string_view name : kInlinedOperators) all.emplace_back(name);
   for (const auto& [op, decompose] : Decompositions()) all.push_back(op);
   return all;
 }

@@ -24,7 +24,7 @@ bool HasDecomposition(Op op);
 
 // Also unrolls loops, and inlines the definitions that ONNX gives.
 Pass DecomposeFor(const Target& destination);
-// All that FormulaRules and that pass take apart, in no order.
+// The operators that FormulaRules and DecomposeFor take apart, in no order.
 std::vector<Op> DecomposedOperators();
 
 // Fails if the constants that one pass has added are too large together.

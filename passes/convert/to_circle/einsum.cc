@@ -48,7 +48,8 @@ Labels Parse(std::string_view text, size_t rank) {
   return labels;
 }
 
-// The ellipsis, then the letters that come once, in order.
+// The result of an equation without "->": the ellipsis, then the letters that
+// occur once, in alphabetical order.
 Labels ImpliedResult(const std::vector<Term>& terms) {
   std::map<int64_t, int> counts;
   for (const Term& term : terms) {
@@ -63,7 +64,7 @@ Labels ImpliedResult(const std::vector<Term>& terms) {
 
 class Contraction {
  public:
-  explicit Contraction(Decomposer& site) : s_(site) {}
+  explicit Contraction(Decomposer& s) : s_(s) {}
 
   // Without its axes of size 1, a term needs no broadcasting.
   Term Squeezed(const Term& term) {
@@ -116,7 +117,7 @@ class Contraction {
                     Joined({batch, rows, columns}));
   }
 
-  // With one axis for each group of labels; those that it lacks are skipped.
+  // Gives `term` one axis for each group. Labels that it lacks are skipped.
   Value* Folded(const Term& term, const std::vector<Labels>& groups) {
     Ints order;
     Ints sizes;
@@ -148,7 +149,7 @@ Values Einsum(Decomposer& s) {
   constexpr size_t kMostOperands = 64;
   Require(s.node().inputs().size() <= kMostOperands,
           "needs at most 64 operands");
-  auto equation = s.Get<std::string>("equation", "");
+  std::string equation = s.String("equation", "");
   std::erase(equation, ' ');
   const std::vector<std::string_view> sides = absl::StrSplit(equation, "->");
   std::vector<Term> terms;

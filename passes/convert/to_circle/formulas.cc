@@ -56,8 +56,8 @@ Pattern Mish(const Pattern& x) {
   return x * (n / (n + 2));
 }
 
-// From here on asinh and acosh grow as the logarithm does. Its square is still
-// a float.
+// Beyond this bound, asinh and acosh grow as the logarithm does. The square of
+// the bound still fits a float.
 constexpr double kLogarithmic = 0x1p32;
 
 Pattern GrowthBeyond(const Pattern& x) {
@@ -118,7 +118,7 @@ std::vector<Rule> FormulaRules() {
     rules.push_back(
         Rule(std::string(name)).Match(Apply(name, x)).Replace(formula(x)));
   }
-  // Exporters part it below opset 14, and Circle has it whole.
+  // Below opset 14 exporters spell HardSwish out, but Circle has a builtin.
   rules.push_back(Rule("HardSwish")
                       .Match(x * Apply("HardSigmoid", x).With("alpha", 1.0 / 6))
                       .Replace(Apply("HardSwish", x)));

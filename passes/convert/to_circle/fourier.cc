@@ -49,8 +49,8 @@ Value* MatrixOf(Decomposer& s, const Transform& transform) {
 }
 
 Values Dft(Decomposer& s) {
-  const bool is_inverse = s.Int("inverse", 0) != 0;
-  Require(!is_inverse || s.Int("onesided", 0) == 0,
+  const bool is_inverse = s.Flag("inverse");
+  Require(!is_inverse || !s.Flag("onesided"),
           "needs an inverse that is two-sided");
   const Ints from = SizesOf(s.input(0));
   Ints to = SizesOf(s.node().output(0));
@@ -68,7 +68,7 @@ Values Dft(Decomposer& s) {
   return {s.Transpose(s.Reshape(bins, to), order)};
 }
 
-// A convolution takes the frames.
+// A strided convolution cuts the signal into frames and transforms each.
 Values Stft(Decomposer& s) {
   const Ints from = SizesOf(s.input(0));
   const Ints to = SizesOf(s.node().output(0));

@@ -22,14 +22,15 @@ namespace {
 
 constexpr double kLargestFloat = std::numeric_limits<float>::max();
 
-// A layer, or a function that gives the same for the largest float.
+// The search back from a test stops at a layer with weights, and at a function
+// that gives the same for infinity as for the largest float.
 bool EndsSearch(const Node& node) {
   return HasTrait(node, Trait::kAppliesWeights) || node.op() == ops::kSigmoid ||
          node.op() == ops::kTanh || node.op().name() == "Atan";
 }
 
 bool IsF32(const Value* value) {
-  return value && value->type().element_type() == ElementType::kF32;
+  return value && ElementOf(value) == ElementType::kF32;
 }
 
 bool HoldsExtreme(const Value* value) {
@@ -74,7 +75,7 @@ HashSet<uint32_t> NodesBeforeTests(const Module& module) {
   return found;
 }
 
-// With a row for each operand.
+// Stacks the operands as the rows of a matrix, and reduces its columns.
 Value* ReduceOperands(Decomposer& s, std::string_view reduction,
                       Values operands) {
   const Ints sizes = SizesOf(s.node().output(0));
@@ -85,8 +86,8 @@ Value* ReduceOperands(Decomposer& s, std::string_view reduction,
   return s.Reshape(s.Reduce(reduction, s.Concat(operands, 0), {0}), sizes);
 }
 
-// A product with the reciprocal rounds twice, so it serves only where the
-// quotient was cut off.
+// A product with the reciprocal rounds twice, so it is used only where DIV has
+// clamped the quotient.
 Value* UnboundedQuotient(Decomposer& s, Value* a, Value* b) {
   Value* plain = s.Call("Div", {a, b});
   Value* is_within = s.Call("Less", {s.Call("Abs", {plain}), kLargestFloat});
@@ -98,11 +99,10 @@ Value* UnboundedQuotient(Decomposer& s, Value* a, Value* b) {
 // Null for an operator that keeps infinities as it is.
 Value* Unbounded(Decomposer& s) {
   const std::string& name = s.node().op().name();
-  const Values inputs(s.node().inputs().begin(), s.node().inputs().end());
   if (name == "Add" || name == "Sum")
-    return ReduceOperands(s, "ReduceSum", inputs);
-  if (name == "Mean") return ReduceOperands(s, "ReduceMean", inputs);
-  if (name == "Mul") return ReduceOperands(s, "ReduceProd", inputs);
+    return ReduceOperands(s, "ReduceSum", s.inputs());
+  if (name == "Mean") return ReduceOperands(s, "ReduceMean", s.inputs());
+  if (name == "Mul") return ReduceOperands(s, "ReduceProd", s.inputs());
   if (name == "Div") return UnboundedQuotient(s, s.input(0), s.input(1));
   if (name == "Reciprocal") return s.Call("Pow", {s.input(0), -1.0});
   if (name == "Sub") {

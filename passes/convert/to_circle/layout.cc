@@ -54,7 +54,8 @@ Pass LowerToChannelsLast() {
           }};
 }
 
-// A Rewrite adds no standard operator to a module that imports Circle's domain.
+// A Rewrite adds no standard operator to a module that imports Circle's domain,
+// so that import is hidden while the pass runs.
 Pass SinkStandardTransposes() {
   const Pass sink = SinkTransposes().ForTarget(OnnxTarget());
   return {sink.name(), [sink](PassContext& context) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 #include <string>
-#include <unordered_set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -13,7 +12,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
-#include "graphir/pass/rewrite.h"
+#include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "lib/support/hash_tables.h"
 #include "passes/common/values.h"
@@ -31,27 +30,36 @@ bool IsQuantised(Op op) {
          absl::StrContains(name, "Integer") || name == "MatMulNBits";
 }
 
-// The flag that would fix the shape of `input`, with a word for each size that
-// is open.
-std::string FlagFor(const Value& input) {
+// How to fix the shape of `input`, with a placeholder for each dynamic size, as
+// in "x=<batch>x3".
+std::string AdviceFor(const Value& input) {
   const auto size = [](std::string* text, Dim dim) {
     *text += dim.is_static()   ? dim.ToString()
              : dim.is_symbol() ? absl::StrCat("<", dim.symbol(), ">")
                                : "<size>";
   };
-  return absl::StrCat("--input-shape ", input.name(), "=",
+  return absl::StrCat(advice::kFixInputShapes, " ", input.name(), "=",
                       input.type().rank()
                           ? absl::StrJoin(input.type().dims(), "x", size)
                           : "<sizes>");
 }
 
-std::string WhyNotConvertible(ElementType element) {
+// Nothing for a type that is convertible, or would be with a static shape.
+std::optional<std::string> WhyNotConvertible(const Type& type) {
+  const ElementType element = type.element_type();
   if (element == ElementType::kUnknown) return "a type cannot be inferred";
-  return absl::StrCat("tensors of ", ToString(element), " are not converted",
-                      IsFloat(element) ? ": export the model in float32" : "");
+  if (!IsConvertible(element)) {
+    return absl::StrCat(
+        "tensors of ", ToString(element), " are not converted",
+        IsFloat(element) ? ": export the model in float32" : "");
+  }
+  if (type.is_static() && !IsConvertible(type))
+    return "a tensor has more than 2^31 elements";
+  return std::nullopt;
 }
 
-// Of those with ids from `first` on that no other node uses.
+// The size of the constant inputs that only `node` uses, and whose ids are at
+// least `first`.
 int64_t BytesOfOwnConstants(const Node& node, uint32_t first) {
   int64_t bytes = 0;
   for (const Value* input : node.inputs()) {
@@ -104,7 +112,7 @@ class Lowerer {
           "off the graph's inputs to make it a constant",
           where);
     } else if (!type.is_static()) {
-      obstacles_.Add("a shape is dynamic: pass " + FlagFor(input), where);
+      obstacles_.Add("a shape is dynamic: " + AdviceFor(input), where);
     }
     CheckElements(type, where);
   }
@@ -119,11 +127,7 @@ class Lowerer {
   }
 
   void CheckElements(const Type& type, std::string_view where) {
-    if (!IsConvertible(type.element_type())) {
-      obstacles_.Add(WhyNotConvertible(type.element_type()), where);
-    } else if (type.is_static() && !IsConvertible(type)) {
-      obstacles_.Add("a tensor has more than 2^31 elements", where);
-    }
+    if (const auto why = WhyNotConvertible(type)) obstacles_.Add(*why, where);
   }
 
   // What is computed from a value that cannot be converted may fail for that
@@ -150,7 +154,8 @@ class Lowerer {
       explained_.insert(outer->id());
   }
 
-  // Nothing if it is not to blame, or is ready to be lowered.
+  // Why `node` cannot be lowered. Nothing if it can, or if the cause lies in
+  // another node.
   std::optional<std::string> FaultOf(const Node& node,
                                      bool is_downstream) const {
     const std::string op = node.op().ToString();
@@ -175,9 +180,7 @@ class Lowerer {
       if (!output || IsConvertible(output->type())) continue;
       const Type& type = output->type();
       if (type.kind() == Type::Kind::kSequence) return std::nullopt;
-      if (!IsConvertible(type.element_type()))
-        return WhyNotConvertible(type.element_type());
-      if (type.is_static()) return "a tensor has more than 2^31 elements";
+      if (auto why = WhyNotConvertible(type)) return why;
       if (!is_downstream)
         return op + " gives a shape that is known only at run time";
     }
@@ -207,7 +210,8 @@ class Lowerer {
       }
       return false;
     }
-    // A decomposition has been tried, and is tried again for its reason.
+    // A decomposition has been refused before. It runs again here so that this
+    // pass reports the reason.
     const uint32_t first_new = context_.module().value_id_limit();
     GRAPHIR_ASSIGN_OR_RETURN(
         const bool done,
@@ -222,11 +226,11 @@ class Lowerer {
   }
 
   PassContext& context_;
-  std::unordered_set<Op> known_;
+  HashSet<Op> known_;
   Obstacles obstacles_;
   int64_t added_bytes_ = 0;
   HashSet<uint32_t> downstream_;  // Values.
-  HashSet<uint32_t> explained_;   // Nodes, by what is within them.
+  HashSet<uint32_t> explained_;   // Nodes with an obstacle in a region.
   // The first node that stayed through no fault of its own: why, and where.
   std::pair<std::string, std::string> leftover_;
 };
@@ -236,13 +240,13 @@ Pass::Result EmitAgain(Node& node, PassContext& context) {
   while (spec.num_outputs > 1 && !node.output(spec.num_outputs - 1))
     --spec.num_outputs;
   Rewrite rewrite(context, node, "lower", node.op().name());
-  // There is no model without this rewrite, so it is made even if no made-up
-  // input fits the operator.
+  // The conversion cannot do without this rewrite, so it is made even if the
+  // numeric check finds no valid inputs.
   if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
-  const std::vector<Value*> results = rewrite.Emit(std::move(spec));
+  const Values results = rewrite.Emit(std::move(spec));
   for (Value* output : node.outputs()) {
     if (!output || (output->is_dead() && !results[output->index()])) continue;
-    // The new value inherits it, and a builtin has no other.
+    // The new value inherits this type. A builtin's result has no other.
     output->set_declared_type(output->type());
     rewrite.Replace(output, results[output->index()]);
   }

@@ -10,7 +10,6 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
-#include "graphir/pass/rewrite.h"
 #include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
@@ -20,23 +19,23 @@ constexpr std::string_view kActivation = "fused_activation_function";
 constexpr size_t kNoBias = 0;
 
 // A builtin that can apply an activation.
-struct Host {
+struct FusingBuiltin {
   std::string_view name;
   size_t bias_index = kNoBias;
   std::string_view version_with_activation = {};
 };
 
-constexpr Host kHosts[] = {{"ADD"},
-                           {"AVERAGE_POOL_2D"},
-                           {"CONV_2D", 2},
-                           {"CONV_3D", 2},
-                           {"DIV"},
-                           {"DEPTHWISE_CONV_2D", 2},
-                           {"MAX_POOL_2D"},
-                           {"FULLY_CONNECTED", 2},
-                           {"MUL"},
-                           {"SUB"},
-                           {"TRANSPOSE_CONV", 3, "4"}};
+constexpr FusingBuiltin kFusingBuiltins[] = {{"ADD"},
+                                             {"AVERAGE_POOL_2D"},
+                                             {"CONV_2D", 2},
+                                             {"CONV_3D", 2},
+                                             {"DIV"},
+                                             {"DEPTHWISE_CONV_2D", 2},
+                                             {"MAX_POOL_2D"},
+                                             {"FULLY_CONNECTED", 2},
+                                             {"MUL"},
+                                             {"SUB"},
+                                             {"TRANSPOSE_CONV", 3, "4"}};
 
 Value* Reshape(Rewrite& rewrite, Value* x, const Type& type) {
   if (x->type() == type) return x;
@@ -75,14 +74,14 @@ Pass::Result MergeTransposes(Node& node, const TransposeView& second,
   return rewrite.Commit();
 }
 
-// What computes a value for one user alone, perhaps in another shape.
+// The builtin that computes a value with one use, perhaps through a reshape.
 struct Source {
   const Node* node;
-  const Host* host;
-  const Node* reshape;
+  const FusingBuiltin* builtin;
+  const Node* reshape;  // May be null.
 };
 
-std::optional<Source> FindHost(const Value& value) {
+std::optional<Source> FindFusingSource(const Value& value) {
   const auto sole_producer = [](const Value& of) {
     return of.has_one_use() ? of.producer() : nullptr;
   };
@@ -92,12 +91,13 @@ std::optional<Source> FindHost(const Value& value) {
   if (!node || node->attributes().Find(kActivation) ||
       value.type().element_type() != ElementType::kF32)
     return std::nullopt;
-  const Host* host = std::ranges::find(kHosts, node->op().name(), &Host::name);
-  if (host == std::end(kHosts)) return std::nullopt;
-  return Source{node, host, reshape};
+  const FusingBuiltin* builtin = std::ranges::find(
+      kFusingBuiltins, node->op().name(), &FusingBuiltin::name);
+  if (builtin == std::end(kFusingBuiltins)) return std::nullopt;
+  return Source{node, builtin, reshape};
 }
 
-// Writes the source's node again as `spec`, to stand for the site too.
+// Replaces the source's node and the site by one node, `spec`, and commits.
 Pass::Result Absorb(Rewrite& rewrite, const Source& source, NodeSpec spec,
                     std::string_view version = {}) {
   rewrite.Cover(*source.node);
@@ -119,13 +119,13 @@ Pass::Result Absorb(Rewrite& rewrite, const Source& source, NodeSpec spec,
 }
 
 Pass::Result FoldActivation(Node& node, PassContext& context) {
-  const std::optional<Source> source = FindHost(*node.input(0));
+  const std::optional<Source> source = FindFusingSource(*node.input(0));
   if (!source) return false;
   NodeSpec spec = SpecOf(*source->node);
   spec.attributes.Set(kActivation, node.op().name());
   Rewrite rewrite(context, node, "activation");
   return Absorb(rewrite, *source, std::move(spec),
-                source->host->version_with_activation);
+                source->builtin->version_with_activation);
 }
 
 // Whether `addend` is a constant with one number for each of the `channels`
@@ -140,15 +140,15 @@ bool IsBiasFor(const Value& addend, const Type& type, Dim channels) {
 Pass::Result FoldBias(Node& node, PassContext& context) {
   const size_t side = ViewConstant(*node.input(0)) ? 1 : 0;
   Value* addend = node.input(1 - side);
-  const std::optional<Source> source = FindHost(*node.input(side));
-  if (!source || source->host->bias_index == kNoBias ||
+  const std::optional<Source> source = FindFusingSource(*node.input(side));
+  if (!source || source->builtin->bias_index == kNoBias ||
       !node.attributes().empty())
     return false;
   const Dim channels = source->node->output(0)->type().dims().back();
   if (!IsBiasFor(*addend, node.input(side)->type(), channels)) return false;
   Rewrite rewrite(context, node, "bias");
   NodeSpec spec = SpecOf(*source->node);
-  Value*& bias = spec.inputs[source->host->bias_index];
+  Value*& bias = spec.inputs[source->builtin->bias_index];
   addend =
       Reshape(rewrite, addend, Type::Tensor(ElementType::kF32, {channels}));
   bias = bias ? rewrite.Emit(ops::kAdd, {bias, addend}) : addend;

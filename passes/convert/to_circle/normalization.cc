@@ -15,7 +15,7 @@ int64_t Rank(const Decomposer& s) { return std::ssize(SizesOf(s.input(0))); }
 
 Value* Square(Decomposer& s, Value* x) { return s.Call("Mul", {x, x}); }
 
-Value* Spread(Decomposer& s, Value* variance) {
+Value* StandardDeviation(Decomposer& s, Value* variance) {
   return s.Call("Sqrt",
                 {s.Call("Add", {variance, s.Float("epsilon", kEpsilon)})});
 }
@@ -37,23 +37,25 @@ Values LayerNorm(Decomposer& s) {
   const Ints axes = Iota(s.Axis(s.Int("axis", -1)), Rank(s));
   Value* mean = s.Reduce("ReduceMean", s.input(0), axes);
   Value* centred = s.Call("Sub", {s.input(0), mean});
-  Value* spread = Spread(s, s.Reduce("ReduceMean", Square(s, centred), axes));
-  return {Affine(s, s.Call("Div", {centred, spread}), s.input(1),
+  Value* deviation =
+      StandardDeviation(s, s.Reduce("ReduceMean", Square(s, centred), axes));
+  return {Affine(s, s.Call("Div", {centred, deviation}), s.input(1),
                  s.node().input(2)),
-          mean, s.Call("Reciprocal", {spread})};
+          mean, s.Call("Reciprocal", {deviation})};
 }
 
 Values RmsNorm(Decomposer& s) {
   Value* x = s.input(0);
   const Ints axes = Iota(s.Axis(s.Int("axis", -1)), Rank(s));
-  Value* spread = Spread(s, s.Reduce("ReduceMean", Square(s, x), axes));
-  return {Affine(s, s.Call("Div", {x, spread}), s.input(1), nullptr),
-          s.Call("Reciprocal", {spread})};
+  Value* deviation =
+      StandardDeviation(s, s.Reduce("ReduceMean", Square(s, x), axes));
+  return {Affine(s, s.Call("Div", {x, deviation}), s.input(1), nullptr),
+          s.Call("Reciprocal", {deviation})};
 }
 
 Values BatchNorm(Decomposer& s) {
-  Require(s.Int("training_mode", 0) == 0, "needs training mode");
-  Value* scale = s.Call("Div", {s.input(1), Spread(s, s.input(4))});
+  Require(!s.Flag("training_mode"), "needs training mode");
+  Value* scale = s.Call("Div", {s.input(1), StandardDeviation(s, s.input(4))});
   Value* bias = s.Call("Sub", {s.input(2), s.Call("Mul", {s.input(3), scale})});
   return {Affine(s, s.input(0), PerChannel(s, scale), PerChannel(s, bias))};
 }
@@ -70,24 +72,25 @@ Values NormalizeGroups(Decomposer& s, int64_t groups) {
                      SizesOf(means));
   };
   Value* centred = s.Call("Sub", {s.input(0), mean_of(s.input(0))});
-  Value* spread = Spread(s, mean_of(Square(s, centred)));
-  return {Affine(s, s.Call("Div", {centred, spread}), PerChannel(s, s.input(1)),
-                 PerChannel(s, s.input(2)))};
+  Value* deviation = StandardDeviation(s, mean_of(Square(s, centred)));
+  return {Affine(s, s.Call("Div", {centred, deviation}),
+                 PerChannel(s, s.input(1)), PerChannel(s, s.input(2)))};
 }
 
 Values MeanVarianceNorm(Decomposer& s) {
-  constexpr double kLeastSpread = 1e-9;
+  constexpr double kLeastDeviation = 1e-9;
   const Ints axes = s.Get<Ints>("axes", {0, 2, 3});
   Value* centred =
       s.Call("Sub", {s.input(0), s.Reduce("ReduceMean", s.input(0), axes)});
-  Value* spread =
+  Value* deviation =
       s.Call("Sqrt", {s.Reduce("ReduceMean", Square(s, centred), axes)});
-  return {s.Call("Div", {centred, s.Call("Add", {spread, kLeastSpread})})};
+  return {
+      s.Call("Div", {centred, s.Call("Add", {deviation, kLeastDeviation})})};
 }
 
-// A unit in which no sum or square of the elements overflows or vanishes, given
-// the largest of their magnitudes. Its reciprocal is a normal number too.
-Value* UnitFor(Decomposer& s, Value* largest) {
+// Given the largest magnitude among some elements, a divisor after which no sum
+// or square of them overflows or vanishes. Its reciprocal is a normal number.
+Value* SafeScale(Decomposer& s, Value* largest) {
   return s.Call("Clip", {largest, kLeastNormal, 1 / kLeastNormal});
 }
 
@@ -96,8 +99,9 @@ Values LpNorm(Decomposer& s) {
   const int64_t p = s.Int("p", 2);
   RequireWellFormed(p == 1 || p == 2);
   const Ints axes = {s.Int("axis", -1)};
-  x = s.Call("Div",
-             {x, UnitFor(s, s.Reduce("ReduceMax", s.Call("Abs", {x}), axes))});
+  x = s.Call(
+      "Div",
+      {x, SafeScale(s, s.Reduce("ReduceMax", s.Call("Abs", {x}), axes))});
   Value* norm = p == 1 ? s.Reduce("ReduceL1", x, axes)
                        : s.Call("Sqrt", {s.Reduce("ReduceSumSquare", x, axes)});
   return {s.Call("Div", {x, s.Call("Max", {norm, kLeastNormal})})};
@@ -107,24 +111,25 @@ Values GlobalPool(Decomposer& s, std::string_view reduction) {
   return {s.Reduce(reduction, s.input(0), Iota(2, Rank(s)))};
 }
 
-// Along the site's axes.
-Value* ReduceAlike(Decomposer& s, std::string_view op, Value* x, bool keep) {
+// Reduces `x` along the axes of the reduction that is being decomposed.
+Value* ReduceSameAxes(Decomposer& s, std::string_view op, Value* x, bool keep) {
   return s.Call(op, {x, s.node().input(1)},
                 {{"keepdims", keep},
                  {"noop_with_empty_axes", s.Int("noop_with_empty_axes", 0)}});
 }
 
 Value* Total(Decomposer& s, Value* x) {
-  return ReduceAlike(s, "ReduceSum", x, s.Int("keepdims", 1) != 0);
+  return ReduceSameAxes(s, "ReduceSum", x, s.Int("keepdims", 1) != 0);
 }
 
 Values ReduceL2(Decomposer& s) {
   Value* x = s.input(0);
-  Require(IsFloat(x->type().element_type()), "needs floats");
-  Value* unit =
-      UnitFor(s, ReduceAlike(s, "ReduceMax", s.Call("Abs", {x}), true));
-  Value* norm = s.Call("Sqrt", {Total(s, Square(s, s.Call("Div", {x, unit})))});
-  return {s.Call("Mul", {norm, s.Reshape(unit, SizesOf(norm))})};
+  Require(IsFloat(ElementOf(x)), "needs floats");
+  Value* scale =
+      SafeScale(s, ReduceSameAxes(s, "ReduceMax", s.Call("Abs", {x}), true));
+  Value* norm =
+      s.Call("Sqrt", {Total(s, Square(s, s.Call("Div", {x, scale})))});
+  return {s.Call("Mul", {norm, s.Reshape(scale, SizesOf(norm))})};
 }
 
 // The largest term is taken out, so that no power overflows. An infinite one
@@ -132,7 +137,7 @@ Values ReduceL2(Decomposer& s) {
 Values ReduceLogSumExp(Decomposer& s) {
   Value* x = s.input(0);
   constexpr float kLargest = std::numeric_limits<float>::max();
-  Value* top = ReduceAlike(s, "ReduceMax", x, true);
+  Value* top = ReduceSameAxes(s, "ReduceMax", x, true);
   top = s.Call("Min", {s.Call("Max", {top, -kLargest}), kLargest});
   Value* rest =
       s.Call("Log", {Total(s, s.Call("Exp", {s.Call("Sub", {x, top})}))});

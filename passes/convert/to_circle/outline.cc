@@ -1,5 +1,5 @@
-// A subgraph captures nothing, so what a region reads from outside becomes an
-// input. Constants are shared instead.
+// Turns If and Loop into IF and WHILE. Their subgraphs capture nothing, so what
+// a region reads from outside becomes an input. Constants are shared instead.
 
 #include <algorithm>
 #include <string>
@@ -11,7 +11,6 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
-#include "graphir/pass/rewrite.h"
 #include "lib/support/hash_tables.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/steps.h"
@@ -20,9 +19,8 @@ namespace graphir::to_circle {
 namespace {
 
 using enum ElementType;
-using Values = std::vector<Value*>;
 
-// Of a Loop's inputs, its body's, and the WHILE's.
+// Positions among the inputs of a Loop, of its body, and of the WHILE.
 enum Position : uint8_t { kCounter, kCondition, kCarried };
 
 struct Captures {
@@ -84,10 +82,11 @@ FunctionRef Return(Graph& graph, const Values& results) {
 }
 
 // Replaces the outputs of the site with those of `spec` from `first` on.
-Pass::Result Commit(Rewrite& rewrite, NodeSpec spec,
+void ReplaceOutputs(Emitter& emit, NodeSpec spec,
                     const std::vector<Type>& types, size_t first) {
+  Rewrite& rewrite = emit.rewrite();
   spec.num_outputs = types.size();
-  const Values results = rewrite.Emit(std::move(spec));
+  const Values results = emit.Emit(std::move(spec));
   for (size_t i = 0; i < types.size(); ++i) {
     results[i]->set_declared_type(types[i]);
     results[i]->set_type(types[i]);
@@ -97,14 +96,13 @@ Pass::Result Commit(Rewrite& rewrite, NodeSpec spec,
     output->set_declared_type(output->type());
     rewrite.Replace(output, results[first + output->index()]);
   }
-  return rewrite.Commit();
 }
 
-Pass::Result OutlineIf(Node& node, PassContext& context) {
+void OutlineIf(Emitter& emit, const Node& node, Module& module) {
   const Captures captures = CapturesOf(node);
   NodeSpec spec{Op(circle::kDomain, "IF"), captures.variables};
   for (const std::string_view side : {"then", "else"}) {
-    Graph& graph = AddSubgraph(context.module(), side, captures.variables);
+    Graph& graph = AddSubgraph(module, side, captures.variables);
     const Graph& region = *node.region(absl::StrCat(side, "_branch"));
     spec.attributes.Set(absl::StrCat(side, "_subgraph"),
                         Return(graph, CopyRegion(region, {}, captures, graph)));
@@ -113,15 +111,14 @@ Pass::Result OutlineIf(Node& node, PassContext& context) {
   std::vector<Type> types;
   for (const GraphOutput& output : node.region("then_branch")->outputs())
     types.push_back(output.value().type());
-  Rewrite rewrite(context, node, "If");
-  return Commit(rewrite, std::move(spec), types, 0);
+  ReplaceOutputs(emit, std::move(spec), types, 0);
 }
 
 FunctionRef WriteBody(const Graph& region, const Captures& captures,
                       Graph& graph) {
   const Builder builder(graph);
   const auto reshaped = [&](Value* x, bool as_list) {
-    const Tensor sizes = Tensor::Int64s(std::vector<int64_t>(as_list, 1));
+    const Tensor sizes = Tensor::Int64s(Ints(as_list, 1));
     return builder.Call(ops::kReshape, {x, builder.Constant(sizes)});
   };
   Values passed(graph.inputs().begin(), graph.inputs().end());
@@ -140,26 +137,18 @@ FunctionRef WriteBody(const Graph& region, const Captures& captures,
 
 // The WHILE carries the counter, the condition, the Loop's own values, the
 // limit if there is one, and the captures.
-Pass::Result OutlineLoop(Node& node, PassContext& context) {
-  Rewrite rewrite(context, node, "Loop");
-  const auto scalar = [&](Value* x) {
-    return x->type().rank() == 0
-               ? x
-               : rewrite.Emit(ops::kReshape,
-                              {x, rewrite.Constant(Tensor::Int64s({}))});
-  };
+void OutlineLoop(Emitter& emit, const Node& node, Module& module) {
   const Captures captures = CapturesOf(node);
   Values operands(node.inputs().begin(), node.inputs().end());
-  Value* limit = std::exchange(operands[kCounter],
-                               rewrite.Constant(Tensor::Scalar(kI64, 0)));
+  Value* limit = std::exchange(operands[kCounter], emit.Scalar(0));
   operands[kCondition] = operands[kCondition]
-                             ? scalar(operands[kCondition])
-                             : rewrite.Constant(Tensor::Scalar(kBool, 1));
-  if (limit) operands.push_back(scalar(limit));
+                             ? emit.AsScalar(operands[kCondition])
+                             : emit.Constant(Tensor::Scalar(kBool, 1));
+  if (limit) operands.push_back(emit.AsScalar(limit));
   operands.insert(operands.end(), captures.variables.begin(),
                   captures.variables.end());
 
-  Graph& test = AddSubgraph(context.module(), "condition", operands);
+  Graph& test = AddSubgraph(module, "condition", operands);
   Value* goes_on = test.inputs()[kCondition];
   if (limit) {
     const Builder builder(test);
@@ -168,14 +157,14 @@ Pass::Result OutlineLoop(Node& node, PassContext& context) {
         {test.inputs()[kCounter], test.inputs()[node.inputs().size()]});
     goes_on = builder.Call(Op("And"), {goes_on, is_below});
   }
-  Graph& body = AddSubgraph(context.module(), "body", operands);
+  Graph& body = AddSubgraph(module, "body", operands);
   Attributes options = {
       {"cond_subgraph", Return(test, {goes_on})},
       {"body_subgraph", WriteBody(*node.region("body"), captures, body)}};
   std::vector<Type> types;
   for (const Value* operand : operands) types.push_back(operand->type());
-  return Commit(rewrite, {circle::kWhile, operands, std::move(options)}, types,
-                kCarried);
+  ReplaceOutputs(emit, {circle::kWhile, operands, std::move(options)}, types,
+                 kCarried);
 }
 
 std::optional<std::string_view> WhyNoIf(const Node& node) {
@@ -217,9 +206,12 @@ Pass::Result Outline(Node& node, PassContext& context) {
     return false;
   Module& module = context.module();
   const size_t count = module.functions().size();
-  Pass::Result done = node.op() == ops::kIf ? OutlineIf(node, context)
-                                            : OutlineLoop(node, context);
-  if (!done.value_or(true)) {
+  Rewrite rewrite(context, node, node.op().name());
+  const auto outline = node.op() == ops::kIf ? OutlineIf : OutlineLoop;
+  rewrite.Write([&](Emitter& emit) { outline(emit, node, module); });
+  Pass::Result done = rewrite.Commit();
+  // A refused site leaves its two subgraphs unused, if it got that far.
+  if (!done.value_or(true) && module.functions().size() > count) {
     const Function* first = module.functions()[count].get();
     const Function* second = module.functions().back().get();
     module.EraseFunctionsIf([&](const Function& function) {

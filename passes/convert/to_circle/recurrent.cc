@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/decomposer.h"
 
 namespace graphir::to_circle {
@@ -39,7 +38,7 @@ struct Cell {
   Value* peepholes;  // May be null.
 };
 
-struct Kind {
+struct CellKind {
   int64_t num_gates;
   size_t num_states;
   Names activations;
@@ -70,7 +69,7 @@ std::vector<Activation> ReadActivations(const Decomposer& s,
     const Known* known = std::ranges::find_if(kKnown, [&](const Known& each) {
       return absl::EqualsIgnoreCase(each.op, name);
     });
-    Require(known != std::end(kKnown), "needs the activation " + name);
+    Require(known != std::end(kKnown), "needs the activation ", name);
     Activation& activation = activations.emplace_back(known->op);
     for (auto& [parameter, values, next] :
          std::span(parameters).first(known->num_parameters)) {
@@ -97,14 +96,14 @@ Value* Dense(Decomposer& s, Value* x, Value* weights, Value* bias) {
 
 Values RnnStep(Decomposer& s, const Cell& cell, Value* x,
                const Values& states) {
-  Value* recalled = Dense(s, states[0], cell.weights, cell.bias);
-  return {Gate(s, cell.activations[0], s.Call("Add", {x, recalled}))};
+  Value* recurrent = Dense(s, states[0], cell.weights, cell.bias);
+  return {Gate(s, cell.activations[0], s.Call("Add", {x, recurrent}))};
 }
 
 Values GruStep(Decomposer& s, const Cell& cell, Value* x,
                const Values& states) {
   const Ints parts = {2 * cell.hidden, cell.hidden};
-  const bool resets_after = s.Int("linear_before_reset", 0) != 0;
+  const bool resets_after = s.Flag("linear_before_reset");
   Value* state = states[0];
   const Values inputs = s.Split(x, 1, parts);
   Values weights;
@@ -120,19 +119,19 @@ Values GruStep(Decomposer& s, const Cell& cell, Value* x,
   const Values gates = s.Split(
       Gate(s, cell.activations[0], s.Call("Add", {inputs[0], products[0]})), 1,
       {cell.hidden, cell.hidden});
-  Value* recalled = resets_after ? s.Call("Mul", {gates[1], products[1]})
-                                 : Dense(s, s.Call("Mul", {gates[1], state}),
-                                         weights[1], biases[1]);
-  Value* fresh =
-      Gate(s, cell.activations[1], s.Call("Add", {inputs[1], recalled}));
-  Value* kept = s.Call("Mul", {gates[0], s.Call("Sub", {state, fresh})});
-  return {s.Call("Add", {fresh, kept})};
+  Value* recurrent = resets_after ? s.Call("Mul", {gates[1], products[1]})
+                                  : Dense(s, s.Call("Mul", {gates[1], state}),
+                                          weights[1], biases[1]);
+  Value* candidate =
+      Gate(s, cell.activations[1], s.Call("Add", {inputs[1], recurrent}));
+  Value* kept = s.Call("Mul", {gates[0], s.Call("Sub", {state, candidate})});
+  return {s.Call("Add", {candidate, kept})};
 }
 
 Values LstmStep(Decomposer& s, const Cell& cell, Value* x,
                 const Values& states) {
-  enum Part : uint8_t { kIn, kOut, kForget, kFresh };
-  Require(s.Int("input_forget", 0) == 0, "needs coupled gates");
+  enum Part : uint8_t { kIn, kOut, kForget, kCandidate };
+  Require(!s.Flag("input_forget"), "needs coupled gates");
   Value* sum = s.Call("Add", {x, Dense(s, states[0], cell.weights, cell.bias)});
   const Values sums = s.Split(sum, 1, Ints(4, cell.hidden));
   const Values peepholes =
@@ -142,37 +141,36 @@ Values LstmStep(Decomposer& s, const Cell& cell, Value* x,
     Value* total = sums[part];
     if (part < peepholes.size())
       total = s.Call("Add", {total, s.Call("Mul", {peepholes[part], memory})});
-    return Gate(s, cell.activations[part == kFresh ? 1 : 0], total);
+    return Gate(s, cell.activations[part == kCandidate ? 1 : 0], total);
   };
   Value* kept = s.Call("Mul", {gate(kForget, states[1]), states[1]});
-  Value* admitted = gate(kIn, states[1]);
-  Value* memory =
-      s.Call("Add", {kept, s.Call("Mul", {admitted, gate(kFresh, nullptr)})});
-  Value* shown = gate(kOut, memory);
-  return {s.Call("Mul", {shown, Activate(s, cell.activations[2], memory)}),
-          memory};
+  Value* input_gate = gate(kIn, states[1]);
+  Value* memory = s.Call(
+      "Add", {kept, s.Call("Mul", {input_gate, gate(kCandidate, nullptr)})});
+  Value* output_gate = gate(kOut, memory);
+  return {
+      s.Call("Mul", {output_gate, Activate(s, cell.activations[2], memory)}),
+      memory};
 }
 
 class Layer {
  public:
-  Layer(Decomposer& site, const Kind& kind)
-      : s_(site),
+  Layer(Decomposer& s, const CellKind& kind)
+      : s_(s),
         kind_(kind),
-        batch_first_(site.Int("layout", 0) != 0),
-        x_(SwapIfBatchFirst(site.input(kX))),
+        batch_first_(s.Flag("layout")),
+        x_(SwapIfBatchFirst(s.input(kX))),
         steps_(At(SizesOf(x_), 0)),
         batch_(At(SizesOf(x_), 1)),
-        directions_(At(SizesOf(site.input(kR)), 0)),
-        hidden_(At(SizesOf(site.input(kR)), 2)) {}
+        directions_(At(SizesOf(s.input(kR)), 0)),
+        hidden_(At(SizesOf(s.input(kR)), 2)) {}
 
   Values Unroll() {
     constexpr int64_t kMostSteps = 1 << 14;
     constexpr double kNodesPerStep = 24;
     Require(steps_ <= kMostSteps, "needs too many steps to be unrolled");
-    const std::string why = WhyNoRoomFor(kNodesPerStep * steps_ * directions_,
-                                         s_.node().graph().module());
-    Require(why.empty(), why);
-    const auto way = s_.Get<std::string>("direction", "forward");
+    s_.RequireRoom(0, kNodesPerStep * steps_ * directions_);
+    const std::string way = s_.String("direction", "forward");
     RequireWellFormed(directions_ == (way == "bidirectional" ? 2 : 1));
     Names names = kind_.activations;
     names.insert(names.end(), kind_.activations.begin(),
@@ -196,8 +194,8 @@ class Layer {
     return batch_first_ && x ? s_.Transpose(x, {1, 0, 2}) : x;
   }
 
-  // Null for null.
-  Value* ShareOf(Value* whole, int64_t direction) {
+  // The slice of `whole` for one direction. Null for an omitted input.
+  Value* ForDirection(Value* whole, int64_t direction) {
     if (!whole) return nullptr;
     Ints sizes = SizesOf(whole);
     RequireWellFormed(At(sizes, 0) == directions_);
@@ -218,25 +216,25 @@ class Layer {
   Values Run(int64_t direction, bool backwards) {
     const Node& node = s_.node();
     Values biases(2);
-    if (Value* both = ShareOf(node.input(kB), direction))
+    if (Value* both = ForDirection(node.input(kB), direction))
       biases = s_.Split(both, 0, Ints(2, kind_.num_gates * hidden_));
     Cell cell{hidden_,
               {},
-              ShareOf(s_.input(kR), direction),
+              ForDirection(s_.input(kR), direction),
               biases[1],
-              ShareOf(node.input(kPeepholes), direction)};
+              ForDirection(node.input(kPeepholes), direction)};
     const size_t count = kind_.activations.size();
     for (size_t i = 0; i < count; ++i)
       cell.activations.push_back(At(activations_, direction * count + i));
 
     Value* rows = s_.Reshape(x_, {steps_ * batch_, At(SizesOf(x_), 2)});
-    const Values inputs =
-        s_.Split(Dense(s_, rows, ShareOf(s_.input(kW), direction), biases[0]),
-                 0, Ints(steps_, batch_));
+    const Values inputs = s_.Split(
+        Dense(s_, rows, ForDirection(s_.input(kW), direction), biases[0]), 0,
+        Ints(steps_, batch_));
     Values states;
     for (size_t i = 0; i < kind_.num_states; ++i) {
       Value* given =
-          ShareOf(SwapIfBatchFirst(node.input(kInitial + i)), direction);
+          ForDirection(SwapIfBatchFirst(node.input(kInitial + i)), direction);
       states.push_back(
           given ? given
                 : s_.Call("ConstantOfShape", {s_.List({batch_, hidden_})}));
@@ -267,7 +265,7 @@ class Layer {
   }
 
   Decomposer& s_;
-  const Kind& kind_;
+  const CellKind& kind_;
   const bool batch_first_;
   Value* const x_;
   const int64_t steps_;
@@ -277,23 +275,22 @@ class Layer {
   std::vector<Activation> activations_;
 };
 
-// Asks the destination, in a graph that is thrown away.
-bool StaysWhole(const Decomposer& s) {
+// Whether the destination can write this GRU as one operator. Its lowering is
+// tried in a graph that is thrown away.
+bool HasNativeGru(const Decomposer& s) {
   const Node& node = s.node();
   const auto lowering = s.destination().lowerings.find(node.op());
   if (lowering == s.destination().lowerings.end()) return false;
   const std::unique_ptr<Graph> scratch = node.graph().CreateDetached();
-  const absl::StatusOr<Values> results = lowering->second(
-      Builder(*scratch), {node.op(),
-                          {node.inputs().begin(), node.inputs().end()},
-                          node.attributes(),
-                          2});
+  NodeSpec spec = SpecOf(node);
+  spec.num_outputs = 2;
+  const auto results = lowering->second(Builder(*scratch), std::move(spec));
   return results.ok() &&
          (results->front() || !node.output(0) || node.output(0)->is_dead());
 }
 
 Values Gru(Decomposer& s) {
-  if (StaysWhole(s)) return {};
+  if (HasNativeGru(s)) return {};
   return Layer(s, {3, 1, {"Sigmoid", "Tanh"}, GruStep}).Unroll();
 }
 

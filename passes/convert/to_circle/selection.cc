@@ -17,8 +17,8 @@ Value* Positions(Decomposer& s, int64_t count, int64_t num_later) {
 }
 
 Value* Masked(Decomposer& s, Value* mask, Value* x) {
-  return x->type().element_type() == kBool ? s.Call("And", {mask, x})
-                                           : s.Call("Where", {mask, x, 0.0});
+  return ElementOf(x) == kBool ? s.Call("And", {mask, x})
+                               : s.Call("Where", {mask, x, 0.0});
 }
 
 Values Trilu(Decomposer& s) {
@@ -38,14 +38,13 @@ Values EyeLike(Decomposer& s) {
   Value* diagonal =
       s.Call("Add", {Positions(s, At(sizes, 0), 1), s.List({s.Int("k", 0)})});
   return {s.Cast(s.Call("Equal", {Positions(s, At(sizes, 1), 0), diagonal}),
-                 s.node().output(0)->type().element_type())};
+                 ElementOf(s.node().output(0)))};
 }
 
 Values OneHot(Decomposer& s) {
   Ints sizes = SizesOf(s.node().output(0));
-  const int64_t stated = s.Int("axis", -1);
-  const int64_t axis = stated < 0 ? stated + std::ssize(sizes) : stated;
-  const int64_t depth = std::exchange(At(sizes, axis), 1);
+  const int64_t axis = AxisIn(s.Int("axis", -1), std::ssize(sizes));
+  const int64_t depth = std::exchange(sizes[axis], 1);
   Value* indices = s.Reshape(s.Cast(s.input(0), kI64), sizes);
   Value* from_end = s.Call("Add", {indices, static_cast<double>(depth)});
   indices =
@@ -72,13 +71,13 @@ struct Neighbour {
 
 std::vector<Neighbour> NeighboursOf(Decomposer& s, Value* coordinate,
                                     int64_t size) {
-  const auto mode = s.Get<std::string>("mode", "linear");
-  const auto padding = s.Get<std::string>("padding_mode", "zeros");
-  Require(mode == "linear" || mode == "nearest", "needs the mode " + mode);
-  Require(padding == "zeros" || padding == "border",
-          "needs the padding " + padding);
+  const std::string mode = s.String("mode", "linear");
+  const std::string padding = s.String("padding_mode", "zeros");
+  Require(mode == "linear" || mode == "nearest", "needs the mode ", mode);
+  Require(padding == "zeros" || padding == "border", "needs the padding ",
+          padding);
   const auto last = static_cast<double>(size - 1);
-  const double span = s.Int("align_corners", 0) != 0 ? last : last + 1;
+  const double span = s.Flag("align_corners") ? last : last + 1;
   Value* place =
       s.Call("Add", {s.Call("Mul", {coordinate, span / 2}), last / 2});
   if (padding == "border") place = s.Call("Clip", {place, 0.0, last});
@@ -119,7 +118,7 @@ Values GridSample(Decomposer& s) {
                          s.Call("Mul", {row.weight, column.weight})}));
     }
   }
-  return {s.Transpose(s.Emit({Op("Sum"), terms}).front(), {0, 3, 1, 2})};
+  return {s.Transpose(s.Call("Sum", terms), {0, 3, 1, 2})};
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
-// What reads a sequence, where the nodes that built it tell its items.
+// Operators that read a sequence, where the nodes that built it show its items.
 
 #include <algorithm>
 
 #include "graphir/ops/layout_views.h"
+#include "passes/convert/to_circle/appends.h"
 #include "passes/convert/to_circle/decomposer.h"
 
 namespace graphir::to_circle {
@@ -19,11 +20,11 @@ bool Is(const Node* node, std::string_view op) {
 Values PartsOf(Decomposer& s, const Node& split) {
   constexpr int64_t kMostParts = 1 << 16;
   Value* whole = split.input(0);
-  RequireWellFormed(whole != nullptr);
   Ints sizes = SizesOf(whole);
-  int64_t axis = split.attributes().GetOr<int64_t>("axis", 0).value_or(0);
-  if (axis < 0) axis += std::ssize(sizes);
-  const int64_t length = At(sizes, axis);
+  const int64_t axis =
+      AxisIn(split.attributes().GetOr<int64_t>("axis", 0).value_or(0),
+             std::ssize(sizes));
+  const int64_t length = sizes[axis];
   Require(length <= kMostParts, "needs too many items");
   if (const Value* given = split.input(1)) {
     Ints lengths = ViewInts(*given).value_or(Ints());
@@ -43,7 +44,7 @@ Values PartsOf(Decomposer& s, const Node& split) {
   return parts;
 }
 
-// Counted from the front of `count` items; it may be their end.
+// `position` counted from the front. It may be `count`, to insert at the end.
 int64_t PlaceIn(int64_t count, const Value& position) {
   const Ints known = ViewInts(position).value_or(Ints());
   Require(known.size() == 1, kUnknownPosition);
@@ -59,7 +60,7 @@ Values ItemsOf(Decomposer& s) {
     s.rewrite().Cover(*node);
     insertions.push_back(node);
   }
-  // The check runs them all, for each reader.
+  // The numeric check runs every insertion again for each reader.
   constexpr int64_t kCostOfInsertion = 4096;
   s.Spend(kCostOfInsertion * std::ssize(insertions));
   Values items;
@@ -82,8 +83,8 @@ Values ItemsOf(Decomposer& s) {
   return items;
 }
 
-// It serves the other readers of its sequence too, or each would list all
-// items.
+// Also replaces every other SequenceAt of the same sequence, as listing the
+// items for each of them would take quadratic time.
 Values SequenceAt(Decomposer& s) {
   Require(ViewInts(*s.input(1)).has_value(), kUnknownPosition);
   const Values items = ItemsOf(s);
@@ -93,25 +94,21 @@ Values SequenceAt(Decomposer& s) {
     if (other == &s.node() || !Is(other, "SequenceAt") || use.index() != 0 ||
         &other->graph() != &s.node().graph() || !other->input(1))
       continue;
-    const Ints known = ViewInts(*other->input(1)).value_or(Ints());
-    if (known.size() == 1 && known[0] >= -count && known[0] < count)
-      s.rewrite().Replace(other->output(0),
-                          items[PlaceIn(count, *other->input(1))]);
+    if (const auto index = ConstantIndex(*other->input(1), count))
+      s.rewrite().Replace(other->output(0), items[*index]);
   }
   return {At(items, PlaceIn(count, *s.input(1)))};
 }
 
 Values SequenceLength(Decomposer& s) {
-  const auto length = static_cast<double>(ItemsOf(s).size());
-  return {s.Constant(Tensor::Scalar(ElementType::kI64, length))};
+  return {s.Scalar(std::ssize(ItemsOf(s)))};
 }
 
 Values ConcatFromSequence(Decomposer& s) {
   Values items = ItemsOf(s);
   const int64_t axis = s.Int("axis", 0);
-  if (s.Int("new_axis", 0) != 0) {
-    for (Value*& item : items)
-      item = s.Call("Unsqueeze", {item, s.List({axis})});
+  if (s.Flag("new_axis")) {
+    for (Value*& item : items) item = s.Unsqueeze(item, {axis});
   }
   return {s.Concat(items, axis)};
 }

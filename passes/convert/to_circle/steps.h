@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "graphir/ir/clone.h"
 #include "graphir/pass/pass.h"
 
 namespace graphir::to_circle {
@@ -16,20 +15,18 @@ namespace graphir::to_circle {
 // All of the module's opsets must agree. A call that passes a graph stays.
 Pass InlineFunctions();
 
-// Inlines the definition that ONNX gives for the operator of `node`, if that is
-// ready and there is one.
+// Inlines the definition that ONNX gives for the operator of `node`, if there
+// is one, and the node is valid and has convertible operands.
 bool InlineDefinition(Node& node, PassContext& context);
 
-// Loops are unrolled or become WHILE, and If becomes IF.
-//
-// Unrolls a Loop or Scan whose trips are known, unless that would be long and a
-// WHILE can do it. Fails if only a limit stands in the way.
+// Unrolls a Loop or Scan with a known number of trips, unless the result would
+// be long and a WHILE can be used. Fails if only a limit stands in the way.
 Pass::Result Unroll(Node& node, PassContext& context);
 
 // Why `node`, which has regions, cannot become a WHILE or an IF.
 std::optional<std::string_view> WhyNoSubgraphs(const Node& node);
-// Moves the regions of the others into functions, with their operators as they
-// are. The module must import Circle's domain.
+// Turns each other Loop into a WHILE, and each other If into an IF. The nodes
+// in their regions are not lowered yet. The module must import Circle's domain.
 Pass OutlineControlFlow();
 
 // Lowers the operators that have a layout, and leaves standard Transposes round

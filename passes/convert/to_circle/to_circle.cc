@@ -1,10 +1,10 @@
 // The passes that convert to Circle.
 
 #include <algorithm>
-#include <numeric>
 #include <string>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/opset.h"
@@ -22,7 +22,7 @@ namespace graphir {
 namespace to_circle {
 namespace {
 
-// From here on, operators have the meaning in which targets take them.
+// From this opset on, operators have the meaning that the lowerings expect.
 constexpr int64_t kOpset = 22;
 // Enough to fold masks and tables of positions, which are computed in types or
 // by operators that Circle may lack.
@@ -57,10 +57,8 @@ Pass FuseBuiltinGelus() {
 
 void AddSignatureSide(Attributes& attributes, const std::string& side,
                       const std::vector<std::string>& names) {
-  std::vector<int64_t> positions(names.size());
-  std::iota(positions.begin(), positions.end(), 0);
   attributes.Set("signature0." + side + "_names", names);
-  attributes.Set("signature0." + side + "s", positions);
+  attributes.Set("signature0." + side + "s", Iota(std::ssize(names)));
 }
 
 // Drops what is left of ONNX, and gives the main graph a signature.

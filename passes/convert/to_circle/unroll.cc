@@ -1,3 +1,6 @@
+// Unrolls Loop and Scan. As with inlining, the copies compute the same by
+// construction, so they are written with a Builder and get no numeric check.
+
 #include <algorithm>
 #include <optional>
 #include <string>
@@ -5,18 +8,17 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/inlining.h"
 #include "graphir/ir/walk.h"
-#include "graphir/ops/axes.h"
 #include "graphir/ops/loop_view.h"
 #include "graphir/ops/standard.h"
+#include "graphir/pass/emitter.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {
 
-using Values = std::vector<Value*>;
-
-// Of all trips together.
+// Limits on the nodes of all trips together. The first is for a loop that could
+// become a WHILE instead.
 constexpr int64_t kFewNodes = 256;
 constexpr int64_t kMostUnrolledNodes = 1 << 18;
 // A node counts once more for each so many operands and results.
@@ -27,13 +29,13 @@ int64_t WeightOf(const Node& node) {
                  kValuesPerNode;
 }
 
-// Where items come from or go to.
-struct Course {
+// The axis along which a Scan reads an input or stacks an output.
+struct ScanAxis {
   int64_t axis;
   bool reversed;
 };
 
-Course CourseOf(const Node& node, std::string_view side, size_t index) {
+ScanAxis ScanAxisOf(const Node& node, std::string_view side, size_t index) {
   const auto entry = [&](std::string_view what) {
     const auto* list =
         node.attributes().Get<Ints>(absl::StrCat("scan_", side, "_", what));
@@ -42,11 +44,11 @@ Course CourseOf(const Node& node, std::string_view side, size_t index) {
   return {entry("axes"), entry("directions") != 0};
 }
 
-Value* Stack(const Builder& builder, Values items, Course course) {
-  Value* axes = builder.Constant(Tensor::Int64s({course.axis}));
-  if (course.reversed) std::ranges::reverse(items);
+Value* Stack(const Builder& builder, Values items, ScanAxis scan) {
+  Value* axes = builder.Constant(Tensor::Int64s({scan.axis}));
+  if (scan.reversed) std::ranges::reverse(items);
   for (Value*& item : items) item = builder.Call(ops::kUnsqueeze, {item, axes});
-  return builder.Call(ops::kConcat, std::move(items), {{"axis", course.axis}});
+  return builder.Call(ops::kConcat, std::move(items), {{"axis", scan.axis}});
 }
 
 Value* Number(const Builder& builder, int64_t number, Ints sizes = {}) {
@@ -73,10 +75,10 @@ void CopyTrips(Node& node, const Graph& body, int64_t trips,
       arguments.insert(arguments.begin(), Number(builder, trip, Ints(rank, 1)));
     }
     for (size_t i = num_carried; i < operands.size(); ++i) {
-      const Course course = CourseOf(node, "input", i - num_carried);
-      Value* index = Number(builder, course.reversed ? trips - 1 - trip : trip);
+      const ScanAxis scan = ScanAxisOf(node, "input", i - num_carried);
+      Value* index = Number(builder, scan.reversed ? trips - 1 - trip : trip);
       arguments.push_back(builder.Call(ops::kGather, {operands[i], index},
-                                       {{"axis", course.axis}}));
+                                       {{"axis", scan.axis}}));
     }
     carried = CopyBody(body, arguments, builder, cloner);
     for (size_t i = 0; i < items.size(); ++i)
@@ -85,7 +87,7 @@ void CopyTrips(Node& node, const Graph& body, int64_t trips,
   }
   Values results(carried.begin() + (is_loop ? 1 : 0), carried.end());
   for (size_t i = 0; i < items.size(); ++i)
-    results.push_back(Stack(builder, items[i], CourseOf(node, "output", i)));
+    results.push_back(Stack(builder, items[i], ScanAxisOf(node, "output", i)));
   ReplaceNode(node, results);
 }
 
@@ -117,16 +119,16 @@ Pass::Result Unroll(Node& node, PassContext& context) {
                    output->type().element_type() == ElementType::kBool;
     }
   });
-  const bool can_stay = is_static && !WhyNoSubgraphs(node);
+  const bool can_be_while = is_static && !WhyNoSubgraphs(node);
   if (loop->trips.size() >
-      (can_stay ? kFewNodes : kMostUnrolledNodes) / num_nodes)
+      (can_be_while ? kFewNodes : kMostUnrolledNodes) / num_nodes)
     return false;
   const double copies =
       loop->trips.size() *
       (num_nodes + std::ssize(body.inputs()) + std::ssize(body.outputs()));
   if (const std::string why = WhyNoRoomFor(copies, context.module());
       !why.empty()) {
-    if (can_stay) return false;
+    if (can_be_while) return false;
     return absl::ResourceExhaustedError(
         absl::StrCat("unrolling ", Describe(node), " ", why));
   }

@@ -30,7 +30,7 @@ void DropFormatFields(Annotated& holder, std::string_view prefix = "circle.") {
 }
 
 // Without a scale, a range is only a record of what was once seen.
-void DropIdleQuantisation(Value& value) {
+void DropUnusedQuantisation(Value& value) {
   for (const auto& [key, text] : value.notes().format_fields) {
     if (key == "circle.quantization.scale" ||
         key.starts_with("circle.quantization.details"))
@@ -39,15 +39,16 @@ void DropIdleQuantisation(Value& value) {
   DropFormatFields(value, "circle.quantization.");
 }
 
-// A Circle type may denote the sizes of one example.
-Type Bare(const Type& type) {
+// The denotations of a Circle type may hold the sizes of one example.
+Type WithoutDenotations(const Type& type) {
   if (!type.is_tensor() || !type.rank()) return type;
   return Type::Tensor(type.element_type(),
                       {type.dims().begin(), type.dims().end()});
 }
 
-// ONNX cannot repeat a name. These are the keys that the evaluator goes by. The
-// exporter makes up the missing ones, whose keys repeat from inputs to outputs.
+// ONNX cannot repeat a name, so a repeated one gets "#<position>", as in the
+// evaluator's keys. An empty name is left for the exporter to fill in, as its
+// key could be the same for an input and an output.
 void NameInterface(Graph& graph) {
   const auto make_unique = [](auto& holder, size_t position, auto& taken) {
     std::string name = holder.name();
@@ -129,7 +130,7 @@ absl::Status OpenAsOnnx(Module& module, int64_t opset) {
   }
   module.opsets() = std::move(opsets);
   ForEachGraph(module, [](const Graph& graph) {
-    ForEachValue(graph, DropIdleQuantisation);
+    ForEachValue(graph, DropUnusedQuantisation);
   });
   return absl::OkStatus();
 }
@@ -145,7 +146,7 @@ void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
       const Type hint = keeps_hints && value.producer()
                             ? Type::UnrankedTensor(value.type().element_type())
                             : Type();
-      const Type bare = Bare(value.declared_type());
+      const Type bare = WithoutDenotations(value.declared_type());
       const Type given = &graph == &module.main() ? bare : WithoutSizes(bare);
       value.set_declared_type(value.kind() == Value::Kind::kInput ? given
                                                                   : hint);
@@ -157,9 +158,9 @@ void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
   for (size_t i = 0; i < stated.size(); ++i) {
     GraphOutput& output = graph.outputs()[i];
     const Type inferred = output.value().type().WithoutFormulas();
-    output.set_declared_type(Bare(AreCompatible(inferred, stated[i])
-                                      ? RefineType(inferred, stated[i])
-                                      : inferred));
+    output.set_declared_type(WithoutDenotations(
+        AreCompatible(inferred, stated[i]) ? RefineType(inferred, stated[i])
+                                           : inferred));
   }
   NameInterface(graph);
   module.set_notes({.metadata = SignatureNames(module)});

@@ -24,8 +24,9 @@ const Graph& Callee(Converter& s, std::string_view option, size_t num_inputs,
   return body;
 }
 
-Values Inline(const Graph& callee, std::span<Value* const> arguments,
-              const Builder& builder) {
+// Unlike CopyBody, it keeps names and notes, and infers the type of each copy.
+Values CopyCallee(const Graph& callee, std::span<Value* const> arguments,
+                  const Builder& builder) {
   Cloner cloner;
   for (const Value* input : callee.inputs())
     cloner.Map(*input, *arguments[input->index()]);
@@ -44,14 +45,15 @@ Values Inline(const Graph& callee, std::span<Value* const> arguments,
   return results;
 }
 
-Value* Test(const Graph& condition, const Values& state, Emitter& emit) {
-  Value* flag = Inline(condition, state, emit.builder()).front();
+Value* EmitCondition(const Graph& condition, const Values& state,
+                     Emitter& emit) {
+  Value* flag = CopyCallee(condition, state, emit.builder()).front();
   RequireWellFormed(ElementOf(flag) == ElementType::kBool);
   return emit.Call(ops::kReshape, {flag, emit.List({})});
 }
 
 // A carried value may change its sizes from trip to trip, whatever the file
-// says. So they are only declared, for StatedSize.
+// says. So the file's sizes go only into the declared type, for StatedSize.
 Type CarriedType(const Value& initial, const Value& stated, const Value& next) {
   const std::optional<size_t> rank = initial.type().rank();
   if (!rank || next.type().rank().value_or(*rank) != rank)
@@ -72,7 +74,7 @@ void While(Converter& s) {
   for (int64_t i = 0; i < std::ssize(state); ++i) {
     if (next(i) != step.inputs()[i]) carried.push_back(i);
   }
-  if (carried.empty()) Refuse("changes nothing from trip to trip");
+  Require(!carried.empty(), "changes nothing from trip to trip");
 
   const Values initial = Permuted(state, carried);
   const auto trip = [&](Emitter& emit, Value*, const Values& arguments) {
@@ -84,13 +86,15 @@ void While(Converter& s) {
       state[i]->set_declared_type(type);
       state[i]->set_type(type);
     }
-    const Values results = Inline(step, state, emit.builder());
-    return Emitter::Trip{
-        Permuted(results, carried), {}, Test(condition, results, emit)};
+    const Values results = CopyCallee(step, state, emit.builder());
+    return Emitter::Trip{Permuted(results, carried),
+                         {},
+                         EmitCondition(condition, results, emit)};
   };
-  const Values last = s.Loop(nullptr, Test(condition, state, s), initial, trip);
+  const Values last =
+      s.Loop(nullptr, EmitCondition(condition, state, s), initial, trip);
   for (size_t slot = 0; const int64_t i : carried) state[i] = last[slot++];
-  for (Value* result : state) s.Return(result);
+  s.ReturnAll(state);
 }
 
 void If(Converter& s) {
@@ -100,16 +104,14 @@ void If(Converter& s) {
   const std::span<Value* const> arguments = std::span(inputs).subspan(1);
   const auto branch = [&](std::string_view option) {
     return [&, option](Emitter& emit) {
-      return Inline(Callee(s, option, arguments.size(), count), arguments,
-                    emit.builder());
+      return CopyCallee(Callee(s, option, arguments.size(), count), arguments,
+                        emit.builder());
     };
   };
-  for (Value* result :
-       s.If(s[0], branch("then_subgraph"), branch("else_subgraph")))
-    s.Return(result);
+  s.ReturnAll(s.If(s[0], branch("then_subgraph"), branch("else_subgraph")));
 }
 
-// The decomposition defines it. The rest only lets a runtime recognise it.
+// The decomposition defines it. Its other options only help a runtime spot it.
 void Composite(Converter& s) {
   for (const char* option : {"name", "composite_attributes",
                              "composite_attributes_format", "version"})
@@ -117,7 +119,7 @@ void Composite(Converter& s) {
   const Values inputs = s.inputs();
   const Graph& callee = Callee(s, "decomposition_subgraph", inputs.size(),
                                s.node().outputs().size());
-  for (Value* result : Inline(callee, inputs, s.builder())) s.Return(result);
+  s.ReturnAll(CopyCallee(callee, inputs, s.builder()));
 }
 
 constexpr Operator kControlFlowOperators[] = {

@@ -4,11 +4,13 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <set>
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/advice.h"
 #include "graphir/targets/onnxruntime.h"
+#include "passes/cleanup/layout/order.h"
 
 namespace graphir::to_onnx {
 namespace {
@@ -41,6 +43,12 @@ double StartOfExtreme(ElementType element, bool is_max) {
   const double span = std::exp2(BitWidth(element));
   const double least = IsSignedInteger(element) ? -span / 2 : 0;
   return is_max ? least : least + span - 1;
+}
+
+Ints DistinctAxes(const Ints& axes, const Value* value) {
+  std::set<int64_t> distinct;
+  for (const int64_t axis : axes) distinct.insert(AxisIn(axis, RankOf(value)));
+  return {distinct.begin(), distinct.end()};
 }
 
 ElementType Converter::ResultElement(size_t index) const {
@@ -81,7 +89,13 @@ Value* Converter::Transpose(Value* value, const Ints& order) {
   const std::optional<Tensor> data = ViewConstant(*value);
   if (std::ranges::is_sorted(order) || !data || !data->is_numeric())
     return Emitter::Transpose(value, order);
-  Value* transposed = Constant(transposed_.Of(*value, *data, order));
+  const std::pair key(value->id(), order);
+  const auto known = transposed_.find(key);
+  const Tensor copy = known != transposed_.end()
+                          ? known->second
+                          : layout::Transposed(*data, order);
+  if (!value->has_one_use()) transposed_.try_emplace(key, copy);
+  Value* transposed = Constant(copy);
   transposed->set_name(value->name());
   return transposed;
 }
@@ -116,7 +130,7 @@ Sizes Converter::EntriesOf(Value* list, int64_t count) {
   return entries;
 }
 
-// Runtimes disagree on whether to apply the schema's other two.
+// Runtimes disagree on whether to apply the schema's TANH and SIGN_BIT.
 Value* Converter::Activated(Value* value) {
   const auto name = String("fused_activation_function", "NONE");
   if (name == "NONE") return value;
@@ -127,16 +141,16 @@ Value* Converter::Activated(Value* value) {
 }
 
 Value* Converter::Clip(Value* value, double low, double high) {
-  return Call("Clip", {value, Like(value, low), Like(value, high)});
+  return Call("Clip", {value, low, high});
 }
 
 Value* Converter::Relu(Value* value) {
   return IsFloat(ElementOf(value)) ? Call("Relu", {value})
-                                   : Call("Max", {value, Like(value, 0)});
+                                   : Call("Max", {value, 0.0});
 }
 
 const Values& Converter::Finish() const {
-  // They matter only to quantised arithmetic.
+  // These options matter only to quantised arithmetic.
   for (const char* option :
        {"asymmetric_quantize_inputs", "pot_scale_int16", "quantized_bias_type"})
     Ignore(option);

@@ -13,10 +13,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/node_reader.h"
-#include "passes/convert/to_onnx/weights.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::to_onnx {
 
@@ -28,6 +29,13 @@ int64_t StatedSize(const Value* value, int64_t axis, std::string_view what);
 // What LiteRT gives as the maximum, or else the minimum, of no elements: the
 // finite number that loses against all others. For types of up to 32 bits.
 double StartOfExtreme(ElementType element, bool is_max);
+
+// `axes` of `value`, counted from the front, sorted, and each only once.
+Ints DistinctAxes(const Ints& axes, const Value* value);
+
+// By the id of the constant and the order of axes. With it, the thousand steps
+// of an unrolled layer share one transposed copy of its weights.
+using TransposedWeights = HashMap<std::pair<uint32_t, Ints>, Tensor>;
 
 class Converter : public Emitter, public NodeReader {
  public:
@@ -58,9 +66,11 @@ class Converter : public Emitter, public NodeReader {
   Value* Clip(Value* value, double low, double high);
   Value* Relu(Value* value);
 
-  // Once for each output, in order.
+  // Call Return once for each output, in order, or else ReturnAll once.
   void Return(Value* result) { results_.push_back(result); }
-  // What was returned, once that is known to fit the node.
+  void ReturnAll(const Values& results) { results_ = results; }
+  // What was returned. Refuses if an option was not read, or if the results do
+  // not fit the node's outputs.
   const Values& Finish() const;
 
  private:

@@ -16,9 +16,7 @@ namespace {
 
 using enum ElementType;
 
-Value* IsNegative(Converter& s, Value* x) {
-  return s.Call("Less", {x, s.Like(x, 0)});
-}
+Value* IsNegative(Converter& s, Value* x) { return s.Call("Less", {x, 0.0}); }
 
 Value* Differ(Converter& s, Value* a, Value* b) {
   return s.Call("Not", {s.Call("Equal", {a, b})});
@@ -101,9 +99,7 @@ void Prelu(Converter& s) {
 
 // A list of conditions picks whole rows.
 void Select(Converter& s) {
-  Ints new_axes;
-  for (int64_t axis = 1; RankOf(s[0]) == 1 && axis < RankOf(s[1]); ++axis)
-    new_axes.push_back(axis);
+  const Ints new_axes = RankOf(s[0]) == 1 ? Iota(1, RankOf(s[1])) : Ints();
   s.Return(s.Call("Where", {s.Unsqueeze(s[0], new_axes), s[1], s[2]}));
 }
 
@@ -115,7 +111,7 @@ void CastElements(Converter& s) {
 }
 
 void Dequantize(Converter& s) {
-  if (!IsFloat(ElementOf(s[0]))) Refuse("is converted only from float16");
+  Require(IsFloat(ElementOf(s[0])), "is converted only from float16");
   s.Return(s.Cast(s[0], s.ResultElement()));
 }
 
@@ -208,7 +204,7 @@ constexpr Operator kElementwiseOperators[] = {
 
 }  // namespace
 
-// With the twins that need no row of their own.
+// Adds the builtins of circle::Twins, which need no row of their own.
 Operators ElementwiseOperators() {
   static const absl::NoDestructor kAll([] {
     std::map<std::string_view, Operator> by_name;

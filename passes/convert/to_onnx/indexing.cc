@@ -43,19 +43,17 @@ void Gather(Converter& s) {
 void OneHot(Converter& s) {
   const int64_t rank = RankOf(s[0]) + 1;
   const int64_t axis = AxisIn(s.Int("axis"), rank);
-  Ints later_axes = Iota(rank - axis);
-  later_axes.erase(later_axes.begin());
   Value* classes = s.Range(0, s.EntriesOf(s[1], 1).front());
   Value* is_hot = s.Call("Equal", {s.Unsqueeze(s.AsInt64(s[0]), {axis}),
-                                   s.Unsqueeze(classes, later_axes)});
+                                   s.Unsqueeze(classes, Iota(1, rank - axis))});
   s.Return(s.Call("Where", {is_hot, s.AsScalar(s[2]), s.AsScalar(s[3])}));
 }
 
-// A matrix of `count` rows of `start`, in which the parts of `data` are
-// combined with the rows that `rows` names. ONNX Runtime's ScatterND would
-// combine them on several threads at once.
-Value* Combined(Converter& s, Value* data, Value* rows, Size count, Size width,
-                const char* reduction, double start) {
+// Fills a `count` by `width` matrix with `start`, and combines row i of `data`
+// into its row `rows[i]`. ONNX Runtime's ScatterND would race, as it combines
+// on several threads at once.
+Value* ScatterRows(Converter& s, Value* data, Value* rows, Size count,
+                   Size width, const char* reduction, double start) {
   Value* parts = s.Reshape(data, {-1, width});
   return s.Call(
       "ScatterElements",
@@ -77,7 +75,8 @@ void ScatterNd(Converter& s) {
   }
   Value* rows = s.Call("MatMul", {s.AsInt64(s[0]), s.List(strides)});
   const Size width = Product(Sizes(shape.begin() + depth, shape.end()));
-  s.Return(s.Reshape(Combined(s, s[1], rows, count, width, "add", 0), shape));
+  s.Return(
+      s.Reshape(ScatterRows(s, s[1], rows, count, width, "add", 0), shape));
 }
 
 // The data with a negative id lands in a spare last row.
@@ -85,14 +84,14 @@ void ReduceSegments(Converter& s, Size count, const char* reduction,
                     double start) {
   const Sizes item = s.ShapeOf(s[0], RankOf(s[1]));
   Value* ids = s.AsInt64(s[1]);
-  Value* all = Combined(s, s[0], s.Call("Max", {ids, s.Like(ids, -1)}),
-                        count + 1, Product(item), reduction, start);
+  Value* all = ScatterRows(s, s[0], s.Call("Max", {ids, -1.0}), count + 1,
+                           Product(item), reduction, start);
   Value* kept = s.Call("Slice", {all, s.List({0}), s.List({-1})});
   s.Return(s.Reshape(kept, Joined({count}, item)));
 }
 
 void SegmentSum(Converter& s) {
-  Value* ids = s.Call("Concat", {s.List({-1}), s.AsInt64(s[1])}, {{"axis", 0}});
+  Value* ids = s.Concat({s.List({-1}), s.AsInt64(s[1])}, 0);
   ReduceSegments(s, Size(s, s.Call("ReduceMax", {ids})) + 1, "add", 0);
 }
 

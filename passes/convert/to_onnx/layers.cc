@@ -41,19 +41,19 @@ void BatchMatMul(Converter& s) {
       s.Call("MatMul", {operand(0, "adjoint_lhs"), operand(1, "adjoint_rhs")}));
 }
 
-// The largest element goes first, so that no product with beta overflows.
+// The maximum is subtracted first, so that no product with beta overflows.
 void Softmax(Converter& s) {
   const float beta = s.Float("beta");
   Value* x = s[0];
-  if (beta > 1) x = s.Call("Sub", {x, s.Call("ReduceMax", {x, s.List({-1})})});
-  if (beta != 1) x = s.Call("Mul", {x, s.Like(x, beta)});
+  if (beta > 1) x = s.Call("Sub", {x, s.Reduce("ReduceMax", x, {-1})});
+  if (beta != 1) x = s.Call("Mul", {x, beta});
   s.Return(s.Call("Softmax", {x}));
 }
 
 // LpNormalization lacks TFLite's floor under the norm.
 void L2Normalization(Converter& s) {
-  Value* norm = s.Call("ReduceL2", {s[0], s.List({-1})});
-  s.Return(s.Call("Div", {s[0], s.Call("Max", {norm, s.Like(norm, 1e-6)})}));
+  Value* norm = s.Reduce("ReduceL2", s[0], {-1});
+  s.Return(s.Call("Div", {s[0], s.Call("Max", {norm, 1e-6})}));
 }
 
 // ONNX divides alpha by the size of the window.
@@ -62,8 +62,8 @@ void LocalResponseNormalization(Converter& s) {
   const double alpha = s.Float("alpha");
   const double beta = s.Float("beta");
   RequireWellFormed(radius >= 0 && radius <= INT32_MAX);
-  if (!(alpha > 0 && beta > 0))
-    Refuse("needs a positive alpha and beta for ONNX Runtime");
+  Require(alpha > 0 && beta > 0,
+          "needs a positive alpha and beta for ONNX Runtime");
   const int64_t size = 2 * radius + 1;
   Value* y = s.Call("LRN", {s.ChannelsFirst(s[0])},
                     {{"size", size},
@@ -74,7 +74,7 @@ void LocalResponseNormalization(Converter& s) {
 }
 
 void InstanceNorm(Converter& s) {
-  if (RankOf(s[0]) != 4) Refuse("is converted only for rank 4");
+  Require(RankOf(s[0]) == 4, "is converted only for rank 4");
   const auto per_channel = [&](Value* list) {
     RequireWellFormed(RankOf(list) == 1);
     if (DimOf(list, 0) != 1) return list;
@@ -91,10 +91,10 @@ void RmsNorm(Converter& s) {
   Value* x = s[0];
   const float epsilon = s.Float("epsilon");
   RequireWellFormed(RankOf(s[1]) == 1);
-  if (s.node().graph().opset() >= kFirstOpsetWithRmsNorm)
+  if (s.opset() >= kFirstOpsetWithRmsNorm)
     return s.Return(
         s.Call("RMSNormalization", {x, s[1]}, {{"epsilon", epsilon}}));
-  Value* power = s.Call("ReduceMean", {s.Call("Mul", {x, x}), s.List({-1})});
+  Value* power = s.Reduce("ReduceMean", s.Call("Mul", {x, x}), {-1});
   Value* root = s.Call("Sqrt", {s.Call("Add", {power, s.Like(x, epsilon)})});
   s.Return(s.Call("Mul", {s.Call("Div", {x, root}), s[1]}));
 }
@@ -104,8 +104,8 @@ void Gru(Converter& s) {
   s.Ignore("time_major");
   Value* x = s[0];
   RequireWellFormed(RankOf(x) == 3 && RankOf(s[1]) == 2 && RankOf(s[3]) == 2);
-  if (DimOf(x, 1).is_static() && DimOf(x, 1) != 1)
-    Refuse("has a batch other than 1, which ONE's kernels compute wrongly");
+  Require(!DimOf(x, 1).is_static() || DimOf(x, 1) == 1,
+          "has a batch other than 1, which ONE's kernels compute wrongly");
   const int64_t hidden = StatedSize(s[3], 1, "hidden size");
   const Size rows = Size(3) * hidden;
   const auto bias = [&](size_t index) {
@@ -114,7 +114,7 @@ void Gru(Converter& s) {
                  : s.Call("Expand", {s.Like(x, 0), s.List({1, rows})});
   };
   Value* biases = s.node().input(2) || s.node().input(4)
-                      ? s.Call("Concat", {bias(2), bias(4)}, {{"axis", 1}})
+                      ? s.Concat({bias(2), bias(4)}, 1)
                       : nullptr;
   s.Return(s.Emit({Op("GRU"),
                    {x, s.Unsqueeze(s[1], {0}), s.Unsqueeze(s[3], {0}), biases,

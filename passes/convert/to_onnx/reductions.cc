@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "graphir/ops/layout_views.h"
@@ -15,23 +14,21 @@ namespace {
 
 using enum ElementType;
 
-// The site's reduction, for any operator and data of the input's shape.
+// Applies any reduction with the node's axes, to data of its input's shape.
 class Reducer {
  public:
   // Circle may repeat an axis, and reduces nothing if it names none.
-  explicit Reducer(Converter& s) : site_(s), keeps_axes_(s.Flag("keep_dims")) {
+  explicit Reducer(Converter& s) : s_(s), keeps_axes_(s.Flag("keep_dims")) {
     if (RankOf(s[0]) == 0) return;
     if (!ViewKnown(*s[1])) {
       axes_ = s.Reshape(s.AsInt64(s[1]), Sizes{-1});
       may_reduce_nothing_ = true;
       return;
     }
-    std::set<int64_t> axes;
-    for (const int64_t axis : KnownInts(s[1], "axes")) {
-      axes.insert(AxisIn(axis, RankOf(s[0])));
+    const Ints axes = DistinctAxes(KnownInts(s[1], "axes"), s[0]);
+    for (const int64_t axis : axes)
       may_reduce_nothing_ |= DimOf(s[0], axis).size() < 1;
-    }
-    if (!axes.empty()) axes_ = s.List(Ints(axes.begin(), axes.end()));
+    if (!axes.empty()) axes_ = s.List(axes);
   }
 
   bool has_axes() const { return axes_ != nullptr; }
@@ -43,11 +40,11 @@ class Reducer {
     if (!axes_) return x;
     Attributes attributes = {{"keepdims", keep_axes || keeps_axes_}};
     if (!ViewKnown(*axes_)) attributes.Set("noop_with_empty_axes", 1);
-    return site_.Call(op, {x, axes_}, attributes);
+    return s_.Call(op, {x, axes_}, attributes);
   }
 
  private:
-  Converter& site_;
+  Converter& s_;
   bool keeps_axes_;
   Value* axes_ = nullptr;
   bool may_reduce_nothing_ = false;
@@ -64,7 +61,7 @@ void Extreme(Converter& s, bool is_max) {
   if (!reduce.may_reduce_nothing() || (element != kF32 && !is_widened))
     return s.Return(y);
   Value* count = s.Call("Size", {s[0]});
-  Value* is_empty = s.Call("Equal", {count, s.Like(count, 0)});
+  Value* is_empty = s.Call("Equal", {count, 0.0});
   s.Return(s.Call("Where",
                   {is_empty, s.Like(y, StartOfExtreme(element, is_max)), y}));
 }
@@ -99,9 +96,7 @@ void Accumulate(Converter& s, std::string_view op) {
              {start, s.Reshape(places, Sizes{-1}), s.Reshape(x, Sizes{-1})},
              {{"reduction", multiplies ? "mul" : "add"}});
   if (op == "ReduceMean") {
-    const auto at_least_one = [&](Value* n) {
-      return s.Call("Max", {n, s.Like(n, 1)});
-    };
+    const auto at_least_one = [&](Value* n) { return s.Call("Max", {n, 1.0}); };
     Value* terms = s.Call("Div", {s.Call("Size", {x}), at_least_one(count)});
     y = s.Call("Div", {y, at_least_one(terms)});
   }
@@ -109,7 +104,7 @@ void Accumulate(Converter& s, std::string_view op) {
 }
 
 // Both formats give the first of equal elements.
-void Search(Converter& s, std::string_view op) {
+void ArgExtreme(Converter& s, std::string_view op) {
   s.Ignore("output_type");
   Value* positions =
       s.Call(op, {s[0]}, {{"axis", KnownInt(s[1], "axis")}, {"keepdims", 0}});
@@ -137,8 +132,8 @@ void Unique(Converter& s) {
 }
 
 constexpr Operator kReductionOperators[] = {
-    {"ARG_MAX", "ArgMax", [](Converter& s) { Search(s, "ArgMax"); }},
-    {"ARG_MIN", "ArgMin", [](Converter& s) { Search(s, "ArgMin"); }},
+    {"ARG_MAX", "ArgMax", [](Converter& s) { ArgExtreme(s, "ArgMax"); }},
+    {"ARG_MIN", "ArgMin", [](Converter& s) { ArgExtreme(s, "ArgMin"); }},
     {"CUMSUM", "CumSum", CumSum},
     {"MEAN", "ReduceMean", [](Converter& s) { Accumulate(s, "ReduceMean"); }},
     {"REDUCE_ALL", "ReduceMin", [](Converter& s) { Extreme(s, false); }},

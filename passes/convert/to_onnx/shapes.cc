@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <utility>
 
 #include "graphir/ops/layout_views.h"
@@ -24,7 +23,7 @@ void RangeInType(Converter& s) {
   s.Return(s.Call("Add", {start, s.Call("Mul", {steps, delta})}));
 }
 
-// The option counts only where no input lists the sizes.
+// The option `new_shape` is used only if no input lists the sizes.
 void ReshapeOperand(Converter& s) {
   Ints stated = s.Get<Ints>("new_shape", {});
   if (stated == Ints{0}) stated.clear();  // An old spelling of a scalar.
@@ -39,12 +38,9 @@ void ReshapeOperand(Converter& s) {
 }
 
 void Squeeze(Converter& s) {
-  std::set<int64_t> axes;
-  for (const int64_t axis : s.Get<Ints>("squeeze_dims", {}))
-    axes.insert(AxisIn(axis, RankOf(s[0])));
-  Values inputs = {s[0]};
-  if (!axes.empty()) inputs.push_back(s.List(Ints(axes.begin(), axes.end())));
-  s.Return(s.Call("Squeeze", std::move(inputs)));
+  const Ints axes = DistinctAxes(s.Get<Ints>("squeeze_dims", {}), s[0]);
+  // Without axes, both formats drop every axis of size 1.
+  s.Return(axes.empty() ? s.Call("Squeeze", {s[0]}) : s.Squeeze(s[0], axes));
 }
 
 void Transpose(Converter& s) {
@@ -53,7 +49,7 @@ void Transpose(Converter& s) {
   s.Return(s.Transpose(s[0], order));
 }
 
-// The number of `parts`, which an option must repeat.
+// The number of `parts`. Refuses unless `option` states the same number.
 int64_t CountOf(Converter& s, std::span<Value* const> parts,
                 std::string_view option) {
   RequireWellFormed(!parts.empty() && s.Int(option) == std::ssize(parts));
@@ -65,8 +61,7 @@ void Pack(Converter& s) {
   const int64_t axis = s.Int("axis");
   Values parts = s.inputs();
   for (Value*& part : parts) part = s.Unsqueeze(part, {axis});
-  s.Return(parts.size() == 1 ? parts.front()
-                             : s.Call("Concat", parts, {{"axis", axis}}));
+  s.Return(s.Concat(parts, axis));
 }
 
 Values SplitInto(Converter& s, Value* whole, int64_t axis, const Sizes& sizes) {
@@ -85,11 +80,9 @@ void Unpack(Converter& s) {
 void Split(Converter& s) {
   const int64_t count = CountOf(s, s.node().outputs(), "num_splits");
   const int64_t axis = KnownInt(s[0], "axis");
-  for (Value* part : s.Emit({Op("Split"),
-                             {s[1]},
-                             {{"axis", axis}, {"num_outputs", count}},
-                             static_cast<size_t>(count)}))
-    s.Return(part);
+  const Attributes attributes = {{"axis", axis}, {"num_outputs", count}};
+  s.ReturnAll(
+      s.Emit({Op("Split"), {s[1]}, attributes, static_cast<size_t>(count)}));
 }
 
 // A size of -1 takes what the others leave.
@@ -99,7 +92,7 @@ void SplitV(Converter& s) {
   Size rest = s.SizeOf(s[0], axis) - 1;
   for (const Size size : sizes) rest = rest - size;
   for (Size& size : sizes) size = IfLess(size, 0, rest, size);
-  for (Value* part : SplitInto(s, s[0], axis, sizes)) s.Return(part);
+  s.ReturnAll(SplitInto(s, s[0], axis, sizes));
 }
 
 void BroadcastArgs(Converter& s) {

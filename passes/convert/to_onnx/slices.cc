@@ -51,8 +51,9 @@ void Slice(Converter& s) {
   s.Return(cuts.Of(s, s[0]));
 }
 
-// From a start before the first element, ONNX's Slice still takes that one. And
-// ONNX Runtime reads the largest end as the front.
+// The end for a negative step. Two cases need care: from a start before the
+// first element, ONNX's Slice still takes that element; and ONNX Runtime reads
+// the largest integer as "down to the front".
 Size EndGoingDown(Size start, Size end, Size size) {
   if (!end.is_known() || end.number() > 0) end = Least(end, size);
   if (start.is_known() && start.number() >= -1) return end;
@@ -87,8 +88,8 @@ void StridedSlice(Converter& s) {
   RequireWellFormed(unnamed >= 0);
 
   Cuts cuts;
-  std::vector<std::pair<int64_t, Size>>
-      picks;  // Axes as the others leave them.
+  // Each dropped axis, counted without the earlier ones, and the index on it.
+  std::vector<std::pair<int64_t, Size>> picks;
   Ints new_axes;
   int64_t axis = 0;
   for (int64_t i = 0; i < count; ++i) {
@@ -142,7 +143,7 @@ void ReverseSequence(Converter& s) {
   s.Return(s.Transpose(reversed, InverseOrder(order)));
 }
 
-// Circle lists them axis by axis.
+// The padding before and after each axis. Circle interleaves the two.
 std::pair<Sizes, Sizes> MarginsOf(Converter& s) {
   const Sizes entries = s.EntriesOf(s[1], 2 * RankOf(s[0]));
   std::pair<Sizes, Sizes> margins;
@@ -158,7 +159,7 @@ void PadWithConstant(Converter& s) {
 
 // Pad has no mode that mirrors the edge itself too, but for a margin of 1.
 void MirrorPad(Converter& s) {
-  const auto mode = s.Get<std::string>("mode", "REFLECT");
+  const std::string mode = s.String("mode", "REFLECT");
   RequireWellFormed(mode == "REFLECT" || mode == "SYMMETRIC");
   const auto [before, after] = MarginsOf(s);
   const Sizes pads = Joined(before, after);
@@ -173,13 +174,12 @@ void MirrorPad(Converter& s) {
     const Size size = s.SizeOf(s[0], axis);
     const Values runs = {s.Range(before[axis] - 1, -1, -1), s.Range(0, size),
                          s.Range(-1, -1 - after[axis], -1)};
-    x = s.Call("Gather", {x, s.Call("Concat", runs, {{"axis", 0}})},
-               {{"axis", axis}});
+    x = s.Call("Gather", {x, s.Concat(runs, 0)}, {{"axis", axis}});
   }
   s.Return(x);
 }
 
-// The update moves as far as it must to fit.
+// The start is clamped so that the update fits.
 void DynamicUpdateSlice(Converter& s) {
   const int64_t rank = RankOf(s[0]);
   RequireWellFormed(RankOf(s[1]) == rank);

@@ -37,7 +37,7 @@ constexpr std::pair<std::string_view, std::string_view> kEncodings[] = {
      "sparse tensors are not converted: export the model without sparsity"},
 };
 
-// Empty if nothing.
+// Why `value` cannot be converted, or empty if it can.
 std::string ObstacleIn(const Value& value) {
   for (const auto& [prefix, reason] : kEncodings) {
     for (const auto& [key, text] : value.notes().format_fields) {

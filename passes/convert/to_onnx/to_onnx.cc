@@ -26,10 +26,10 @@ namespace {
 // The first with Gelu, and with reductions of booleans.
 constexpr int64_t kLeastOpset = 20;
 
-// A file's sizes may be those of one example, and what is written for a size
-// must hold in every run. So it lends only its element type and its rank, and
-// not rank 0, which old files also write for an unknown one.
-Type Trusted(const Type& inferred, const Type& stated) {
+// A file's sizes may be those of one example, but the converted model must hold
+// in every run. So only the element type and the rank are taken from `stated`,
+// and not rank 0, which old files also write for an unknown rank.
+Type RefineWithStated(const Type& inferred, const Type& stated) {
   return RefineType(inferred, stated.dims().empty() || inferred.rank()
                                   ? Type::UnrankedTensor(stated.element_type())
                                   : WithoutSizes(stated));
@@ -43,7 +43,8 @@ void Retype(Node& node) {
   InferTypes(node);
   for (Value* output : node.outputs()) {
     if (output)
-      output->set_type(Trusted(output->type(), before[output->index()]));
+      output->set_type(
+          RefineWithStated(output->type(), before[output->index()]));
   }
 }
 
@@ -59,8 +60,7 @@ bool HasFixedSizes(const Graph& graph) {
     return input->type().is_static();
   };
   const auto may_be_size = [](const Value* input) {
-    return input && !ViewConstant(*input) &&
-           !IsFloat(input->type().element_type());
+    return input && !ViewConstant(*input) && !IsFloat(ElementOf(input));
   };
   const auto may_vary = [&](const Node& node) {
     const std::string& name = node.op().name();
@@ -73,50 +73,51 @@ bool HasFixedSizes(const Graph& graph) {
 }
 
 // What the nodes of one conversion share.
-struct Progress {
+struct ConversionState {
   Obstacles obstacles;
   TransposedWeights transposed;
 };
 
-void Lower(const Operator& entry, Emitter& emit, Progress& progress) {
-  Converter site(emit, progress.transposed);
+void Lower(const Operator& entry, Emitter& emit, ConversionState& state) {
+  Converter s(emit, state.transposed);
   if (entry.lower) {
-    entry.lower(site);
+    entry.lower(s);
   } else {
-    site.Return(site.Activated(site.Call(entry.becomes, site.inputs())));
+    s.Return(s.Activated(s.Call(entry.becomes, s.inputs())));
   }
-  const Values& results = site.Finish();
-  for (Value* output : site.node().outputs()) {
+  const Values& results = s.Finish();
+  for (Value* output : s.node().outputs()) {
     if (!output) continue;
     Value* result = results[output->index()];
-    output->set_type(Trusted(result->type(), output->type()));
+    output->set_type(RefineWithStated(result->type(), output->type()));
     emit.rewrite().Replace(output, result);
   }
 }
 
 // Leaves alone what Survey reports.
-Pass::Result ConvertNode(Node& node, PassContext& context, Progress& progress) {
+Pass::Result ConvertNode(Node& node, PassContext& context,
+                         ConversionState& state) {
   const Operator* entry = FindOperator(node.op());
   if (!entry || !HasPlainValues(node)) return false;
   Rewrite rewrite(context, node, std::string(entry->name));
-  // There is no model without this rewrite, so it is made even if no made-up
-  // input fits the operator.
+  // The conversion cannot do without this rewrite, so it is made even if the
+  // numeric check finds no valid inputs.
   if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
-  rewrite.Write([&](Emitter& emit) { Lower(*entry, emit, progress); });
+  rewrite.Write([&](Emitter& emit) { Lower(*entry, emit, state); });
   if (const std::optional<std::string>& reason = rewrite.refusal()) {
-    progress.obstacles.Add(absl::StrCat(entry->name, " ", *reason),
-                           Describe(node));
+    state.obstacles.Add(absl::StrCat(entry->name, " ", *reason),
+                        Describe(node));
     return false;
   }
   GRAPHIR_ASSIGN_OR_RETURN(const bool done, rewrite.Commit());
-  if (!done) progress.obstacles.AddRefusedRewrite();
+  if (!done) state.obstacles.AddRefusedRewrite();
   return done;
 }
 
 // In order, so that each node finds the types that ONNX's rules give its
 // operands.
 absl::Status ConvertGraph(Graph& graph, PassContext& context,
-                          Progress& progress) {
+                          ConversionState& state) {
   const Module& module = context.module();
   std::vector<uint32_t> pending;  // The next is last.
   for (const Node& node : graph.reversed_nodes()) pending.push_back(node.id());
@@ -128,14 +129,14 @@ absl::Status ConvertGraph(Graph& graph, PassContext& context,
       for (const auto& region : node->regions()) {
         for (Value* input : region->inputs())
           input->set_type(WithoutSizes(input->declared_type()));
-        GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*region, context, progress));
+        GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*region, context, state));
       }
       Retype(*node);
       continue;
     }
     const bool inlines = CallsSubgraph(*node);
     const uint32_t first_new = module.node_id_limit();
-    GRAPHIR_RETURN_IF_ERROR(ConvertNode(*node, context, progress).status());
+    GRAPHIR_RETURN_IF_ERROR(ConvertNode(*node, context, state).status());
     for (uint32_t id = module.node_id_limit(); inlines && id > first_new; --id)
       pending.push_back(id - 1);
   }
@@ -149,7 +150,7 @@ Pass::Result WidenWeights(Node& node, PassContext& context) {
   if (node.op() != kDequantize || !node.input(0) ||
       !ViewConstant(*node.input(0)))
     return false;
-  Progress ignored;
+  ConversionState ignored;
   return ConvertNode(node, context, ignored);
 }
 
@@ -171,12 +172,12 @@ Pass::Result Convert(PassContext& context) {
     const Type type = output.value().type().WithoutFormulas();
     stated.push_back(has_fixed_sizes ? type : WithoutSizes(type));
   }
-  Progress progress;
-  if (Survey(module, progress.obstacles)) {
+  ConversionState state;
+  if (Survey(module, state.obstacles)) {
     for (const auto& graph : module.entry_graphs())
-      GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*graph, context, progress));
+      GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*graph, context, state));
   }
-  GRAPHIR_RETURN_IF_ERROR(progress.obstacles.ToStatus("ONNX"));
+  GRAPHIR_RETURN_IF_ERROR(state.obstacles.ToStatus("ONNX"));
   CloseAsOnnx(module, stated);
   return true;
 }

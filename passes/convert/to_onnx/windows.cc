@@ -11,59 +11,60 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/layout_views.h"
+#include "graphir/support/advice.h"
 #include "passes/convert/to_onnx/converter.h"
 #include "passes/convert/to_onnx/operators.h"
 
 namespace graphir::to_onnx {
 namespace {
 
-// Of a resized axis whose source positions are worked out ahead of a run.
+// The longest resized axis whose source positions are found ahead of a run.
 constexpr int64_t kMostPositions = 1 << 20;
 // Longer tables are computed, so that a node's size in the file stays bounded.
 constexpr int64_t kMostListedPositions = 4096;
 
 struct Window {
   bool pads_to_same = false;
-  Ints taps = {};
+  Ints kernel = {};
   Ints strides = {};
   Ints dilations = {};
 
-  size_t rank() const { return taps.size(); }
-  Size extent(size_t i) const { return Size(taps[i] - 1) * dilations[i] + 1; }
+  size_t rank() const { return kernel.size(); }
+  Size extent(size_t i) const { return Size(kernel[i] - 1) * dilations[i] + 1; }
   Attributes ToAttributes() const {
-    Attributes attributes = {{"kernel_shape", taps}, {"strides", strides}};
+    Attributes attributes = {{"kernel_shape", kernel}, {"strides", strides}};
     if (dilations != Ints(rank(), 1)) attributes.Set("dilations", dilations);
     return attributes;
   }
 };
 
-Window WindowOf(Converter& s, Ints taps) {
-  const auto padding = s.Get<std::string>("padding", "SAME");
+Window WindowOf(Converter& s, Ints kernel) {
+  const std::string padding = s.String("padding", "SAME");
   RequireWellFormed(padding == "SAME" || padding == "VALID");
-  Window window{padding == "SAME", std::move(taps)};
+  Window window{padding == "SAME", std::move(kernel)};
   for (size_t i = 0; i < window.rank(); ++i) {
     const std::string axis(1, "dhw"[3 - window.rank() + i]);
     window.strides.push_back(s.Int(absl::StrCat("stride_", axis)));
     window.dilations.push_back(
         s.Int(absl::StrCat("dilation_", axis, "_factor"), 1));
-    RequireWellFormed(
-        std::min({window.taps[i], window.strides[i], window.dilations[i]}) > 0);
+    RequireWellFormed(std::min({window.kernel[i], window.strides[i],
+                                window.dilations[i]}) > 0);
   }
   return window;
 }
 
 // `filter` is in ONNX's order.
 Window WindowOf(Converter& s, const Value* filter) {
-  Ints taps;
+  Ints kernel;
   for (int64_t axis = 2; axis < RankOf(filter); ++axis)
-    taps.push_back(StatedSize(filter, axis, "filter size"));
-  return WindowOf(s, std::move(taps));
+    kernel.push_back(StatedSize(filter, axis, "filter size"));
+  return WindowOf(s, std::move(kernel));
 }
 
 // What a window adds to an axis of `size`, on both sides together.
 Size TotalPadding(const Window& window, size_t i, Size size) {
   const int64_t stride = window.strides[i];
-  if (!window.pads_to_same || window.taps[i] == 1) return 0;
+  if (!window.pads_to_same || window.kernel[i] == 1) return 0;
   if (stride == 1) return window.extent(i) - 1;
   const Size covered = (size + (stride - 1)) / stride * stride;
   return Greatest(covered - size + (window.extent(i) - stride), 0);
@@ -71,9 +72,9 @@ Size TotalPadding(const Window& window, size_t i, Size size) {
 
 // ONNX Runtime's auto_pad takes no dilation, and shifts a window that is
 // shorter than its stride.
-bool CanPadItself(const Window& window) {
+bool CanUseAutoPad(const Window& window) {
   for (size_t i = 0; i < window.rank(); ++i) {
-    if (window.dilations[i] > 1 || window.strides[i] > window.taps[i])
+    if (window.dilations[i] > 1 || window.strides[i] > window.kernel[i])
       return false;
   }
   return true;
@@ -93,14 +94,13 @@ Value* Slide(Converter& s, std::string_view op, Values inputs,
   }
   if (const std::optional<Ints> pads = NumbersOf(Joined(before, after))) {
     attributes.Set("pads", *pads);
-  } else if (CanPadItself(window)) {
+  } else if (CanUseAutoPad(window)) {
     attributes.Set("auto_pad", "SAME_UPPER");
   } else if (op == "Conv") {
     inputs[0] = s.Pad(inputs[0], Joined({0, 0}, before), Joined({0, 0}, after));
   } else {
-    Refuse(
-        "needs a static size, as its stride is longer than its window: pass "
-        "--input-shape");
+    Refuse("needs a static size, as its stride is longer than its window: ",
+           advice::kFixInputShapes);
   }
   return s.Call(op, std::move(inputs), std::move(attributes));
 }
@@ -118,7 +118,8 @@ void Convolve(Converter& s, const Ints& filter_order) {
   const int64_t group_size = StatedSize(filter, 1, "filter size");
   RequireWellFormed(RankOf(s[0]) == rank && group_size > 0 &&
                     channels % group_size == 0);
-  // A run with other channels fails, so the check need try none.
+  // A run with any other number of channels fails, so the numeric check is told
+  // to use this one.
   if (&s[0]->graph() == &s.node().graph()) {
     std::vector<Dim> dims(s[0]->type().dims().begin(),
                           s[0]->type().dims().end());
@@ -138,9 +139,10 @@ void DepthwiseConv(Converter& s) {
   Convolve(s, {3, 0, 1, 2});
 }
 
-// It drops what a convolution would add ahead of a tensor of the wanted size,
-// and then has that size.
-void ConvolveBack(Converter& s, const Ints& filter_order) {
+// Circle states the size of the result. The front is cropped by the padding
+// that a convolution of that result would add, and the back is cropped or
+// extended to reach the size.
+void ConvolveTransposed(Converter& s, const Ints& filter_order) {
   const int64_t rank = std::ssize(filter_order);
   RequireWellFormed(RankOf(s[2]) == rank);
   const Sizes wanted = s.EntriesOf(s[0], rank);
@@ -199,7 +201,7 @@ Value* Pooled(Converter& s, std::string_view op, Value* x) {
   Sizes result = {sizes[0], sizes[1]};
   for (size_t i = 0; i < window.rank(); ++i) {
     const Size size = sizes[i + 2];
-    const int64_t reach = window.pads_to_same ? 1 : window.taps[i];
+    const int64_t reach = window.pads_to_same ? 1 : window.kernel[i];
     operand.push_back(size.is_known() && size.number() > 0
                           ? size
                           : IfLess(0, has_elements, size, reach));
@@ -246,7 +248,7 @@ void ResizeBilinear(Converter& s) {
   const bool corners = s.Flag("align_corners");
   const bool centres = s.Flag("half_pixel_centers");
   RequireWellFormed(RankOf(s[0]) == 4 && !(corners && centres));
-  if (!IsFloat(ElementOf(s[0]))) Refuse("is converted only for floats");
+  Require(IsFloat(ElementOf(s[0])), "is converted only for floats");
   const char* mapping = corners   ? "align_corners"
                         : centres ? "half_pixel"
                                   : "asymmetric";
@@ -262,7 +264,7 @@ void ResizeBilinear(Converter& s) {
 
 // How RESIZE_NEAREST_NEIGHBOR picks its source. Ties fall as float32 rounds a
 // product, and ONNX's Resize divides instead.
-struct Picker {
+struct NearestSource {
   bool corners;
   float offset;
 
@@ -306,12 +308,12 @@ struct Picker {
 
 void ResizeNearest(Converter& s) {
   RequireWellFormed(RankOf(s[0]) == 4);
-  const Picker picker{s.Flag("align_corners"),
-                      s.Flag("half_pixel_centers") ? 0.5F : 0};
+  const NearestSource source{s.Flag("align_corners"),
+                             s.Flag("half_pixel_centers") ? 0.5F : 0};
   const std::optional<Ints> factors = GrowthOf(s);
   if (factors && ElementOf(s[0]) == ElementType::kF32 &&
-      picker.Repeats(DimOf(s[0], 1), (*factors)[0]) &&
-      picker.Repeats(DimOf(s[0], 2), (*factors)[1])) {
+      source.Repeats(DimOf(s[0], 1), (*factors)[0]) &&
+      source.Repeats(DimOf(s[0], 2), (*factors)[1])) {
     return s.Return(Scaled(s, *factors,
                            {{"coordinate_transformation_mode", "asymmetric"},
                             {"nearest_mode", "floor"}}));
@@ -320,7 +322,7 @@ void ResizeNearest(Converter& s) {
   Value* y = s[0];
   for (const int64_t axis : {1, 2}) {
     Value* positions =
-        picker.Positions(s, s.SizeOf(s[0], axis), sizes[axis - 1]);
+        source.Positions(s, s.SizeOf(s[0], axis), sizes[axis - 1]);
     y = s.Call("Gather", {y, positions}, {{"axis", axis}});
   }
   s.Return(y);
@@ -337,7 +339,7 @@ constexpr Operator kWindowOperators[] = {
     {"CONV_2D", "Conv", [](Converter& s) { Convolve(s, {0, 3, 1, 2}); }},
     {"CONV_3D", "Conv", [](Converter& s) { Convolve(s, {4, 3, 0, 1, 2}); }},
     {"CONV_3D_TRANSPOSE", "ConvTranspose",
-     [](Converter& s) { ConvolveBack(s, {4, 3, 0, 1, 2}); }},
+     [](Converter& s) { ConvolveTransposed(s, {4, 3, 0, 1, 2}); }},
     {"DEPTHWISE_CONV_2D", "Conv", DepthwiseConv},
     {"DEPTH_TO_SPACE", "DepthToSpace",
      [](Converter& s) { MoveBlocks(s, "DepthToSpace"); }},
@@ -348,7 +350,7 @@ constexpr Operator kWindowOperators[] = {
     {"SPACE_TO_DEPTH", "SpaceToDepth",
      [](Converter& s) { MoveBlocks(s, "SpaceToDepth"); }},
     {"TRANSPOSE_CONV", "ConvTranspose",
-     [](Converter& s) { ConvolveBack(s, {3, 0, 1, 2}); }},
+     [](Converter& s) { ConvolveTransposed(s, {3, 0, 1, 2}); }},
 };
 
 }  // namespace

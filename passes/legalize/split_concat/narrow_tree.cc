@@ -54,7 +54,7 @@ class Planner {
   };
   using Window = std::tuple<double, size_t, size_t>;  // Weight, slot, version.
 
-  // For each slot from `from` up to `stop`, with a sliding sum.
+  // Queues the windows that start from `from` up to `stop`, with a sliding sum.
   void OfferWindows(size_t from, size_t stop, size_t width) {
     double weight = 0;
     size_t size = 0;

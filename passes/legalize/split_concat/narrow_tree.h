@@ -13,9 +13,10 @@ namespace graphir {
 // neighbouring items in order, and comes after them. The last is the whole row.
 using NarrowTree = std::vector<std::vector<size_t>>;
 
-// Gives the fewest groups of at most `limit` items: ceil((n - 1) / (limit -
-// 1)). Each level copies a part once more, so the lightest neighbours are
-// joined first, as in Huffman's algorithm. O(n log n); needs n > limit >= 2.
+// Gives the fewest groups of at most `limit` items, which for n parts is
+// ceil((n - 1) / (limit - 1)). Each level copies a part once more, so the
+// lightest neighbours are joined first, as in Huffman's algorithm.
+// O(n log n); needs n > limit >= 2.
 NarrowTree PlanNarrowTree(std::span<const double> weights, size_t limit);
 
 }  // namespace graphir
