@@ -65,8 +65,8 @@ Pass FuseGelu() {
   const auto run =
       [all = ApplyRules(GeluRules()),
        some = ApplyRules(GeluRulesWithoutSwish())](PassContext& context) {
-        // No flag would give Circle a Swish, so there the sigmoid form is no
-        // miss.
+        // No option gives Circle a Swish, so there the sigmoid form is not
+        // worth reporting as a refusal.
         const bool has_swish = !circle::IsCircle(context.module()) ||
                                context.target().lowerings.contains(ops::kSwish);
         return (has_swish ? all : some).Run(context);

@@ -6,6 +6,7 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "graphir/pass/emitter.h"
 #include "graphir/passes/fuse_runtime.h"
 #include "graphir/targets/onnxruntime.h"
 #include "passes/common/conditions.h"
@@ -47,13 +48,10 @@ Rule ConvRelu() {
           .WithAnyOtherAttributes();
   return Rule("runtime.conv-relu")
       .Match(Call(ops::kRelu, {conv.As("conv").Where(HasOneUse())}))
-      .ReplaceWith([](const MatchResult& match, Rewrite& rewrite) {
-        const Node& node = *match.value("conv")->producer();
-        Attributes attributes = node.attributes();
-        attributes.Set("activation", "Relu");
-        return std::vector{rewrite.Emit(
-            ort::kFusedConv, {node.inputs().begin(), node.inputs().end()},
-            std::move(attributes))};
+      .EmitWith([](const MatchResult& match, Emitter& emit) {
+        NodeSpec spec = SpecOf(*match.value("conv")->producer());
+        spec.attributes.Set("activation", "Relu");
+        return emit.Call(ort::kFusedConv, spec.inputs, spec.attributes);
       })
       .Subject("Conv and Relu");
 }

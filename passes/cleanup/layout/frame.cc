@@ -22,7 +22,7 @@ using Naming = Frame::Naming;
 using MaybeFrame = std::optional<Frame>;
 
 // The first input and all outputs lie along the frame, axis for axis.
-MaybeFrame Aligned(const Node& node) {
+Frame Aligned(const Node& node) {
   Frame frame{.rank = DimsOf(node.input(0)).size()};
   frame.ports.push_back({false, 0, Iota(frame.rank)});
   for (size_t i = 0; i < node.outputs().size(); ++i)
@@ -30,17 +30,17 @@ MaybeFrame Aligned(const Node& node) {
   return frame;
 }
 
-MaybeFrame Names(const Node& node, Naming naming, std::optional<Ints> axes,
-                 size_t input = 0) {
-  MaybeFrame frame = Aligned(node);
-  if (!frame || !axes) return std::nullopt;
+MaybeFrame WithNamedAxes(const Node& node, Naming naming,
+                         std::optional<Ints> axes, size_t input = 0) {
+  if (!axes) return std::nullopt;
+  Frame frame = Aligned(node);
   for (const int64_t axis : *axes) {
     const auto index = NormalizeAxis(axis, node.input(0)->type());
     if (!index) return std::nullopt;
-    frame->named_axes.push_back(static_cast<int64_t>(*index));
+    frame.named_axes.push_back(static_cast<int64_t>(*index));
   }
-  frame->naming = naming;
-  frame->naming_input = input;
+  frame.naming = naming;
+  frame.naming_input = input;
   return frame;
 }
 
@@ -48,12 +48,12 @@ template <int64_t kDefault>
 MaybeFrame AlongAxis(const Node& node) {
   const auto axis = node.attributes().GetOr<int64_t>("axis", kDefault);
   if (!axis) return std::nullopt;
-  return Names(node, Naming::kAxisAttribute, Ints{*axis});
+  return WithNamedAxes(node, Naming::kAxisAttribute, Ints{*axis});
 }
 
 MaybeFrame NamedByInput(const Node& node, Naming naming, size_t input) {
   if (!node.input(input)) return std::nullopt;
-  return Names(node, naming, ViewInts(*node.input(input)), input);
+  return WithNamedAxes(node, naming, ViewInts(*node.input(input)), input);
 }
 
 MaybeFrame WithoutNamedAxes(MaybeFrame frame) {
@@ -72,16 +72,15 @@ MaybeFrame ByKeepDims(const Node& node, MaybeFrame frame) {
 }
 
 MaybeFrame WithLists(const Node& node, std::initializer_list<size_t> inputs) {
-  MaybeFrame frame = Aligned(node);
-  if (!frame) return frame;
+  Frame frame = Aligned(node);
   for (const size_t input : inputs) {
     if (!node.input(input)) continue;
     const std::span<const Dim> dims = DimsOf(node.input(input));
-    const auto rank = static_cast<int64_t>(frame->rank);
+    const auto rank = static_cast<int64_t>(frame.rank);
     if (dims.size() != 1) return std::nullopt;
     if (dims[0] == 0) continue;
     if (dims[0] != rank && dims[0] != 2 * rank) return std::nullopt;
-    frame->list_inputs.push_back(input);
+    frame.list_inputs.push_back(input);
   }
   return frame;
 }
@@ -128,10 +127,10 @@ MaybeFrame Reduction(const Node& node) {
                ? ByKeepDims(node, Aligned(node))
                : std::nullopt;
   }
-  return ByKeepDims(
-      node,
-      Names(node, node.input(1) ? Naming::kAxesInput : Naming::kAxesAttribute,
-            axes, 1));
+  return ByKeepDims(node, WithNamedAxes(node,
+                                        node.input(1) ? Naming::kAxesInput
+                                                      : Naming::kAxesAttribute,
+                                        axes, 1));
 }
 
 MaybeFrame Slice(const Node& node) {
@@ -139,7 +138,7 @@ MaybeFrame Slice(const Node& node) {
   const auto count =
       node.input(1) ? LengthOfShapeTensor(node.input(1)->type()) : std::nullopt;
   if (!count) return std::nullopt;
-  return Names(node, Naming::kAxesInput, Iota(*count), 3);
+  return WithNamedAxes(node, Naming::kAxesInput, Iota(*count), 3);
 }
 
 MaybeFrame Pad(const Node& node) {
@@ -150,8 +149,8 @@ MaybeFrame Pad(const Node& node) {
 MaybeFrame Resize(const Node& node) {
   const Attributes& attributes = node.attributes();
   MaybeFrame frame = attributes.Find("axes")
-                         ? Names(node, Naming::kAxesAttribute,
-                                 attributes.GetOr<Ints>("axes", {}))
+                         ? WithNamedAxes(node, Naming::kAxesAttribute,
+                                         attributes.GetOr<Ints>("axes", {}))
                          : WithLists(node, {1, 2, 3});
   if (frame && attributes.GetOr<std::string>("mode", "nearest") != "nearest")
     frame->kind = Frame::Kind::kInterpolation;
@@ -222,8 +221,8 @@ FrameRule FindFrameRule(const Node& node) {
   return found == kTable->end() ? nullptr : found->second;
 }
 
-// An order of `rank` axes in which those of `some` keep their sequence. It is
-// `hint`, or else the others stay where they are.
+// Extends `some` to an order of `rank` axes that has them in the same sequence.
+// That is `hint` if it fits; otherwise the other axes stay where they are.
 Order Completed(const Ints& some, size_t rank, const Order& hint) {
   const auto is_other = [&](int64_t axis) {
     return std::ranges::count(some, axis) == 0;
@@ -239,7 +238,8 @@ Order Completed(const Ints& some, size_t rank, const Order& hint) {
   return order;
 }
 
-// The port's axes, but for the free ones, as an order of the frame puts them.
+// The port's axes in the sequence that `frame_order` gives them. Free axes are
+// left out.
 Ints Induced(const Port& port, const Order& frame_order) {
   Ints axes;
   for (const int64_t along : frame_order) {

@@ -25,7 +25,7 @@ struct Port {
   bool is_output;
   size_t index;
   // For each of its axes, the frame's. Those that a Reshape merges share one.
-  std::vector<int64_t> axes;
+  Ints axes;
 
   Value& Of(const Node& node) const {
     return is_output ? *node.output(index) : *node.input(index);
@@ -48,7 +48,7 @@ struct Frame {
   std::vector<Port> ports = {};
 
   Naming naming = Naming::kNone;
-  std::vector<int64_t> named_axes = {};
+  Ints named_axes = {};
   size_t naming_input = 0;
   // The inputs that hold one entry for each axis, or two such runs.
   std::vector<size_t> list_inputs = {};

@@ -28,20 +28,20 @@ std::optional<Order> OrderOf(const Node* node, const Graph& graph) {
 }
 
 Tensor Transposed(const Tensor& data, const Order& order) {
-  const std::vector<int64_t> dims = Permuted(data.dims(), order);
+  const Ints dims = Permuted(data.dims(), order);
   const size_t rank = dims.size();
   if (data.num_elements() == 0 ||
       LieAlike(order, Iota(rank), data.type().dims()))
     return Reshaped(data, dims);
   const int64_t width = BitWidth(data.element_type()) / 8;
-  std::vector<int64_t> strides(rank, width);
+  Ints strides(rank, width);
   for (size_t axis = rank - 1; axis > 0; --axis)
     strides[axis - 1] = strides[axis] * data.dims()[axis];
   strides = Permuted(strides, order);
 
   const char* const source = data.bytes().data();
   std::string bytes(data.bytes().size(), '\0');
-  std::vector<int64_t> index(rank);
+  Ints index(rank);
   int64_t from = 0;
   for (size_t to = 0; to < bytes.size(); to += width) {
     std::memcpy(&bytes[to], source + from, width);
@@ -57,7 +57,7 @@ Tensor Transposed(const Tensor& data, const Order& order) {
       .value();
 }
 
-Tensor Reshaped(const Tensor& data, std::vector<int64_t> dims) {
+Tensor Reshaped(const Tensor& data, Ints dims) {
   return Tensor::FromBytes(data.element_type(), std::move(dims), data.buffer())
       .value();
 }

@@ -4,10 +4,8 @@
 #ifndef GRAPHIR_PASSES_CLEANUP_LAYOUT_ORDER_H_
 #define GRAPHIR_PASSES_CLEANUP_LAYOUT_ORDER_H_
 
-#include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "graphir/ir/node.h"
 #include "graphir/ir/tensor.h"
@@ -15,7 +13,7 @@
 
 namespace graphir::layout {
 
-using Order = std::vector<int64_t>;
+using Order = Ints;
 
 // Whether the two orders of a tensor with `dims` differ only in where its axes
 // of size 1 stand, so that its elements lie alike in both.
@@ -28,7 +26,7 @@ std::optional<Order> OrderOf(const Node* node, const Graph& graph);
 // Requires elements of whole bytes. Shares the data if no element moves.
 Tensor Transposed(const Tensor& data, const Order& order);
 // Shares the data. Requires as many elements, and that they are no strings.
-Tensor Reshaped(const Tensor& data, std::vector<int64_t> dims);
+Tensor Reshaped(const Tensor& data, Ints dims);
 
 }  // namespace graphir::layout
 

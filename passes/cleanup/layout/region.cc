@@ -24,8 +24,8 @@ struct Cost {
   int64_t transposes = 0;
   // Those that move no element, and become Reshapes.
   int64_t reshapes = 0;
-  // Those ahead of the region. On a tie they sink, which leaves an activation
-  // next to its convolution.
+  // Those before the region. On a tie they move after it, which leaves an
+  // activation next to its convolution.
   int64_t early = 0;
 
   friend auto operator<=>(const Cost&, const Cost&) = default;
@@ -40,7 +40,8 @@ struct Family {
 };
 
 // Adds what nodes outside the region need of `root`, and returns the orders of
-// its present Transposes. Of a busy value it claims no saving.
+// its present Transposes. For a value with too many uses to read it returns
+// none, so that no saving is counted.
 std::set<Order> Survey(const Value& root, Family& family, const NodeIds& moved,
                        const Graph& graph) {
   int64_t budget = family.uses_by_region + kMostOtherUses;
@@ -110,8 +111,8 @@ Cost CostOf(const Region& region, const Graph& graph) {
   return cost;
 }
 
-// The moves that lie on a path from one Transpose to another. They may pay
-// where the branches that hang on them do not.
+// The moves that lie on a path from one Transpose to another. These alone may
+// save Transposes where the whole region, with its side branches, does not.
 Region BetweenTransposes(Region region, const Graph& graph) {
   const auto node_of = [&](const Move& move) -> const Node& {
     return *graph.module().FindNode(move.node);

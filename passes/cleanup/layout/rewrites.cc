@@ -14,11 +14,10 @@
 namespace graphir::layout {
 namespace {
 
-using Dims = std::vector<Dim>;
-
 // Gives `value` the sizes `to` in place of `from`. If more than one of them is
 // dynamic, they must differ only in axes of size 1.
-Value* Refit(Emitter& emit, Value* value, const Dims& from, const Dims& to) {
+Value* Refit(Emitter& emit, Value* value, std::span<const Dim> from,
+             std::span<const Dim> to) {
   Ints shape;
   for (const Dim dim : to) {
     const bool copies = shape.size() < from.size() && from[shape.size()] == dim;
@@ -109,8 +108,7 @@ Type PermutedType(const Type& type, const Order& order) {
   return Type::Tensor(type.element_type(), Permuted(type.dims(), order));
 }
 
-std::vector<Value*> EmitMoved(Emitter& emit, const Move& move,
-                              TransposedData& transposed) {
+Values EmitMoved(Emitter& emit, const Move& move, TransposedData& transposed) {
   const Node& node = emit.rewrite().site();
   NodeSpec spec = SpecOf(node);
   for (size_t i = 0; i < move.port_orders.size(); ++i) {
@@ -150,7 +148,7 @@ Pass::Result ApplyMove(const Move& move, TransposedData& transposed,
   Node& node = *context.module().FindNode(move.node);
   Rewrite rewrite(context, node, "layout.move");
   rewrite.Write([&](Emitter& emit) {
-    const std::vector<Value*> results = EmitMoved(emit, move, transposed);
+    const Values results = EmitMoved(emit, move, transposed);
     Node* moved = results[0]->producer();
     const bool is_new = moved && &moved->graph() != &node.graph();
     if (is_new) {
@@ -227,14 +225,14 @@ Pass::Result BypassForShapes(Node& node, const Order& order,
 
 Pass::Result ReshapeInstead(Node& node, const Order& order,
                             PassContext& context) {
-  const std::span<const Dim> dims = node.input(0)->type().dims();
-  if (dims.size() != order.size() || !LieAlike(order, Iota(order.size()), dims))
+  const std::span<const Dim> from = node.input(0)->type().dims();
+  if (from.size() != order.size() || !LieAlike(order, Iota(order.size()), from))
     return false;
-  const Dims from(dims.begin(), dims.end());
-  const Dims to = Permuted(from, order);
+  const std::vector<Dim> to = Permuted(from, order);
   Rewrite rewrite(context, node, "layout.reshape");
   return rewrite.ReplaceSite([&](Emitter& emit) {
-    return from == to ? node.input(0) : Refit(emit, node.input(0), from, to);
+    return std::ranges::equal(from, to) ? node.input(0)
+                                        : Refit(emit, node.input(0), from, to);
   });
 }
 

@@ -81,24 +81,25 @@ class Sinker {
     GRAPHIR_RETURN_IF_ERROR(ForEach(ids, merge));
     GRAPHIR_RETURN_IF_ERROR(
         ForEach(left, [&](Node& node, const Order& order, PassContext&) {
-          return ShareWithTwin(node, order);
+          return MergeWithDuplicate(node, order);
         }));
     GRAPHIR_RETURN_IF_ERROR(ForEach(left, BypassForShapes));
     return left;
   }
 
-  Pass::Result ShareWithTwin(Node& node, const Order& order) {
+  Pass::Result MergeWithDuplicate(Node& node, const Order& order) {
     uint32_t& known =
-        twins_.try_emplace({node.input(0)->id(), order}, node.id())
+        transposes_.try_emplace({node.input(0)->id(), order}, node.id())
             .first->second;
-    const Node* twin = Find(known);
-    if (!twin || twin == &node || twin->input(0) != node.input(0)) {
+    const Node* duplicate = Find(known);
+    if (!duplicate || duplicate == &node ||
+        duplicate->input(0) != node.input(0)) {
       known = node.id();
       return false;
     }
     Rewrite rewrite(context_, node, "layout.merge");
-    rewrite.Cover(*twin);
-    rewrite.Replace(node.output(0), twin->output(0));
+    rewrite.Cover(*duplicate);
+    rewrite.Replace(node.output(0), duplicate->output(0));
     return rewrite.Commit();
   }
 
@@ -150,7 +151,7 @@ class Sinker {
   bool changed_ = false;
   TransposedData transposed_;
   // From an input's id and an order to a Transpose that had them.
-  HashMap<std::pair<uint32_t, Order>, uint32_t> twins_;
+  HashMap<std::pair<uint32_t, Order>, uint32_t> transposes_;
 };
 
 }  // namespace

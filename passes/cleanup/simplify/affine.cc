@@ -19,17 +19,11 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-// A smaller addend guards a logarithm or a quotient, and a bias would swallow
-// it.
+// A smaller addend is likely an epsilon before a logarithm or a division. Added
+// to a bias, it would be lost to rounding.
 constexpr double kLeastShift = 1e-3;
 
 const Op kInstanceNormalization("InstanceNormalization");
-
-std::optional<Tensor> FloatData(const Value* value) {
-  std::optional<Tensor> data = value ? ViewConstant(*value) : std::nullopt;
-  if (data && !IsFloat(data->element_type())) data.reset();
-  return data;
-}
 
 // y = scale * x + shift, for each channel.
 struct Affine {
@@ -75,7 +69,7 @@ std::optional<Affine> AffineOfArithmetic(Op op, const Tensor& data,
                                                 : op == ops::kSub ? -number
                                                                   : number;
   }
-  if (scales ? !IsTameScale(data) : !matters) return std::nullopt;
+  if (scales ? !IsSafeScale(data) : !matters) return std::nullopt;
   return affine;
 }
 

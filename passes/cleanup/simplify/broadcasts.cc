@@ -12,6 +12,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/values.h"
 
 namespace graphir::simplify {
 namespace {
@@ -31,8 +32,8 @@ struct Expansion {
 };
 
 std::optional<Expansion> ExpansionOf(const Value* value, const Graph& graph) {
-  const Node* node = value ? value->producer() : nullptr;
-  if (!node || &node->graph() != &graph || !node->input(0)) return std::nullopt;
+  const Node* node = value ? ProducerIn(graph, *value) : nullptr;
+  if (!node || !node->input(0)) return std::nullopt;
   if (Applies(*node, ops::kExpand) && node->input(1) &&
       node->input(0)->type().rank())
     return Expansion{node, node->input(1), node->input(0), std::nullopt};
@@ -56,8 +57,8 @@ bool KeepsShapeWithout(const Node& node, size_t index,
   return HaveSameShape(Type::Tensor(result.element_type(), dims), result);
 }
 
-// Runtimes expand these.
-bool IsCommon(ElementType type) {
+// Whether all runtimes have an Expand kernel for `type`.
+bool HasExpandKernel(ElementType type) {
   using enum ElementType;
   return type == kF32 || type == kF16 || type == kF64 || type == kI32 ||
          type == kI64 || type == kBool;
@@ -67,7 +68,7 @@ bool IsCommon(ElementType type) {
 bool CanWait(const Node& node, size_t index, const Expansion& expansion) {
   const Value& result = *node.output(0);
   if (!node.input(index)->has_one_use() || result.elements() ||
-      !IsCommon(result.type().element_type()))
+      !HasExpandKernel(result.type().element_type()))
     return false;
   // An empty result may be all that keeps an integer from being divided by 0.
   if (index == 1 && (node.op() == ops::kDiv || node.op() == kMod) &&

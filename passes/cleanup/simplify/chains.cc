@@ -53,8 +53,8 @@ Pass::Result MergeCasts(Node& node, const Node& inner, PassContext& context) {
   return rewrite.Commit();
 }
 
-// Its second input only names a type, and may be all that keeps it from
-// folding.
+// Turns a CastLike into a Cast. Its second input only names a type, and may be
+// all that keeps it from folding.
 Pass::Result ResolveCastLike(Node& node, PassContext& context) {
   const std::optional<CastView> cast = ViewCast(node);
   if (!cast) return false;
@@ -116,9 +116,9 @@ Pass::Result MergeSlices(Node& node, const Node& inner, PassContext& context) {
   Rewrite rewrite(context, node, "chain.slice");
   rewrite.Cover(inner);
   return rewrite.ReplaceSite([&](Emitter& emit) {
-    std::vector<Value*> inputs = {first->input};
+    Values inputs = {first->input};
     for (const Ints& list : lists) inputs.push_back(emit.List(list));
-    return emit.Call(ops::kSlice, std::move(inputs));
+    return emit.Call(ops::kSlice, inputs);
   });
 }
 

@@ -10,6 +10,9 @@
 
 namespace graphir::simplify {
 
+// The data of a float constant. `value` may be null.
+std::optional<Tensor> FloatData(const Value* value);
+
 struct ChannelOperand {
   Value* input;  // It has the result's shape.
   Value* constant;
@@ -21,9 +24,9 @@ struct ChannelOperand {
 // data.
 std::optional<ChannelOperand> ViewChannelOperand(const Node& node);
 
-// Whether weights can take these factors with no loss but one rounding in
-// float32.
-bool IsTameScale(const Tensor& factors);
+// Whether weights can be multiplied by these factors with no loss but one
+// rounding in float32.
+bool IsSafeScale(const Tensor& factors);
 
 // Whether `addend` is a constant so large that its purpose may be to round, as
 // in x + c - c. Such a sum must be computed as it is written. It may be null.

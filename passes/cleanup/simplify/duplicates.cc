@@ -148,7 +148,7 @@ Pass::Result Duplicates::ReuseShape(Node& node) {
     return false;
   }
   if (IsReturned(*shape) && MayBeReturned(*same)) return false;
-  // Nothing is shorter, and InputSizes would only bring it back.
+  // A Shape of an input is the shortest form, and InputSizes would restore it.
   if (IsShapeOfInput(node) && !IsShapeOfInput(*earlier)) {
     id = node.id();
     return false;

@@ -30,7 +30,7 @@ bool UndoesQuantisation(const Node& node) {
 }
 
 std::optional<std::vector<Tensor>> Compute(const Node& node,
-                                           const Operands& operands,
+                                           const OperandData& operands,
                                            PassContext& context) {
   Module module;
   module.limits() = context.module().limits();
@@ -68,14 +68,15 @@ std::optional<std::vector<Tensor>> Compute(const Node& node,
     if (!result) return std::nullopt;
     data.push_back(*result);
   }
-  const bool is_open = DependsOnRuntime(node, data);
+  const bool depends_on_runtime = DependsOnRuntime(node, data);
   largest->buffer().Evict();
-  if (is_open) return std::nullopt;
+  if (depends_on_runtime) return std::nullopt;
   for (Tensor& result : data) result = StoredLike(result, *largest);
   return data;
 }
 
-// A view of a list copies it, which each of many users would pay for.
+// Turns a Constant with a long `value_ints` or the like into one with a tensor.
+// ViewConstant copies such a list, once for each of its users.
 bool StoreListAsTensor(Node& node, const Tensor& data, PassContext& context) {
   constexpr int64_t kLongestList = 1024;
   if (data.num_elements() <= kLongestList || node.attributes().Find("value"))
@@ -96,7 +97,7 @@ bool LiftConstant(Node& node, PassContext& context) {
   return true;
 }
 
-bool IsOfItsType(const Tensor& data, const Value* value) {
+bool FitsTypeOf(const Tensor& data, const Value* value) {
   return AreCompatible(data.type(), value->type());
 }
 
@@ -107,7 +108,7 @@ bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
   if (node.op() == ops::kConstant) return LiftConstant(node, context);
   // Without its Identity, a constant is not copied.
   if (node.op() == ops::kIdentity) return false;
-  const std::optional<Operands> operands = chains.OperandsOf(node);
+  const std::optional<OperandData> operands = chains.OperandsOf(node);
   if (!operands || !FindOpInfo(node) ||
       context.effects().EffectOf(node) != Effect::kNone ||
       node.attributes().HasParameter() || UndoesQuantisation(node) ||
@@ -115,7 +116,7 @@ bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
     return false;
   std::optional<std::vector<Tensor>> data = Compute(node, *operands, context);
   if (data) data = chains.Round(node, *data);
-  if (!data || !std::ranges::equal(*data, node.outputs(), IsOfItsType))
+  if (!data || !std::ranges::equal(*data, node.outputs(), FitsTypeOf))
     return false;
   Substitute(node, *data, context, [&](const Value& result, const Value& by) {
     chains.Transfer(result, by);

@@ -12,13 +12,15 @@
 namespace graphir::simplify {
 namespace {
 
-// Of a weight that is taken apart, as packed query, key and value weights are.
+// The most users of a weight that is cut up, as packed query, key and value
+// weights are.
 constexpr size_t kMostSharers = 16;
-// Each of a wider node's inputs would look at all the others.
+// The most inputs and outputs of such a user. It keeps the work from being
+// quadratic.
 constexpr size_t kWidestSharer = 64;
 
-// A sweep may compute this much besides some passes over the weights, and may
-// add this much besides some of the largest folds.
+// A sweep may grow the model by kSpareBytes + kLargestFolds * max_growth. It
+// may compute that much, plus kPassesOverWeights times the size of the weights.
 constexpr double kSpareBytes = 64 << 20;
 constexpr double kPassesOverWeights = 16;
 constexpr double kLargestFolds = 64;
@@ -37,7 +39,15 @@ double OutputBytes(const Node& node) {
   return bytes;
 }
 
-// What is saved once all that use `input` are folded, less what the others add.
+bool HasConstantInputs(const Node& node) {
+  return !node.inputs().empty() && node.regions().empty() &&
+         std::ranges::all_of(node.inputs(), [](const Value* input) {
+           return !input || ViewConstant(*input);
+         });
+}
+
+// The bytes that `input` frees once all its users are folded, less the results
+// of its users other than `node`.
 double BytesFreed(const Value& input, const Node& node) {
   double bytes = BytesOf(input.type());
   size_t count = 0;
@@ -76,13 +86,6 @@ double BytesOf(const Type& type) {
   double bytes = bits / 8.0;
   for (const Dim dim : type.dims()) bytes *= static_cast<double>(dim.size());
   return bytes;
-}
-
-bool HasConstantInputs(const Node& node) {
-  return !node.inputs().empty() && node.regions().empty() &&
-         std::ranges::all_of(node.inputs(), [](const Value* input) {
-           return !input || ViewConstant(*input);
-         });
 }
 
 bool FoldBudget::Spend(const Node& node) {

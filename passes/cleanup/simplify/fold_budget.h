@@ -10,9 +10,8 @@
 
 namespace graphir::simplify {
 
-// Infinite if it is not known.
+// The size of a tensor of `type`. Infinite if it is not known.
 double BytesOf(const Type& type);
-bool HasConstantInputs(const Node& node);
 
 // Serves one sweep. Folds that are each small can still add up to far more than
 // the model, as a chain of Pads does.

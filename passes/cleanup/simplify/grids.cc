@@ -1,5 +1,5 @@
-// Operators on a grid of indices that need no grid. Exporters write
-// `mask[batch_index, key_index]` and `query_index >= 0` with one.
+// Removes the grids of indices that exporters build for expressions such as
+// `mask[batch_index, key_index]` and `query_index >= 0`.
 
 #include <algorithm>
 #include <optional>
@@ -22,18 +22,16 @@ namespace {
 const Op kGatherND("GatherND");
 const Op kGreaterOrEqual("GreaterOrEqual");
 
-// The elements of `source` up to a size on each axis, in their own order.
+// `source[:n0, :n1, ...]`: a leading part of each axis.
 struct Corner {
   Value* source;
   std::vector<Ramp::Axis> axes = {};  // For each of its axes above size 1.
   std::vector<const Node*> nodes = {};
 };
 
-Ints AxesWhere(const Type& type, bool unit) {
-  Ints axes;
-  for (int64_t axis = 0; axis < std::ssize(type.dims()); ++axis) {
-    if ((type.dims()[axis] == 1) == unit) axes.push_back(axis);
-  }
+Ints NonUnitAxes(const Type& type) {
+  Ints axes = Iota(std::ssize(type.dims()));
+  std::erase_if(axes, [&](int64_t axis) { return type.dims()[axis] == 1; });
   return axes;
 }
 
@@ -58,7 +56,7 @@ std::optional<Corner> CornerOfGatherND(const Node& node) {
   const auto ramps = ViewStackedRamps(*node.input(1), std::ssize(dims));
   if (!ramps || node.attributes().GetOr<int64_t>("batch_dims", 0) != 0)
     return std::nullopt;
-  const size_t count = AxesWhere(corner.source->type(), false).size();
+  const size_t count = NonUnitAxes(corner.source->type()).size();
   for (size_t i = 0; i < dims.size(); ++i) {
     const std::vector<Ramp::Axis> axes = LongAxes((*ramps)[i]);
     if (axes.size() != count) return std::nullopt;
@@ -78,14 +76,14 @@ std::optional<Corner> CornerOfGather(const Node& node) {
   const Node* flatten = ProducerIn(node.graph(), *node.input(0));
   if (!flatten || !IsReshape(*flatten) ||
       node.attributes().GetOr<int64_t>("axis", 0) != 0 ||
-      AxesWhere(node.input(0)->type(), false) != Ints{0})
+      NonUnitAxes(node.input(0)->type()) != Ints{0})
     return std::nullopt;
   const std::optional<Ramp> ramp = ViewRamp(*node.input(1));
   if (!ramp) return std::nullopt;
   Corner corner{flatten->input(0), LongAxes(*ramp), ramp->nodes};
   corner.nodes.push_back(flatten);
   const Type& type = corner.source->type();
-  const Ints places = AxesWhere(type, false);
+  const Ints places = NonUnitAxes(type);
   if (places.empty() || places.size() != corner.axes.size())
     return std::nullopt;
   Dim stride = 1;
@@ -104,8 +102,8 @@ Pass::Result TakeCorner(const Corner& corner, Node& node,
                         PassContext& context) {
   const Type& from = corner.source->type();
   const Type& to = node.output(0)->type();
-  const Ints places = AxesWhere(from, false);
-  if (AxesWhere(to, false).size() != places.size() ||
+  const Ints places = NonUnitAxes(from);
+  if (NonUnitAxes(to).size() != places.size() ||
       !std::ranges::all_of(corner.axes, HasSize))
     return false;
   Rewrite rewrite(context, node, "grid.gather");
@@ -121,8 +119,8 @@ Pass::Result TakeCorner(const Corner& corner, Node& node,
       result =
           emit.Call(ops::kGather, {result, indices}, {{"axis", places[i]}});
     }
-    return emit.Unsqueeze(emit.Squeeze(result, AxesWhere(from, true)),
-                          AxesWhere(to, true));
+    return emit.Unsqueeze(emit.Squeeze(result, UnitAxes(from.dims())),
+                          UnitAxes(to.dims()));
   });
 }
 
@@ -139,7 +137,7 @@ Pass::Result DecideComparison(Node& node, PassContext& context) {
   Rewrite rewrite(context, node, "grid.compare");
   for (const Node* each : ramp->nodes) rewrite.Cover(*each);
   return rewrite.ReplaceSite([&](Emitter& emit) {
-    std::vector<Value*> sizes;
+    Values sizes;
     for (const Ramp::Axis& axis : ramp->axes)
       sizes.push_back(
           emit.Call(ops::kReshape, {EmitSize(axis, emit), emit.List({1})}));

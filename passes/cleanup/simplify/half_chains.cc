@@ -45,9 +45,9 @@ bool FitsInHalf(const Tensor& data, const Value& value) {
 
 }  // namespace
 
-std::optional<Operands> HalfChains::OperandsOf(const Node& node) const {
+std::optional<OperandData> HalfChains::OperandsOf(const Node& node) const {
   if (node.inputs().empty() || !node.regions().empty()) return std::nullopt;
-  Operands operands;
+  OperandData operands;
   bool widens = false;
   for (const Value* input : node.inputs()) {
     std::optional<Tensor>& data = operands.emplace_back();

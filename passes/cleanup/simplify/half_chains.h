@@ -15,13 +15,13 @@
 namespace graphir::simplify {
 
 // The data of a node's inputs. An omitted one has none.
-using Operands = std::vector<std::optional<Tensor>>;
+using OperandData = std::vector<std::optional<Tensor>>;
 
 // Serves one sweep.
 class HalfChains {
  public:
   // What to compute `node` from, if all of its inputs are known.
-  std::optional<Operands> OperandsOf(const Node& node) const;
+  std::optional<OperandData> OperandsOf(const Node& node) const;
 
   // Rounds the results of `node` to its own types. Nothing if float16 cannot
   // hold them: the node then stays, but those that use it may still fold.

@@ -103,7 +103,7 @@ const std::unordered_map<Op, Finder>& Finders() {
       {ops::kMul, Neutral(1, true)},
       {ops::kDiv, Neutral(1, false)},
       {ops::kPow, Neutral(1, false)},
-      {Op("And"), Neutral(1, true)},
+      {ops::kAnd, Neutral(1, true)},
       {Op("Or"), Neutral(0, true)},
       {ops::kWhere, ChosenOperand},
       {ops::kIdentity, FirstInputIf(IsNeedlessCopy)},
@@ -112,7 +112,7 @@ const std::unordered_map<Op, Finder>& Finders() {
       {ops::kCast, FirstInputIf(IsNeedlessCast)},
       {ops::kCastLike, FirstInputIf(IsNeedlessCast)},
       {ops::kConcat, FirstInputIf(HasOneInput)},
-      {Op("Max"), FirstInputIf(HasOneInput)},
+      {ops::kMax, FirstInputIf(HasOneInput)},
       {Op("Mean"), FirstInputIf(HasOneInput)},
       {Op("Min"), FirstInputIf(HasOneInput)},
       {Op("Sum"), FirstInputIf(HasOneInput)},
@@ -123,10 +123,10 @@ const std::unordered_map<Op, Finder>& Finders() {
       {ops::kFlatten, FirstInputIf(KeepsShape)},
       {ops::kReshape, FirstInputIf(KeepsShape)},
       {ops::kSqueeze, FirstInputIf(KeepsShape)},
-      {Op("Tile"), FirstInputIf(KeepsShape)},
+      {ops::kTile, FirstInputIf(KeepsShape)},
       {ops::kTranspose, FirstInputIf(IsNeedlessTranspose)},
       {ops::kSlice, FirstInputIf(IsNeedlessSlice)},
-      {Op("Pad"), FirstInputIf(IsNeedlessPad)},
+      {ops::kPad, FirstInputIf(IsNeedlessPad)},
   };
   return *kFinders;
 }

@@ -10,7 +10,7 @@
 namespace graphir::simplify {
 namespace {
 
-// What Shorten writes is among these, so it comes to rest.
+// True of all that Shorten writes, so that it does not rewrite its own results.
 bool IsShortAlready(const Node& node) {
   const Op op = node.op();
   if (op == ops::kConcat || IsShapeOfInput(node)) return true;

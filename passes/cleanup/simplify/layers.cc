@@ -142,12 +142,12 @@ Pass::Result UnwrapDense(Node& node, PassContext& context) {
   });
 }
 
-// One number for all channels stays: attention takes that for nothing, and the
-// weights need not be read.
+// A Mul by one number for all channels stays: attention absorbs such a scale at
+// no cost, and the weights need not be read.
 Pass::Result ScaleDense(Node& node, PassContext& context) {
   const std::optional<ChannelOperand> scale = ViewChannelOperand(node);
   if (node.op() != ops::kMul || !scale || !scale->axis ||
-      !IsTameScale(scale->data))
+      !IsSafeScale(scale->data))
     return false;
   const Node* move = SoleProducer(scale->input, node);
   const auto transpose = move ? ViewTranspose(*move) : std::nullopt;

@@ -80,7 +80,8 @@ class ByBuffer {
   HashMap<std::pair<const void*, size_t>, Answer> answers_;
 };
 
-// Splits `group` by ever dearer hashes. The first of the graph's order stays.
+// Splits `group` by ever more expensive hashes. Of equal constants, the first
+// in the graph's order stays.
 void FindCopies(std::span<Candidate> group, size_t stage,
                 std::vector<std::pair<Value*, Value*>>& copies) {
   constexpr size_t (*kHashes[])(const Value&) = {HashType, HashEnds, HashAll};

@@ -17,7 +17,8 @@ using Axes = std::vector<Ramp::Axis>;
 constexpr size_t kMostNodes = 24;
 constexpr int64_t kMostElements = int64_t{1} << 16;
 
-// Of every `count`-th element of `data`, from `first` on.
+// The axes of the ramp that every `count`-th element of `data` forms, from
+// `first` on.
 std::optional<Axes> AxesOfData(const Tensor& data, int64_t first,
                                int64_t count) {
   const int64_t total = data.num_elements();
@@ -55,9 +56,8 @@ class Reader {
         value->type().element_type() != ElementType::kI64)
       return std::nullopt;
     if (const auto data = ViewConstant(*value)) return AxesOfData(*data, 0, 1);
-    const Node* node = value->producer();
-    if (!node || &node->graph() != &graph_ || nodes_.size() >= kMostNodes)
-      return std::nullopt;
+    const Node* node = ProducerIn(graph_, *value);
+    if (!node || nodes_.size() >= kMostNodes) return std::nullopt;
     nodes_.push_back(node);
     Axes axes;
     for (const Dim size : value->type().dims()) axes.push_back({size});

@@ -1,5 +1,5 @@
-// Integer tensors whose elements follow from their places, as those do that
-// Range makes and broadcasting spreads.
+// Integer tensors whose elements are a linear function of their indices, such
+// as a Range that is broadcast.
 
 #ifndef GRAPHIR_PASSES_CLEANUP_SIMPLIFY_RAMPS_H_
 #define GRAPHIR_PASSES_CLEANUP_SIMPLIFY_RAMPS_H_

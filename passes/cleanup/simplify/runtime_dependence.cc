@@ -47,8 +47,8 @@ bool CastsOutOfRange(const Node& node) {
   });
 }
 
-// It gives a scalar one axis, and copies what keeps its shape, whatever the
-// scales.
+// ONNX Runtime's NonZero treats a scalar as having one axis. Its Resize copies
+// an input whose shape stays the same, whatever the scales.
 bool OnnxRuntimeDeparts(const Node& node) {
   if (!node.op().domain().empty() || !node.input(0) || !node.output(0))
     return false;

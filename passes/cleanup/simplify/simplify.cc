@@ -74,7 +74,8 @@ class Sweep {
 
   Pass::Result Run() {
     Module& module = context_.module();
-    // Exports with past keys have called two different lengths "sequence".
+    // A repeated symbol cannot be trusted: exports with past keys have called
+    // two different lengths "sequence".
     const bool distrust = (options_.shapes || options_.identities ||
                            options_.chains || options_.constant_ifs) &&
                           InputsRepeatSymbol(module);
@@ -155,17 +156,18 @@ class Sweep {
 
   Pass::Result RewriteNode(Node& node, Memory& memory) {
     Pass::Result done = false;
-    const auto open = [&] { return done.ok() && !*done; };
+    const auto untouched = [&] { return done.ok() && !*done; };
     if (options_.identities) done = RemoveIdentity(node, context_);
-    if (open() && options_.identities) done = DelayExpand(node, context_);
-    if (open() && options_.shapes) done = memory.duplicates.ReuseShape(node);
-    if (open() && options_.shapes) done = memory.sizes.Shorten(node);
-    if (open() && options_.shapes) done = RemoveGrid(node, context_);
-    if (open() && options_.chains) done = MergeChain(node, context_);
-    if (open() && options_.shapes) done = FixReshape(node, context_);
-    if (open() && options_.scales)
+    if (untouched() && options_.identities) done = DelayExpand(node, context_);
+    if (untouched() && options_.shapes)
+      done = memory.duplicates.ReuseShape(node);
+    if (untouched() && options_.shapes) done = memory.sizes.Shorten(node);
+    if (untouched() && options_.shapes) done = RemoveGrid(node, context_);
+    if (untouched() && options_.chains) done = MergeChain(node, context_);
+    if (untouched() && options_.shapes) done = FixReshape(node, context_);
+    if (untouched() && options_.scales)
       done = FoldAffine(node, context_, options_.max_growth);
-    if (open() && options_.scales) done = ScaleDense(node, context_);
+    if (untouched() && options_.scales) done = ScaleDense(node, context_);
     return done;
   }
 

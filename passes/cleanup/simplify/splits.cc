@@ -6,7 +6,6 @@
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
-#include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
 

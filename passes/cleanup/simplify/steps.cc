@@ -29,10 +29,8 @@ bool IsShapeOfInput(const Node& node) {
 }
 
 bool IsReturned(const Value& value) {
-  for (const Use& use : value.uses()) {
-    if (!use.user()) return true;
-  }
-  return false;
+  return std::ranges::any_of(value.uses(),
+                             [](const Use& use) { return !use.user(); });
 }
 
 bool MayBeReturned(const Value& value) {

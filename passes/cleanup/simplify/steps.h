@@ -17,7 +17,7 @@ namespace graphir::simplify {
 
 bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
               HalfChains& chains);
-// Returns the branch's nodes, which now stand where the If stood.
+// Appends to `inlined` the ids of the branch's nodes, which replace the If.
 bool InlineIf(Node& node, PassContext& context, std::vector<uint32_t>& inlined);
 bool FoldKnownShape(Node& node, PassContext& context);
 
@@ -54,8 +54,8 @@ bool BroadcastsSlowly(std::span<const Dim> operand,
 bool IsShapeOfInput(const Node& node);
 // Whether a graph returns it. O(uses).
 bool IsReturned(const Value& value);
-// The same in O(1), for a value that each of its users may ask about. One with
-// very many uses is taken to be.
+// The same in O(1), for a value that each of its users may ask about. It is
+// also true of a value with very many uses.
 bool MayBeReturned(const Value& value);
 // Whether no output is pinned or has more to it than its type says.
 bool HasOrdinaryOutputs(const Node& node);

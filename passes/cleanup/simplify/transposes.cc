@@ -1,9 +1,9 @@
-// Merges what moves axes about, across the nodes that stand between.
+// Merges two Transposes across the elementwise nodes between them, and a
+// Transpose with the reshapes on both sides of it.
 
 #include <algorithm>
 #include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "graphir/ops/layout_views.h"
@@ -35,6 +35,7 @@ Value* VaryingInput(const Node& node) {
   return fits ? varying : nullptr;
 }
 
+// The sizes of `constant`, with leading 1s up to `rank`.
 Ints InRank(const Value& constant, size_t rank) {
   Ints shape(rank - constant.type().dims().size(), 1);
   for (const Dim size : constant.type().dims()) shape.push_back(size.size());
@@ -114,13 +115,13 @@ Pass::Result MergeTransposes(Node& node, PassContext& context) {
     Value* result = emit.Transpose(first->input, both);
     for (; !between.empty(); between.pop_back()) {
       const Node& step = *between.back();
-      std::vector<Value*> inputs;
+      Values inputs;
       for (Value* input : step.inputs()) {
         inputs.push_back(
             input == value ? result : Moved(input, second->permutation, emit));
       }
       rewrite.Cover(step);
-      result = emit.Call(step.op(), std::move(inputs), step.attributes());
+      result = emit.Call(step.op(), inputs, step.attributes());
       value = step.output(0);
     }
     return result;

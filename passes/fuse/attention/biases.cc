@@ -59,12 +59,13 @@ Pass::Result AbsorbBiases(Node& node, PassContext& context) {
     if (!IsProjection(node.input(i))) return false;
     sums[i] = ViewBias(*node.input(i), node.graph());
   }
-  if (std::ranges::none_of(sums, [](const auto& sum) { return !!sum; }))
+  if (std::ranges::none_of(sums,
+                           [](const auto& sum) { return sum.has_value(); }))
     return false;
 
   Rewrite rewrite(context, node, "attention.biases", "attention");
   NodeSpec spec = SpecOf(node);
-  std::vector<Value*> biases;
+  Values biases;
   for (size_t i = 0; const std::optional<ArithmeticView>& sum : sums) {
     Value*& input = spec.inputs[i++];
     biases.push_back(sum ? sum->rhs
@@ -76,7 +77,7 @@ Pass::Result AbsorbBiases(Node& node, PassContext& context) {
   spec.inputs.resize(std::max(spec.inputs.size(), kBiasInput + 1));
   spec.inputs[kBiasInput] =
       rewrite.Emit(ops::kConcat, std::move(biases), {{"axis", 0}});
-  const std::vector<Value*> results = rewrite.Emit(std::move(spec));
+  const Values results = rewrite.Emit(std::move(spec));
   for (size_t i = 0; i < results.size(); ++i)
     rewrite.Replace(node.output(i), results[i]);
   return rewrite.Commit();

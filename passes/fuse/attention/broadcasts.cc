@@ -1,5 +1,5 @@
-// A formula repeats an operand along an axis that turns out to have size 1. The
-// operator does not, so this spells that out wherever the sizes allow it.
+// The formula broadcasts an operand whose dynamic size turns out to be 1, and
+// the fused operator does not. So this adds an Expand wherever that may happen.
 
 #include <algorithm>
 #include <vector>
@@ -26,7 +26,7 @@ bool MayBeBroadcast(const Site& site, const Axis& factors) {
 }
 
 // One axis of a value. Negative axes count from the end.
-struct Extent {
+struct ValueAxis {
   Value*& value;
   int axis;
 
@@ -67,9 +67,9 @@ class Broadcaster {
   }
 
  private:
-  void StretchKeys(const Extent& keys, const Extent& values,
-                   const Extent& mask) {
-    const auto stretch = [&](const Extent& own, const Extent& other) {
+  void StretchKeys(const ValueAxis& keys, const ValueAxis& values,
+                   const ValueAxis& mask) {
+    const auto stretch = [&](const ValueAxis& own, const ValueAxis& other) {
       Stretch(own, other, site_.scores[3], "numbers of keys");
     };
     if (site_.may_broadcast_values) {
@@ -84,8 +84,8 @@ class Broadcaster {
   }
 
   // `factors` are those of both axes, and `what` is their name in a refusal.
-  void Stretch(const Extent& own, const Extent& other, const Axis& factors,
-               const char* what) {
+  void Stretch(const ValueAxis& own, const ValueAxis& other,
+               const Axis& factors, const char* what) {
     if (factors.size() > 1) RefuseFor(what);
     if (!own.exists() || !MayStretch(own.size(), other.size())) return;
     const Factor factor = {0, other.size()};

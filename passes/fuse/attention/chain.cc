@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
@@ -49,7 +50,7 @@ std::optional<Layout> LayoutBeforeExpand(Layout layout, const Type& input,
 const Node* SoleReader(const Value& value) {
   const Node* reader = nullptr;
   for (const Use& use : value.uses()) {
-    if (use.user() && OnlyMeasures(*use.user())) continue;
+    if (use.user() && HasTrait(*use.user(), Trait::kReadsOnlyShape)) continue;
     if (reader || !use.user() || &use.user()->graph() != &value.graph())
       return nullptr;
     reader = use.user();
@@ -72,7 +73,9 @@ std::optional<Link> LinkBefore(Link link, const Node& node, Scaling scaling,
   const Type& input = link.value->type();
   std::optional<Layout> layout;
   if (const auto transpose = ViewTranspose(node)) {
-    layout = Unpermuted(link.layout, transpose->permutation);
+    if (transpose->permutation.size() != link.layout.size())
+      return std::nullopt;
+    layout = Permuted(link.layout, InverseOrder(transpose->permutation));
   } else if (IsReshape(node)) {
     layout = factors.Reshaped(link.layout, input.dims());
   } else if (Applies(node, ops::kExpand) && !link.rotary && !link.part) {
@@ -151,10 +154,6 @@ std::optional<Layout> LayoutAfter(const Node& node, const Layout& input,
   if (!transpose) return factors.Reshaped(input, output.dims());
   if (transpose->permutation.size() != input.size()) return std::nullopt;
   return Permuted(input, transpose->permutation);
-}
-
-bool OnlyMeasures(const Node& node) {
-  return HasTrait(node, Trait::kReadsOnlyShape);
 }
 
 std::optional<ScaleView> ViewScale(const Node& node) {

@@ -1,4 +1,5 @@
-// The runs of nodes that only move an operand to attention, or its result on.
+// The chains of Reshapes, Transposes and the like that lead to an operand of an
+// attention, or away from its result.
 
 #ifndef GRAPHIR_PASSES_FUSE_ATTENTION_CHAIN_H_
 #define GRAPHIR_PASSES_FUSE_ATTENTION_CHAIN_H_
@@ -31,7 +32,8 @@ struct Link {
   Layout rotary_layout = {};
 };
 
-// It starts at the attention and leads away; any link can stand for the first.
+// The first link is next to the attention. The fused operator may be connected
+// at any link, which bypasses those before it.
 using Chain = std::vector<Link>;
 
 enum class Scaling : uint8_t { kAbsorb, kKeep };
@@ -48,8 +50,6 @@ bool OnlyMoves(const Node& node);
 // The layout of the output of such a node.
 std::optional<Layout> LayoutAfter(const Node& node, const Layout& input,
                                   Factors& factors);
-// Whether it is a Shape or a Size.
-bool OnlyMeasures(const Node& node);
 
 // A product with a positive constant, or a quotient by one.
 struct ScaleView {
@@ -58,7 +58,8 @@ struct ScaleView {
 };
 std::optional<ScaleView> ViewScale(const Node& node);
 
-// Whether computing `value` takes an output of `node`. In doubt it does.
+// Whether `value` is computed from an output of `node`. Also true if a bounded
+// search cannot tell.
 bool DependsOn(const Value& value, const Node& node);
 
 }  // namespace graphir::attention

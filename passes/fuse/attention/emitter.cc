@@ -7,7 +7,6 @@
 #include <string>
 #include <tuple>
 #include <utility>
-#include <vector>
 
 #include "graphir/ir/graph.h"
 #include "graphir/ops/standard.h"
@@ -38,7 +37,8 @@ struct Plan {
   }
 };
 
-// Of links that are as good, the nearest needs the fewest new nodes.
+// The index of the cheapest link, whose cost is added to `plan`. A tie goes to
+// the link nearest the attention, which needs the fewest new nodes.
 template <typename Cost>
 size_t ChooseLink(const Chain& chain, Plan& plan, const Cost& cost_at) {
   size_t best = 0;
@@ -148,7 +148,7 @@ class OperatorWriter {
                           {past_keys->earlier, past_values->earlier});
       spec_.num_outputs = 3;
     }
-    const std::vector<Value*> results = Call();
+    const Values results = Call();
     Value* values = spec_.inputs[2];
     Layout layout = plan_.Form(site_.values.by_head);
     if (past_keys && past_values) {
@@ -170,18 +170,15 @@ class OperatorWriter {
 
  private:
   void CheckPrecision(ElementType element) {
-    if (!IsFloat(element) || element == ElementType::kF64)
-      Refuse("needs float32 or a narrower float");
-    const auto type_of = [](const Value* value) {
-      return value->type().element_type();
-    };
-    const ElementType first = type_of(site_.core.front()->output(0));
-    const ElementType last = type_of(site_.destinations.front().value);
+    Require(IsFloat(element) && element != ElementType::kF64,
+            "needs float32 or a narrower float");
+    const ElementType first = ElementOf(site_.core.front()->output(0));
+    const ElementType last = ElementOf(site_.destinations.front().value);
     for (const Node* node : site_.core) {
-      const ElementType inner = type_of(node->output(0));
-      if (IsFloat(inner) && !HoldsEvery(inner, first) &&
-          !HoldsEvery(inner, last))
-        Refuse("would lose the rounding to a narrower type");
+      const ElementType inner = ElementOf(node->output(0));
+      Require(!IsFloat(inner) || HoldsEvery(inner, first) ||
+                  HoldsEvery(inner, last),
+              "would lose the rounding to a narrower type");
     }
   }
 
@@ -198,9 +195,9 @@ class OperatorWriter {
                        keys, Zero()});
   }
 
-  // The guard on the weights, moved to the result. A query whose weights are
-  // NaN gets what weights of 0 make of the values: 0, or NaN where the values
-  // hold one. That also leaves each NaN that came from the values.
+  // Moves the guard Where(IsNaN(w), 0, w) from the weights to the result. Each
+  // NaN of the result is replaced by the product of zero weights and the
+  // values, which is 0 unless the values hold a NaN themselves.
   Value* Guarded(Value* result, Value* values, const Layout& layout) {
     const Axis& keys = site_.scores[3];
     LayoutWriter measurer(emit_);
@@ -224,11 +221,11 @@ class OperatorWriter {
     const auto scale =
         static_cast<float>(of_scores * links_[0]->scale * links_[1]->scale *
                            (site_.keys.past ? site_.keys.past->scale : 1));
-    if (!std::isnormal(scale)) Refuse("needs a scale that a float32 can hold");
+    Require(std::isnormal(scale), "needs a scale that a float32 can hold");
     spec_.attributes.Set("scale", scale);
   }
 
-  std::vector<Value*> Call() {
+  Values Call() {
     for (const auto& [name, operand] :
          {std::pair("q_num_heads", &site_.queries),
           std::pair("kv_num_heads", &site_.keys)}) {
@@ -236,12 +233,13 @@ class OperatorWriter {
       if (plan_.merges_heads)
         spec_.attributes.Set(name, SizeOf(operand->by_head[1]).size());
     }
-    std::vector<Value*> results = emit_.Emit(spec_);
+    Values results = emit_.Emit(spec_);
     if (has_inflated_mask_) RefuseMultiHead(results.front()->graph());
     return results;
   }
 
-  // The standard operator gains more than such a mask costs; this one does not.
+  // The standard Attention gains more than an inflated mask costs.
+  // MultiHeadAttention does not.
   void RefuseMultiHead(const Graph& emitted) {
     for (const Node& node : emitted.nodes()) {
       if (node.op() != ort::kMultiHeadAttention) continue;
@@ -268,7 +266,7 @@ class OperatorWriter {
 
   Value* Deliver(Value* result, const Link& link) {
     result = layouts_.Arrange(result, plan_.Form(site_.result), link.layout);
-    return emit_.Cast(result, link.value->type().element_type());
+    return emit_.Cast(result, ElementOf(link.value));
   }
 
   const Site& site_;

@@ -12,8 +12,8 @@
 
 namespace graphir::attention {
 
-// Both return what stands for the first of the site's destinations, and leave
-// replacing that to the caller. They replace the others.
+// Both return the replacement for the first of the site's destinations, which
+// the caller must install. They replace a later destination themselves.
 Value* EmitFormula(const Site& site, Emitter& emit);
 Value* EmitOperator(const Site& site, Emitter& emit);
 
@@ -39,8 +39,8 @@ struct Mask {
 Mask EmitMask(const Site& site, ElementType element, LayoutWriter& layouts);
 
 // Expands `operands`, the queries, keys and values in one of the operator's two
-// forms, to the sizes of each other and of `mask`, which may be null. It
-// refuses the emit if no Expand can do that.
+// forms, to the sizes of each other and of `mask`, which may be null. Refuses
+// if no Expand can do that.
 void BroadcastOperands(const Site& site, std::span<Value*> operands,
                        Value* mask, Emitter& emit);
 

@@ -20,7 +20,7 @@ using namespace pattern;  // NOLINT(google-build-using-namespace)
 
 constexpr int kMostMoves = 3;
 
-// Of the two, in either order.
+// A MatMul or an Einsum of `a` and `b`, in either order.
 Pattern Product(const Pattern& a, const Pattern& b) {
   return OneOf({Call(ops::kMatMul, {a, b}), Call(ops::kMatMul, {b, a}),
                 Call(ops::kEinsum, {a, b}).WithAnyOtherAttributes(),
@@ -44,9 +44,7 @@ Pattern Guarded(const Pattern& x) {
 }
 
 Value* Fuse(Value& weights, Emitter& emit) {
-  const absl::StatusOr<Site> site = ReadFormula(emit.rewrite().site(), weights);
-  Require(site.ok(), site.status().message());
-  return EmitFormula(*site, emit);
+  return EmitFormula(ReadFormula(emit.rewrite().site(), weights), emit);
 }
 
 // softmax(scale · Q·Kᵀ + masks) · V. The masks may be any number, so it is

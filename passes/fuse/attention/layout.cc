@@ -112,19 +112,6 @@ std::optional<Axis> WithSize(Axis axis, Dim size) {
   return axis;
 }
 
-Layout Permuted(const Layout& layout, std::span<const int64_t> permutation) {
-  Layout permuted;
-  for (const int64_t axis : permutation) permuted.push_back(layout[axis]);
-  return permuted;
-}
-
-Layout Unpermuted(const Layout& layout, std::span<const int64_t> permutation) {
-  Layout original(layout.size());
-  for (size_t i = 0; i < layout.size(); ++i)
-    original[permutation[i]] = layout[i];
-  return original;
-}
-
 std::vector<Layout> Route(const Layout& from, const Layout& to) {
   if (from == to) return {};
   const Axis given = Flatten(from);

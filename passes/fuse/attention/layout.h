@@ -1,5 +1,5 @@
-// Where a tensor keeps what: the algebra that sees through any chain of
-// Reshapes and Transposes.
+// Layouts: which axis of a tensor holds the batch, the heads and so on, through
+// any chain of Reshapes and Transposes.
 //
 // Each axis is a product of factors, the outermost first. A projection is
 // [batch][position][head channel], and one Reshape and one Transpose later it
@@ -9,7 +9,6 @@
 #ifndef GRAPHIR_PASSES_FUSE_ATTENTION_LAYOUT_H_
 #define GRAPHIR_PASSES_FUSE_ATTENTION_LAYOUT_H_
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -21,7 +20,8 @@ namespace graphir::attention {
 
 struct Factor {
   int id;
-  // As the tensor at hand knows it. Another may have another symbol for it.
+  // The size in one tensor's type. Two tensors may name it by different
+  // symbols.
   Dim size;
 
   friend bool operator==(Factor a, Factor b) { return a.id == b.id; }
@@ -43,14 +43,12 @@ Axis Symbolic(Axis axis);
 bool MayStretch(Dim size, Dim other);
 // Whether that holds for a factor that both have.
 bool MayStretch(const Axis& axis, const Axis& other);
-// `axis` as a tensor has it whose size there is `size`: none of it for a 1.
-// Nothing if several factors would have to share another size.
+// The factors of `axis` in a tensor whose size on that axis is `size`; none if
+// that is 1. Nothing if it is another static size, or if it would have to be
+// divided among several factors.
 std::optional<Axis> WithSize(Axis axis, Dim size);
 
-Layout Permuted(const Layout& layout, std::span<const int64_t> permutation);
-Layout Unpermuted(const Layout& layout, std::span<const int64_t> permutation);
-
-// The layouts on a short way from one to another, less the first. Each follows
+// The layouts on a short way from `from` to `to`, without `from`. Each follows
 // from the one before by a Reshape, a Transpose or an Expand. `to` has every
 // factor of `from`, and may have more.
 std::vector<Layout> Route(const Layout& from, const Layout& to);

@@ -108,7 +108,7 @@ Value* LayoutWriter::TakePart(const Link& link, Part part) {
                       {{"axis", plan.axis}});
   }
   const auto count = static_cast<size_t>(among.size.size());
-  std::vector<Value*>& parts = splits_[{whole, plan.axis}];
+  Values& parts = splits_[{whole, plan.axis}];
   if (parts.size() != count) {
     parts = emit_.Emit({ops::kSplit,
                         {whole},
@@ -147,8 +147,8 @@ Value* LayoutWriter::Reshape(Value* value, const Layout& from,
     return squeezed == to ? value : Reshape(value, squeezed, to);
   }
 
-  // A -1 cannot be worked out beside a size of 0, so each size is measured.
-  // Where it can be, on the value itself, which may have been broadcast.
+  // A -1 cannot be resolved beside a size of 0, so each size is measured. The
+  // offer of `value` itself goes first, as it may have been broadcast.
   LayoutWriter measurer = *this;
   std::ranges::rotate(measurer.offers_, measurer.offers_.end() - 1);
   for (size_t i = 0; i < to.size(); ++i) sizes[i] = measurer.Measure(to[i]);
@@ -157,9 +157,9 @@ Value* LayoutWriter::Reshape(Value* value, const Layout& from,
 
 Value* LayoutWriter::Transpose(Value* value, const Layout& from,
                                const Layout& to) {
-  std::vector<int64_t> permutation;
+  Ints permutation;
   for (const Axis& axis : to) {
-    // Axes of size 1 look alike.
+    // All axes of size 1 compare equal, so skip those that are taken.
     int64_t source = 0;
     while (from[source] != axis || std::ranges::count(permutation, source) > 0)
       ++source;

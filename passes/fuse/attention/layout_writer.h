@@ -50,7 +50,7 @@ class LayoutWriter {
 
   Emitter& emit_;
   std::vector<std::pair<Value*, Layout>> offers_;
-  std::map<std::pair<const Value*, size_t>, std::vector<Value*>> splits_;
+  std::map<std::pair<const Value*, size_t>, Values> splits_;
 };
 
 }  // namespace graphir::attention

@@ -49,11 +49,12 @@ class MaskWriter {
       Numbers numbers =
           operand ? NumbersIn(*operand, emit_.rewrite().site().graph())
                   : Numbers::Only(0);
-      const bool is_void = ChangesNothing(adjustment, numbers);
-      if (is_void || (adjustment.step.adds() && std::isfinite(numbers.most))) {
+      const bool is_needless = ChangesNothing(adjustment, numbers);
+      if (is_needless ||
+          (adjustment.step.adds() && std::isfinite(numbers.most))) {
         for (const Node* node : numbers.evidence) emit_.rewrite().Cover(*node);
       }
-      if (!is_void) steps_.emplace_back(&adjustment, std::move(numbers));
+      if (!is_needless) steps_.emplace_back(&adjustment, std::move(numbers));
     }
     ChooseAxes();
     for (const auto& [adjustment, numbers] : steps_)
@@ -154,11 +155,9 @@ class MaskWriter {
     const Step& step = adjustment.step;
     const Axis own = Flatten(adjustment.operand);
     const double fill = step.number;
-    if (!(fill <= kAbsorbing) && !Without(own, OfKeys()).empty()) {
-      Refuse(
-          "needs a Where that fills in minus infinity or the lowest float32, "
-          "or that hides the same keys from all queries");
-    }
+    Require(fill <= kAbsorbing || Without(own, OfKeys()).empty(),
+            "needs a Where that fills in minus infinity or the lowest float32, "
+            "or that hides the same keys from all queries");
     Value* condition = OperandOf(adjustment);
     Value* kept = mask_.addend ? mask_.addend : Number(0);
     Value* hidden = Number(fill);
@@ -180,7 +179,7 @@ class MaskWriter {
     mask_.is_seen = is_kept_;
     mask_.seen_layout = Within(Common(kept_along_, OfKeys()));
     const Layout layout = Within(kept_along_);
-    std::vector<int64_t> others;
+    Ints others;
     for (int64_t axis = 0; axis < std::ssize(layout); ++axis) {
       if (layout[axis] != mask_.seen_layout[axis]) others.push_back(axis);
     }
@@ -223,15 +222,15 @@ class MaskWriter {
 }  // namespace
 
 ElementType TypeToComputeIn(const Site& site) {
-  ElementType element = site.core.front()->output(0)->type().element_type();
+  ElementType element = ElementOf(site.core.front()->output(0));
   const auto hold = [&](ElementType other) {
     if (!HoldsEvery(element, other))
       element = HoldsEvery(other, element) ? other : kF32;
   };
-  hold(site.destinations.front().value->type().element_type());
+  hold(ElementOf(site.destinations.front().value));
   for (const Adjustment& adjustment : site.adjustments) {
     const Step& step = adjustment.step;
-    if (step.adds()) hold(step.operand->type().element_type());
+    if (step.adds()) hold(ElementOf(step.operand));
   }
   return element;
 }

@@ -10,7 +10,8 @@
 
 namespace graphir::attention {
 
-// By default, any. A bool is 0 or 1.
+// Bounds on a tensor's elements. The default allows any number. A bool counts
+// as 0 or 1.
 struct Numbers {
   // Bounds on all but minus infinity.
   double least = std::numeric_limits<double>::lowest();

@@ -4,8 +4,10 @@
 #include <optional>
 
 #include "graphir/ops/layout_views.h"
+#include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "graphir/pass/refuse.h"
 #include "passes/fuse/attention/chain.h"
 
 namespace graphir::attention {
@@ -25,7 +27,8 @@ bool IsSoftmax(const Node& node) {
   return Applies(node, ops::kSoftmax) && node.input(0);
 }
 
-// The nearest node upstream of `value` that is `wanted`, short of a product.
+// The nearest node upstream of `value` that is `wanted`. The search does not go
+// past a product.
 const Node* FindUpstream(const Value& value, bool (*wanted)(const Node&)) {
   std::vector<const Value*> seen = {&value};
   for (size_t i = 0; i < seen.size() && i < kMostNodesOnPath; ++i) {
@@ -88,11 +91,6 @@ std::vector<Step> StepsOf(const Node& node) {
   return {};
 }
 
-absl::Status Obstacle(const Node& node) {
-  return absl::InvalidArgumentError("cannot absorb the " + node.op().name() +
-                                    " between the two products");
-}
-
 // Whether `node` leads by steps alone to a Softmax.
 bool LeadsToSoftmax(const Node* node) {
   for (size_t i = 0; node && i < kLongestPath; ++i) {
@@ -103,7 +101,7 @@ bool LeadsToSoftmax(const Node* node) {
   return false;
 }
 
-// `mask.expand_as(scores)` does only what the step does anyway.
+// Bypasses `mask.expand_as(scores)`, as the step broadcasts its operand anyway.
 void SkipBroadcast(Step& step, Path& path) {
   const Graph& graph = step.node->graph();
   const Node* expand =
@@ -120,7 +118,7 @@ void SkipBroadcast(Step& step, Path& path) {
 
 // Scores that stay for another reader would be computed twice. That pays only
 // if the reader is another attention, as in LightGlue's cross attention.
-absl::Status CheckNothingElseReads(const Path& path, const Value& weights) {
+void RequireNoOtherReader(const Path& path, const Value& weights) {
   const auto is_on_path = [&](const Node* node) {
     return std::ranges::any_of(path.steps, [&](const Step& step) {
       return step.node == node ||
@@ -133,8 +131,9 @@ absl::Status CheckNothingElseReads(const Path& path, const Value& weights) {
     for (const Use& use : value.uses()) {
       if (++uses > kMostUsesOnPath) return uses;
       const Node* user = use.user();
-      if (!user || !(is_on_path(user) || OnlyMeasures(*user) ||
-                     (may_share && LeadsToSoftmax(user))))
+      if (!user ||
+          !(is_on_path(user) || HasTrait(*user, Trait::kReadsOnlyShape) ||
+            (may_share && LeadsToSoftmax(user))))
         ++others;
     }
     return others;
@@ -144,28 +143,23 @@ absl::Status CheckNothingElseReads(const Path& path, const Value& weights) {
   for (const Step& step : path.steps) {
     others += count_others(*step.input, are_scores);
     are_scores &= step.kind != Kind::kSoftmax;
-    if (step.operand && step.kind != Kind::kGuard &&
-        DependsOn(*step.operand, *path.first_product)) {
-      return absl::InvalidArgumentError(
-          "needs a mask that is not computed from the scores");
-    }
+    if (!step.operand || step.kind == Kind::kGuard) continue;
+    Require(!DependsOn(*step.operand, *path.first_product),
+            "needs a mask that is not computed from the scores");
   }
-  if (others == 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      "must stay, as the scores or the weights have another use");
+  Require(others == 0,
+          "must stay, as the scores or the weights have another use");
 }
 
 }  // namespace
 
-absl::StatusOr<Path> FindPath(Value& weights) {
+Path FindPath(Value& weights) {
   Path path{};
   bool are_weights = true;
   for (const Value* value = &weights;; value = path.steps.back().input) {
     const Node* node = ProducerIn(weights.graph(), *value);
-    if (!node || path.steps.size() == kLongestPath) {
-      return absl::InvalidArgumentError(
-          "needs scores that come from a product in the same graph");
-    }
+    if (!node || path.steps.size() == kLongestPath)
+      Refuse("needs scores that come from a product in the same graph");
     if (!are_weights && IsProduct(*node)) {
       path.first_product = node;
       break;
@@ -177,7 +171,8 @@ absl::StatusOr<Path> FindPath(Value& weights) {
       if (step.kind == Kind::kMove || step.kind == Kind::kCast) return false;
       return is_for_weights != are_weights || !FollowsProduct(*step.input);
     });
-    if (steps.empty()) return Obstacle(*node);
+    Require(!steps.empty(), "cannot absorb the ", node->op().name(),
+            " between the two products");
     // A bias may come from a product too, but has no more axes than the scores.
     const bool first_fits =
         HaveSameShape(steps.front().input->type(), node->output(0)->type()) ||
@@ -187,8 +182,7 @@ absl::StatusOr<Path> FindPath(Value& weights) {
   }
   std::ranges::reverse(path.steps);
   for (Step& step : path.steps) SkipBroadcast(step, path);
-  if (absl::Status status = CheckNothingElseReads(path, weights); !status.ok())
-    return status;
+  RequireNoOtherReader(path, weights);
   return path;
 }
 

@@ -10,7 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "graphir/ir/node.h"
 
 namespace graphir::attention {
@@ -49,10 +48,11 @@ struct Path {
   std::vector<const Node*> broadcasts;
 };
 
-// The path that ends in `weights`. An error is the reason for a refusal.
-absl::StatusOr<Path> FindPath(Value& weights);
+// The path that ends in `weights`. Refuses, as in refuse.h, if there is none.
+Path FindPath(Value& weights);
 
-// Whether a few nodes other than products lead to `value` from such a node.
+// Whether a product, or a Softmax, is a few nodes upstream of `value` with no
+// other product between.
 bool FollowsProduct(const Value& value);
 bool FollowsSoftmax(const Value& value);
 

@@ -9,7 +9,7 @@
 #include "graphir/ir/graph.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "graphir/support/status.h"
+#include "graphir/pass/refuse.h"
 #include "passes/fuse/attention/path.h"
 #include "passes/fuse/attention/roles.h"
 
@@ -19,12 +19,8 @@ namespace {
 using Kind = Step::Kind;
 using AxesByLabel = std::map<char, Axis>;
 
-absl::Status Needs(const std::string& what) {
-  return absl::InvalidArgumentError("needs " + what);
-}
-
-absl::Status UnclearSizes(const Node& node) {
-  return Needs("sizes that can be shown to agree at the " + node.op().name());
+[[noreturn]] void RefuseSizesAt(const Node& node) {
+  Refuse("needs sizes that can be shown to agree at the ", node.op().name());
 }
 
 // The layout of an operand of a product. New labels get new factors.
@@ -86,14 +82,14 @@ void Refine(Site& site, Roles& roles, const Factors& factors) {
 // Follows the factors from the first product to the second.
 class FormulaReader {
  public:
-  absl::StatusOr<Site> Read(const Node& product, Value& weights) {
-    GRAPHIR_ASSIGN_OR_RETURN(const Path path, FindPath(weights));
-    GRAPHIR_RETURN_IF_ERROR(ReadFirstProduct(*path.first_product));
-    for (const Step& step : path.steps) GRAPHIR_RETURN_IF_ERROR(ReadStep(step));
+  Site Read(const Node& product, Value& weights) {
+    const Path path = FindPath(weights);
+    ReadFirstProduct(*path.first_product);
+    for (const Step& step : path.steps) ReadStep(step);
     site_.core.insert(site_.core.end(), path.broadcasts.begin(),
                       path.broadcasts.end());
-    GRAPHIR_RETURN_IF_ERROR(ReadSecondProduct(product, weights));
-    GRAPHIR_RETURN_IF_ERROR(TellQueriesFromKeys(*path.first_product));
+    ReadSecondProduct(product, weights);
+    TellQueriesFromKeys(*path.first_product);
     Refine(site_, roles_, factors_);
     FindHeads(site_, roles_);
     AssignRoles(roles_, site_);
@@ -102,25 +98,29 @@ class FormulaReader {
   }
 
  private:
-  absl::Status ReadFirstProduct(const Node& node) {
+  ProductView AddProduct(const Node& node) {
     site_.core.push_back(&node);
-    const std::optional<ProductView> product = ViewProduct(node);
-    if (!product) return Needs("products of matrices of known rank");
+    std::optional<ProductView> product = ViewProduct(node);
+    if (!product) Refuse("needs products of matrices of known rank");
+    return *std::move(product);
+  }
+
+  void ReadFirstProduct(const Node& node) {
+    const ProductView product = AddProduct(node);
     AxesByLabel axes;
     for (const size_t i : {0, 1}) {
       std::optional<Layout> layout =
-          Bind(product->operands[i], *node.input(i), axes, factors_);
-      if (!layout) return UnclearSizes(node);
+          Bind(product.operands[i], *node.input(i), axes, factors_);
+      if (!layout) RefuseSizesAt(node);
       operands_[i] = *std::move(layout);
-      free_[i] = OnlyIn(product->operands[i], product->operands[1 - i], axes);
+      free_[i] = OnlyIn(product.operands[i], product.operands[1 - i], axes);
     }
     site_.may_broadcast_channels = node.op() == ops::kEinsum;
-    roles_.channels = OnlyIn(product->operands[0], product->result, axes);
-    first_scores_ = current_ = LayoutOf(product->result, axes);
-    return absl::OkStatus();
+    roles_.channels = OnlyIn(product.operands[0], product.result, axes);
+    first_scores_ = current_ = LayoutOf(product.result, axes);
   }
 
-  absl::Status ReadStep(const Step& step) {
+  void ReadStep(const Step& step) {
     const Node& node = *step.node;
     site_.core.push_back(&node);
     std::optional<Layout> layout = Layout();
@@ -137,65 +137,61 @@ class FormulaReader {
       if (layout) site_.adjustments.push_back({step, current_, *layout});
     }
     if (!layout || node.output(0)->type().rank() != current_.size())
-      return UnclearSizes(node);
-    return absl::OkStatus();
+      RefuseSizesAt(node);
   }
 
-  absl::Status ReadSoftmax(const Node& node) {
+  void ReadSoftmax(const Node& node) {
     const Type& type = node.input(0)->type();
     const bool flattens = node.graph().opset() < kOneAxisSoftmaxOpset;
     const auto given =
         node.attributes().GetOr<int64_t>("axis", flattens ? 1 : -1);
     const auto axis = given ? NormalizeAxis(*given, type) : std::nullopt;
-    if (!axis) return Needs("a Softmax whose axis is known");
+    if (!axis) Refuse("needs a Softmax whose axis is known");
     const auto first = current_.begin() + static_cast<ptrdiff_t>(*axis);
     roles_.keys = Flatten({first, flattens ? current_.end() : first + 1});
     site_.softmax_type = type.element_type();
-    return absl::OkStatus();
   }
 
-  absl::Status ReadSecondProduct(const Node& node, const Value& weights) {
-    site_.core.push_back(&node);
-    const std::optional<ProductView> product = ViewProduct(node);
-    if (!product) return Needs("products of matrices of known rank");
+  void ReadSecondProduct(const Node& node, const Value& weights) {
+    const ProductView product = AddProduct(node);
     site_.may_broadcast_values = node.op() == ops::kEinsum;
     const size_t side = node.input(0) == &weights ? 0 : 1;
-    const std::string& of_weights = product->operands[side];
-    const std::string& of_values = product->operands[1 - side];
+    const std::string& of_weights = product.operands[side];
+    const std::string& of_values = product.operands[1 - side];
     Value& values = *node.input(1 - side);
     AxesByLabel axes;
     for (size_t i = 0; i < current_.size(); ++i)
       axes[of_weights[i]] = factors_.Refined(current_[i]);
     const std::optional<Layout> layout =
         Bind(of_values, values, axes, factors_);
-    if (!layout) return UnclearSizes(node);
+    if (!layout) RefuseSizesAt(node);
     roles_.keys = factors_.Refined(roles_.keys);
-    if (roles_.keys.empty()) return Needs("more than one key");
-    if (!std::ranges::is_permutation(OnlyIn(of_weights, product->result, axes),
-                                     roles_.keys))
-      return Needs("a Softmax over the keys");
+    Require(!roles_.keys.empty(), "needs more than one key");
+    const Axis summed = OnlyIn(of_weights, product.result, axes);
+    Require(std::ranges::is_permutation(summed, roles_.keys),
+            "needs a Softmax over the keys");
     // Values may be batched where the weights are not.
     roles_.value_channels =
         Without(Flatten(*layout), factors_.Refined(Flatten(current_)));
     site_.values.sources = ReadOperand(values, *layout);
     site_.destinations = ReadDestinations(
-        *node.output(0), LayoutOf(product->result, axes), factors_);
-    return absl::OkStatus();
+        *node.output(0), LayoutOf(product.result, axes), factors_);
   }
 
-  absl::Status TellQueriesFromKeys(const Node& product) {
+  void TellQueriesFromKeys(const Node& product) {
     const Axis keys = factors_.Refined(roles_.keys);
     const auto has_keys = [&](size_t i) {
       return Without(keys, factors_.Refined(free_[i])).empty();
     };
-    if (!has_keys(0) && !has_keys(1)) return Needs("a Softmax over the keys");
+    Require(has_keys(0) || has_keys(1), "needs a Softmax over the keys");
     const size_t side = has_keys(0) ? 1 : 0;
-    if (ViewConstant(*product.input(1 - side)))
-      return Needs("keys that are not weights");
+    Require(!ViewConstant(*product.input(1 - side)),
+            "needs keys that are not weights");
     roles_.queries =
         Without(factors_.Refined(free_[side]),
                 factors_.Refined(Flatten(site_.values.sources.front().layout)));
-    // Until FindHeads knows better, they are the last axis but the matrix's.
+    // A first guess, which FindHeads may correct: of the scores' axes that are
+    // neither queries nor keys, the last is the heads and the rest the batch.
     Layout outer;
     const Axis positions = Flatten({roles_.queries, keys});
     for (const Axis& axis : factors_.Refined(first_scores_)) {
@@ -205,14 +201,13 @@ class FormulaReader {
     if (roles_.queries.empty() && !outer.empty() && outer.back().empty())
       outer.pop_back();
     if (outer.size() > 1) roles_.heads = outer.back();
-    // Only the standard operator can count its heads in the run.
+    // Only the standard operator takes a dynamic number of heads.
     if (product.graph().opset() < kAttentionOpset)
       roles_.heads = Without(roles_.heads, Symbolic(roles_.heads));
     roles_.batch = Without(Flatten(outer), roles_.heads);
     site_.queries.sources = ReadOperand(*product.input(side), operands_[side]);
     site_.keys.sources =
         ReadOperand(*product.input(1 - side), operands_[1 - side]);
-    return absl::OkStatus();
   }
 
   Chain ReadOperand(Value& value, const Layout& layout) {
@@ -227,7 +222,8 @@ class FormulaReader {
   Site site_;
   Factors factors_;
   Roles roles_;
-  // Of the first product's operands: their layouts, and what the other lacks.
+  // For each operand of the first product: its layout, and the factors that the
+  // other operand lacks.
   std::array<Layout, 2> operands_;
   std::array<Axis, 2> free_;
   Layout first_scores_;
@@ -236,7 +232,7 @@ class FormulaReader {
 
 }  // namespace
 
-absl::StatusOr<Site> ReadFormula(const Node& product, Value& weights) {
+Site ReadFormula(const Node& product, Value& weights) {
   return FormulaReader().Read(product, weights);
 }
 

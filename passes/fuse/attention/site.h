@@ -8,7 +8,6 @@
 #include <optional>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "graphir/ir/node.h"
 #include "passes/fuse/attention/chain.h"
 #include "passes/fuse/attention/layout.h"
@@ -24,7 +23,7 @@ inline constexpr int64_t kAttentionOpset = 23;
 struct Adjustment {
   Step step;
   Layout scores;
-  // Of the step's operand, with the sizes that it has itself.
+  // The layout of the step's operand, before it is broadcast to the scores.
   Layout operand;
 };
 
@@ -39,7 +38,7 @@ struct Operand {
   Chain sources;
   // [batch][head][position][channel]
   Layout by_head;
-  // If there is one, the rest is about what is appended to it.
+  // If set, `sources` and `by_head` describe only the new keys or values.
   std::optional<Past> past;
 };
 
@@ -68,9 +67,9 @@ inline std::array<const Operand*, 3> OperandsOf(const Site& site) {
   return {&site.queries, &site.keys, &site.values};
 }
 
-// The attention that ends in `product`, one of whose operands is `weights`. An
-// error is the reason for a refusal.
-absl::StatusOr<Site> ReadFormula(const Node& product, Value& weights);
+// The attention that ends in `product`, one of whose operands is `weights`.
+// Refuses, as in refuse.h, if the formula is not one that can be fused.
+Site ReadFormula(const Node& product, Value& weights);
 
 // An Attention node whose operands have an axis for their heads. Its mask and
 // attributes are not read.

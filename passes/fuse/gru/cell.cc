@@ -10,8 +10,8 @@
 namespace graphir::gru {
 namespace {
 
-// Biases are summed before any weights vouch for the size. These would be 48
-// GiB.
+// Biases are allocated before any weights confirm the hidden size, so it needs
+// a bound. The weights of a GRU this wide would be 48 GiB.
 constexpr int64_t kWidestState = 1 << 16;
 
 class CellReader {

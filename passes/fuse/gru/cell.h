@@ -23,7 +23,7 @@ struct Cell {
   Value* output;
   // Null if it is zero. The weights then lack all that multiplies it.
   Value* state;
-  // Side by side, they are x.
+  // Concatenated along their columns, they are x.
   std::vector<Source> inputs;
   Weights weights;
   // As in AffineForm.

@@ -44,10 +44,8 @@ class ChainFuser {
     LayerSpec spec{chain_.back().weights, {}, first.state, StaticRows(first)};
     if (!first.is_folded) coverage_.AddInput(first.state);
     for (size_t i = 0; i < first.inputs.size(); ++i) {
-      std::optional<Steps> input = TakeFromSequence(i);
-      if (!input) input = StackInputs(i);
-      if (!input) Refuse("needs inputs that are known to have one batch size");
-      spec.inputs.push_back(*input);
+      const std::optional<Steps> taken = TakeFromSequence(i);
+      spec.inputs.push_back(taken ? *taken : StackInputs(i));
     }
     const Layer layer = writer_.Gru(std::move(spec));
 
@@ -59,7 +57,7 @@ class ChainFuser {
   }
 
  private:
-  // If the steps read neighbouring slices of one tensor.
+  // Nothing unless the steps read consecutive slices of one tensor.
   std::optional<Steps> TakeFromSequence(size_t input) {
     const std::optional<TimeStep>& first = chain_.front().inputs[input].step;
     const std::optional<TimeStep>& last = chain_.back().inputs[input].step;
@@ -82,15 +80,14 @@ class ChainFuser {
                           lowest, std::ssize(chain_));
   }
 
-  std::optional<Steps> StackInputs(size_t input) {
+  Steps StackInputs(size_t input) {
     const Dim rows = chain_.front().inputs[input].shape.rows;
-    std::vector<Value*> matrices;
+    Values matrices;
     for (const Cell& cell : chain_) {
       const Source& source = cell.inputs[input];
-      if (!source.value || source.shape.rows != rows ||
-          (!rows.is_known() && chain_.size() > 1)) {
-        return std::nullopt;
-      }
+      Require(source.value && source.shape.rows == rows &&
+                  (rows.is_known() || chain_.size() == 1),
+              "needs inputs that are known to have one batch size");
       coverage_.AddInput(source.value);
       matrices.push_back(source.value);
     }
@@ -140,9 +137,9 @@ class ChainFuser {
     return stacks;
   }
 
-  // Which of `results` are read by something that outlives the site. That may
-  // be a node of the site, if its own result is used elsewhere; but if a gate
-  // is, the GRU would only repeat work that stays.
+  // Those of `results` that are still read after the fusion: by a node outside
+  // the site, or by one within it that stays for another use. Refuses if a gate
+  // stays, as the GRU would then only repeat that work.
   std::unordered_set<const Value*> Needed(
       const std::unordered_set<const Value*>& results) {
     std::unordered_set<const Value*> needed;
@@ -163,8 +160,8 @@ class ChainFuser {
         }
         survivors.insert(node);
         const Op op = StandardOp(*node);
-        if (op == ops::kSigmoid || op == ops::kTanh)
-          Refuse("would leave a gate that is also used elsewhere");
+        Require(op != ops::kSigmoid && op != ops::kTanh,
+                "would leave a gate that is also used elsewhere");
       }
     }
     return needed;

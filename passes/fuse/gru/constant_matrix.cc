@@ -1,6 +1,5 @@
 #include "passes/fuse/gru/constant_matrix.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string_view>
@@ -14,7 +13,7 @@
 
 namespace graphir::gru {
 
-// A constant of any rank, where it lies.
+// A strided view of a constant of any rank.
 struct Strided {
   struct Axis {
     int64_t size;
@@ -76,8 +75,8 @@ bool Narrow(Strided& strided, const WindowView& window) {
   return true;
 }
 
-// Along the first axis. Data is compared only if the pages are the tensor's
-// own.
+// Whether all slices along the first axis are equal. Data is compared only if
+// that axis is also the first of the stored tensor.
 bool HasEqualPages(const Strided& strided) {
   const auto [count, stride] = strided.axes.front();
   if (count == 1 || stride == 0) return true;
@@ -103,9 +102,7 @@ std::optional<Strided> ReadStrided(Value* value, const IndexScope& scope,
     auto strided = ReadStrided(transpose->input, scope, hops - 1);
     if (!strided || strided->axes.size() != transpose->permutation.size())
       return std::nullopt;
-    const std::vector<Axis> axes = strided->axes;
-    std::ranges::transform(transpose->permutation, strided->axes.begin(),
-                           [&](int64_t from) { return axes[from]; });
+    strided->axes = Permuted(strided->axes, transpose->permutation);
     return strided;
   }
   if (Applies(*node, ops::kExpand) && node->input(0)) {

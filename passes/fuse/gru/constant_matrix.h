@@ -1,5 +1,6 @@
-// Weights where they lie. Slicing and transposing copy nothing, so a thousand
-// steps that share their weights are read and compared without touching them.
+// A strided view of weights. Slicing and transposing copy nothing, so a
+// thousand steps that share their weights are compared without reading any
+// data.
 
 #ifndef GRAPHIR_PASSES_FUSE_GRU_CONSTANT_MATRIX_H_
 #define GRAPHIR_PASSES_FUSE_GRU_CONSTANT_MATRIX_H_
@@ -30,7 +31,7 @@ class ConstantMatrix {
   double At(int64_t row, int64_t column) const {
     return data_.DoubleAt(first_ + row * row_stride_ + column * column_stride_);
   }
-  // Where the tensor that it is a part of lies.
+  // The address of the underlying tensor's data.
   const void* storage() const { return data_.bytes().data(); }
 
   ConstantMatrix Transposed() const;

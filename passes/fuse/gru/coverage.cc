@@ -19,7 +19,7 @@ bool IsData(const Value& value) {
   return type.is_tensor() && IsFloat(type.element_type()) && type.rank() != 0;
 }
 
-bool ReadsOnlyShape(const Node& node) {
+bool IsShape(const Node& node) {
   static const Op kCircleShape(circle::kDomain, "SHAPE");
   return Applies(node, ops::kShape) || Applies(node, kCircleShape);
 }
@@ -38,7 +38,7 @@ void Coverage::AddSupport(Value& value, int depth) {
   const Node* node = value.producer();
   if (depth == 0 || IsInput(&value) ||
       (IsData(value) && !ConstantMatrix::Read(&value, {})) || !Add(node) ||
-      ReadsOnlyShape(*node)) {
+      IsShape(*node)) {
     return;
   }
   ForEachOperand(*node,

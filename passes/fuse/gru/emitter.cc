@@ -7,7 +7,6 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
-#include "passes/common/values.h"
 
 namespace graphir::gru {
 namespace {
@@ -26,8 +25,8 @@ bool AreOnes(std::span<const Dim> dims) {
   return std::ranges::all_of(dims, [](Dim dim) { return dim == 1; });
 }
 
-// With one symbol for all sizes that are not static.
-Dims Outline(std::span<const Dim> dims) {
+// `dims` with one and the same symbol for every dynamic size.
+Dims WithOneSymbol(std::span<const Dim> dims) {
   Dims outline;
   for (const Dim dim : dims)
     outline.push_back(dim.is_static() ? dim : Dim::Symbol("dynamic"));
@@ -43,8 +42,8 @@ Value* GruWriter::Pick(Value* tensor, int64_t index) {
 // Sizes that are not static are taken to be the same on both sides.
 Value* GruWriter::Reshape(Value* tensor, std::span<const Dim> from,
                           std::span<const Dim> to) {
-  const Dims had = Outline(from);
-  const Dims has = Outline(to);
+  const Dims had = WithOneSymbol(from);
+  const Dims has = WithOneSymbol(to);
   if (const auto axes = InsertedAxes(has, had, Dim(1)))
     return emit_.Squeeze(tensor, *axes);
   if (const auto axes = InsertedAxes(had, has, Dim(1)))
@@ -95,7 +94,7 @@ Steps GruWriter::AsOneStep(Value* matrix) {
 Steps GruWriter::Stack(std::span<Value* const> matrices) {
   Steps steps = AsOneStep(matrices.front());
   if (matrices.size() == 1) return steps;
-  std::vector<Value*> parts = {steps.tensor};
+  Values parts = {steps.tensor};
   for (Value* matrix : matrices.subspan(1))
     parts.push_back(AsOneStep(matrix).tensor);
   steps.count = std::ssize(parts);
@@ -150,9 +149,10 @@ Layer GruWriter::Gru(LayerSpec spec) {
   x.tensor = emit_.Concat(std::move(parts), 2);
   // ONNX Runtime's GRU ends the process if it is given no step.
   if (spec.may_be_empty) {
-    std::vector<int64_t> pads(6);
-    pads[x.reversed ? 0 : 3] = 1;
-    x.tensor = emit_.Call(ops::kPad, {x.tensor, emit_.List(pads)});
+    const Ints one_step = {1, 0, 0};
+    const Ints none = {0, 0, 0};
+    x.tensor = x.reversed ? emit_.Pad(x.tensor, one_step, none)
+                          : emit_.Pad(x.tensor, none, one_step);
   }
   const std::optional<Tensor> biases = weights.Biases();
   NodeSpec gru{
@@ -165,7 +165,7 @@ Layer GruWriter::Gru(LayerSpec spec) {
       2};
   while (!gru.inputs.back()) gru.inputs.pop_back();
   if (x.reversed) gru.attributes.Set("direction", "reverse");
-  const std::vector<Value*> results = emit_.Emit(std::move(gru));
+  const Values results = emit_.Emit(std::move(gru));
   return {
       {results[0], x.count, {x.shape.rows, weights.hidden_size}, x.reversed},
       results[1],
@@ -175,11 +175,10 @@ Layer GruWriter::Gru(LayerSpec spec) {
 Steps GruWriter::States(const Layer& layer) {
   Steps steps = layer.states;
   if (!steps.tensor) {
-    if (steps.count != 1) {
-      Refuse(
-          "needs the state of every step, and the target's GRU gives only the "
-          "last");
-    }
+    Require(
+        steps.count == 1,
+        "needs the state of every step, and the target's GRU gives only the "
+        "last");
     steps.tensor = layer.last;
     return steps;
   }
@@ -199,7 +198,7 @@ Value* GruWriter::LastState(const Layer& layer, Value* initial,
   const Steps states = States(layer);
   Steps before = AsOneStep(initial);
   ExpandLike(before, states);
-  std::vector<Value*> parts = {before.tensor, states.tensor};
+  Values parts = {before.tensor, states.tensor};
   if (states.reversed) std::swap(parts[0], parts[1]);
   Value* all = emit_.Concat(std::move(parts), 0);
   return Reshape(Pick(all, states.reversed ? 0 : -1),
@@ -221,8 +220,8 @@ Value* GruWriter::Join(Steps steps, Dims item, size_t axis, bool reversed) {
   // Time goes before the rows, between rows and columns, or after both.
   if (!AreOnes(std::span(item).first(axis))) {
     const bool is_last = run != steps.shape.columns;
-    if (is_last && run != 1) Refuse("needs its states to be joined whole");
-    const std::vector<int64_t> order = {1, is_last ? 2 : 0, is_last ? 0 : 2};
+    Require(!is_last || run == 1, "needs its states to be joined whole");
+    const Ints order = {1, is_last ? 2 : 0, is_last ? 0 : 2};
     dims = Permuted(dims, order);
     steps.tensor = emit_.Transpose(steps.tensor, order);
   }

@@ -1,7 +1,7 @@
-// Writes ONNX's GRU with layout 0, and what fits it between its neighbours.
+// Writes ONNX's GRU with layout 0, and the reshapes before and after it.
 
-#ifndef GRAPHIR_PASSES_FUSE_GRU_emitter_H_
-#define GRAPHIR_PASSES_FUSE_GRU_emitter_H_
+#ifndef GRAPHIR_PASSES_FUSE_GRU_EMITTER_H_
+#define GRAPHIR_PASSES_FUSE_GRU_EMITTER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -47,7 +47,7 @@ class GruWriter {
 
   // All of `sequence` along `axis`. Requires a StepShape.
   Steps Take(Value* sequence, size_t axis, bool reversed);
-  // The steps that lie from `first` on.
+  // `count` steps, from position `first` of the tensor on.
   Steps Narrow(Steps steps, int64_t first, int64_t count);
   // Requires matrices of one shape.
   Steps Stack(std::span<Value* const> matrices);
@@ -76,4 +76,4 @@ class GruWriter {
 
 }  // namespace graphir::gru
 
-#endif  // GRAPHIR_PASSES_FUSE_GRU_emitter_H_
+#endif  // GRAPHIR_PASSES_FUSE_GRU_EMITTER_H_

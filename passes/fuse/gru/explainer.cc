@@ -22,7 +22,7 @@ namespace {
 constexpr size_t kMostValues = 32;
 constexpr int kMostUsesExplained = 8;
 
-// What the dense layers read whose results `node` applies its activation to.
+// The inputs of the dense layers that feed the activation `node`.
 std::set<const Value*> SourcesOf(const Node& node, const IndexScope& scope) {
   std::set<const Value*> sources;
   std::vector<Value*> reached(node.inputs().begin(), node.inputs().end());
@@ -47,7 +47,8 @@ std::set<const Value*> SourcesOf(const Node& node, const IndexScope& scope) {
   return sources;
 }
 
-// Whether it is the activation of an input, and of something as wide as itself.
+// Whether the activation `node` has several sources, one of which has `width`
+// columns, as its own state would.
 bool LooksRecurrent(const Node& node, int64_t width, const IndexScope& scope) {
   const std::set<const Value*> sources = SourcesOf(node, scope);
   return sources.size() > 1 &&

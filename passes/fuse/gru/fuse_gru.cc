@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/loop_view.h"
 #include "graphir/ops/standard.h"
@@ -38,32 +39,32 @@ Symbols SymbolsOfTripCounts(const Module& module) {
   ForEachNode(module, [&](const Node& node) {
     const std::optional<LoopView> loop = ViewLoop(node);
     if (!loop) return;
-    loop->trips.Substitute([&](Dim symbol) {
+    for (const Dim symbol : SymbolsIn({{loop->trips}})) {
       if (symbol.is_symbol()) symbols.insert(symbol.symbol());
-      return symbol;
-    });
+    }
   });
   return symbols;
 }
 
-// Exports call different lengths by one name, and a loop that counts one would
-// become a GRU over all of another. So this infers types as if each of
-// `symbols` were declared only once, and returns whether any was declared more.
-// Other symbols stay trusted: a GRU rejects batches that differ.
-bool Distrust(const Symbols& symbols, Module& module) {
+// Exporters give different lengths one name, so a loop over one sequence could
+// become a GRU over the whole of another. This infers types as if only the
+// first mention of each of `symbols` were declared, and returns whether there
+// were others. All other symbols stay trusted: a GRU rejects batches that
+// differ.
+bool InferWithoutRepeats(const Symbols& symbols, Module& module) {
   std::vector<std::pair<Value*, Type>> declared;
   for (const auto& graph : module.entry_graphs()) {
     Symbols seen;
     for (Value* input : graph->inputs()) {
       const Type& type = input->declared_type();
-      const Type doubted = type.MapDims([&](Dim dim) {
+      const Type reduced = type.MapDims([&](Dim dim) {
         if (!dim.is_symbol() || !symbols.contains(dim.symbol())) return dim;
         return type.is_tensor() && seen.insert(dim.symbol()).second ? dim
                                                                     : Dim();
       });
-      if (doubted == type) continue;
+      if (reduced == type) continue;
       declared.emplace_back(input, type);
-      input->set_declared_type(doubted);
+      input->set_declared_type(reduced);
     }
   }
   if (declared.empty()) return false;
@@ -74,10 +75,11 @@ bool Distrust(const Symbols& symbols, Module& module) {
 
 Pass::Result FuseLoops(PassContext& context) {
   Module& module = context.module();
-  const bool distrusts = Distrust(SymbolsOfTripCounts(module), module);
+  const bool has_repeats =
+      InferWithoutRepeats(SymbolsOfTripCounts(module), module);
   bool changed = false;
   const auto fuse = [&](Node& node, PassContext& context) -> Pass::Result {
-    // A GRU tells the length of its result, which the next layer may count.
+    // The length of a new GRU's result may be the next loop's trip count.
     if (changed) InferTypes(node);
     const std::optional<LoopView> loop = ViewLoop(node);
     if (!loop) return false;
@@ -86,7 +88,7 @@ Pass::Result FuseLoops(PassContext& context) {
     return fused;
   };
   Pass::Result result = Pass::OnEachNode("", fuse).Run(context);
-  if (distrusts) InferTypes(module);
+  if (has_repeats) InferTypes(module);
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/views.h"
 #include "passes/common/values.h"
 #include "passes/fuse/gru/cell.h"
@@ -29,9 +30,7 @@ bool HasShape(const Value& value, const MatrixShape& shape) {
 }
 
 bool DependsOnTrip(Dim formula) {
-  return formula != formula.Substitute([](Dim symbol) {
-    return symbol == Trip() ? Dim(0) : symbol;
-  });
+  return std::ranges::count(SymbolsIn({{formula}}), Trip()) > 0;
 }
 
 // The cells of the loop whose state is an argument of its body.
@@ -115,9 +114,8 @@ class LoopFuser {
                           length.size() - lowest.size() >= loop_.trips.size());
     if (!is_whole && !is_part) {
       const bool walks = !reversed || !DependsOnTrip(step.index + Trip());
-      if (walks && !loop_.trips.is_static() && length != loop_.trips)
-        Refuse(
-            "needs a trip count that is fixed, or its sequence's own length");
+      Require(!walks || loop_.trips.is_static() || length == loop_.trips,
+              "needs a trip count that is fixed, or its sequence's own length");
       return std::nullopt;
     }
     coverage_.AddInput(step.sequence);
@@ -133,10 +131,9 @@ class LoopFuser {
 
   void AddLayer(const Cell& cell) {
     const Carried& carried = *by_argument_.at(cell.state);
-    if (MatrixOrigin(carried.next, scope_) != cell.output ||
-        !HasColumns(*carried.initial, cell.weights.hidden_size)) {
-      Refuse("needs each trip to hand its state straight to the next");
-    }
+    Require(MatrixOrigin(carried.next, scope_) == cell.output &&
+                HasColumns(*carried.initial, cell.weights.hidden_size),
+            "needs each trip to hand its state straight to the next");
     const bool is_zero = ReadSplat(carried.initial, {}) == 0;
     LayerSpec spec{cell.weights,
                    {},
@@ -172,8 +169,7 @@ class LoopFuser {
     const int64_t number = count.size();
     if (number <= -kIndexLimit || number >= kIndexLimit) return nullptr;
     return rewrite_.Constant(Tensor::FromInts(
-        type.element_type(), std::vector<int64_t>(type.dims().size(), 1),
-        {&number, 1}));
+        type.element_type(), Ints(type.dims().size(), 1), {&number, 1}));
   }
 
   Value* FinalState(const Carried& carried) {

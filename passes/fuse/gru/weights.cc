@@ -93,8 +93,8 @@ Tensor Weights::StateMatrix() const {
   return Pack(*this, &GateWeights::state, hidden_size);
 }
 
-// Where the two halves are only added, the second holds what rounding took from
-// the first, so that a sum of two biases loses nothing.
+// B has two halves, Wb and Rb. Where the operator only adds them, Rb holds the
+// rounding error of Wb, so that a sum of two biases loses no precision.
 std::optional<Tensor> Weights::Biases() const {
   std::vector<double> numbers;
   std::vector<double> second;

@@ -44,7 +44,7 @@ struct Weights {
   std::optional<Tensor> Biases() const;
 };
 
-// Reads the matrices only if they are stored apart.
+// Reads the matrices only if they do not share their storage.
 bool AreSame(const Weights& a, const Weights& b);
 // Whether `first`, which has no state, is what `rest` does to a state of zero.
 bool AgreeAtZeroState(const Weights& first, const Weights& rest);

@@ -67,8 +67,8 @@ bool EndsAsHalf(const Value& result) {
   return cast && cast->to == kF16;
 }
 
-// The operators standardise float16 in float32 by themselves. Not so bfloat16,
-// for which a runtime that has Cast often lacks them.
+// Drops the Casts from and to float16, as the operators compute in float32 by
+// themselves. Casts of bfloat16 stay: runtimes often lack the kernels for it.
 Norm WithoutCasts(const Norm& norm, Emitter& emit) {
   if (norm.x->type().element_type() != kF32 ||
       !EndsAsHalf(*emit.rewrite().site().output(0)))
@@ -125,8 +125,8 @@ bool MayHaveEmptyRows(const Value& x, size_t num_axes) {
          !std::ranges::all_of(dims.last(num_axes), IsPositive);
 }
 
-// ONNX Runtime refuses rows of no elements, but takes a tensor of no rows. This
-// turns the one into the other, and copies nothing.
+// ONNX Runtime rejects empty rows, but accepts a tensor with no rows. This
+// reshapes [n, 0] to [0, 1], for example, and copies nothing.
 Value* AsRowsThatAreNotEmpty(Value* x, int64_t num_axes, Emitter& emit) {
   Value* row = emit.Call(
       ops::kMax,
@@ -150,11 +150,11 @@ bool Norm::ParametersFit() const {
 Value* Emit(Op op, Norm norm, Emitter& emit) {
   norm = WithoutCasts(norm, emit);
   const Type& type = norm.x->type();
-  if (type.element_type() == kF64)
-    Refuse("is in float64, and the operator computes in float32");
-  if (!(norm.epsilon >= 0) || std::isinf(RoundTo(kF32, norm.epsilon)))
-    Refuse("has an epsilon that is negative or not finite");
-  if (std::ranges::count(type.dims(), 0) > 0) Refuse("is empty");
+  Require(type.element_type() != kF64,
+          "is in float64, and the operator computes in float32");
+  Require(norm.epsilon >= 0 && !std::isinf(RoundTo(kF32, norm.epsilon)),
+          "has an epsilon that is negative or not finite");
+  Require(std::ranges::count(type.dims(), 0) == 0, "is empty");
 
   const int64_t rank = std::ssize(type.dims());
   const bool transposes = !norm.IsOverLastAxes();
@@ -164,12 +164,11 @@ Value* Emit(Op op, Norm norm, Emitter& emit) {
       MayHaveEmptyRows(*x, norm.axes.size()) && emit.opset() >= kShapeStartOpset
           ? AsRowsThatAreNotEmpty(x, std::ssize(norm.axes), emit)
           : x;
-  std::vector<Value*> inputs = {
-      rows, norm.scale ? Squeezed(norm.scale, norm.axes, emit)
-                       : Ones(rows, norm.axes.size(), emit)};
+  Values inputs = {rows, norm.scale ? Squeezed(norm.scale, norm.axes, emit)
+                                    : Ones(rows, norm.axes.size(), emit)};
   if (norm.bias) inputs.push_back(Squeezed(norm.bias, norm.axes, emit));
   Value* y =
-      emit.Call(op, std::move(inputs),
+      emit.Call(op, inputs,
                 {{"axis", -std::ssize(norm.axes)}, {"epsilon", norm.epsilon}});
   if (rows != x) y = emit.Reshape(y, emit.Call(ops::kShape, {x}));
   return transposes ? emit.Transpose(y, OrderMoving(rank, rank - 1, 1)) : y;

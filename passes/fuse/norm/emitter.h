@@ -1,11 +1,8 @@
 // Writes a normalisation as one operator, in the form that every runtime takes:
 // over the last axes, with a scale and a bias of exactly their sizes.
 
-#ifndef GRAPHIR_PASSES_FUSE_NORM_emitter_H_
-#define GRAPHIR_PASSES_FUSE_NORM_emitter_H_
-
-#include <cstdint>
-#include <vector>
+#ifndef GRAPHIR_PASSES_FUSE_NORM_EMITTER_H_
+#define GRAPHIR_PASSES_FUSE_NORM_EMITTER_H_
 
 #include "graphir/pass/emitter.h"
 
@@ -14,7 +11,7 @@ namespace graphir::norm {
 // `x`, standardised over `axes`, times `scale`, plus `bias`.
 struct Norm {
   Value* x;
-  std::vector<int64_t> axes;  // Counted from the end, in ascending order.
+  Ints axes;  // Counted from the end, in ascending order.
   double epsilon;
   Value* scale;  // Either may be null.
   Value* bias;
@@ -34,4 +31,4 @@ Value* Emit(Op op, Norm norm, Emitter& emit);
 
 }  // namespace graphir::norm
 
-#endif  // GRAPHIR_PASSES_FUSE_NORM_emitter_H_
+#endif  // GRAPHIR_PASSES_FUSE_NORM_EMITTER_H_

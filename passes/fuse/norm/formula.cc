@@ -13,7 +13,6 @@ namespace {
 
 using namespace pattern;  // NOLINT(google-build-using-namespace)
 
-const Op kMax("Max");
 const Op kReduceL2("ReduceL2");
 const Op kReduceSumSquare("ReduceSumSquare");
 
@@ -25,8 +24,9 @@ Pattern OverAxes(Op op, const Pattern& x, bool keeps_axes = true) {
 Pattern OnePassVariance(const Pattern& x, bool keeps_axes) {
   const Pattern difference =
       Mean(x * x, keeps_axes) - Pow(Mean(x, keeps_axes), 2);
-  return OneOf({difference, Call(kMax, {0.0, difference}),
-                Call(kMax, {difference, 0.0}), Call(ops::kRelu, {difference})});
+  return OneOf({difference, Call(ops::kMax, {0.0, difference}),
+                Call(ops::kMax, {difference, 0.0}),
+                Call(ops::kRelu, {difference})});
 }
 
 bool DividesByCount(const MatchResult& match) {
@@ -89,7 +89,7 @@ Rule RuleFor(std::string name, const Pattern& formula) {
 
 Norm NormOf(const MatchResult& match) {
   return {.x = match.value("x"),
-          .axes = *match.attribute("axes")->get_if<std::vector<int64_t>>(),
+          .axes = *match.attribute("axes")->get_if<Ints>(),
           .epsilon = match.scalar("epsilon").value_or(0),
           .scale = match.value("scale"),
           .bias = nullptr};

@@ -13,10 +13,10 @@ namespace graphir::norm {
 
 // An input of f32, f16 or bf16.
 pattern::Pattern Operand(std::string name);
-// Over "axes".
+// Both reduce over "axes".
 pattern::Pattern Mean(const pattern::Pattern& x, bool keeps_axes = true);
 pattern::Pattern MeanSquare(const pattern::Pattern& x);
-// About `mean`, or as the mean square less the squared mean.
+// MeanSquare(x - mean), or the one-pass form Mean(x * x) - Mean(x)^2.
 pattern::Pattern Variance(const pattern::Pattern& x,
                           const pattern::Pattern& mean);
 // Sqrt(square + epsilon).
@@ -34,7 +34,8 @@ bool RestoresAxes(const MatchResult& match);
 // Whether `share` is 1 / `count`, as nearly as `element` holds that.
 bool IsShareOf(double share, double count, ElementType element);
 
-// Finds that as tf2onnx writes it.
+// The rule for a layer normalisation that Keras and tf2onnx write as a
+// BatchNormalization.
 Rule BatchForm();
 
 }  // namespace graphir::norm

@@ -74,8 +74,8 @@ bool IsCentred(const Value& x) {
           mean->op().name() == "GlobalAveragePool");
 }
 
-// ONNX Runtime makes this spelling its own plain operator, which is faster than
-// the Skip one.
+// Whether ONNX Runtime fuses this spelling itself when it loads the model. Its
+// operator for that is faster than the Skip operator that the target emits.
 bool RuntimeFusesIt(const MatchResult& match) {
   const auto has = [&](Op op) {
     return std::ranges::count(match.nodes(), op, &Node::op) > 0;
@@ -110,7 +110,8 @@ Rule RmsForm() {
       .Subject("RMSNorm");
 }
 
-// Only says why it stays: too little of the other rules fits for a near miss.
+// This rule fuses nothing. It reports why the formula stays, which is too
+// unlike the other rules to show as a near miss.
 Rule EpsilonOutsideRoot() {
   const Pattern x = Operand("x");
   return Rule("norm.epsilon-outside")

@@ -1,7 +1,6 @@
 #include "passes/fuse/rotary/channels.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "graphir/ops/axes.h"
@@ -90,10 +89,9 @@ std::optional<Step> Before(Step step) {
   return Step{{node.input(0), width}, std::move(step.channels)};
 }
 
-// It starts with `part` itself.
+// The tensors that `part` is cut from, nearest first, starting with itself.
 std::vector<Step> Trace(const Rows& part, const Graph& graph) {
-  std::vector<Step> steps = {{part, Ints(part.width)}};
-  std::iota(steps[0].channels.begin(), steps[0].channels.end(), 0);
+  std::vector<Step> steps = {{part, Iota(part.width)}};
   while (steps.size() < kLongestTrace) {
     const Value& value = *steps.back().rows.value;
     if (!value.producer() || &value.graph() != &graph) break;

@@ -34,7 +34,7 @@ struct Origin {
 std::optional<Origin> FindOrigin(std::span<const Rows> parts,
                                  const Graph& graph);
 
-// Their product, if it is a number above 0 that a row may well have.
+// The product of `dims`, if it is static, positive and at most 65,536.
 std::optional<int64_t> RowWidth(std::span<const Dim> dims);
 
 }  // namespace graphir::rotary

@@ -84,10 +84,9 @@ class RotaryWriter {
     const Dim third = site_.leading[2];
     const bool sequence_first =
         TablesIgnore(2) && third.size() > (TablesIgnore(1) ? 1 : 0);
-    if (!sequence_first && !TablesIgnore(1)) {
-      Refuse(TablesIgnore(2) ? "needs a fixed number of heads"
-                             : "needs tables that are the same for all heads");
-    }
+    Require(sequence_first || TablesIgnore(1),
+            TablesIgnore(2) ? "needs a fixed number of heads"
+                            : "needs tables that are the same for all heads");
     for (Value*& table : tables_)
       table = emit_.Squeeze(table, {sequence_first ? 2 : 1});
     if (!sequence_first) return Rotate(x, std::nullopt);

@@ -31,7 +31,7 @@ const Node* FindProducer(const Value* value, Op op) {
   return nullptr;
 }
 
-// A negation is one too.
+// A negation counts as a product with -1.
 bool IsProduct(const Value* value) {
   return FindProducer(value, ops::kNeg) || FindProducer(value, ops::kMul);
 }
@@ -52,7 +52,8 @@ bool IsRotation(const Value* value) {
   return IsSumOfProducts(concat ? concat->input(0) : value);
 }
 
-// It keeps every other Concat and Reshape from counting as a near miss.
+// Accepts a Concat whose input `index` satisfies `is_part`. Without this guard,
+// every Concat and Reshape of a model would count as a near miss.
 Guard Joins(size_t index, bool (*is_part)(const Value*)) {
   const auto accepts = [=](const Value& value) {
     const Node* concat = FindProducer(&value, ops::kConcat);

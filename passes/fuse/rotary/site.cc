@@ -13,7 +13,8 @@ namespace {
 
 using Dims = std::vector<Dim>;
 
-// A replacement is shown new Casts of what was matched. This looks behind them.
+// The value of the graph that `name` matched. While a rule is emitting, the
+// match may hold a new Cast of that value instead; see Rule::ThroughCasts.
 Value* Matched(const MatchResult& match, std::string_view name) {
   Value* value = match.value(name);
   if (!value || !value->producer()) return value;
@@ -33,8 +34,9 @@ std::optional<int64_t> WidthAfter(const Dims& leading, const Value& value) {
   return RowWidth(dims.subspan(leading.size()));
 }
 
-// How many elements of its first two parts a Concat takes in turn.
-std::optional<int64_t> TurnOf(const Node& node) {
+// How many consecutive elements a Concat takes from each of its first two parts
+// in turn: 1 if it interleaves them.
+std::optional<int64_t> RunLengthOf(const Node& node) {
   const std::optional<ConcatView> concat = ViewConcat(node);
   if (!concat) return std::nullopt;
   const Type& part = concat->inputs[0]->type();
@@ -64,18 +66,18 @@ class Reader {
  private:
   bool ReadPairs() {
     const Type& type = (x_ ? x_ : x1_)->type();
-    const Type& fellow = (x_ ? Matched(match_, "turned") : x2_)->type();
-    const auto turn = TurnOf(*Matched(match_, "joined")->producer());
+    const Type& partner = (x_ ? Matched(match_, "turned") : x2_)->type();
+    const auto run = RunLengthOf(*Matched(match_, "joined")->producer());
     std::span<const Dim> dims = type.dims();
     site_.has_unit_axis = !x_ && dims.size() == 5 && dims.back() == 1;
     if (site_.has_unit_axis) dims = dims.first(4);
-    if (!turn || dims.empty() || !HaveSameShape(type, fellow)) return false;
+    if (!run || dims.empty() || !HaveSameShape(type, partner)) return false;
     const std::optional<int64_t> last = RowWidth(dims.last(1));
     if (!last || (x_ && *last % 2 != 0)) return false;
     site_.pairs = x_ ? *last / 2 : *last;
-    site_.interleaved = *turn != site_.pairs;
+    site_.interleaved = *run != site_.pairs;
     site_.leading.assign(dims.begin(), dims.end() - 1);
-    return !site_.interleaved || *turn == 1;
+    return !site_.interleaved || *run == 1;
   }
 
   bool ReadRest() {
@@ -139,8 +141,7 @@ class Reader {
           RowWidth(dims.last(trailing)) != site_.pairs * (x_ ? 2 : 1) ||
           (site_.has_unit_axis && dims.back() != 1))
         return false;
-      const auto shared = std::span(leading).last(dims.size() - trailing);
-      std::ranges::transform(shared, dims, shared.begin(), Broadcast);
+      leading = BroadcastDims(leading, dims.first(dims.size() - trailing));
     }
     // A product of complex numbers commutes, so x1 and x2 may be the tables.
     for (size_t axis = 0; !x_ && axis < leading.size(); ++axis) {

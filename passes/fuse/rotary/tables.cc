@@ -4,7 +4,6 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "graphir/ops/layout_views.h"
@@ -16,8 +15,9 @@
 namespace graphir::rotary {
 namespace {
 
-// Claims about a node's inputs from which one about its output follows. With
-// none it holds by construction, and without a list it cannot be shown.
+// The claims about a node's inputs that prove a claim about its output. An
+// empty list means that it holds by construction, and nullopt that there is no
+// proof.
 using Premises = std::optional<std::vector<Repetition>>;
 
 constexpr int kMostNodesInProof = 64;
@@ -48,7 +48,7 @@ Premises OfBroadcast(const Repetition& claim, std::span<Value* const> inputs) {
   return premises;
 }
 
-// Twins stay the same number of elements apart.
+// A reshape keeps the distance between equal entries, counted in elements.
 Premises OfReshape(const Repetition& claim, Value* input) {
   Dim apart = claim.distance;
   for (const Dim dim : DimsOf(claim.value).subspan(claim.axis + 1))
@@ -63,7 +63,8 @@ Premises OfReshape(const Repetition& claim, Value* input) {
   return std::nullopt;
 }
 
-// Whether copies of `part` along the claim's axis are twins, whatever it holds.
+// Whether repeating `part` along the claim's axis satisfies the claim, whatever
+// `part` holds.
 bool RepeatsInStep(const Repetition& claim, const Value* part) {
   if (DimsOf(part).size() != DimsOf(claim.value).size()) return false;
   const int64_t period = DimsOf(part)[claim.axis].size();
@@ -168,9 +169,10 @@ Value* Undoubled(const Repetition& claim, const Repetition& premise) {
   return doubles ? node.input(0) : nullptr;
 }
 
-// Narrows as early as it can, so that half as many cosines are computed. The
-// claim is proven, which bounds the recursion.
-Value* FirstTwins(const Repetition& claim, Emitter& emit) {
+// Emits the first half of each block of the claim's value. It narrows as far
+// upstream as it can, so that half as many cosines are computed. The claim is
+// proven, which bounds the recursion.
+Value* EmitFirstHalves(const Repetition& claim, Emitter& emit) {
   const int64_t width = DimsOf(claim.value).back().size();
   const Node* node = claim.value->producer();
   const Premises premises =
@@ -180,10 +182,10 @@ Value* FirstTwins(const Repetition& claim, Emitter& emit) {
     return node->input(0);
   if (premises && premises->size() == 1 &&
       IgnoresWidth(claim, premises->front())) {
-    std::vector<Value*> inputs(node->inputs().begin(), node->inputs().end());
+    Values inputs(node->inputs().begin(), node->inputs().end());
     *std::ranges::find(inputs, premises->front().value) =
-        FirstTwins(premises->front(), emit);
-    return emit.Call(node->op(), std::move(inputs), node->attributes());
+        EmitFirstHalves(premises->front(), emit);
+    return emit.Call(node->op(), inputs, node->attributes());
   }
   if (Value* single = premises && premises->size() == 1
                           ? Undoubled(claim, premises->front())
@@ -199,7 +201,7 @@ Value* FirstTwins(const Repetition& claim, Emitter& emit) {
 Value* Tables::Narrow(Value& table, bool interleaved, Emitter& emit) {
   const Repetition claim{&table, DimsOf(&table).size() - 1,
                          interleaved ? 1 : DimsOf(&table).back().size() / 2};
-  if (Prove(claim, emit)) return FirstTwins(claim, emit);
+  if (Prove(claim, emit)) return EmitFirstHalves(claim, emit);
   Refuse(interleaved ? "needs tables with each entry twice in a row, "
                        "which the graph does not show"
                      : "needs tables whose halves are equal, which the "
@@ -218,7 +220,7 @@ bool Tables::Prove(const Repetition& claim, Emitter& emit) {
     }
     const Premises premises = PremisesOf(next);
     if (!premises) return false;
-    // The numeric check would not see why the twins are equal.
+    // The numeric check would not see why the halves are equal.
     Require(&next.value->graph() == &emit.rewrite().site().graph(),
             "needs its tables to be computed in its own graph");
     emit.rewrite().Cover(*next.value->producer());

@@ -14,8 +14,9 @@
 
 namespace graphir::rotary {
 
-// The claim that each run of `2 * distance` places along `axis` of `value` is
-// one half twice over. The size of that axis is a multiple of the run.
+// The claim that along `axis` of `value`, each block of `2 * distance` entries
+// has two equal halves. [a, a, b, b] has distance 1, and [a, b, a, b] has
+// distance 2. The size of that axis is a multiple of the block's.
 struct Repetition {
   Value* value;
   size_t axis;
@@ -26,8 +27,7 @@ struct Repetition {
 class Tables {
  public:
   // Emits `table` with one entry for each pair of its last axis, and covers the
-  // nodes that the proof rests on. Without a proof it refuses the emit, and
-  // returns null.
+  // nodes that the proof rests on. Refuses if there is no proof.
   Value* Narrow(Value& table, bool interleaved, Emitter& emit);
 
  private:
