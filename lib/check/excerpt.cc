@@ -1,7 +1,6 @@
 #include "lib/check/excerpt.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <ranges>
 
@@ -14,7 +13,6 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
-#include "lib/check/key_writer.h"
 #include "lib/check/roles.h"
 #include "lib/support/errors.h"
 
@@ -24,8 +22,6 @@ namespace {
 constexpr int64_t kLargestKeptSize = 8;
 constexpr double kShrinkAboveElements = 1 << 13;
 constexpr int kMostConnectingNodes = 512;
-// Hashing more would cost as much as the check that it might save.
-constexpr int64_t kMostKeyedElements = int64_t{1} << 24;
 
 std::optional<Tensor> DataOf(const Value& value) {
   if (std::optional<Tensor> data = ViewKnown(value)) return data;
@@ -61,8 +57,8 @@ void CloneCallees(std::vector<const Node*> callers, Module& module) {
   }
 }
 
-// A shorter list is rather a bound for each channel, or a Resize's scales,
-// whose very numbers matter.
+// A short list is more likely a bound for each channel, or a Resize's scales,
+// whose exact numbers matter.
 bool IsWeight(const Tensor& data) {
   constexpr int64_t kMostElementsOfParameter = 5;
   return data.num_elements() > kMostElementsOfParameter &&
@@ -79,45 +75,14 @@ bool HasLargeWeights(const Node& node) {
 }
 
 bool HasNewWeights(const Graph& replacement) {
-  for (const Value& constant : replacement.constants()) {
+  const auto holds_floats = [](const Value& constant) {
     const Tensor* data = constant.initializer();
-    if (data && data->num_elements() > 1 && IsFloat(data->element_type()))
-      return true;
-  }
-  return false;
+    return data && data->num_elements() > 1 && IsFloat(data->element_type());
+  };
+  return std::ranges::any_of(replacement.constants(), holds_floats);
 }
 
-// Sites share a verdict only if their weights are alike in this: whether one is
-// 0, and how large they get. Reading all of a large tensor would load it.
-void AddKindOfWeights(const Tensor& weights, KeyWriter& key) {
-  constexpr int64_t kMostReadElements = 1 << 14;
-  double largest = 0;
-  bool has_zero = false;
-  for (int64_t i = 0; i < std::min(weights.num_elements(), kMostReadElements);
-       ++i) {
-    const double magnitude = std::abs(weights.DoubleAt(i));
-    largest = std::max(largest, magnitude);
-    has_zero |= magnitude == 0;
-  }
-  // Float16 overflows soon. For the others, 1/64 to 4 is one class.
-  const double exponent = std::clamp(std::logb(largest), -200.0, 200.0);
-  key.Add(has_zero, static_cast<int>(weights.element_type() == ElementType::kF16
-                                         ? exponent
-                                         : std::floor((exponent + 6) / 8)));
-}
-
-// Numbers symbols in the order they are met.
-class SymbolNumbers {
- public:
-  int64_t operator()(Dim symbol) {
-    return numbers_.try_emplace(symbol, numbers_.size()).first->second;
-  }
-
- private:
-  HashMap<Dim, int64_t> numbers_;
-};
-
-// The model's own names where they tell values apart, for messages.
+// Unique names for messages: the model's own, with a suffix where they clash.
 class Names {
  public:
   std::string For(const Value& value, std::string_view fallback) {
@@ -133,26 +98,6 @@ class Names {
   int64_t num_clashes_ = 0;
 };
 
-// If `value` is only ever cast to one narrower float, digits beyond that type
-// do not matter. kUnknown otherwise.
-ElementType NarrowedTo(const Value& value) {
-  constexpr int kMostCasts = 8;
-  const ElementType own = value.type().element_type();
-  ElementType narrow = ElementType::kUnknown;
-  int num_casts = 0;
-  for (const Use& use : value.uses()) {
-    const std::optional<CastView> cast =
-        use.user() && use.user()->op() == ops::kCast ? ViewCast(*use.user())
-                                                     : std::nullopt;
-    if (!cast || cast->to == own || !HoldsEvery(own, cast->to) ||
-        (narrow != ElementType::kUnknown && cast->to != narrow) ||
-        ++num_casts > kMostCasts)
-      return ElementType::kUnknown;
-    narrow = cast->to;
-  }
-  return narrow;
-}
-
 // A value that an unknown operator computes is tried as a float32 tensor.
 Type WithAssumedElements(const Type& type) {
   if (type.element_type() != ElementType::kUnknown) return type;
@@ -165,7 +110,7 @@ Excerpt::Excerpt(const PendingRewrite& rewrite, Detail detail)
     : rewrite_(rewrite),
       detail_(std::move(detail)),
       stand_ins_(detail_.shrunk_sizes),
-      // New weights are made from the old ones, which no others can stand for.
+      // New weights are computed from the old ones, so those must not vary.
       keeps_weights_(detail_.keeps_weights ||
                      HasNewWeights(rewrite.replacement)) {
   std::vector<const Node*> covered;
@@ -205,10 +150,10 @@ void Excerpt::Collect(std::vector<const Node*> old_nodes) {
 void Excerpt::AddLeaf(const Value& value) {
   if (!numbers_.emplace(&value, numbers_.size()).second) return;
   std::optional<Tensor> data = DataOf(value);
+  const bool is_weight = data && IsWeight(*data);
   const bool varies =
-      data &&
-      (IsWeight(*data) ? !keeps_weights_ : stand_ins_.Apply(*data).has_value());
-  leaves_.push_back({&value, std::move(data), varies});
+      is_weight ? !keeps_weights_ : data && stand_ins_.Apply(*data);
+  leaves_.push_back({&value, std::move(data), varies, is_weight && varies});
 }
 
 std::vector<const Node*> Excerpt::WithConnections() const {
@@ -238,9 +183,7 @@ std::vector<const Node*> Excerpt::WithConnections() const {
 }
 
 bool Excerpt::has_weights_as_inputs() const {
-  return std::ranges::any_of(leaves_, [](const Leaf& leaf) {
-    return leaf.data && leaf.varies && IsWeight(*leaf.data);
-  });
+  return std::ranges::any_of(leaves_, &Leaf::is_weight_input);
 }
 
 bool Excerpt::has_unranked_input() const {
@@ -289,74 +232,22 @@ std::vector<int64_t> Excerpt::SizesWorthShrinking() const {
   return sizes;
 }
 
-std::optional<std::string> Excerpt::Key() const {
-  KeyWriter key;
-  key.Add(rewrite_.graph.opset().value_or(0), detail_.assumed_rank,
-          num_old_nodes_, leaves_.size(), nodes_.size());
-  for (const auto& [size, symbol] : stand_ins_.symbols()) key.Add(size);
-  key.Add(0);
-  const auto add_value = [&](const Value* value) {
-    key.Add(value ? numbers_.at(value) + 1 : 0);
-    if (!value) return;
-    // In Circle, a result's type and encoding are part of what is computed.
-    const auto& fields = value->notes().format_fields;
-    key.Add(value->type().element_type(), fields.size());
-    for (const auto& [name, field] : fields) key.AddText(field);
-  };
-  SymbolNumbers symbols;
-  const auto add_dims = [&](std::span<const Dim> dims) {
-    key.Add(dims.size());
-    for (const Dim dim : dims) {
-      if (dim.is_symbol()) {
-        key.Add('s', symbols(dim));
-      } else if (!dim.is_symbolic()) {
-        key.Add('n', dim.size());
-      } else {
-        key.Add('f');
-        key.AddText(dim.Substitute([&](Dim symbol) {
-                         return Dim::Symbol(absl::StrCat(symbols(symbol)));
-                       })
-                        .ToString());
-      }
-    }
-  };
-  for (const auto& [value, data, varies] : leaves_) {
-    add_value(value);
-    if (data && !(varies && IsWeight(*data))) {
-      if (data->num_elements() > kMostKeyedElements || !data->is_numeric())
-        return std::nullopt;
-      key.Add('d');
-      key.AddData(*data);
-      continue;
-    }
-    const Type& type = value->type();
-    key.Add(data ? 'w' : value->elements() ? 'e' : 'i', type.kind());
-    add_dims(type.dims());
-    if (value->elements()) add_dims(*value->elements());
-    if (data) AddKindOfWeights(*data, key);
-    key.AddText(type.rank() ? "" : type.ToString());
+ElementType Excerpt::NarrowedTo(const Value& value) {
+  constexpr int kMostCasts = 8;
+  const ElementType own = value.type().element_type();
+  ElementType narrow = ElementType::kUnknown;
+  int num_casts = 0;
+  for (const Use& use : value.uses()) {
+    const std::optional<CastView> cast =
+        use.user() && use.user()->op() == ops::kCast ? ViewCast(*use.user())
+                                                     : std::nullopt;
+    if (!cast || cast->to == own || !HoldsEvery(own, cast->to) ||
+        (narrow != ElementType::kUnknown && cast->to != narrow) ||
+        ++num_casts > kMostCasts)
+      return ElementType::kUnknown;
+    narrow = cast->to;
   }
-  for (const Node* node : nodes_) {
-    if (!node->regions().empty() || node->attributes().HasParameter())
-      return std::nullopt;
-    key.AddText(node->op().domain());
-    key.AddText(node->op().name());
-    key.AddText(node->op().overload());
-    for (const auto values : {node->inputs(), node->outputs()}) {
-      key.Add(values.size());
-      std::ranges::for_each(values, add_value);
-    }
-    key.Add(node->attributes().size());
-    for (const NamedAttribute& attribute : node->attributes()) {
-      if (!key.AddAttribute(attribute)) return std::nullopt;
-    }
-  }
-  for (const auto& [old, with] : rewrite_.values) {
-    add_value(old);
-    add_value(with);
-    key.Add(NarrowedTo(*old));
-  }
-  return std::move(key).bytes();
+  return narrow;
 }
 
 // Unknown sizes are named by their place from the end, so that they broadcast.
@@ -379,8 +270,8 @@ Type Excerpt::InputType(const Leaf& leaf) const {
   return is_sequence ? Type::Sequence(tensor) : tensor;
 }
 
-// Whether it is a shape of which inference knows nothing.
-bool Excerpt::HasFreeElements(const Value& value) const {
+// Whether `value` is a shape tensor that a node of the excerpt takes as sizes.
+bool Excerpt::IsUsedAsSizes(const Value& value) const {
   return LengthOfShapeTensor(value.type()) &&
          std::ranges::any_of(nodes_, [&](const Node* node) {
            return (node->input(0) == &value && TakesSizes(*node, 0)) ||
@@ -409,7 +300,7 @@ InputSpace Excerpt::MakeSpace() const {
     if (leaf.data) {
       input.elements = stand_ins_.Apply(*leaf.data);
       if (!input.elements) input.weights = leaf.data;
-    } else if (value.elements() || HasFreeElements(value)) {
+    } else if (value.elements() || IsUsedAsSizes(value)) {
       input.elements =
           value.elements()
               ? *value.elements()

@@ -39,7 +39,7 @@ class Excerpt {
   // How much of the site's particulars it keeps. The fewer, the stronger the
   // claim that is tested, the cheaper the test, and the more sites share it.
   struct Detail {
-    // Otherwise float weights become inputs, unless the replacement has new
+    // If false, float weights become inputs, unless the replacement has new
     // ones.
     bool keeps_weights = false;
     // Takes in the nodes that compute some of the inputs from others.
@@ -52,7 +52,8 @@ class Excerpt {
 
   Excerpt(const PendingRewrite& rewrite, Detail detail);
 
-  // Roughly: of its inputs and constants, or of its largest value.
+  // An estimate of the elements in all inputs and constants, or in the largest
+  // computed value if that is more.
   double CountElements() const;
   // The static sizes that make it costly to run and that no weight has, those
   // likeliest to count positions first. Empty if it is cheap as it is.
@@ -65,7 +66,7 @@ class Excerpt {
   // Nothing if that cannot be told.
   std::optional<std::string> Key() const;
 
-  // After the values that they stand for.
+  // The inputs are named after the values that they stand for.
   std::vector<std::string> InputNames() const;
 
   // Fails if a node cannot be taken out of its graph.
@@ -78,15 +79,21 @@ class Excerpt {
     std::optional<Tensor> data;
     // Whether it is an input even though it has data.
     bool varies = false;
+    // Whether that data is float weights, and not a list of sizes.
+    bool is_weight_input = false;
 
     bool is_input() const { return !data || varies; }
   };
+
+  // The narrower float to which every use casts `value`, so that digits beyond
+  // that type do not matter. kUnknown if there is none.
+  static ElementType NarrowedTo(const Value& value);
 
   void Collect(std::vector<const Node*> old_nodes);
   void AddLeaf(const Value& value);
   std::vector<const Node*> WithConnections() const;
   InputSpace MakeSpace() const;
-  bool HasFreeElements(const Value& value) const;
+  bool IsUsedAsSizes(const Value& value) const;
   Type InputType(const Leaf& leaf) const;
   Module BuildSide(const InputSpace& space, bool is_after) const;
 
@@ -99,7 +106,7 @@ class Excerpt {
   std::vector<const Node*> nodes_;
   size_t num_old_nodes_ = 0;
   std::vector<Leaf> leaves_;
-  // In order of appearance.
+  // Numbers the values in the order of their appearance.
   HashMap<const Value*, size_t> numbers_;
 };
 

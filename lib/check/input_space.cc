@@ -14,6 +14,7 @@
 #include "lib/check/roles.h"
 #include "lib/eval/entry.h"
 #include "lib/ops/declared_types.h"
+#include "lib/ops/dims.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -26,10 +27,15 @@ constexpr size_t kMostNotedConstants = 48;
 // No size past this can be tried. Larger bounds mostly mean "to the end".
 constexpr int64_t kLargestSizeBound = int64_t{1} << 17;
 
-InputShapes ByInputName(const InputShapes& shapes, const Entry& entry) {
+HashMap<std::string, const Value*> InputsByKey(const Entry& entry) {
   HashMap<std::string, const Value*> by_key;
   for (const Value* input : entry.graph->inputs())
     by_key.try_emplace(entry.inputs[input->index()], input);
+  return by_key;
+}
+
+InputShapes ByInputName(const InputShapes& shapes, const Entry& entry) {
+  const auto by_key = InputsByKey(entry);
   InputShapes renamed;
   for (const auto& [key, sizes] : shapes) {
     const auto found = by_key.find(key);
@@ -61,16 +67,9 @@ absl::StatusOr<InputSpace> InputSpace::OfModel(const Module& module,
   InputSpace space;
   for (const Value* input : entry.graph->inputs()) {
     if (input->initializer() || input->sparse_initializer()) continue;
-    size_t axis = 0;
-    const auto named = [&](Dim dim) {
-      ++axis;
-      return dim.is_never_negative()
-                 ? dim
-                 : internal::AnonymousDim(input->id(), axis - 1);
-    };
-    InputSpec spec{
-        entry.inputs[input->index()],
-        RefineType(types[input->index()], input->type()).MapDims(named)};
+    const Type type = RefineType(types[input->index()], input->type());
+    InputSpec spec{entry.inputs[input->index()],
+                   WithAnonymousSymbols(type, *input)};
     GRAPHIR_RETURN_IF_ERROR(
         Within(spec.CheckCanBeMadeUp(), "input ", Quote(spec.key)));
     spec.is_padding_mask = !spec.type.dims().empty() &&
@@ -105,9 +104,7 @@ void InputSpace::AddInput(InputSpec input) {
 absl::Status InputSpace::Study(const Module& module,
                                const std::string& signature) {
   GRAPHIR_ASSIGN_OR_RETURN(const Entry entry, FindEntry(module, signature));
-  HashMap<std::string, const Value*> by_key;
-  for (const Value* input : entry.graph->inputs())
-    by_key.try_emplace(entry.inputs[input->index()], input);
+  const auto by_key = InputsByKey(entry);
   const HashMap<const Value*, Dim> lengths = FindIndexedLengths(module);
   const HashSet<const Value*> masks = FindScoreMasks(module);
   const HashSet<const Value*> tested = FindValuesTestedForNaN(module);
@@ -156,7 +153,7 @@ void InputSpace::StudyNumbers(const Node& node) {
       NoteConstant(*real);
     } else if (const auto* number = value.get_if<int64_t>()) {
       NoteSizeBound(*number);
-    } else if (const auto* numbers = value.get_if<std::vector<int64_t>>()) {
+    } else if (const auto* numbers = value.get_if<Ints>()) {
       for (const int64_t each : *numbers) NoteSizeBound(each);
     }
   }
@@ -207,9 +204,9 @@ std::optional<int64_t> InputSpace::ValueOf(Dim dim, const Sizes& sizes) const {
   return value.size();
 }
 
-std::optional<std::vector<int64_t>> InputSpace::DimsOf(
-    const InputSpec& input, const Sizes& sizes) const {
-  std::vector<int64_t> dims;
+std::optional<Ints> InputSpace::DimsOf(const InputSpec& input,
+                                       const Sizes& sizes) const {
+  Ints dims;
   for (const Dim dim : input.tensor_type().dims()) {
     dims.push_back(ValueOf(dim, sizes).value_or(-1));
     if (dims.back() < 0) return std::nullopt;
@@ -220,7 +217,7 @@ std::optional<std::vector<int64_t>> InputSpace::DimsOf(
 double InputSpace::CountElements(const Sizes& sizes) const {
   double total = 0;
   for (const InputSpec& input : inputs_) {
-    const std::optional<std::vector<int64_t>> dims = DimsOf(input, sizes);
+    const std::optional<Ints> dims = DimsOf(input, sizes);
     const auto has_value = [&](Dim dim) {
       return ValueOf(dim, sizes).has_value();
     };

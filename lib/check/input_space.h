@@ -30,7 +30,7 @@ struct InputSpec {
 
   // If its elements become indices, the length of the axis that they index.
   std::optional<Dim> indexed_length = {};
-  // The source indexes with them as they are, so it fails on any others.
+  // The source uses them as indices unguarded, so it fails on any out of range.
   bool must_be_index = false;
   // Usually holds 1 for each token and 0 for padding.
   bool is_padding_mask = false;
@@ -79,6 +79,7 @@ class InputSpace {
   std::span<const InputSpec> inputs() const { return inputs_; }
   std::span<const Symbol> symbols() const { return symbols_; }
   std::optional<size_t> IndexOf(Dim symbol) const;
+  bool IsStandIn(size_t symbol) const { return symbols_[symbol].true_size > 0; }
   // The magnitudes of the small constants and the float attributes, and the
   // first whole numbers that the results of Casts cannot hold.
   std::span<const double> constants() const { return constants_; }

@@ -31,7 +31,7 @@ constexpr double kTimesDisturbance = 2;
 // One disturbed run may by chance leave an element where it was.
 constexpr int kLeastDisturbedRuns = 2;
 constexpr int kMostDisturbedRuns = 16;
-// So many elements are not all left in place by chance.
+// If this many suspects remain and a run explains few, more runs will not help.
 constexpr size_t kConclusiveSuspects = 64;
 
 std::span<const Tensor> TensorsOf(const Datum& datum) {
@@ -58,7 +58,7 @@ double Distance(const Tensor& a, const Tensor& b, int64_t index) {
 
 // A loop that makes no trip cannot know the dynamic sizes of what it would have
 // stacked, and gives 0 for them.
-bool MayBeOfNoTrip(const Tensor& source, const Tensor& result) {
+bool MayComeFromEmptyLoop(const Tensor& source, const Tensor& result) {
   return source.element_type() == result.element_type() &&
          result.num_elements() == 0 &&
          std::ranges::equal(
@@ -129,26 +129,29 @@ class Judge::Inquiry {
 
     // Integer arithmetic does not round.
     if (!HasFloats(judge_.source_.module())) {
-      Convict(suspects_, Mismatch::Kind::kValue);
+      RecordMismatches(suspects_, Mismatch::Kind::kValue);
       return std::move(judgement_);
     }
     RunInFloat64();
     std::vector<Suspect> wrong;
     std::vector<Suspect> imprecise;
     WeighSuspects(wrong, imprecise);
-    ExplainAway(wrong, [&](uint64_t seed) {
-      AllowFor(judge_.source_, source64_,
-               judge_.source_rounding_->WithRoundedConstants(seed), wrong);
-      AllowFor(judge_.result_, result64_,
-               judge_.result_rounding_->WithRoundedConstants(~seed), wrong);
+    DisturbWhileItHelps(wrong, [&](uint64_t seed) {
+      DropIfRounding(judge_.source_, source64_,
+                     judge_.source_rounding_->WithRoundedConstants(seed),
+                     wrong);
+      DropIfRounding(judge_.result_, result64_,
+                     judge_.result_rounding_->WithRoundedConstants(~seed),
+                     wrong);
     });
-    Convict(wrong, Mismatch::Kind::kValue);
+    RecordMismatches(wrong, Mismatch::Kind::kValue);
     if (!wrong.empty()) return std::move(judgement_);
-    ExplainAway(imprecise, [&](uint64_t seed) {
-      AllowFor(judge_.source_, source64_,
-               judge_.source_rounding_->WithRoundedArithmetic(seed), imprecise);
+    DisturbWhileItHelps(imprecise, [&](uint64_t seed) {
+      DropIfRounding(judge_.source_, source64_,
+                     judge_.source_rounding_->WithRoundedArithmetic(seed),
+                     imprecise);
     });
-    Convict(imprecise, Mismatch::Kind::kPrecision);
+    RecordMismatches(imprecise, Mismatch::Kind::kPrecision);
     return std::move(judgement_);
   }
 
@@ -167,7 +170,7 @@ class Judge::Inquiry {
       const Tensor& a = TensorsOf(source)[i];
       const Tensor& b = TensorsOf(result)[i];
       if (a.type() != b.type() &&
-          !(MayBeOfNoTrip(a, b) && HasLoop(judge_.source_.module())))
+          !(MayComeFromEmptyLoop(a, b) && HasLoop(judge_.source_.module())))
         return differ(a.type().ToString(), b.type().ToString());
       if (!a.is_numeric() && a != b) return differ("some data", "other data");
       verdict.has_element |= a.num_elements() > 0;
@@ -183,7 +186,7 @@ class Judge::Inquiry {
                                         : judge_.options_.tolerance;
   }
 
-  // Of the last part.
+  // Finds the suspects among the elements of the newest part.
   void ScreenElements(OutputJudgement& verdict) {
     const Tensor& a = parts_.back().source;
     const Tensor& b = parts_.back().result;
@@ -201,7 +204,7 @@ class Judge::Inquiry {
         verdict.worst_error = std::max(verdict.worst_error, gap);
         if (gap <= tolerance * (std::abs(x) + typical)) continue;
       } else if (judge_.options_.keeps_nan) {
-        Convict({{parts_.size() - 1, i}}, Mismatch::Kind::kValue);
+        RecordMismatches({{parts_.size() - 1, i}}, Mismatch::Kind::kValue);
         continue;
       } else if (std::isnan(x)) {
         judgement_.defines_more = true;
@@ -294,7 +297,8 @@ class Judge::Inquiry {
            !(source64_left_its_range_ && source * result > 0);
   }
 
-  static void ExplainAway(std::vector<Suspect>& suspects, const auto& disturb) {
+  static void DisturbWhileItHelps(std::vector<Suspect>& suspects,
+                                  const auto& disturb) {
     for (int run = 0; run < kMostDisturbedRuns && !suspects.empty(); ++run) {
       const size_t before = suspects.size();
       disturb(run);
@@ -307,9 +311,10 @@ class Judge::Inquiry {
 
   // Drops the suspects whose gap a disturbed run of `side` shows to be
   // rounding.
-  void AllowFor(Runner& side, const absl::StatusOr<NamedData>& undisturbed,
-                const Adjustment& disturbance,
-                std::vector<Suspect>& suspects) const {
+  void DropIfRounding(Runner& side,
+                      const absl::StatusOr<NamedData>& undisturbed,
+                      const Adjustment& disturbance,
+                      std::vector<Suspect>& suspects) const {
     if (suspects.empty()) return;
     const absl::StatusOr<NamedData> disturbed =
         side.RunInFloat64(inputs_, disturbance);
@@ -318,8 +323,8 @@ class Judge::Inquiry {
       const Tensor* from = parts_[suspect.part].In(undisturbed);
       const Tensor* to = parts_[suspect.part].In(disturbed);
       const double shift = from && to ? Distance(*from, *to, suspect.index) : 0;
-      // At the edge of its domain the source says nothing, but a result that
-      // is at the edge of its own has no excuse.
+      // A disturbance gave NaN or infinity, so this side is at the edge of its
+      // domain. That excuses a gap only if it is the source.
       if (std::isinf(shift)) return is_source;
       return suspect.gap <= suspect.allowed + kTimesDisturbance * shift &&
              std::isfinite(suspect.gap);
@@ -327,7 +332,8 @@ class Judge::Inquiry {
   }
 
   // Gives each output the worst of its suspects.
-  void Convict(const std::vector<Suspect>& suspects, Mismatch::Kind kind) {
+  void RecordMismatches(const std::vector<Suspect>& suspects,
+                        Mismatch::Kind kind) {
     std::map<std::string, const Suspect*> worst;
     for (const Suspect& suspect : suspects) {
       const Suspect*& known = worst[parts_[suspect.part].output];
@@ -405,14 +411,14 @@ absl::StatusOr<Judgement> Judge::TryOn(
     const std::shared_ptr<const Backend>& device, const NamedData& inputs) {
   GRAPHIR_ASSIGN_OR_RETURN(const NamedData expected,
                            source_.RunOn(device, inputs));
-  const absl::StatusOr<NamedData> found = result_.RunOn(device, inputs);
-  if (!found.ok()) return found.status();
-  Judgement judgement = Inquiry(*this, inputs).Decide(expected, *found);
+  GRAPHIR_ASSIGN_OR_RETURN(const NamedData found,
+                           result_.RunOn(device, inputs));
+  Judgement judgement = Inquiry(*this, inputs).Decide(expected, found);
   GRAPHIR_ASSIGN_OR_RETURN(const NamedData exact,
                            source_.RunInFloat64(inputs, {}));
   for (auto& [name, output] : judgement.outputs)
     output.worst_error =
-        Differ(exact.at(name), cpu::Widened(found->at(name)), 0).worst;
+        Differ(exact.at(name), cpu::Widened(found.at(name)), 0).worst;
   return judgement;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <initializer_list>
 #include <optional>
 #include <utility>
 
@@ -42,8 +43,63 @@ constexpr Recipe kRecipes[] = {
     {Kind::kFlat, kHugeScale},
 };
 
-// How many elements an input should have had, over all repeats of a
-// recipe. 0 if the recipe does not apply.
+// Near the end of float32's range, the order of a product decides whether it
+// overflows, and every reordering would count as a mistake.
+constexpr double kLargestLandmark = 1e30;
+constexpr size_t kMostCombinedConstants = 6;
+
+bool IsByte(ElementType element) {
+  return IsInteger(element) && BitWidth(element) == 8;
+}
+
+void AddWithNegatives(std::initializer_list<double> numbers,
+                      std::vector<double>& list) {
+  for (const double number : numbers) {
+    const double magnitude = std::abs(number);
+    if (!(magnitude <= kLargestLandmark) ||
+        std::ranges::count(list, magnitude) > 0)
+      continue;
+    list.push_back(magnitude);
+    // The sign of a zero is no part of the answer.
+    if (magnitude > 0) list.push_back(-magnitude);
+  }
+}
+
+// Each constant and its neighbours, then zero, halves and small whole numbers.
+// All come with their negatives.
+std::vector<double> Landmarks(std::span<const double> constants,
+                              ElementType element) {
+  const double step = IsFloat(element) ? Epsilon(element) : 0;
+  std::vector<double> list;
+  for (const double c : constants) {
+    AddWithNegatives({c, c - 1, c + 1, 2 * c}, list);
+    if (step > 0)
+      AddWithNegatives({c * (1 - step), c * (1 + step), c / 2, c + 0.5}, list);
+  }
+  AddWithNegatives({0, 1, 2, 3}, list);
+  if (step > 0) AddWithNegatives({0.5, 1.5, 2.5, 6}, list);
+  // There are few enough to try them all.
+  for (int i = 0; IsByte(element) && i < 256; ++i)
+    AddWithNegatives({static_cast<double>(i)}, list);
+  return list;
+}
+
+// The numbers that one step of arithmetic takes to a constant or to a half, as
+// 37 does in `x - 10 > 27`. Empty if there are no constants.
+std::vector<double> DerivedLandmarks(std::span<const double> constants) {
+  constants =
+      constants.first(std::min(constants.size(), kMostCombinedConstants));
+  std::vector<double> list;
+  for (const double a : constants) {
+    AddWithNegatives({1 / a, 0.5 / a, 1.5 * a, 2.5 * a, 3 * a}, list);
+    for (const double b : constants)
+      AddWithNegatives({a + b, a - b, a * b, a / b}, list);
+  }
+  return list;
+}
+
+// How many elements an input should get, over all repeats of a recipe. 0 if the
+// recipe does not apply, and infinite if its variety lies between trials.
 double WantedElements(const InputSpace& space, Kind kind) {
   const auto any_is = [&](bool InputSpec::* role) {
     return std::ranges::any_of(space.inputs(), role);
@@ -57,11 +113,10 @@ double WantedElements(const InputSpace& space, Kind kind) {
       for (const InputSpec& input : space.inputs()) {
         if (!input.is_drawn()) continue;
         const ElementType element = input.tensor_type().element_type();
-        const bool is_byte = IsInteger(element) && BitWidth(element) == 8;
         count = std::max(
-            count,
-            LandmarksOf(space, kind, is_byte ? element : ElementType::kF32)
-                .size());
+            count, LandmarksOf(space, kind,
+                               IsByte(element) ? element : ElementType::kF32)
+                       .size());
       }
       return (num_drawn > 1 ? 8.0 : 1.0) * count;
     }
@@ -116,14 +171,12 @@ std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
   std::vector<std::pair<int, Recipe>> rounds;
   for (Recipe recipe : kRecipes) {
     const double wanted = WantedElements(space, recipe.kind);
-    const int repeats =
-        std::isinf(wanted)
-            ? kRepeatsForVariety
-            : static_cast<int>(
-                  std::min(std::ceil(wanted / (recipe.kind == Kind::kLandmarks
-                                                   ? smallest
-                                                   : largest)),
-                           kMostRepeats));
+    const double per_trial =
+        recipe.kind == Kind::kLandmarks ? smallest : largest;
+    const int repeats = std::isinf(wanted)
+                            ? kRepeatsForVariety
+                            : static_cast<int>(std::min(
+                                  std::ceil(wanted / per_trial), kMostRepeats));
     for (int round = 0; round < repeats; ++round) {
       recipe.seed = seed + rounds.size();
       rounds.emplace_back(round, recipe);

@@ -20,7 +20,7 @@ struct Recipe {
     kShifted,         // Ordinary numbers plus the scale.
     kFlat,            // The scale itself.
     kScaledRows,      // Each row has a scale of its own, from tiny to large.
-    kScaledElements,  // Each element has.
+    kScaledElements,  // Each element has a scale of its own.
     kLandmarks,       // Zero, halves, and the constants with their neighbours.
     kDerivedLandmarks,  // Sums, products and ratios of the constants.
     kTied,              // All inputs draw the same numbers.
@@ -43,7 +43,8 @@ inline constexpr double kHugeScale = 1e6;
 
 std::span<const Recipe> AllRecipes();
 
-// What a recipe of either kind of landmarks draws from.
+// What kLandmarks or kDerivedLandmarks draws from: the numbers at which a
+// formula with the model's constants may change its behaviour.
 std::vector<double> LandmarksOf(const InputSpace& space, Recipe::Kind kind,
                                 ElementType element);
 
@@ -51,15 +52,6 @@ std::vector<double> LandmarksOf(const InputSpace& space, Recipe::Kind kind,
 // its small inputs need to meet enough numbers. The first is ordinary.
 std::vector<Recipe> RecipesFor(const InputSpace& space, const Sizes& sizes,
                                uint64_t seed);
-
-// Each constant and its neighbours, then zero, halves and small whole numbers.
-// All come with their negatives.
-std::vector<double> Landmarks(std::span<const double> constants,
-                              ElementType element);
-
-// Those that one step of arithmetic takes to a constant or to a half, as 37
-// does in `x - 10 > 27`. Empty if there are no constants.
-std::vector<double> DerivedLandmarks(std::span<const double> constants);
 
 }  // namespace graphir::check
 

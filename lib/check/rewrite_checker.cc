@@ -35,8 +35,7 @@ bool FailsOnlyWhenLarge(const Verdict& verdict) {
   const InputSpace& space = verdict.evidence->sides.space;
   const Sizes small = SmallSizes(space, kLeastSiteSize, Distinct::kAll);
   for (size_t symbol = 0; symbol < small.size(); ++symbol) {
-    if (space.symbols()[symbol].true_size > 0 &&
-        trial->sizes[symbol] > small[symbol])
+    if (space.IsStandIn(symbol) && trial->sizes[symbol] > small[symbol])
       return true;
   }
   return false;
@@ -108,11 +107,11 @@ Verdict RewriteChecker::CheckInMoreAndMoreDetail(const PendingRewrite& rewrite,
                                                  bool keeps_nan) {
   const Excerpt general(rewrite, {});
   const std::vector<int64_t> large = general.SizesWorthShrinking();
-  Attempt attempt{keeps_nan, /*is_last=*/false, /*lead=*/{}};
+  RunSettings settings{keeps_nan, /*is_last=*/false, /*failed_recipe=*/{}};
   Verdict verdict =
       large.empty()
-          ? Recall(general, attempt)
-          : Recall(Excerpt(rewrite, {.shrunk_sizes = large}), attempt);
+          ? RunOrReuse(general, settings)
+          : RunOrReuse(Excerpt(rewrite, {.shrunk_sizes = large}), settings);
   if (verdict.outcome == Outcome::kPassed) return verdict;
   const std::vector<Detail> details = FinerDetails(rewrite, general);
   for (const Detail& detail : details) {
@@ -123,10 +122,10 @@ Verdict RewriteChecker::CheckInMoreAndMoreDetail(const PendingRewrite& rewrite,
       continue;
     // Another small form might pass only because it cannot afford those sizes.
     if (!detail.shrunk_sizes.empty() && FailsOnlyWhenLarge(verdict)) continue;
-    attempt.is_last = &detail == &details.back();
+    settings.is_last = &detail == &details.back();
     if (verdict.evidence && verdict.evidence->failure.trial)
-      attempt.lead = verdict.evidence->failure.trial->recipe;
-    Verdict next = Recall(Excerpt(rewrite, detail), attempt);
+      settings.failed_recipe = verdict.evidence->failure.trial->recipe;
+    Verdict next = RunOrReuse(Excerpt(rewrite, detail), settings);
     if (next.outcome == Outcome::kPassed) return next;
     if (next.outcome == Outcome::kFailed || verdict.outcome != Outcome::kFailed)
       verdict = std::move(next);
@@ -134,20 +133,21 @@ Verdict RewriteChecker::CheckInMoreAndMoreDetail(const PendingRewrite& rewrite,
   return verdict;
 }
 
-Verdict RewriteChecker::Recall(const Excerpt& excerpt, const Attempt& attempt) {
+Verdict RewriteChecker::RunOrReuse(const Excerpt& excerpt,
+                                   const RunSettings& settings) {
   if (!device_status_.ok()) return {Outcome::kFailed};
   std::optional<std::string> key = excerpt.Key();
-  if (!key) return Run(excerpt, attempt);
-  key->append({attempt.keeps_nan ? 'n' : '-', attempt.is_last ? 'l' : '-',
-               attempt.lead ? 'f' : '-'});
+  if (!key) return Run(excerpt, settings);
+  key->append({settings.keeps_nan ? 'n' : '-', settings.is_last ? 'l' : '-',
+               settings.failed_recipe ? 'f' : '-'});
   const auto known = verdicts_.find(*key);
   if (known == verdicts_.end()) {
-    return verdicts_.emplace(*std::move(key), Run(excerpt, attempt))
+    return verdicts_.emplace(*std::move(key), Run(excerpt, settings))
         .first->second;
   }
   Verdict verdict = known->second;
   verdict.is_repeat = true;
-  if (verdict.evidence && attempt.is_last) {
+  if (verdict.evidence && settings.is_last) {
     verdict.reason =
         Describe(verdict.evidence->failure, verdict.evidence->sides.space,
                  excerpt.InputNames());
@@ -155,30 +155,32 @@ Verdict RewriteChecker::Recall(const Excerpt& excerpt, const Attempt& attempt) {
   return verdict;
 }
 
-Verdict RewriteChecker::Run(const Excerpt& excerpt, const Attempt& attempt) {
+Verdict RewriteChecker::Run(const Excerpt& excerpt,
+                            const RunSettings& settings) {
   absl::StatusOr<Sides> sides = excerpt.Build();
   if (!sides.ok()) return Unchecked(sides.status());
   if (FindRandomNode(sides->before) || FindRandomNode(sides->after))
     return {Outcome::kUnchecked, "it is random"};
   const EvalOptions run{.backend = options_.backend, .use_check_limits = true};
   Judge judge(Runner(sides->before, run), Runner(sides->after, run),
-              {.tolerance = kSiteTolerance, .keeps_nan = attempt.keeps_nan});
-  absl::StatusOr<SearchResult> found = Search(sides->space, judge,
-                                              {.seed = options_.seed,
-                                               .least_size = kLeastSiteSize,
-                                               .work = kSiteWork,
-                                               .least_trials = 3,
-                                               .least_edges = 4,
-                                               .fitting_work = kSiteWork,
-                                               .lead = attempt.lead});
+              {.tolerance = kSiteTolerance, .keeps_nan = settings.keeps_nan});
+  absl::StatusOr<SearchResult> found =
+      Search(sides->space, judge,
+             {.seed = options_.seed,
+              .least_size = kLeastSiteSize,
+              .work = kSiteWork,
+              .least_trials = 3,
+              .least_edges = 4,
+              .fitting_work = kSiteWork,
+              .failed_recipe = settings.failed_recipe});
   if (!found.ok()) return Unchecked(found.status());
 
   if (std::optional<Failure>& failure = found->failure) {
     // What is shrunk must still fail when the sides are compared as models.
     Judge replay(
         judge.source(), judge.result(),
-        {.tolerance = kModelTolerance, .keeps_nan = attempt.keeps_nan});
-    if (attempt.is_last)
+        {.tolerance = kModelTolerance, .keeps_nan = settings.keeps_nan});
+    if (settings.is_last)
       failure =
           Shrink(*std::move(failure), sides->space, replay, 4 * kSiteWork);
     std::string reason = Describe(*failure, sides->space, excerpt.InputNames());

@@ -28,7 +28,7 @@ struct Verdict {
   Outcome outcome;
   std::string reason = {};
 
-  // Of a failure, unless only the device showed it.
+  // Set for a failure, unless only the device showed it.
   std::shared_ptr<const Evidence> evidence = {};
   // An identical site has had this verdict before.
   bool is_repeat = false;
@@ -58,17 +58,17 @@ class RewriteChecker {
   static void Observe(std::function<void(const PendingRewrite&)> observer);
 
  private:
-  struct Attempt {
+  struct RunSettings {
     bool keeps_nan;
     // Only a counterexample that will be reported is worth shrinking.
     bool is_last;
-    std::optional<Recipe> lead;
+    std::optional<Recipe> failed_recipe;
   };
 
   Verdict CheckInMoreAndMoreDetail(const PendingRewrite& rewrite,
                                    bool keeps_nan);
-  Verdict Recall(const Excerpt& excerpt, const Attempt& attempt);
-  Verdict Run(const Excerpt& excerpt, const Attempt& attempt);
+  Verdict RunOrReuse(const Excerpt& excerpt, const RunSettings& settings);
+  Verdict Run(const Excerpt& excerpt, const RunSettings& settings);
 
   const Options options_;
   absl::Status device_status_;

@@ -146,12 +146,10 @@ const Node* FindRandomNode(const Module& module) {
 }
 
 bool IsFilter(const Value& value) {
-  for (const Use& use : value.uses()) {
-    if (use.user() && use.index() > 0 &&
-        HasTrait(*use.user(), Trait::kAppliesWeights))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(value.uses(), [](const Use& use) {
+    return use.user() && use.index() > 0 &&
+           HasTrait(*use.user(), Trait::kAppliesWeights);
+  });
 }
 
 bool TakesShape(const Node& node, size_t index) {
@@ -163,10 +161,9 @@ bool TakesSizes(const Node& node, size_t index) {
 }
 
 bool IsTakenAsSizes(const Value& value) {
-  for (const Use& use : value.uses()) {
-    if (use.user() && TakesSizes(*use.user(), use.index())) return true;
-  }
-  return false;
+  return std::ranges::any_of(value.uses(), [](const Use& use) {
+    return use.user() && TakesSizes(*use.user(), use.index());
+  });
 }
 
 }  // namespace graphir::check

@@ -78,8 +78,9 @@ bool MayBeRounded(const Tensor& data) {
   return false;
 }
 
-// To a grid point that `seed` has shifted. Doing so twice changes nothing, so a
-// number that is only moved from value to value still equals its source.
+// Moves `number` to a grid point that `seed` has shifted. Doing so twice
+// changes nothing, so a number that is only copied from value to value still
+// equals its source.
 double Jittered(double number, ElementType element, uint64_t seed) {
   // Below the normal numbers, even float64 has few digits.
   if (std::fpclassify(number) == FP_SUBNORMAL)

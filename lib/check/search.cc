@@ -22,23 +22,25 @@ class Searcher {
 
   absl::StatusOr<SearchResult> Run() && {
     GRAPHIR_ASSIGN_OR_RETURN(const Sizes fitting, TryOrdinaryInputs());
-    const Sizes sizes = WithResults(fitting);
+    const Sizes sizes = SizesWithNonEmptyResults(fitting);
     std::vector<Recipe> recipes = RecipesFor(space_, sizes, options_.seed);
     recipes.erase(recipes.begin());
-    if (options_.lead) recipes.insert(recipes.begin(), *options_.lead);
+    if (options_.failed_recipe)
+      recipes.insert(recipes.begin(), *options_.failed_recipe);
     std::vector<Trial> trials;
     trials.reserve(recipes.size());
     for (const Recipe& recipe : recipes) trials.push_back({sizes, recipe});
-    TryWithinBudget(trials, options_.least_trials - (options_.lead ? 0 : 1));
+    TryWithinBudget(trials,
+                    options_.least_trials - (options_.failed_recipe ? 0 : 1));
 
     trials.clear();
     for (Sizes& edge : EdgeSizes(space_, sizes))
       trials.push_back(
           {std::move(edge), {.seed = options_.seed + trials.size()}});
     // What failed before may have been any of these, however costly.
-    if (options_.lead) most_work_ = HUGE_VAL;
-    TryWithinBudget(trials,
-                    options_.lead ? std::ssize(trials) : options_.least_edges);
+    if (options_.failed_recipe) most_work_ = HUGE_VAL;
+    TryWithinBudget(trials, options_.failed_recipe ? std::ssize(trials)
+                                                   : options_.least_edges);
     return std::move(result_);
   }
 
@@ -65,7 +67,7 @@ class Searcher {
 
   // Numbers show nothing in an empty result, as of a slice that starts past the
   // end. Returns sizes at which none is empty, if it finds any.
-  Sizes WithResults(const Sizes& sizes) {
+  Sizes SizesWithNonEmptyResults(const Sizes& sizes) {
     const auto has_results = [&] {
       return std::ranges::all_of(result_.total.outputs, [](const auto& output) {
         return output.second.has_element;

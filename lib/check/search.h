@@ -33,7 +33,7 @@ struct SearchOptions {
   // For finding sizes at which the source runs.
   double fitting_work;
   // To be tried second, as it has failed on a similar pair.
-  std::optional<Recipe> lead = {};
+  std::optional<Recipe> failed_recipe = {};
 };
 
 struct SearchResult {

@@ -89,12 +89,12 @@ class Shrinker {
     // An elementwise site needs only the elements beside the mismatch.
     NamedData filled = best_.inputs;
     for (const std::string& key : keys) filled[key] = FilledBesideMismatch(key);
-    if (CanGoOn()) Adopt(std::move(filled));
+    if (CanGoOn()) Try(std::move(filled));
     for (size_t symbol = 0; symbol < space_.symbols().size(); ++symbol)
       ShrinkSize(symbol, keys);
     for (const std::string& key : keys) {
       if (!CanGoOn() || Input(key).num_elements() == 0) continue;
-      if (!IsUniform(Input(key)) && !Fill(key)) Thin(key);
+      if (!IsUniform(Input(key)) && !Fill(key)) RoundAndClear(key);
       if (IsUniform(Input(key))) SimplifyNumber(key);
     }
     return std::move(best_);
@@ -109,7 +109,8 @@ class Shrinker {
     return *best_.inputs.at(key).tensor();
   }
 
-  bool Adopt(NamedData inputs) {
+  // Keeps `inputs`, and returns true, if they fail in the same way.
+  bool Try(NamedData inputs) {
     ++steps_;
     absl::StatusOr<Judgement> judgement = judge_.Try(inputs, most_work_);
     if (!judgement.ok() || !judgement->mismatch() ||
@@ -120,11 +121,11 @@ class Shrinker {
     return true;
   }
 
-  bool Adopt(const std::string& key, Tensor tensor) {
+  bool Try(const std::string& key, Tensor tensor) {
     if (!CanGoOn()) return false;
     NamedData inputs = best_.inputs;
     inputs[key] = std::move(tensor);
-    return Adopt(std::move(inputs));
+    return Try(std::move(inputs));
   }
 
   // By bisection, to the least size from 1 up that still fails. Those of `keys`
@@ -144,7 +145,7 @@ class Shrinker {
         Datum& input = inputs->at(key);
         input = FilledWithElement(Input(key), 0, input.tensor()->dims());
       }
-      if (inputs.ok() && Adopt(*std::move(inputs))) {
+      if (inputs.ok() && Try(*std::move(inputs))) {
         best_.trial = trial;
       } else {
         passing = size;
@@ -159,25 +160,25 @@ class Shrinker {
   }
 
   bool Fill(const std::string& key) {
-    return Adopt(key, FilledWith(Input(key), 0)) ||
-           Adopt(key, FilledWith(Input(key), 1)) ||
-           Adopt(key, FilledBesideMismatch(key));
+    return Try(key, FilledWith(Input(key), 0)) ||
+           Try(key, FilledWith(Input(key), 1)) ||
+           Try(key, FilledBesideMismatch(key));
   }
 
   // Rounds the elements, and sets to 0 as many as it can, by halves.
-  void Thin(const std::string& key) {
+  void RoundAndClear(const std::string& key) {
     for (const int digits : {1, 2, 3}) {
       const Tensor tensor = Input(key);
-      if (Adopt(key, Mapped(tensor, [&](int64_t i) {
-                  return WithDigits(tensor.DoubleAt(i), digits, tensor);
-                })))
+      if (Try(key, Mapped(tensor, [&](int64_t i) {
+                return WithDigits(tensor.DoubleAt(i), digits, tensor);
+              })))
         break;
     }
     const auto clear = [&](int64_t first, int64_t last) {
       const Tensor tensor = Input(key);
-      return Adopt(key, Mapped(tensor, [&](int64_t i) {
-                     return i >= first && i < last ? 0 : tensor.DoubleAt(i);
-                   }));
+      return Try(key, Mapped(tensor, [&](int64_t i) {
+                   return i >= first && i < last ? 0 : tensor.DoubleAt(i);
+                 }));
     };
     int64_t first = 0;
     for (int64_t last = Input(key).num_elements(); last - first > 1;) {
@@ -204,7 +205,7 @@ class Shrinker {
     for (const int digits : {1, 2, 3})
       simpler.push_back(WithDigits(number, digits, Input(key)));
     for (const double candidate : simpler) {
-      if (candidate == number || Adopt(key, FilledWith(Input(key), candidate)))
+      if (candidate == number || Try(key, FilledWith(Input(key), candidate)))
         return;
     }
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/support/status.h"
 #include "lib/check/sizes.h"
@@ -31,14 +32,14 @@ constexpr int64_t kLargestSweptSize = 32;
 struct Probe {
   Sizes sizes;
   absl::Status status;
-  // The values that it computed. With the error's wording, this tells one
+  // How many values it computed. With the error's wording, this tells one
   // obstacle from another.
   size_t progress = 0;
   // Of the operands of the node that failed: their sizes, their numbers of
   // elements, and the elements of those that are shapes, with their sum and
   // product.
-  std::vector<int64_t> numbers = {};
-  std::vector<std::vector<int64_t>> shapes = {};
+  Ints numbers = {};
+  std::vector<Ints> shapes = {};
   // The symbols that those operands are known to depend on.
   Group suspects = {};
 
@@ -65,7 +66,7 @@ class Fitter {
       if (!tried_.insert(sizes).second) continue;
       const Probe& probe = starts.emplace_back(Try(sizes));
       if (probe.status.ok()) return sizes;
-      // No size gives an operator a kernel.
+      // Other sizes cannot help an operator that has no kernel.
       if (absl::IsUnimplemented(probe.status)) return probe.status;
     }
     std::ranges::stable_sort(starts, std::greater(), &Probe::progress);
@@ -77,17 +78,17 @@ class Fitter {
     // Formulas that must agree, such as a * b and c, do so for ones.
     Sizes ones = starts.front().sizes;
     for (size_t symbol = 0; symbol < ones.size(); ++symbol) {
-      if (space_.symbols()[symbol].true_size == 0) ones[symbol] = 1;
+      if (!space_.IsStandIn(symbol)) ones[symbol] = 1;
     }
     if (Try(ones).status.ok()) return ones;
     return furthest_.status;
   }
 
  private:
-  // What is kept of a value, for the case that a node fails on it.
+  // What is kept of each value, in case a node fails on it.
   struct Operand {
-    std::vector<int64_t> dims;
-    std::vector<int64_t> numbers;  // As in Probe.
+    Ints dims;
+    Ints numbers;  // As in Probe.
   };
 
   // Depth first: it goes on from each change that clears an obstacle.
@@ -112,8 +113,8 @@ class Fitter {
   // broadcasting, and so tests little.
   std::vector<Sizes> ChangesOf(const Probe& probe) const {
     std::vector<Sizes> changes;
-    for (const std::vector<int64_t>& wanted : probe.shapes) {
-      for (const std::vector<int64_t>& found : probe.shapes)
+    for (const Ints& wanted : probe.shapes) {
+      for (const Ints& found : probe.shapes)
         changes.push_back(Aligned(probe.sizes, found, wanted));
     }
     const std::vector<Group> groups = GroupsToChange(probe);
@@ -166,15 +167,15 @@ class Fitter {
 
   // Changes at once all the symbols that seem to keep the shape `found` from
   // broadcasting with `wanted`.
-  Sizes Aligned(const Sizes& sizes, const std::vector<int64_t>& found,
-                const std::vector<int64_t>& wanted) const {
+  Sizes Aligned(const Sizes& sizes, const Ints& found,
+                const Ints& wanted) const {
     Sizes aligned = sizes;
     for (size_t i = 1; i <= std::min(found.size(), wanted.size()); ++i) {
       const int64_t from = found[found.size() - i];
       const int64_t to = wanted[wanted.size() - i];
       for (size_t symbol = 0; symbol < sizes.size() && from > 1 && to > 1;
            ++symbol) {
-        if (sizes[symbol] == from && space_.symbols()[symbol].true_size == 0)
+        if (sizes[symbol] == from && !space_.IsStandIn(symbol))
           aligned[symbol] = to;
       }
     }
@@ -185,7 +186,7 @@ class Fitter {
   std::vector<Group> GroupsToChange(const Probe& probe) const {
     std::vector<Group> groups;
     const auto is_free = [&](size_t symbol) {
-      return space_.symbols()[symbol].true_size == 0;
+      return !space_.IsStandIn(symbol);
     };
     const auto add = [&](const Group& group) {
       if (groups.size() < kMostVariedSymbols &&
@@ -254,11 +255,11 @@ class Fitter {
 
   static Operand OperandOf(const Tensor* tensor) {
     if (!tensor) return {};
-    std::vector<int64_t> numbers = tensor->dims();
+    Ints numbers = tensor->dims();
     numbers.push_back(tensor->num_elements());
     if (tensor->rank() != 1 || !LengthOfShapeTensor(tensor->type()))
       return {tensor->dims(), numbers};
-    const std::vector<int64_t> sizes = tensor->ToInts();
+    const Ints sizes = tensor->ToInts();
     uint64_t sum = 0;
     uint64_t product = 1;
     for (const int64_t size : sizes) {

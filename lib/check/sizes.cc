@@ -40,9 +40,7 @@ std::vector<Group> ImageAxes(const InputSpace& space) {
       const std::optional<size_t> width = only_symbol_in(dims[axis]);
       const std::optional<size_t> height = only_symbol_in(dims[axis - 1]);
       if (width && height && pairs.size() < kMostPairs &&
-          space.symbols()[*width].true_size +
-                  space.symbols()[*height].true_size ==
-              0)
+          !space.IsStandIn(*width) && !space.IsStandIn(*height))
         AddOnce(pairs, Group{*height, *width});
     }
   }
@@ -79,7 +77,7 @@ std::vector<Sizes> EdgeSizes(const InputSpace& space, const Sizes& sizes) {
   std::vector<Group> groups;
   Group stand_ins;
   for (size_t symbol = 0; symbol < sizes.size(); ++symbol)
-    (space.symbols()[symbol].true_size > 0 ? stand_ins : all).push_back(symbol);
+    (space.IsStandIn(symbol) ? stand_ins : all).push_back(symbol);
   for (size_t i = 0; i < std::min(all.size(), kMostVariedSymbols); ++i) {
     Group equal;
     std::ranges::copy_if(all, std::back_inserter(equal), [&](size_t other) {

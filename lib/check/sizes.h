@@ -14,9 +14,10 @@ namespace graphir::check {
 
 // Indices of symbols that get one size.
 using Group = std::vector<size_t>;
-// A model may have thousands. Only the first are tried one by one.
+// A model may have thousands of symbols. Only the first are tried one by one.
 inline constexpr size_t kMostVariedSymbols = 8;
 
+// `sizes`, with `size` for each symbol of `group`.
 Sizes With(Sizes sizes, const Group& group, int64_t size);
 // Pairs of symbols that may be an image's height and width.
 std::vector<Group> ImageAxes(const InputSpace& space);

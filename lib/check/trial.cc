@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/ops/axes.h"
 #include "graphir/support/status.h"
 #include "lib/check/numbers.h"
 #include "lib/support/errors.h"
@@ -14,7 +15,6 @@
 namespace graphir::check {
 namespace {
 
-using Ints = std::vector<int64_t>;
 using Kind = Recipe::Kind;
 
 // Wide enough for the tails of an activation, narrow enough not to saturate it.
@@ -66,7 +66,8 @@ class Drawer {
       return Fill([&](int64_t i) { return Integer(i); });
     Tensor indices = Indices(*input_.indexed_length);
     if (input_.must_be_index || KeepsToUsualValues()) return indices;
-    // The source guards them. One odd index at a time, lest it fail on another.
+    // The source guards its indices, so try one that may be out of range. Only
+    // one, as the source might fail on a second.
     const int64_t odd =
         IsLandmarks(recipe_.kind)
             ? InRange(landmarks_[recipe_.seed % landmarks_.size()])
@@ -110,7 +111,7 @@ class Drawer {
     }
   }
 
-  // The row of element `i`, in a count that each seed starts elsewhere.
+  // The row of element `i` plus the seed, so that rows and trials take turns.
   uint64_t Turn(int64_t i) const { return i / row_length_ + recipe_.seed; }
 
   Tensor ShapeTensor() const {

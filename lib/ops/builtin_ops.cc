@@ -13,7 +13,7 @@ struct Introduced {
   std::string_view names;
 };
 
-// A test holds this list to libonnx's schemas.
+// A test compares this list with libonnx's schemas.
 constexpr Introduced kStandardOps[] = {
     {1,
      "Abs Add And ArgMax ArgMin AveragePool BatchNormalization Cast Ceil "
@@ -80,8 +80,7 @@ void AddTraits(OpTable& table) {
   elementwise(
       "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh "
       "Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Log "
-      "Mish "
-      "Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh "
+      "Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh "
       "Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu",
       InferLikeInput);
   elementwise(

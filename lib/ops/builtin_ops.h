@@ -39,11 +39,13 @@ void AddElementRules(OpTable& table);
 
 // The rule of an operator whose first result has the type of its first input.
 void InferLikeInput(TypeContext& c);
-// Of operands that broadcast: their common type, or bools of that shape.
+// The rules for operands that broadcast. The result has their element type, or
+// for a predicate is of bools.
 void InferBroadcast(TypeContext& c);
 void InferPredicate(TypeContext& c);
 
-// Conv's rule for static sizes, whatever pads the window. It also serves pools.
+// The result's sizes for a Conv or a pool with static sizes, under any
+// `auto_pad`. Empty if the node is malformed.
 std::vector<Dim> WindowDims(const TypeContext& c);
 // For an attention's result and its present keys and values. The two attributes
 // count heads. The past keys are input `past`, and the past values follow them.

@@ -13,19 +13,17 @@
 
 namespace graphir {
 
+// Where a declared type contradicts the inferred one, the inferred one wins.
 void CorrectDeclaredType(GraphOutput& output);
-// All but those of the main graph's outputs.
+// The same for the whole module, except for the main graph's outputs.
 void CorrectDeclaredTypes(Module& module);
 
-// What FixInputShapes would declare, without declaring it.
-//
-// Fails for a name that `graph` lacks, and for a shape that contradicts the
-// declared one.
+// What FixInputShapes would declare, without declaring it. Fails for a name
+// that `graph` lacks, and for a shape that contradicts the declared one.
 absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
                                                  const InputShapes& shapes);
 
 // Some exporters write a name such as "?" for every size that they do not know.
-//
 // Two axes with such a name need not have one size.
 inline bool IsPlaceholder(Dim dim) {
   const std::string_view name = dim.symbol();

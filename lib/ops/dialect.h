@@ -32,8 +32,8 @@ std::optional<SliceReading> ReadSlice(const Node& node, const DimsReader& read);
 // 0 for an unknown one, so another rank changes nothing.
 Type WithCommonSizes(const Type& stated, const Type& other);
 
-// Its files state the type of every tensor. Each method gives nothing for a
-// node that it cannot describe.
+// A dialect's files state the type of every tensor. Each method gives nothing
+// for a node that it cannot describe.
 class Dialect {
  public:
   // Each is null for the standard operators. A value has a dialect if its notes

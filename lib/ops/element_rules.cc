@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "lib/ops/builtin_ops.h"
+#include "lib/ops/dims.h"
 
 namespace graphir {
 namespace {
 
-using Dims = std::vector<Dim>;
 using Operands = std::span<const Dim>;
 
+// Both give 1 or 0, or an unknown Dim if the answer depends on the run.
 Dim IsAtLeast(Dim a, Dim b) {
   if ((a - b).is_never_negative()) return 1;
   return (b - a - 1).is_never_negative() ? Dim(0) : Dim();
@@ -106,7 +107,8 @@ void AddElementRules(OpTable& table) {
                  [](Operands x) { return 1 - IsAtLeast(x[0], x[1]); });
   AddElementwise(table, "Not", 1, [](Operands x) { return 1 - x[0]; });
   AddElementwise(table, "Where", 3, Choose);
-  Extend(table, "Cast CastLike Expand Identity", KeepElements);
+  Extend(table, "Cast CastLike Expand Identity Reshape Squeeze Unsqueeze",
+         KeepElements);
   Extend(table, "Concat", JoinElements);
 }
 

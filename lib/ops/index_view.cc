@@ -10,11 +10,10 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/dialect.h"
+#include "lib/ops/dims.h"
 
 namespace graphir::experimental {
 namespace {
-
-using Dims = std::vector<Dim>;
 
 constexpr int kMostHops = 16;
 constexpr int kMostIndexNodes = 64;
@@ -31,7 +30,7 @@ bool HoldsIndices(ElementType type) {
   return type == kI32 || type == kI64 || type == kF32 || type == kF64;
 }
 
-// Whether its constants and coefficients are.
+// Whether the formula's constants and coefficients are below kIndexLimit.
 bool IsSmall(Dim formula) {
   return std::ranges::all_of(
       std::initializer_list<int64_t>{0, 1}, [&](int64_t at) {
@@ -51,8 +50,8 @@ Dim Compute(Op op, Dim a, Dim b) {
   return IsSmall(result) ? result : Dim();
 }
 
-// A large constant may be rounded, but stays large.
-Dim Converted(Dim index) {
+// `index` after a Cast. A large constant may be rounded, but stays large.
+Dim AfterCast(Dim index) {
   const bool fits = index.is_static() && index.size() <= kLargestInt32;
   return fits || IsSmall(index) ? index : Dim();
 }
@@ -64,7 +63,8 @@ Dim IndexPosition(Dim bound, Dim whole) {
   return std::clamp<int64_t>(bound.size(), 0, whole.size());
 }
 
-// The first axis that is cut, or else the first of all. Nothing if two are.
+// A window on the one axis that `slice` cuts, or all of axis 0 if it cuts none.
+// Nothing if it cuts several.
 std::optional<WindowView> AsWindow(const SliceView& slice) {
   const std::span<const Dim> dims = slice.input->type().dims();
   if (dims.empty()) return std::nullopt;
@@ -85,19 +85,12 @@ std::optional<WindowView> AsWindow(const SliceView& slice) {
   return window.value_or(WindowView{slice.input, 0, 0, dims[0]});
 }
 
-bool Copies(const Node& node) {
+bool CopiesItsInput(const Node& node) {
   if (Applies(node, ops::kIdentity)) return node.input(0);
   const std::optional<SliceView> slice = ViewSlice(node);
   const auto window = slice ? AsWindow(*slice) : std::nullopt;
   return window && window->begin == 0 && window->end.is_known() &&
          window->end == window->input->type().dims()[window->axis];
-}
-
-// Of a Gather, an unstacking or the like.
-std::optional<size_t> AxisOf(const Node& node) {
-  const auto axis = node.attributes().GetOr<int64_t>("axis", 0);
-  if (!axis || !node.input(0)) return std::nullopt;
-  return NormalizeAxis(*axis, node.input(0)->type());
 }
 
 // An index that is negative counts from the end.
@@ -112,13 +105,13 @@ std::optional<WindowView> ItemOf(const Value& sequence, Dim index) {
   const Node* split = sequence.producer();
   if (!split || !Applies(*split, kSplitToSequence) || !index.is_known())
     return std::nullopt;
-  const std::optional<size_t> axis = AxisOf(*split);
+  const std::optional<size_t> axis = AxisAttributeOf(*split);
   const Value* given = split->input(1);
-  const auto sizes = given ? ViewInts(*given) : std::vector<int64_t>{1};
+  const auto sizes = given ? ViewInts(*given) : Ints{1};
   if (!axis || !sizes || sizes->empty()) return std::nullopt;
   const Dim whole = split->input(0)->type().dims()[*axis];
   if (!index.is_static()) {
-    if (*sizes != std::vector<int64_t>{1}) return std::nullopt;
+    if (*sizes != Ints{1}) return std::nullopt;
     return SlotOf(split->input(0), *axis, index);
   }
   Dim begin = index * sizes->front();
@@ -153,7 +146,7 @@ void IndexScope::BindCounter(const Value& argument, Dim formula) {
 Value* IndexScope::Origin(Value* value) const {
   for (int hop = 0; hop < kMostHops && !value->is_pinned(); ++hop) {
     if (const Node* node = value->producer()) {
-      if (!Copies(*node)) break;
+      if (!CopiesItsInput(*node)) break;
       value = node->input(0);
     } else if (auto it = invariants_.find(value); it != invariants_.end()) {
       value = it->second;
@@ -191,7 +184,7 @@ std::optional<Dims> IndexScope::Indices(Value* value, int& budget) const {
   if (!node) return inferred;
   if (const std::optional<CastView> cast = ViewCast(*node)) {
     std::optional<Dims> indices = Indices(cast->input, budget);
-    if (indices) std::ranges::transform(*indices, indices->begin(), Converted);
+    if (indices) std::ranges::transform(*indices, indices->begin(), AfterCast);
     return indices;
   }
   if ((Applies(*node, kCeil) || Applies(*node, kFloor)) && node->input(0))
@@ -234,7 +227,7 @@ const IndexScope::Parts* IndexScope::PartsOf(const Node& split) const {
   if (!axis) return nullptr;
   const size_t input =
       std::ranges::find(split.inputs(), view->input) - split.inputs().begin();
-  std::vector<int64_t> bounds(view->sizes->size() + 1);
+  Ints bounds(view->sizes->size() + 1);
   std::partial_sum(view->sizes->begin(), view->sizes->end(),
                    bounds.begin() + 1);
   return &(splits_[split.id()] = {input, *axis, std::move(bounds)});
@@ -261,7 +254,7 @@ std::optional<WindowView> IndexScope::Window(const Value& value) const {
                                 HasForm(*node, Dialect::Form::kGather))) {
     index = Index(node->input(1));
   }
-  const std::optional<size_t> axis = AxisOf(*node);
+  const std::optional<size_t> axis = AxisAttributeOf(*node);
   if (!axis || !index.is_known()) return std::nullopt;
   return SlotOf(node->input(0), *axis, index);
 }

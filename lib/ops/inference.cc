@@ -13,6 +13,7 @@
 #include "graphir/ops/views.h"
 #include "lib/ops/declared_types.h"
 #include "lib/ops/dialect.h"
+#include "lib/ops/dims.h"
 #include "lib/support/hash_tables.h"
 
 namespace graphir {
@@ -50,8 +51,8 @@ Type WithoutShape(const Type& type) {
   }
 }
 
-// Runtimes refuse a wrong element type, so that is never stale. They let a
-// wrong shape pass.
+// Takes a missing element type from the declared type `hint`, but no shape:
+// runtimes refuse a wrong element type, and let a wrong shape pass.
 Type WithHint(Type type, const Type& hint) {
   if (type.element_type() != ElementType::kUnknown || !hint.is_known())
     return type;
@@ -64,7 +65,7 @@ Type Stacked(const Type& item, int64_t axis) {
   if (!item.rank() || axis < -rank || axis >= rank) {
     return Type::UnrankedTensor(item.element_type());
   }
-  std::vector<Dim> dims(item.dims().begin(), item.dims().end());
+  Dims dims = DimsOf(item);
   dims.emplace(dims.begin() + (axis < 0 ? axis + rank : axis));
   return Type::Tensor(item.element_type(), std::move(dims));
 }
@@ -72,7 +73,7 @@ Type Stacked(const Type& item, int64_t axis) {
 Type Unstacked(const Type& whole, int64_t axis) {
   const std::optional<size_t> index = NormalizeAxis(axis, whole);
   if (!index) return Type::UnrankedTensor(whole.element_type());
-  std::vector<Dim> dims(whole.dims().begin(), whole.dims().end());
+  Dims dims = DimsOf(whole);
   dims.erase(dims.begin() + static_cast<ptrdiff_t>(*index));
   return Type::Tensor(whole.element_type(), std::move(dims));
 }
@@ -100,25 +101,16 @@ void ShareElementType(const Node& node) {
   }
 }
 
-// Gives each unknown size of a tensor an identity, so that what follows from
-// it can be seen to agree.
 void SetType(Value& value, Type type) {
   // Each Gather of a chain can double the rank.
   if (std::ssize(type.dims()) > value.graph().module().limits().rank)
     type = WithoutShape(type);
-  if (!std::ranges::all_of(type.dims(), &Dim::is_never_negative)) {
-    size_t axis = 0;
-    type = type.MapDims([&](Dim dim) {
-      ++axis;
-      return dim.is_never_negative()
-                 ? dim
-                 : internal::AnonymousDim(value.id(), axis - 1);
-    });
-  }
+  if (!std::ranges::all_of(type.dims(), &Dim::is_never_negative))
+    type = WithAnonymousSymbols(type, value);
   value.set_type(std::move(type));
 }
 
-// A size that arises within a function is another in each call.
+// A size that arises within a function may differ from call to call.
 void ForgetInnerSizes(Types& results, const Types& arguments) {
   HashSet<Dim> given;
   for (const Type& type : arguments) {
@@ -209,7 +201,8 @@ class Inferrer {
     std::ranges::move(types, results.begin());
   }
 
-  // A dialect's files state the shapes of a subgraph that an attribute names.
+  // A dialect's subgraph is named by an attribute and not called, so its inputs
+  // start with the types that the file declares.
   Types ArgumentsOfUncalled(const Function& function) const {
     Types arguments;
     if (!Dialect::Of(module_)) return arguments;

@@ -87,13 +87,10 @@ absl::Status CheckAttributes(const Signature& signature, const Node& node) {
 std::vector<double> NumbersOf(const Value& value) {
   const std::optional<Tensor> data = ViewConstant(value);
   if (!data || !data->is_numeric()) return {};
-  std::vector<double> numbers;
-  for (int64_t i = 0; i < data->num_elements(); ++i)
-    numbers.push_back(data->DoubleAt(i));
-  return numbers;
+  return data->ToDoubles();
 }
 
-// What only a run will tell is stood in for by a value that is always right.
+// An operand that is no constant is checked as if it held valid numbers.
 absl::Status CheckConstants(const Signature& signature, const Node& node) {
   std::vector<double> scale = NumbersOf(*node.input(signature.scale()));
   scale.resize(1, 1);

@@ -1,5 +1,5 @@
 // Type rules for the layers whose sizes the schemas get wrong: they round a
-// scaled size otherwise than runtimes do, and do not broadcast Einsum's labels.
+// scaled size unlike runtimes, and do not broadcast Einsum's labels.
 
 #include <algorithm>
 #include <cmath>
@@ -16,13 +16,13 @@
 #include "absl/strings/str_split.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/builtin_ops.h"
+#include "lib/ops/dims.h"
 
 namespace graphir {
 namespace {
 
-using Dims = std::vector<Dim>;
-
-// Runtimes multiply in float32 or in float64, so both must agree.
+// Some runtimes multiply in float32 and others in float64, so the size is known
+// only if both give the same.
 Dim Scaled(Dim size, float scale) {
   constexpr float kMostExact = 1 << 24;
   if (!(scale > 0 && scale < kMostExact)) return {};
@@ -138,7 +138,7 @@ void InferEinsum(TypeContext& c) {
 std::optional<Dims> ByHead(const TypeContext& c, size_t index,
                            std::string_view heads_attribute) {
   const std::span<const Dim> dims = c.input(index).dims();
-  if (dims.size() == 4) return Dims(dims.begin(), dims.end());
+  if (dims.size() == 4) return DimsOf(c.input(index));
   const auto* heads = c.node().attributes().Get<int64_t>(heads_attribute);
   if (dims.size() != 3 || !heads || *heads <= 0) return std::nullopt;
   return Dims{dims[0], *heads, dims[1], FloorDiv(dims[2], *heads)};

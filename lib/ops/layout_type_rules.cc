@@ -1,7 +1,9 @@
-// Type rules for the operators that make, take apart and apply shapes. Besides
-// types they carry the elements of shape tensors.
+// Type rules for the operators that make, take apart and apply shapes. Those
+// that select or compute the elements of a shape tensor give these too.
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
@@ -11,20 +13,13 @@
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/builtin_ops.h"
+#include "lib/ops/dims.h"
 
 namespace graphir {
 namespace {
 
-using Dims = std::vector<Dim>;
-
-Dims DimsOf(const Type& type) {
-  return {type.dims().begin(), type.dims().end()};
-}
-
 Dim Product(std::span<const Dim> dims) {
-  Dim product = 1;
-  for (const Dim dim : dims) product = product * dim;
-  return product;
+  return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies());
 }
 
 void SetDims(TypeContext& c, Dims dims) {
@@ -35,15 +30,8 @@ void SetUnranked(TypeContext& c) {
   c.set_result(0, Type::UnrankedTensor(c.input(0).element_type()));
 }
 
-// For an operator that keeps the order of its input's elements.
-void SetReshaped(TypeContext& c, Dims dims) {
-  SetDims(c, std::move(dims));
-  if (std::optional<Dims> elements = c.elements(0))
-    c.set_elements(*std::move(elements));
-}
-
 // The elements of an input that lists sizes.
-std::optional<Dims> Sizes(const TypeContext& c, size_t index) {
+std::optional<Dims> ListedSizes(const TypeContext& c, size_t index) {
   std::optional<Dims> sizes = c.elements(index);
   if (!sizes || c.input(index).rank() != 1) return std::nullopt;
   for (Dim& size : *sizes) {
@@ -52,7 +40,8 @@ std::optional<Dims> Sizes(const TypeContext& c, size_t index) {
   return sizes;
 }
 
-// For each of `rank` axes, whether the node names it.
+// For each of `rank` axes, whether `axes` names it. Nothing if one of those is
+// out of range or repeats.
 std::optional<std::vector<bool>> Marked(const Ints& axes, size_t rank) {
   std::vector<bool> marked(rank);
   const auto signed_rank = static_cast<int64_t>(rank);
@@ -108,7 +97,7 @@ void InferReshape(TypeContext& c) {
   }
   if (rest)
     *rest = input.rank() ? FloorDiv(Product(input.dims()), others) : Dim();
-  SetReshaped(c, *std::move(dims));
+  SetDims(c, *std::move(dims));
 }
 
 void InferFlatten(TypeContext& c) {
@@ -137,7 +126,7 @@ void InferSqueeze(TypeContext& c) {
     if (axes->empty() ? dims[axis] != 1 : !(*marked)[axis])
       kept.push_back(dims[axis]);
   }
-  SetReshaped(c, std::move(kept));
+  SetDims(c, std::move(kept));
 }
 
 void InferUnsqueeze(TypeContext& c) {
@@ -150,7 +139,7 @@ void InferUnsqueeze(TypeContext& c) {
   Dims result;
   auto next = dims.begin();
   for (const bool is_new : *marked) result.push_back(is_new ? Dim(1) : *next++);
-  SetReshaped(c, std::move(result));
+  SetDims(c, std::move(result));
 }
 
 void InferTranspose(TypeContext& c) {
@@ -188,8 +177,7 @@ void InferSlice(TypeContext& c) {
 }
 
 void InferGather(TypeContext& c) {
-  const auto given = c.node().attributes().GetOr<int64_t>("axis", 0);
-  const auto axis = given ? NormalizeAxis(*given, c.input(0)) : std::nullopt;
+  const std::optional<size_t> axis = AxisAttributeOf(c.node());
   if (!axis || !c.input(1).rank()) return SetUnranked(c);
   Dims dims = DimsOf(c.input(0));
   const auto at = dims.erase(dims.begin() + static_cast<ptrdiff_t>(*axis));
@@ -209,16 +197,16 @@ void InferGather(TypeContext& c) {
 }
 
 void InferExpand(TypeContext& c) {
-  const std::optional<Dims> sizes = Sizes(c, 1);
+  const std::optional<Dims> sizes = ListedSizes(c, 1);
   if (!sizes || !c.input(0).rank()) return SetUnranked(c);
   SetDims(c, BroadcastDims(c.input(0).dims(), *sizes));
 }
 
 void InferTile(TypeContext& c) {
-  std::optional<Dims> dims = Sizes(c, 1);
+  std::optional<Dims> dims = ListedSizes(c, 1);
   if (!dims || c.input(0).rank() != dims->size() || c.node().input(2)) return;
   std::ranges::transform(*dims, c.input(0).dims(), dims->begin(),
-                         [](Dim a, Dim b) { return a * b; });
+                         std::multiplies());
   SetDims(c, *std::move(dims));
 }
 
@@ -236,7 +224,7 @@ void InferPad(TypeContext& c) {
 void InferConstantOfShape(TypeContext& c) {
   const auto fill = c.node().attributes().GetOr(
       "value", Tensor::Scalar(ElementType::kF32, 0));
-  std::optional<Dims> dims = Sizes(c, 0);
+  std::optional<Dims> dims = ListedSizes(c, 0);
   if (!fill || !dims) return;
   c.set_result(0, Type::Tensor(fill->element_type(), *std::move(dims)));
   if (IsInteger(fill->element_type()) && fill->num_elements() == 1)

@@ -9,11 +9,10 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/dialect.h"
+#include "lib/ops/dims.h"
 
 namespace graphir {
 namespace {
-
-using Dims = std::vector<Dim>;
 
 constexpr int64_t kMostElements = 64;
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
@@ -30,7 +29,7 @@ std::optional<Dims> Bounds(const Node& slice, size_t index,
   const std::optional<Ints> numbers = ListOperand(slice, index, name, {});
   if (!numbers)
     return slice.input(index) ? read(*slice.input(index)) : std::nullopt;
-  // No Dim holds the least integer, and the next is clamped alike.
+  // A Dim cannot hold INT64_MIN. As a bound, its neighbour means the same.
   Dims bounds;
   for (const int64_t number : *numbers)
     bounds.emplace_back(std::max(number, -kLargest));
@@ -91,8 +90,7 @@ std::optional<PartView> PartOfGather(const Node& node) {
       node.input(1)->type().rank() != 0)
     return std::nullopt;
   const Type& whole = node.input(0)->type();
-  const auto given = node.attributes().GetOr<int64_t>("axis", 0);
-  const auto axis = given ? NormalizeAxis(*given, whole) : std::nullopt;
+  const std::optional<size_t> axis = AxisAttributeOf(node);
   const std::optional<Ints> index = ViewInts(*node.input(1));
   if (!axis || !index) return std::nullopt;
   const Dim at = index->front();
@@ -177,9 +175,7 @@ std::optional<TransposeView> ViewTranspose(const Node& node) {
   if (rank && order->size() != rank) return std::nullopt;
   Ints sorted = *order;
   std::ranges::sort(sorted);
-  for (int64_t i = 0; i < std::ssize(sorted); ++i) {
-    if (sorted[i] != i) return std::nullopt;
-  }
+  if (sorted != Iota(std::ssize(sorted))) return std::nullopt;
   return TransposeView{node.input(0), *std::move(order)};
 }
 
@@ -210,8 +206,8 @@ std::optional<SliceReading> ReadSlice(const Node& node,
                                       const DimsReader& read) {
   if (const Dialect* dialect = Dialect::Of(node))
     return dialect->AsSlice(node, read);
-  if (node.op() != ops::kSlice || !Applies(node, node.op()) || !node.input(0) ||
-      !node.output(0) || !node.input(0)->type().rank())
+  if (!Applies(node, ops::kSlice) || !node.input(0) || !node.output(0) ||
+      !node.input(0)->type().rank())
     return std::nullopt;
   const std::optional<Dims> starts = Bounds(node, 1, "starts", read);
   const std::optional<Dims> ends = Bounds(node, 2, "ends", read);

@@ -11,25 +11,21 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/layout_views.h"
 #include "lib/ops/builtin_ops.h"
+#include "lib/ops/dims.h"
 
 namespace graphir {
 namespace {
 
-using Dims = std::vector<Dim>;
-
 template <typename T>
-T Setting(const TypeContext& c, std::string_view name, const T& fallback) {
+T AttributeOr(const TypeContext& c, std::string_view name, const T& fallback) {
   return c.node().attributes().GetOr(name, fallback).value_or(fallback);
 }
 
+// An entry of a list attribute, or `fallback` if there is no such list.
 Dim EntryOf(const TypeContext& c, std::string_view name, size_t index,
             int64_t fallback) {
   const auto* list = c.node().attributes().Get<Ints>(name);
   return !list ? fallback : index < list->size() ? Dim((*list)[index]) : Dim();
-}
-
-Dims OperandDims(const TypeContext& c, size_t index) {
-  return {c.input(index).dims().begin(), c.input(index).dims().end()};
 }
 
 // Empty unless the operand is a short list that is known.
@@ -52,29 +48,30 @@ Dim AsSize(double number) {
                                             : Dim();
 }
 
-// How often a window stops, if it may start at 0 to `last`.
-Dim Places(Dim last, Dim stride) {
+// How many windows there are, if one may start anywhere from 0 to `last`.
+Dim NumWindows(Dim last, Dim stride) {
   return last.is_static() && stride.size() > 0 ? FloorDiv(last, stride) + 1
                                                : Dim();
 }
 
-Dims SelfPaddedDims(const TypeContext& c) {
-  const auto mode = Setting<std::string>(c, "auto_pad", "NOTSET");
+Dims AutoPaddedDims(const TypeContext& c) {
+  const auto mode = AttributeOr<std::string>(c, "auto_pad", "NOTSET");
   return mode.starts_with("SAME") ||
-                 (mode == "VALID" && Setting<int64_t>(c, "ceil_mode", 0) == 0)
+                 (mode == "VALID" &&
+                  AttributeOr<int64_t>(c, "ceil_mode", 0) == 0)
              ? WindowDims(c)
              : Dims();
 }
 
 Dims ConvTransposeDims(const TypeContext& c) {
-  const auto mode = Setting<std::string>(c, "auto_pad", "NOTSET");
-  const Ints wanted = Setting<Ints>(c, "output_shape", {});
-  Dims dims = OperandDims(c, 0);
-  const Dims filter = OperandDims(c, 1);
+  const auto mode = AttributeOr<std::string>(c, "auto_pad", "NOTSET");
+  const Ints wanted = AttributeOr<Ints>(c, "output_shape", {});
+  Dims dims = DimsOf(c.input(0));
+  const Dims filter = DimsOf(c.input(1));
   if ((mode == "NOTSET" && wanted.empty()) || dims.size() < 2 ||
       filter.size() != dims.size())
     return {};
-  dims[1] = filter[1] * Setting<int64_t>(c, "group", 1);
+  dims[1] = filter[1] * AttributeOr<int64_t>(c, "group", 1);
   for (size_t i = 2; i < dims.size(); ++i) {
     const Dim stride = EntryOf(c, "strides", i - 2, 1);
     const Dim whole = (dims[i] - 1) * stride + 1 +
@@ -89,10 +86,10 @@ Dims ConvTransposeDims(const TypeContext& c) {
 }
 
 Dims ResizeDims(const TypeContext& c) {
-  Dims dims = OperandDims(c, 0);
+  Dims dims = DimsOf(c.input(0));
   const bool by_sizes = c.node().input(3) != nullptr;
   const std::vector<double> given = KnownNumbers(c, by_sizes ? 3 : 2);
-  const Ints axes = Setting(c, "axes", Iota(std::ssize(dims)));
+  const Ints axes = AttributeOr(c, "axes", Iota(std::ssize(dims)));
   if (axes.empty() || axes.size() != given.size()) return {};
   std::vector<Dim*> resized;
   std::vector<double> ratios;
@@ -103,7 +100,7 @@ Dims ResizeDims(const TypeContext& c) {
     ratios.push_back(given[i] / static_cast<double>(dims[*axis].size()));
   }
   const auto policy =
-      Setting<std::string>(c, "keep_aspect_ratio_policy", "stretch");
+      AttributeOr<std::string>(c, "keep_aspect_ratio_policy", "stretch");
   const double ratio = policy == "not_larger" ? std::ranges::min(ratios)
                                               : std::ranges::max(ratios);
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -123,17 +120,18 @@ Dims RangeDims(const TypeContext& c) {
 }
 
 Dim NumBins(const TypeContext& c, Dim length, int64_t usually_onesided) {
-  return Setting(c, "onesided", usually_onesided) != 0 ? FloorDiv(length, 2) + 1
-                                                       : length;
+  return AttributeOr(c, "onesided", usually_onesided) != 0
+             ? FloorDiv(length, 2) + 1
+             : length;
 }
 
 Dims DftDims(const TypeContext& c) {
-  Dims dims = OperandDims(c, 0);
+  Dims dims = DimsOf(c.input(0));
   const double given = c.node().input(2) ? KnownNumber(c, 2) : -2;
   const Dim axis = AsSize(given < 0 ? given + dims.size() : given);
   if (!axis.is_static() || axis.size() >= std::ssize(dims) ||
-      (Setting<int64_t>(c, "inverse", 0) != 0 &&
-       Setting<int64_t>(c, "onesided", 0) != 0))
+      (AttributeOr<int64_t>(c, "inverse", 0) != 0 &&
+       AttributeOr<int64_t>(c, "onesided", 0) != 0))
     return {};
   Dim& length = dims[axis.size()];
   length =
@@ -143,22 +141,22 @@ Dims DftDims(const TypeContext& c) {
 }
 
 Dims StftDims(const TypeContext& c) {
-  const Dims signal = OperandDims(c, 0);
-  const Dims window = OperandDims(c, 2);
+  const Dims signal = DimsOf(c.input(0));
+  const Dims window = DimsOf(c.input(2));
   if (signal.size() < 2 || (c.node().input(2) && window.empty())) return {};
   const Dim length = window.empty() ? AsSize(KnownNumber(c, 3)) : window[0];
-  return {signal[0], Places(signal[1] - length, AsSize(KnownNumber(c, 1))),
+  return {signal[0], NumWindows(signal[1] - length, AsSize(KnownNumber(c, 1))),
           NumBins(c, length, 1), 2};
 }
 
 }  // namespace
 
 Dims WindowDims(const TypeContext& c) {
-  Dims dims = OperandDims(c, 0);
-  const Dims filter = OperandDims(c, 1);
+  Dims dims = DimsOf(c.input(0));
+  const Dims filter = DimsOf(c.input(1));
   if (dims.size() < 3 || (c.node().input(1) && filter.size() != dims.size()))
     return {};
-  const auto mode = Setting<std::string>(c, "auto_pad", "NOTSET");
+  const auto mode = AttributeOr<std::string>(c, "auto_pad", "NOTSET");
   const size_t rank = dims.size() - 2;
   if (!filter.empty()) dims[1] = filter[0];
   for (size_t i = 0; i < rank; ++i) {
@@ -169,7 +167,7 @@ Dims WindowDims(const TypeContext& c) {
     if (!mode.starts_with("SAME"))
       last = last + pads - (taps - 1) * EntryOf(c, "dilations", i, 1);
     dims[i + 2] = mode == "NOTSET" || pads == 0
-                      ? Places(last, EntryOf(c, "strides", i, 1))
+                      ? NumWindows(last, EntryOf(c, "strides", i, 1))
                       : Dim();
   }
   return dims;
@@ -177,11 +175,11 @@ Dims WindowDims(const TypeContext& c) {
 
 void SettleOpenSizes(Module& module) {
   const std::pair<std::string_view, Dims (*)(const TypeContext&)> rules[] = {
-      {"AveragePool", SelfPaddedDims},
-      {"Conv", SelfPaddedDims},
+      {"AveragePool", AutoPaddedDims},
+      {"Conv", AutoPaddedDims},
       {"ConvTranspose", ConvTransposeDims},
       {"DFT", DftDims},
-      {"MaxPool", SelfPaddedDims},
+      {"MaxPool", AutoPaddedDims},
       {"Range", RangeDims},
       {"Resize", ResizeDims},
       {"STFT", StftDims}};

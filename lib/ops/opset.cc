@@ -76,7 +76,7 @@ class OpsetRaiser {
     }
   }
 
-  // The one at the lowest opset says how far the model can go.
+  // Keeps the obstacle at the lowest opset: the model can go only that far.
   void NoteObstacle(int64_t opset, absl::Status status) {
     if (!obstacle_.ok() && obstacle_opset_ <= opset) return;
     obstacle_ = std::move(status);

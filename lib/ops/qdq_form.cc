@@ -23,13 +23,14 @@ bool DequantizesWeights(const Node& dequantize) {
   return stored && ViewConstant(*stored);
 }
 
-// The range of the QuantizeLinear that follows can stand for it.
+// A runtime folds a clamp into the range of the QuantizeLinear after it.
 bool IsClamp(const Node& node) {
   static const Op kClip("Clip");
   return node.op() == ops::kRelu || node.op() == kClip;
 }
 
-// These have integer kernels that give floats, too.
+// These operators also have integer kernels that give floats, so they need no
+// QuantizeLinear after them.
 bool IsQuantizedProduct(const Node& node) {
   const Op op = node.op();
   if (op != ops::kConv && op != ops::kConvTranspose && op != ops::kGemm &&

@@ -31,7 +31,7 @@ class TripCount {
   std::vector<Dim> limits_;
   // The loop stops early unless each is positive.
   std::vector<Dim> guards_;
-  // Those of both that can prevent the first trip.
+  // The limits and guards that can prevent the first trip.
   std::vector<Dim> entries_;
 };
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "graphir/ops/views.h"
 #include "lib/ops/builtin_ops.h"
+#include "lib/ops/dims.h"
 
 namespace graphir {
 namespace {
@@ -31,7 +31,7 @@ Type BroadcastType(const TypeContext& c, ElementType element) {
     const Type& other = c.input(i);
     if (!type.rank() || !other.rank()) return Type::UnrankedTensor(element);
     if (other.dims().empty() || type == other) continue;
-    std::vector<Dim> dims = BroadcastDims(type.dims(), other.dims());
+    Dims dims = BroadcastDims(type.dims(), other.dims());
     if (std::ranges::equal(dims, type.dims())) continue;
     type = Type::Tensor(element, std::move(dims));
   }
@@ -47,7 +47,7 @@ void InferMatMul(TypeContext& c) {
   const auto batch = [](std::span<const Dim> dims) {
     return dims.first(std::max<size_t>(dims.size(), 2) - 2);
   };
-  std::vector<Dim> dims = BroadcastDims(batch(a), batch(b));
+  Dims dims = BroadcastDims(batch(a), batch(b));
   if (a.size() > 1) dims.push_back(a[a.size() - 2]);
   if (b.size() > 1) dims.push_back(b.back());
   c.set_result(0, Type::Tensor(SharedElementType(c), std::move(dims)));
@@ -58,7 +58,7 @@ void InferConcat(TypeContext& c) {
   c.set_result(0, Type::UnrankedTensor(element));
   const std::optional<ConcatView> concat = ViewConcat(c.node());
   if (!concat) return;
-  std::optional<std::vector<Dim>> dims;
+  std::optional<Dims> dims;
   std::optional<size_t> axis;
   Dim total = 0;
   for (const Value* input : concat->inputs) {
@@ -68,7 +68,7 @@ void InferConcat(TypeContext& c) {
       continue;
     }
     if (!dims) {
-      dims.emplace(type.dims().begin(), type.dims().end());
+      dims = DimsOf(type);
       axis = NormalizeAxis(concat->axis, type);
     }
     if (!axis || type.rank() != dims->size()) return;
@@ -91,7 +91,7 @@ void InferSplit(TypeContext& c) {
       c.set_result(i, Type::UnrankedTensor(whole.element_type()));
       continue;
     }
-    std::vector<Dim> dims(whole.dims().begin(), whole.dims().end());
+    Dims dims = DimsOf(whole);
     dims[*axis] = split->sizes ? Dim((*split->sizes)[i]) : Dim();
     c.set_result(i, Type::Tensor(whole.element_type(), std::move(dims)));
   }

@@ -24,6 +24,7 @@ Status NotFixed(std::string_view attribute) {
                  "' is of the wrong kind, or depends on the function's caller");
 }
 
+// An attribute that is the same in each call of the enclosing function.
 template <typename T>
 absl::StatusOr<T> Fixed(Context c, std::string_view name, T fallback) {
   std::optional<T> value = c.node.attributes().GetOr(name, std::move(fallback));
@@ -110,7 +111,7 @@ Status PinResizeModes(Context c, const char* nearest_mode) {
   return OkStatus();
 }
 
-// The table is not consulted again for the new operator.
+// Resize's own upgrades will not be applied to this node, so do their work too.
 Status UpsampleToResize(Context c) {
   c.node.set_op(Op("Resize"));
   return c.final_opset >= 11 ? PinResizeModes(c, "floor") : OkStatus();
@@ -147,7 +148,8 @@ Status CheckResizeMode(Context c) {
   return OkStatus();
 }
 
-// Of scales and sizes, the one that is not meant was empty, and is now omitted.
+// A Resize uses either scales or sizes. The other was an empty list, and must
+// now be omitted.
 Status OmitEmptyScales(Context c) {
   const Value* scales = c.node.input(2);
   const Value* sizes = c.node.input(3);
@@ -171,7 +173,8 @@ Status PadsToInputs(Context c) {
   return FloatToInput(c, "value", 2);
 }
 
-// Opset 10 changed its type, and 12 its contents outside training.
+// Opset 10 changed the type of Dropout's mask, and 12 its contents outside
+// training.
 Status CheckMaskUnused(Context c) {
   if (!c.node.output(1)) return OkStatus();
   if (!c.node.output(1)->is_dead())
@@ -211,7 +214,7 @@ Value* ReshapeEvenIfEmpty(const Builder& builder, Value* data, Value* shape) {
   return builder.Call(ops::kExpand, {sum, shape});
 }
 
-// Before opset 13 these worked on all axes from `axis` on, as if on one.
+// Before opset 13, Softmax and its like treated all axes from `axis` on as one.
 Status FlattenAxes(Context c) {
   Node& node = c.node;
   GRAPHIR_ASSIGN_OR_RETURN(const auto axis, Fixed<int64_t>(c, "axis", 1));
@@ -224,7 +227,7 @@ Status FlattenAxes(Context c) {
   if (!flat || flat->is_pinned()) return Invalid("its output cannot be moved");
   const Builder before(node);
   Value* shape = before.Call(ops::kShape, {input});
-  node.SetInput(0, before.Call(Op("Flatten"), {input}, {{"axis", axis}}));
+  node.SetInput(0, before.Call(ops::kFlatten, {input}, {{"axis", axis}}));
   const Builder after = Builder::After(node);
   // It stands in for `flat` until the other uses of that have moved.
   Value* pending = after.Constant(Tensor::Int64s({}));
@@ -278,8 +281,7 @@ Status CountSplitOutputs(Context c) {
 
 Status DftAxisToInput(Context c) {
   GRAPHIR_ASSIGN_OR_RETURN(const auto axis, Fixed<int64_t>(c, "axis", 1));
-  return MoveToInput(c, "axis", 2,
-                     Tensor::FromInts(ElementType::kI64, {}, {&axis, 1}));
+  return MoveToInput(c, "axis", 2, Tensor::Scalar(ElementType::kI64, axis));
 }
 
 Status RenameSampleMode(Context c) {
@@ -303,7 +305,7 @@ Status RepeatForChannels(Context c) {
   for (const size_t i : {1, 2}) {
     Value* column =
         before.Call(ops::kReshape, {c.node.input(i), ints({-1, 1})});
-    Value* table = before.Call(Op("Expand"), {column, repeats});
+    Value* table = before.Call(ops::kExpand, {column, repeats});
     c.node.SetInput(i, before.Call(ops::kReshape, {table, ints({-1})}));
   }
   // The new default would compute the statistics of doubles in float32.

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "graphir/ir/module.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
+#include "lib/ops/arithmetic.h"
 #include "lib/ops/dialect.h"
 
 namespace graphir {
@@ -27,6 +29,7 @@ std::optional<StandardForm> StandardFormOf(const Node& node) {
   return info && info->as_standard ? info->as_standard(node) : std::nullopt;
 }
 
+// Whether `node` is `op`, or a dialect's name for it.
 bool Means(const Node& node, Op op) {
   return StandardOp(node) == op && Applies(node, node.op());
 }
@@ -39,9 +42,9 @@ std::optional<Tensor> ConstantNodeData(const Node& node) {
     return Tensor::Scalar(ElementType::kF32, *number);
   }
   if (const auto* number = value.get_if<int64_t>()) {
-    return Tensor::FromInts(ElementType::kI64, {}, {number, 1});
+    return Tensor::Scalar(ElementType::kI64, *number);
   }
-  if (const auto* numbers = value.get_if<std::vector<int64_t>>()) {
+  if (const auto* numbers = value.get_if<Ints>()) {
     return Tensor::Int64s(*numbers);
   }
   if (const auto* numbers = value.get_if<std::vector<float>>()) {
@@ -68,17 +71,6 @@ std::optional<ScalarView> StoredScalar(const Tensor& data) {
   return ScalarView{number, data.rank(), 0};
 }
 
-double Apply(Op op, double a, double b) {
-  if (op == ops::kAdd) return a + b;
-  if (op == ops::kSub) return a - b;
-  if (op == ops::kMul) return a * b;
-  if (op == ops::kDiv) return a / b;
-  if (op == ops::kPow) return std::pow(a, b);
-  if (op == ops::kNeg) return -a;
-  if (op == ops::kReciprocal) return 1 / a;
-  return op == ops::kSqrt ? std::sqrt(a) : a;
-}
-
 std::optional<ScalarView> FoldScalar(const Value& value, int& budget) {
   const Type& type = value.type();
   const auto could_be_one = [](Dim dim) {
@@ -91,8 +83,8 @@ std::optional<ScalarView> FoldScalar(const Value& value, int& budget) {
       --budget < 0)
     return std::nullopt;
   const std::optional<ArithmeticView> arithmetic = ViewArithmetic(*node);
-  const bool is_root = Means(*node, ops::kSqrt) && HasArity(*node, 1);
-  if (!arithmetic && !is_root && !ViewCast(*node)) return std::nullopt;
+  const bool is_sqrt = Means(*node, ops::kSqrt) && HasArity(*node, 1);
+  if (!arithmetic && !is_sqrt && !ViewCast(*node)) return std::nullopt;
 
   const std::optional<ScalarView> a = FoldScalar(*node->input(0), budget);
   if (!a) return std::nullopt;
@@ -100,17 +92,19 @@ std::optional<ScalarView> FoldScalar(const Value& value, int& budget) {
       arithmetic && arithmetic->rhs ? FoldScalar(*arithmetic->rhs, budget) : a;
   if (!b) return std::nullopt;
   const ElementType element = type.element_type();
+  double number = a->number;
+  if (arithmetic) number = ComputeArithmetic(arithmetic->op, number, b->number);
+  if (is_sqrt) number = std::sqrt(number);
   return ScalarView{
-      RoundTo(element, Apply(arithmetic ? arithmetic->op : StandardOp(*node),
-                             a->number, b->number)),
-      std::max(a->rank, b->rank),
+      RoundTo(element, number), std::max(a->rank, b->rank),
       std::max({a->relative_error, b->relative_error, Epsilon(element)})};
 }
 
-std::optional<std::vector<int64_t>> EqualParts(Dim whole, int64_t count) {
+// The last part takes what is left: 7 in 3 parts gives 3, 3 and 1.
+std::optional<Ints> EqualParts(Dim whole, int64_t count) {
   if (!whole.is_static()) return std::nullopt;
   const int64_t part = whole.size() / count + (whole.size() % count ? 1 : 0);
-  std::vector<int64_t> sizes(count, part);
+  Ints sizes(count, part);
   const int64_t spare = (count - whole.size() % count) % count;
   sizes.back() = part - spare;
   return sizes;
@@ -134,7 +128,7 @@ Attributes StandardAttributes(const Node& node) {
 }
 
 bool IsElementwise(const Node& node) {
-  // Before it, attributes ask for another kind of broadcasting.
+  // Before this opset, attributes ask for another kind of broadcasting.
   constexpr int64_t kBroadcastOpset = 7;
   return node.outputs().size() == 1 && node.output(0) && node.input(0) &&
          HasTrait(node, Trait::kElementwise) &&
@@ -198,11 +192,9 @@ std::optional<ArithmeticView> ViewArithmetic(const Node& node) {
     return ArithmeticView{ops::kMul, node.input(0), node.input(0)};
   }
   const Op op = StandardOp(node);
-  const bool binary = op == ops::kMul || op == ops::kAdd || op == ops::kDiv ||
-                      op == ops::kSub || op == ops::kPow;
-  if (!binary && op != ops::kNeg && op != ops::kReciprocal) return std::nullopt;
+  const size_t arity = ArithmeticArity(op);
   // Attributes, before opset 7, ask for another kind of broadcasting.
-  if (!HasArity(node, binary ? 2 : 1) ||
+  if (arity == 0 || !HasArity(node, arity) ||
       (op == node.op() && !node.attributes().empty()) ||
       !Applies(node, node.op())) {
     return std::nullopt;
@@ -243,7 +235,7 @@ std::optional<SplitView> ViewSplit(const Node& node) {
   }
   const Attributes& attributes = node.attributes();
   const auto axis = attributes.GetOr<int64_t>("axis", 0);
-  const auto listed = attributes.GetOr<std::vector<int64_t>>("split", {});
+  const auto listed = attributes.GetOr<Ints>("split", {});
   if (!axis || !listed || attributes.GetOr("num_outputs", count) != count) {
     return std::nullopt;
   }

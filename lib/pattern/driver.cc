@@ -26,6 +26,9 @@ constexpr int64_t kSpareNodes = 64;
 // A sweep may visit every node to make one rewrite, so sweeps are bounded too.
 constexpr int kSweepsPerRewrite = 4;
 
+// The id of a node, and the index of a rule.
+using NodeAndRule = std::pair<uint32_t, uint32_t>;
+
 Node* OnlyUser(const Node& node) {
   const Value* value = node.output(0);
   return value && value->has_one_use() ? value->uses().begin()->user()
@@ -79,7 +82,7 @@ class Sweeper {
     return again_;
   }
 
-  // Of the last sweep: the closest for each anchor, in the order of the nodes.
+  // The last sweep's closest miss for each anchor, in the order of the nodes.
   std::vector<RankedMiss> TakeMisses() {
     std::vector<RankedMiss> misses;
     std::set<std::pair<std::string, std::string>> seen;
@@ -95,8 +98,8 @@ class Sweeper {
  private:
   absl::Status Visit(Node& node, OnMatch on_match) {
     Leads unspent;
-    // Later rules wait with an earlier one, so as not to take a part of its
-    // site.
+    // If a rule waits for a longer match further on, so do the later rules,
+    // which could otherwise take a part of its site.
     bool waits = false;
     for (const Lead& lead : index_.LeadsAt(node)) {
       Matcher& matcher = matchers_[lead.rule];
@@ -184,16 +187,14 @@ class Sweeper {
   std::vector<Matcher> matchers_;
   std::vector<bool> has_optional_;
   bool again_ = false;
-  // Of nodes and rules.
-  HashSet<std::pair<uint32_t, uint32_t>> declined_;
-  HashSet<std::pair<uint32_t, uint32_t>> in_declined_;
-  HashSet<std::pair<uint32_t, uint32_t>> unmatched_;  // Since the last change.
+  HashSet<NodeAndRule> declined_;  // The roots of matches that changed nothing.
+  HashSet<NodeAndRule> in_declined_;  // All nodes of those with an Optional.
+  HashSet<NodeAndRule> unmatched_;    // Since the last change.
   // The last match, which its matcher still holds.
-  std::optional<std::pair<uint32_t, uint32_t>> held_;
+  std::optional<NodeAndRule> held_;
   // What one rule has matched is no near miss of another.
   HashSet<uint32_t> matched_;
-  std::map<std::pair<uint32_t, uint32_t>, RankedMiss>
-      misses_;  // By anchor and rule.
+  std::map<NodeAndRule, RankedMiss> misses_;  // By anchor and rule.
 };
 
 Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {

@@ -4,13 +4,17 @@
 #define GRAPHIR_LIB_PATTERN_EXPR_H_
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "graphir/ops/standard.h"
 #include "graphir/pattern/pattern.h"
 
 namespace graphir::pattern::internal {
@@ -20,7 +24,7 @@ inline constexpr size_t kMaxOperands = 8;
 // The largest power that counts as a repeated product.
 inline constexpr int kMaxPower = 4;
 
-// A Pattern, seen from inside.
+// Gives the engine access to a Pattern's Expr.
 class Tree {
  public:
   // NOLINTNEXTLINE(google-explicit-constructor)
@@ -41,6 +45,9 @@ struct Choice {
   size_t index;
 };
 
+// The operand that each of some OneOfs and Optionals takes.
+using Choices = std::map<const Expr*, size_t>;
+
 struct Sum;
 
 // Either an atom, which is any pattern that is not arithmetic, or a sum.
@@ -50,8 +57,8 @@ struct Factor {
   bool inverse = false;
 };
 
-// coefficient * scalar * factors, with the most telling factors first. A
-// constant has no factors.
+// coefficient * scalar * factors. Bare Inputs, which match anything, are the
+// last factors. A constant has no factors.
 struct Product {
   double coefficient = 1;
   std::optional<Factor> scalar;
@@ -103,14 +110,25 @@ struct Expr {
 
   // The first misuse within it.
   std::string error = {};
+
+  bool is_choice() const {
+    return kind == Kind::kOneOf || kind == Kind::kOptional;
+  }
+  bool is_scalar() const {
+    return kind == Kind::kNumber || kind == Kind::kScalar;
+  }
 };
+
+using Kind = Expr::Kind;
 
 inline ElementType ElementOf(const Value* value) {
   return value ? value->type().element_type() : ElementType::kUnknown;
 }
 
-// Whether sums and products are made of `op`.
-bool IsArithmetic(Op op);
+inline bool IsSum(Op op) { return op == ops::kAdd || op == ops::kSub; }
+
+// Whether it is made of numbers alone, and so has no type of its own.
+bool IsNumber(const Expr& expr, const Choices& choices = {});
 
 // 0.5 or -0.5, if `node` is a Pow with that exponent.
 std::optional<double> RootExponent(const Node& node);
@@ -121,6 +139,14 @@ void Normalize(Expr& call);
 // Visits `expr` and all that is within it.
 void ForEachExpr(const Expr& expr,
                  const std::function<void(const Expr&)>& visit);
+
+// Visits each use of a name, with what it stands for in the words of a message:
+// one of these two, "a value" or "a list of values".
+inline constexpr std::string_view kScalarRole = "a scalar";
+inline constexpr std::string_view kAttributeRole = "an attribute";
+void ForEachName(const Tree& pattern,
+                 const std::function<void(const std::string&,
+                                          std::string_view role)>& visit);
 
 }  // namespace graphir::pattern::internal
 

@@ -8,6 +8,7 @@
 #include "absl/base/no_destructor.h"
 #include "graphir/eval/evaluator.h"
 #include "graphir/eval/inputs.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/inference.h"
 #include "lib/pattern/sample.h"
 
@@ -81,7 +82,6 @@ const std::vector<Signature>& Signatures() {
 }
 
 const std::vector<Attribute>& AttributeValues() {
-  using Ints = std::vector<int64_t>;
   static const absl::NoDestructor kAll(std::vector<Attribute>{
       0, 1, 2, -1, 0.375, Ints{1}, Ints{-1}, Ints{1, 0}, Ints{1, 1}, Ints{2, 2},
       Ints{3, 3}, Ints{1, 2, 0}, Ints{0, 2, 3, 1}, Ints{1, 1, 1, 1}});
@@ -94,8 +94,7 @@ bool IsLeafName(const Expr& expr) {
 
 // The name whose type the value of `expr` is likeliest to have.
 const Expr* FirstNameWithin(const Expr& expr) {
-  if (IsLeafName(expr))
-    return expr.kind == Expr::Kind::kScalar ? nullptr : &expr;
+  if (IsLeafName(expr)) return expr.kind == Kind::kScalar ? nullptr : &expr;
   for (const Tree& operand : expr.operands) {
     if (const Expr* name = FirstNameWithin(operand.expr())) return name;
   }
@@ -121,14 +120,13 @@ Fitter::Fitter(const Rule& rule, const SelfTestOptions& given)
   };
   for (const Tree& pattern : definition_.patterns) {
     ForEachExpr(pattern.expr(), [&](const Expr& expr) {
-      if (expr.kind == Expr::Kind::kCall) add(calls_, &expr);
-      if (expr.kind == Expr::Kind::kScalar && !given.inputs.contains(expr.name))
-        add(scalars_, expr.name);
-      for (const auto& [name, value] : expr.attributes) {
-        const auto* captured = std::get_if<Captured>(&value);
-        if (captured && !given.attributes.Find(captured->name))
-          add(attributes_, captured->name);
-      }
+      if (expr.kind == Kind::kCall) add(calls_, &expr);
+    });
+    ForEachName(pattern, [&](const std::string& name, std::string_view role) {
+      if (role == kScalarRole && !given.inputs.contains(name))
+        add(scalars_, name);
+      if (role == kAttributeRole && !given.attributes.Find(name))
+        add(attributes_, name);
     });
   }
 }
@@ -174,7 +172,8 @@ std::optional<SelfTestOptions> Fitter::Vary(const InstanceSpec& spec,
   return std::nullopt;
 }
 
-// Few values are of an attribute's kind, and a draw would mostly miss them.
+// Tries each value in turn. Few are of the attribute's kind, so a random draw
+// would mostly miss them.
 void Fitter::SetToWhatFits(const std::string& attribute,
                            const InstanceSpec& spec, SelfTestOptions& options) {
   const std::vector<Attribute>& values = AttributeValues();
@@ -209,7 +208,7 @@ int Fitter::Score(const InstanceSpec& spec, const SelfTestOptions& options) {
                 .observe = [&](const Value&, const Datum&) { ++score; },
                 .use_check_limits = true})
           .status();
-  // No operands give an operator a kernel.
+  // A missing kernel is no fault of the operands.
   if (!run.ok() && !absl::IsUnimplemented(run)) return score + 1;
   return Explain(rule_, module).matches.empty() ? score + 2 : kFits;
 }
@@ -242,7 +241,7 @@ void Fitter::DrawOperands(const Expr& call, ElementType element,
     if (!name || given_.inputs.contains(name->name)) continue;
     Sample sample = signature[std::min(i, signature.size() - 1)];
     const Guard* guard = &name->guard;
-    if (name->kind == Expr::Kind::kScalar) {
+    if (name->kind == Kind::kScalar) {
       const Tensor* data = std::get_if<Tensor>(&sample);
       if (!data || data->num_elements() != 1) continue;
     } else if (!Passes(InElementType(sample, element), {&guard, 1})) {

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
+#include "lib/ops/arithmetic.h"
 #include "lib/ops/builtin_ops.h"
 #include "lib/pattern/expr.h"
 #include "lib/support/errors.h"
@@ -73,8 +74,9 @@ Formula FormulaParser::Parse() {
   const std::string_view where = lexer_.peek().text;
   std::vector<Formula> choices = {ParseSum()};
   while (lexer_.Accept("|")) choices.push_back(ParseSum());
-  return choices.size() == 1 ? choices[0]
-                             : Over(choices, OneOf(PatternsOf(choices)), where);
+  return choices.size() == 1
+             ? choices[0]
+             : Compose(choices, OneOf(PatternsOf(choices)), where);
 }
 
 std::vector<Pattern> FormulaParser::ParseList() {
@@ -92,7 +94,7 @@ std::vector<Pattern> FormulaParser::ParseList() {
 Formula FormulaParser::Guarded(const Formula& formula, Guard guard,
                                std::string_view where) {
   if (!guard.accepts) return formula;
-  return Over({&formula, 1}, formula.pattern.Where(std::move(guard)), where);
+  return Compose({&formula, 1}, formula.pattern.Where(std::move(guard)), where);
 }
 
 double FormulaParser::ParseNumber() {
@@ -135,7 +137,7 @@ Formula FormulaParser::ParseSigned() {
   --depth_;
   if (!is_negative) return formula;
   return formula.number ? Number(-*formula.number, where)
-                        : Over({&formula, 1}, -formula.pattern, where);
+                        : Compose({&formula, 1}, -formula.pattern, where);
 }
 
 Formula FormulaParser::ParsePower(Formula base) {
@@ -193,7 +195,7 @@ Formula FormulaParser::ParseFunction(std::string_view name) {
   const Formula argument = Parse();
   lexer_.Expect(")");
   if (name == "optional")
-    return Over({&argument, 1}, Optional(argument.pattern), name);
+    return Compose({&argument, 1}, Optional(argument.pattern), name);
   if (!argument.number) {
     lexer_.Fail(
         name,
@@ -216,7 +218,7 @@ Formula FormulaParser::ParseCall(Op op, std::string_view where) {
   lexer_.List("(", ")", [&] { inputs.push_back(Parse()); });
   Pattern call = Call(op, PatternsOf(inputs));
   const int num_attributes = lexer_.At("{") ? ParseCallAttributes(call) : 0;
-  return Over(inputs, call, where, 1 + num_attributes);
+  return Compose(inputs, call, where, 1 + num_attributes);
 }
 
 int FormulaParser::ParseCallAttributes(Pattern& call) {
@@ -254,20 +256,19 @@ Formula FormulaParser::Number(double number, std::string_view where) {
 
 Formula FormulaParser::Combine(std::string_view sign, const Formula& a,
                                const Formula& b) {
-  const double x = a.number.value_or(0);
-  const double y = b.number.value_or(0);
-  const auto [op, number] = sign == "+"   ? std::pair(ops::kAdd, x + y)
-                            : sign == "-" ? std::pair(ops::kSub, x - y)
-                            : sign == "*" ? std::pair(ops::kMul, x * y)
-                            : sign == "/"
-                                ? std::pair(ops::kDiv, x / y)
-                                : std::pair(ops::kPow, std::pow(x, y));
-  if (a.number && b.number) return Number(number, sign);
-  return Over(std::vector{a, b}, Call(op, {a.pattern, b.pattern}), sign);
+  const Op op = sign == "+"   ? ops::kAdd
+                : sign == "-" ? ops::kSub
+                : sign == "*" ? ops::kMul
+                : sign == "/" ? ops::kDiv
+                              : ops::kPow;
+  if (a.number && b.number)
+    return Number(ComputeArithmetic(op, *a.number, *b.number), sign);
+  return Compose(std::vector{a, b}, Call(op, {a.pattern, b.pattern}), sign);
 }
 
-Formula FormulaParser::Over(std::span<const Formula> operands, Pattern pattern,
-                            std::string_view where, int own_size) {
+Formula FormulaParser::Compose(std::span<const Formula> operands,
+                               Pattern pattern, std::string_view where,
+                               int own_size) {
   int size = own_size;
   for (const Formula& operand : operands)
     size = std::min(size + operand.size, kMostSize + 1);

@@ -29,7 +29,7 @@ class FormulaParser {
  public:
   explicit FormulaParser(Lexer& lexer) : lexer_(lexer) {}
 
-  // `name` is a part of the text.
+  // `name` must point into the lexer's text, which gives errors their position.
   void Define(std::string_view name, Formula formula);
   // Fails at a name that no formula has used, whose guards would go unheeded.
   void ExpectAllUsed();
@@ -56,8 +56,10 @@ class FormulaParser {
 
   Formula Number(double number, std::string_view where);
   Formula Combine(std::string_view sign, const Formula& a, const Formula& b);
-  Formula Over(std::span<const Formula> operands, Pattern pattern,
-               std::string_view where, int own_size = 1);
+  // The formula for `pattern`, which is made of `operands`. Fails the lexer if
+  // it is too large or misuses the pattern API.
+  Formula Compose(std::span<const Formula> operands, Pattern pattern,
+                  std::string_view where, int own_size = 1);
   void CheckSize(int size, std::string_view where);
 
   Lexer& lexer_;

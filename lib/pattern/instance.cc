@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -18,12 +19,10 @@
 namespace graphir::pattern::internal {
 namespace {
 
-using Kind = Expr::Kind;
-
 constexpr int kVariadicCount = 3;
 
 bool IsSumPattern(const Expr& expr) {
-  return !expr.forms.empty() && (expr.op == ops::kAdd || expr.op == ops::kSub);
+  return !expr.forms.empty() && expr.op && IsSum(*expr.op);
 }
 
 class InstanceBuilder {
@@ -169,21 +168,11 @@ class InstanceBuilder {
     return sample.value_or(Type::Tensor(spec_.element, {}));
   }
 
-  // Whether it is made of numbers alone, and so has no type of its own.
-  bool IsNumber(const Tree& tree) const {
-    const Expr& expr = Chosen(tree);
-    return expr.kind == Kind::kNumber || expr.kind == Kind::kScalar ||
-           (expr.op && !expr.operands.empty() &&
-            std::ranges::all_of(expr.operands, [&](const Tree& operand) {
-              return IsNumber(operand);
-            }));
-  }
-
-  // That of the first numeric operand which has a type of its own. Arithmetic
-  // is looked through and not built, as it may yet be regrouped.
+  // The element type of the first numeric operand that has one of its own.
+  // Arithmetic is looked through and not built, as it may yet be regrouped.
   std::optional<ElementType> OperandType(const Expr& call, ElementType like) {
     for (const Tree& operand : call.operands) {
-      if (IsNumber(operand)) continue;
+      if (IsNumber(operand.expr(), spec_.choices)) continue;
       const Expr& expr = Chosen(operand);
       const std::optional<ElementType> element =
           expr.forms.empty() ? ElementOf(Build(operand, like))

@@ -3,9 +3,7 @@
 #ifndef GRAPHIR_LIB_PATTERN_INSTANCE_H_
 #define GRAPHIR_LIB_PATTERN_INSTANCE_H_
 
-#include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -15,9 +13,6 @@
 #include "lib/pattern/rule_definition.h"
 
 namespace graphir::pattern::internal {
-
-// The operand that each OneOf and Optional takes.
-using Choices = std::map<const Expr*, size_t>;
 
 struct InstanceSpec {
   const Choices& choices;

@@ -9,24 +9,22 @@
 namespace graphir::pattern::internal {
 namespace {
 
-using Kind = Expr::Kind;
-
 // These keep the work at one node constant, whatever the graph.
 constexpr int64_t kMaxSteps = 100'000;
 constexpr size_t kMaxUsesSearched = 512;
 
+// How many faults an explanation searches past.
 constexpr size_t kMaxFaults = 2;
 
-int SizeOf(const Expr& expr) {
-  const bool is_choice =
-      expr.kind == Kind::kOneOf || expr.kind == Kind::kOptional;
-  int size = is_choice ? std::numeric_limits<int>::max()
+// The fewest pieces that Advance counts in a match of `expr`.
+int CountPieces(const Expr& expr) {
+  int size = expr.is_choice() ? std::numeric_limits<int>::max()
              : (expr.op && expr.forms.empty()) || expr.kind == Kind::kNumber
                  ? 1
                  : 0;
   for (const Tree& operand : expr.operands) {
-    const int part = SizeOf(operand.expr());
-    size = is_choice ? std::min(size, part) : size + part;
+    const int part = CountPieces(operand.expr());
+    size = expr.is_choice() ? std::min(size, part) : size + part;
   }
   return size;
 }
@@ -43,7 +41,8 @@ std::string DescribeSource(const Value& value) {
 
 Matcher::Matcher(const RuleDefinition& rule) : rule_(rule) {
   result_.names_ = rule.names;
-  for (const Tree& pattern : rule.patterns) size_ += SizeOf(pattern.expr());
+  for (const Tree& pattern : rule.patterns)
+    size_ += CountPieces(pattern.expr());
   ForEachExpr(rule.patterns.front().expr(), [&](const Expr& expr) {
     num_root_outputs_ = std::max(num_root_outputs_, expr.num_outputs);
   });
@@ -150,7 +149,7 @@ bool Matcher::Finish(size_t condition) {
   if (condition < rule_.conditions.size()) {
     // A predicate may count on the guards, so it is not asked past a fault.
     const auto& check = rule_.conditions[condition];
-    return Require(
+    return Expect(
         !faults_.empty() || check.second(result_), *result_.roots_.front(),
         [&] { return Fault{check.first, "otherwise"}; },
         [&] { return Finish(condition + 1); });
@@ -160,7 +159,8 @@ bool Matcher::Finish(size_t condition) {
   return false;
 }
 
-// Rounding to fewer bits than go in or come out is a part of the computation.
+// A Cast to fewer bits than both the inputs and the result have rounds on
+// purpose, so a match must not look through it.
 bool Matcher::CheckCastsKeepPrecision(Next next) {
   for (const Node* cast : casts_) {
     for (const Value* side : {cast->input(0), cast->output(0)}) {
@@ -174,7 +174,7 @@ bool Matcher::CheckCastsKeepPrecision(Next next) {
           })) {
         continue;
       }
-      return Require(
+      return Expect(
           false, *side,
           [&] {
             return Fault{"no less precision than the input or the result has",
@@ -194,7 +194,7 @@ bool Matcher::Fail(const Value& at, Wording wording) {
   return false;
 }
 
-bool Matcher::Require(bool holds, const Value& at, Wording wording, Next next) {
+bool Matcher::Expect(bool holds, const Value& at, Wording wording, Next next) {
   if (holds) return next();
   return explaining_ && faults_.size() < kMaxFaults &&
          With(faults_, {&at, wording}, next);

@@ -81,7 +81,9 @@ class Matcher {
     bool is_radicand = false;  // The operand is the square root of `value`.
   };
 
-  // One way to flatten a value: each leaf could have been opened, but was not.
+  // One way to flatten a value into a sum or a product. To open a leaf is to
+  // replace it by its operands: `(a * b) * c` has the cuts {a * b, c} and
+  // {a, b, c}.
   struct Cut {
     Value* whole;
     bool is_sum;
@@ -129,8 +131,9 @@ class Matcher {
                  int depth = 0);
   Node* LocalProducer(const Value& value) const;
 
-  // matcher_algebra.cc. `next` gets the number that the graph's value is of the
-  // pattern's, with the pattern's coefficient and Scalar left out.
+  // matcher_algebra.cc. `next` gets the ratio of the graph's value to the
+  // pattern's, without the pattern's coefficient and Scalar: 3 where the
+  // graph's `3 * x * y` meets the pattern `2 * x * y`.
   bool MatchForm(const Product& form, Value& value, bool is_root, Next next);
   bool MatchProduct(const Product& product, Value& value, bool is_root,
                     NextScaled next);
@@ -143,16 +146,18 @@ class Matcher {
   bool MatchSum(const Sum& sum, Value& value, bool is_root, NextScaled next);
   bool MatchTerms(const Sum& sum, const Cut& cut, size_t index, LeafSet unused,
                   LeafSet folded, Scale unit, NextScaled next);
-  bool Settle(const Product& product, Scale found, const Value& at, Next next);
+  bool MatchCoefficient(const Product& product, Scale found, const Value& at,
+                        Next next);
   bool CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over, Next next);
   bool ForEachCut(const Cut& cut, size_t index, size_t room,
                   absl::FunctionRef<bool(const Cut&)> next);
   static std::optional<Cut> Open(const Cut& cut, size_t index,
                                  const Node& node);
 
-  // A fault that ends this branch, and one that an explanation searches past.
+  // Fail ends this branch of the search. So does Expect unless `holds`, but an
+  // explanation notes that fault and searches on.
   bool Fail(const Value& at, Wording wording);
-  bool Require(bool holds, const Value& at, Wording wording, Next next);
+  bool Expect(bool holds, const Value& at, Wording wording, Next next);
   void Record(bool complete, const Value& at, Wording wording);
   // Counts one more piece of the pattern as found.
   bool Advance(Next next);

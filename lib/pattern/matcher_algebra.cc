@@ -22,8 +22,6 @@ constexpr double kLeastTolerance = 1e-4;
 // Neg and Reciprocal are opened without adding a leaf.
 constexpr size_t kMaxOpened = kMaxOperands + 2;
 
-bool IsSum(Op op) { return op == ops::kAdd || op == ops::kSub; }
-
 bool ComputesSum(const Value& value) {
   return value.producer() && IsSum(StandardOp(*value.producer()));
 }
@@ -51,13 +49,13 @@ bool Matcher::Scale::Equals(double expected) const {
 bool Matcher::MatchForm(const Product& form, Value& value, bool is_root,
                         Next next) {
   return MatchProduct(form, value, is_root, [&](Scale found) {
-    return Settle(form, found, value, next);
+    return MatchCoefficient(form, found, value, next);
   });
 }
 
-// Holds the graph's coefficient against the pattern's, or binds its Scalar.
-bool Matcher::Settle(const Product& product, Scale found, const Value& at,
-                     Next next) {
+// Compares the graph's coefficient with the pattern's, or binds its Scalar.
+bool Matcher::MatchCoefficient(const Product& product, Scale found,
+                               const Value& at, Next next) {
   if (product.scalar) {
     const Scale scalar = Scale().Times(found.Times({product.coefficient}, true),
                                        product.scalar->inverse);
@@ -65,7 +63,7 @@ bool Matcher::Settle(const Product& product, Scale found, const Value& at,
            BindScalar(*product.scalar->atom, scalar, at, next);
   }
   const bool is_constant = product.factors.empty();
-  return Require(
+  return Expect(
       found.Equals(product.coefficient), at,
       [&] {
         return Fault{absl::StrCat(is_constant ? "the constant " : "scale ",
@@ -211,8 +209,8 @@ bool Matcher::MatchTerms(const Sum& sum, const Cut& cut, size_t index,
     const auto settle = [&](Scale found) {
       found = found.Times(leaf.weight);
       if (sets_unit) return rest(found);
-      return Settle(term, found.Times(unit, true), *cut.whole,
-                    [&] { return rest(unit); });
+      return MatchCoefficient(term, found.Times(unit, true), *cut.whole,
+                              [&] { return rest(unit); });
     };
     if (!is_constant) {
       if (MatchProduct(term, *leaf.value, false, settle)) return true;
@@ -251,7 +249,7 @@ bool Matcher::CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over,
     rank = std::max(rank, leaf.scalar ? leaf.scalar->rank
                                       : leaf.value->type().dims().size());
   }
-  return Require(
+  return Expect(
       constant_rank <= kept_rank, *cut.whole,
       [&] {
         return Fault{"constants that do not raise the rank",

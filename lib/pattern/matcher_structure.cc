@@ -14,8 +14,6 @@
 namespace graphir::pattern::internal {
 namespace {
 
-using Kind = Expr::Kind;
-
 constexpr int kMaxCastChain = 4;
 
 // A stretch in f64 is there for its precision, unless the result has 16 bits:
@@ -24,11 +22,6 @@ bool IsMixedPrecision(ElementType type, const Value& result) {
   return graphir::IsFloat(type) &&
          (type != ElementType::kF64 ||
           BitWidth(result.type().element_type()) == 16);
-}
-
-bool IsScalarPattern(const Tree& pattern) {
-  return pattern.expr().kind == Kind::kNumber ||
-         pattern.expr().kind == Kind::kScalar;
 }
 
 std::optional<Attribute> DefaultOf(const Node& node, std::string_view name) {
@@ -56,7 +49,7 @@ std::span<Value* const> WithoutOmittedTail(std::span<Value* const> values) {
 bool Matcher::Match(const Expr& expr, Value* value, const Value& at, Next next,
                     bool is_root) {
   if (--steps_left_ < 0) return false;
-  if (expr.kind == Kind::kOneOf || expr.kind == Kind::kOptional) {
+  if (expr.is_choice()) {
     for (size_t i = 0; i < expr.operands.size(); ++i) {
       const Choice choice{&expr, i};
       if (Choose({&choice, 1}, [&] {
@@ -83,8 +76,7 @@ bool Matcher::Match(const Expr& expr, Value* value, const Value& at, Next next,
         return MatchCall(expr.operands.front().expr(), expr.index, v, next);
       });
     case Kind::kCall:
-      if (!expr.forms.empty() &&
-          graphir::IsFloat(value->type().element_type())) {
+      if (!expr.forms.empty() && graphir::IsFloat(ElementOf(value))) {
         return std::ranges::any_of(expr.forms, [&](const Product& form) {
           return Choose(form.choices,
                         [&] { return MatchForm(form, *value, is_root, next); });
@@ -103,7 +95,7 @@ bool Matcher::MatchConstant(const Expr& expr, Value& value, const Value& at,
                             Next next) {
   if (expr.tensor) {
     const std::optional<Tensor> data = ViewConstant(value);
-    return Require(
+    return Expect(
         data == expr.tensor, at,
         [&] {
           return Fault{
@@ -121,7 +113,7 @@ bool Matcher::MatchConstant(const Expr& expr, Value& value, const Value& at,
   const Scale found{scalar->number, scalar->relative_error};
   if (expr.kind == Kind::kScalar) return BindScalar(expr, found, at, next);
   const bool is_float = graphir::IsFloat(value.type().element_type());
-  return Require(
+  return Expect(
       is_float ? found.Equals(expr.number) : found.value == expr.number, at,
       [&] {
         return Fault{absl::StrCat("the constant ", expr.number),
@@ -133,7 +125,7 @@ bool Matcher::MatchConstant(const Expr& expr, Value& value, const Value& at,
 bool Matcher::MatchValue(const Expr& expr, Value& value, const Value& at,
                          Next next) {
   const auto match_within = [&] {
-    return Require(
+    return Expect(
         !expr.guard.accepts || expr.guard.accepts(value), value,
         [&] { return Fault{expr.guard.description, value.type().ToString()}; },
         [&] {
@@ -145,7 +137,7 @@ bool Matcher::MatchValue(const Expr& expr, Value& value, const Value& at,
   const Value* bound = expr.name.empty() ? nullptr : result_.value(expr.name);
   if (!bound) return Bind(expr.name, &value, match_within);
   if (bound != &value) {
-    // A constant is tried only for want of a better operand.
+    // The search tries constants last, so one that fails here explains nothing.
     return !(explaining_ && ViewScalar(value)) && Fail(at, [&] {
       return Fault{Describe(*bound) + " again", Describe(value)};
     });
@@ -212,7 +204,7 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
         return MatchAttributes(call, is_literal ? node->attributes() : standard,
                                value, 0, match_inputs);
       };
-      // Arithmetic is too common to bring a match nearer, on integers too.
+      // Arithmetic is too common to count as progress, even on integers.
       return call.forms.empty() ? Advance(rest) : rest();
     });
   };
@@ -262,7 +254,7 @@ bool Matcher::MatchAttributes(const Expr& call, const Attributes& attributes,
           DefaultOf(node, other.name) == other.value) {
         continue;
       }
-      return Require(
+      return Expect(
           false, value,
           [&] {
             return Fault{"the default for " + other.name,
@@ -288,7 +280,7 @@ bool Matcher::MatchAttributes(const Expr& call, const Attributes& attributes,
   } else {
     expected = std::get<Attribute>(pattern.value);
   }
-  return Require(
+  return Expect(
       found == expected, value,
       [&] {
         return Fault{
@@ -320,13 +312,13 @@ bool Matcher::MatchInputs(const Expr& call, std::span<Value* const> inputs,
     return MatchVariadic(operand.expr(), inputs.first(count), at, rest);
 
   Value* input = inputs.empty() ? nullptr : inputs.front();
-  if (!input || !IsScalarPattern(operand))
+  if (!input || !operand.expr().is_scalar())
     return Match(operand.expr(), input, at, rest);
   const size_t rank = input->type().dims().size();
   const auto is_as_high = [&](const Value* other) {
     return other && other->type().dims().size() >= rank && !ViewScalar(*other);
   };
-  return Require(
+  return Expect(
       rank == 0 || std::ranges::any_of(at.producer()->inputs(), is_as_high), at,
       [&] {
         return Fault{"a constant that does not raise the rank",
@@ -346,7 +338,7 @@ bool Matcher::MatchVariadic(const Expr& expr, std::span<Value* const> values,
   const auto bad = std::ranges::find_if(values, [&](const Value* value) {
     return expr.guard.accepts && (!value || !expr.guard.accepts(*value));
   });
-  return Require(
+  return Expect(
       bad == values.end(), at,
       [&] {
         return Fault{expr.guard.description + " at each input",
@@ -359,7 +351,7 @@ bool Matcher::BindScalar(const Expr& expr, Scale found, const Value& at,
                          Next next) {
   const std::optional<double> bound = result_.scalar(expr.name);
   if (!bound) return Bind(expr.name, found.value, next);
-  return Require(
+  return Expect(
       *bound == found.value, at,
       [&] {
         return Fault{absl::StrCat(*bound, " again"), absl::StrCat(found.value)};
@@ -390,7 +382,7 @@ bool Matcher::PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
   const std::optional<CastView> cast = node ? ViewCast(*node) : std::nullopt;
   const Value& result = *result_.roots_.front();
   if (!cast || !IsMixedPrecision(cast->to, result) ||
-      !IsMixedPrecision(cast->input->type().element_type(), result)) {
+      !IsMixedPrecision(ElementOf(cast->input), result)) {
     return false;
   }
   return With(casts_, node, [&] {

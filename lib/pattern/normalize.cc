@@ -1,4 +1,4 @@
-// Brings a pattern's arithmetic into the form in which grouping is gone.
+// Flattens a pattern's arithmetic into sums and products without grouping.
 
 #include <algorithm>
 #include <cmath>
@@ -7,18 +7,18 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/arithmetic.h"
 #include "lib/pattern/expr.h"
 
 namespace graphir::pattern::internal {
 namespace {
 
 using Forms = std::vector<Product>;
-using Kind = Expr::Kind;
 
 constexpr size_t kMaxForms = 256;
 
 // A bare Input matches anything, so it is best matched last, when it is bound.
-bool IsTelling(const Factor& factor) {
+bool IsSelective(const Factor& factor) {
   return !factor.atom || !factor.atom->operands.empty() || factor.atom->op;
 }
 
@@ -26,9 +26,7 @@ Forms FormsOf(const Expr& expr) {
   if (!expr.forms.empty()) return expr.forms;
   if (expr.kind == Kind::kNumber) return {{.coefficient = expr.number}};
   if (expr.kind == Kind::kScalar) return {{.scalar = Factor{&expr}}};
-  if (expr.kind != Kind::kOneOf && expr.kind != Kind::kOptional) {
-    return {{.factors = {{&expr}}}};
-  }
+  if (!expr.is_choice()) return {{.factors = {{&expr}}}};
   Forms forms;
   for (size_t i = 0; i < expr.operands.size(); ++i) {
     for (Product& form : FormsOf(expr.operands[i].expr())) {
@@ -46,7 +44,7 @@ Product Times(Product a, const Product& b) {
   // own.
   if (a.scalar && b.scalar) a.factors.push_back(*b.scalar);
   if (!a.scalar) a.scalar = b.scalar;
-  std::ranges::stable_partition(a.factors, IsTelling);
+  std::ranges::stable_partition(a.factors, IsSelective);
   return a;
 }
 
@@ -88,7 +86,7 @@ Product Plus(const Product& a, const Product& b) {
   std::ranges::stable_sort(sum.terms, {}, [](const Product& term) {
     if (term.scalar || term.coefficient == 0) return 3;  // No use as a measure.
     if (term.factors.empty()) return 2;
-    return IsTelling(term.factors.front()) ? 0 : 1;
+    return IsSelective(term.factors.front()) ? 0 : 1;
   });
   const double first = sum.terms.front().coefficient;
   const double common = first == 0 ? 1 : first;
@@ -112,12 +110,6 @@ std::optional<Product> Combine(Op op, const Product& a, const Product& b) {
 
 }  // namespace
 
-bool IsArithmetic(Op op) {
-  return op == ops::kMul || op == ops::kAdd || op == ops::kDiv ||
-         op == ops::kSub || op == ops::kPow || op == ops::kNeg ||
-         op == ops::kReciprocal;
-}
-
 std::optional<double> RootExponent(const Node& node) {
   if (node.op() != ops::kPow || !ViewArithmetic(node)) return std::nullopt;
   const std::optional<ScalarView> exponent = ViewScalar(*node.input(1));
@@ -129,21 +121,21 @@ std::optional<double> RootExponent(const Node& node) {
 
 void Normalize(Expr& call) {
   call.forms.clear();
-  if (!call.op || !IsArithmetic(*call.op)) return;
+  if (!call.op) return;
   const Op op = *call.op;
-  const bool unary = op == ops::kNeg || op == ops::kReciprocal;
+  const size_t arity = ArithmeticArity(op);
   const auto is_value = [](const Tree& operand) {
     return operand.expr().kind != Kind::kVariadic &&
            operand.expr().kind != Kind::kOmitted;
   };
-  if (call.operands.size() != (unary ? 1 : 2) || call.num_outputs != 1 ||
+  if (arity == 0 || call.operands.size() != arity || call.num_outputs != 1 ||
       !call.attributes.empty() ||
       !std::ranges::all_of(call.operands, is_value)) {
     return;
   }
   Forms forms;
   for (const Product& a : FormsOf(call.operands.front().expr())) {
-    if (unary) {
+    if (arity == 1) {
       forms.push_back(op == ops::kNeg ? Negated(a) : Inverse(a));
       continue;
     }

@@ -13,8 +13,8 @@ namespace graphir::pattern {
 namespace {
 
 using internal::Expr;
+using internal::Kind;
 using internal::Tree;
-using Kind = Expr::Kind;
 
 Pattern Make(Expr expr) {
   for (const Tree& operand : expr.operands) {
@@ -62,6 +62,33 @@ void internal::ForEachExpr(const Expr& expr,
   if (expr.kind == Kind::kOptional)
     return ForEachExpr(expr.operands.front().expr(), visit);
   for (const Tree& operand : expr.operands) ForEachExpr(operand.expr(), visit);
+}
+
+void internal::ForEachName(
+    const Tree& pattern,
+    const std::function<void(const std::string&, std::string_view)>& visit) {
+  ForEachExpr(pattern.expr(), [&](const Expr& expr) {
+    if (!expr.name.empty()) {
+      visit(expr.name, expr.kind == Kind::kScalar     ? kScalarRole
+                       : expr.kind == Kind::kVariadic ? "a list of values"
+                                                      : "a value");
+    }
+    for (const auto& attribute : expr.attributes) {
+      if (const auto* captured = std::get_if<Captured>(&attribute.value)) {
+        visit(captured->name, kAttributeRole);
+      }
+    }
+  });
+}
+
+bool internal::IsNumber(const Expr& expr, const Choices& choices) {
+  const auto is_number = [&](const Tree& operand) {
+    return IsNumber(operand.expr(), choices);
+  };
+  if (const auto choice = choices.find(&expr); choice != choices.end())
+    return is_number(expr.operands[choice->second]);
+  return expr.is_scalar() || (expr.op && !expr.operands.empty() &&
+                              std::ranges::all_of(expr.operands, is_number));
 }
 
 Guard IsFloat() {

@@ -1,9 +1,9 @@
 #include "lib/pattern/reduction.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
@@ -11,17 +11,10 @@
 namespace graphir::pattern::internal {
 namespace {
 
-using Ints = std::vector<int64_t>;
-
 const Op kGlobalAveragePool("GlobalAveragePool");
 const Op kReduceSum("ReduceSum");
 
-Ints LastAxes(size_t count) {
-  Ints axes(count);
-  std::iota(axes.begin(), axes.end(), -std::ssize(axes));
-  return axes;
-}
-
+// Counts `axes` from the end, and sorts them. Nothing if they are no valid set.
 std::optional<Ints> FromEnd(Ints axes, const Type& type) {
   for (int64_t& axis : axes) {
     if (axis < 0 && !type.rank()) continue;
@@ -38,16 +31,16 @@ std::optional<Ints> FromEnd(Ints axes, const Type& type) {
 std::optional<Reduction> ReadNode(Op op, Node& node) {
   Value* input = node.input(0);
   if (!input) return std::nullopt;
-  const size_t rank = input->type().dims().size();
+  const int64_t rank = std::ssize(input->type().dims());
   if (op == ops::kReduceMean && Applies(node, kGlobalAveragePool) && rank > 2)
-    return Reduction{input, LastAxes(rank - 2), true, {&node}};
+    return Reduction{input, Iota(2 - rank, 0), true, {&node}};
 
   std::optional<Ints> axes = node.op() == op ? ViewAxes(node) : std::nullopt;
   const auto keeps_dims = node.attributes().GetOr<int64_t>("keepdims", 1);
   if (!axes || !keeps_dims) return std::nullopt;
   if (axes->empty() &&
       node.attributes().GetOr<int64_t>("noop_with_empty_axes", 0) == 0)
-    axes = LastAxes(rank);
+    axes = Iota(-rank, 0);
   axes = FromEnd(*std::move(axes), input->type());
   if (!axes) return std::nullopt;
   return Reduction{input, *std::move(axes), *keeps_dims != 0, {&node}};

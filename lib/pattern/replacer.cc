@@ -12,18 +12,6 @@
 namespace graphir::pattern::internal {
 namespace {
 
-using Kind = Expr::Kind;
-
-// Whether it is made of numbers alone, and so has no type of its own.
-bool IsNumber(const Expr& expr) {
-  const auto is_number = [](const Tree& operand) {
-    return IsNumber(operand.expr());
-  };
-  return expr.kind == Kind::kNumber || expr.kind == Kind::kScalar ||
-         (expr.op && !expr.operands.empty() &&
-          std::ranges::all_of(expr.operands, is_number));
-}
-
 bool IsOneOperator(const Tree& replacement) {
   const Expr& expr = replacement.expr();
   return expr.op && expr.forms.empty() &&
@@ -190,10 +178,10 @@ const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
       inputs.push_back(IsNumber(expr) ? nullptr : Build(expr, like));
     }
   }
-  const auto fellow = std::ranges::find_if(inputs, [](const Value* input) {
+  const auto typed = std::ranges::find_if(inputs, [](const Value* input) {
     return graphir::IsFloat(ElementOf(input)) || IsInteger(ElementOf(input));
   });
-  if (fellow != inputs.end()) like = ElementOf(*fellow);
+  if (typed != inputs.end()) like = ElementOf(*typed);
   for (const auto& [index, expr] : numbers) inputs[index] = Build(*expr, like);
   if (!call.forms.empty() && std::ranges::count(inputs, nullptr) > 0) {
     rewrite_.Refuse("left a name of the replacement unbound");
@@ -229,7 +217,8 @@ Attributes Replacer::BuildAttributes(const Expr& call) {
   return attributes;
 }
 
-// An Optional within it needs only its own first input.
+// Whether the match binds all names in `expr`. Of an Optional, only those in
+// its first input count.
 bool Replacer::IsBound(const Expr& expr) const {
   if (!expr.name.empty()) return match_.Has(expr.name);
   if (expr.kind == Kind::kOptional) return IsBound(expr.operands.back().expr());

@@ -16,12 +16,13 @@ class Replacer {
   Replacer(const RuleDefinition& rule, const Matcher& matcher,
            PassContext& context);
 
-  // Returns whether the graph was changed.
-  // If the target refuses a fallback, that is not reported: the site has been.
+  // Returns whether the graph was changed. A fallback overlaps a match that was
+  // refused and reported, so the target's refusal of it is not reported again.
   absl::StatusOr<bool> Run(bool is_fallback);
 
  private:
-  // Returns false if a Cast is refused.
+  // Casts the matched floats to one type that holds them all. Returns false if
+  // a Cast is refused.
   bool WidenInputs();
   Value* CastTo(Value* value, ElementType element);
   // `like` is the element type that a bare number takes. Null if omitted.

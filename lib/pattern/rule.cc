@@ -16,32 +16,14 @@ namespace {
 
 using pattern::Pattern;
 using pattern::internal::Expr;
+using pattern::internal::kAttributeRole;
+using pattern::internal::Kind;
+using pattern::internal::kScalarRole;
 using pattern::internal::RuleDefinition;
 using pattern::internal::Tree;
-using Kind = Expr::Kind;
 
 // What each name stands for: "a value", "a scalar" and so on.
 using Names = std::map<std::string, std::string_view>;
-constexpr std::string_view kScalar = "a scalar";
-constexpr std::string_view kAttribute = "an attribute";
-
-void ForEachName(
-    const Tree& pattern,
-    const std::function<void(const std::string&, std::string_view)>& visit) {
-  ForEachExpr(pattern.expr(), [&](const Expr& expr) {
-    if (!expr.name.empty()) {
-      visit(expr.name, expr.kind == Kind::kScalar     ? kScalar
-                       : expr.kind == Kind::kVariadic ? "a list of values"
-                                                      : "a value");
-    }
-    for (const auto& attribute : expr.attributes) {
-      if (const auto* captured =
-              std::get_if<pattern::Captured>(&attribute.value)) {
-        visit(captured->name, kAttribute);
-      }
-    }
-  });
-}
 
 bool HasOperator(const Expr& expr) {
   return expr.op || std::ranges::any_of(expr.operands, [](const Tree& operand) {
@@ -117,7 +99,7 @@ absl::Status ValidateReplacement(const Tree& replacement, const Names& names,
       status.Update(Invalid("the replacement uses '", name,
                             "', which the pattern does not bind"));
     } else if (it->second != role &&
-               (role != kAttribute || it->second != kScalar)) {
+               (role != kAttributeRole || it->second != kScalarRole)) {
       status.Update(Invalid("the replacement uses '", name, "' as ", role,
                             ", but it is ", it->second));
     }

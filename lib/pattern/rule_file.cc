@@ -25,6 +25,8 @@ using pattern::Pattern;
 using pattern::internal::Expr;
 using pattern::internal::Formula;
 using pattern::internal::FormulaParser;
+using pattern::internal::kAttributeRole;
+using pattern::internal::kScalarRole;
 using pattern::internal::Tree;
 
 constexpr int64_t kRulesVersion = 1;
@@ -207,7 +209,7 @@ class RuleParser {
     std::string name(word);
     if (++num_conditions_ > kMostConditions)
       lexer_.Fail(word, "too many conditions");
-    if (!Binds(patterns, name, is_attribute)) {
+    if (!Binds(patterns, name, is_attribute ? kAttributeRole : kScalarRole)) {
       lexer_.Fail(word,
                   absl::StrCat("the match has no ",
                                is_attribute ? "attribute @" : "scalar ", name));
@@ -229,25 +231,18 @@ class RuleParser {
   }
 
   static bool Binds(const std::vector<Pattern>& patterns, std::string_view name,
-                    bool as_attribute) {
+                    std::string_view role) {
     bool found = false;
-    for (const Pattern& pattern : patterns) {
-      ForEachExpr(Tree(pattern).expr(), [&](const Expr& expr) {
-        found |= !as_attribute && expr.kind == Expr::Kind::kScalar &&
-                 expr.name == name;
-        for (const auto& attribute : expr.attributes) {
-          const auto* captured =
-              std::get_if<pattern::Captured>(&attribute.value);
-          found |= as_attribute && captured && captured->name == name;
-        }
-      });
-    }
+    const auto visit = [&](const std::string& each, std::string_view its_role) {
+      found |= each == name && its_role == role;
+    };
+    for (const Pattern& pattern : patterns) ForEachName(Tree(pattern), visit);
     return found;
   }
 
-  // Each nests the functions of those before it.
+  // Each guard's function calls that of the guards before it, recursively.
   static constexpr int kMostGuards = 16;
-  // The matcher recurses on them.
+  // The matcher recurses once for each condition.
   static constexpr int kMostConditions = 64;
 
   Lexer& lexer_;

@@ -6,6 +6,7 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/ops/arithmetic.h"
 #include "lib/pattern/expr.h"
 #include "lib/pattern/reduction.h"
 #include "lib/pattern/rule_definition.h"
@@ -14,7 +15,6 @@
 namespace graphir::pattern::internal {
 namespace {
 
-using Kind = Expr::Kind;
 using OpCounts = HashMap<Op, int64_t>;
 using OpSet = HashSet<Op>;
 
@@ -24,7 +24,7 @@ struct Anchors {
   int64_t count = 0;
 };
 
-// Of a call that is not arithmetic.
+// The operators that may anchor `expr` itself. Arithmetic has none.
 std::vector<Op> AnchorsOf(const Expr& expr) {
   if (!expr.op || !expr.forms.empty()) return {};
   return expr.is_reduction ? ReducersOf(*expr.op) : std::vector{*expr.op};
@@ -33,7 +33,7 @@ std::vector<Op> AnchorsOf(const Expr& expr) {
 // Nothing for plain arithmetic, whose operators a graph may spell otherwise.
 std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
   std::optional<Anchors> best;
-  if (expr.kind == Kind::kOneOf || expr.kind == Kind::kOptional) {
+  if (expr.is_choice()) {
     best.emplace();
     for (const Tree& choice : expr.operands) {
       const std::optional<Anchors> part = RarestIn(choice.expr(), counts);
@@ -63,8 +63,7 @@ void AddOps(const Expr& expr, OpSet& set) {
     for (const Op op : ReductionFollowers()) set.insert(op);
   }
   if (!expr.forms.empty()) {
-    set.insert({ops::kAdd, ops::kSub, ops::kMul, ops::kDiv, ops::kPow,
-                ops::kNeg, ops::kReciprocal});
+    for (const Op op : ArithmeticOps()) set.insert(op);
   }
 }
 
@@ -99,7 +98,8 @@ Op MeantOp(const Node& node) {
 RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
                      bool explain) {
   OpCounts counts;
-  // By id, as loads from an array overlap and those along a list cannot.
+  // Going by id is faster than following the list of nodes, as the CPU can
+  // overlap the loads.
   for (uint32_t id = 0, end = module.node_id_limit(); id < end; ++id) {
     const Node* node = module.FindNode(id);
     if (!node) continue;
@@ -108,23 +108,24 @@ RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
   }
   for (const Rule& rule : rules) {
     const Expr& root = RuleDefinition::Of(rule).patterns.front().expr();
-    Shape shape{.height = HeightOf(root)};
-    AddRootOps(root, shape.root_ops);
+    Footprint footprint{.height = HeightOf(root)};
+    AddRootOps(root, footprint.root_ops);
     std::optional<Anchors> rarest = RarestIn(root, counts);
-    OpSet anchors = rarest ? std::move(rarest->ops) : shape.root_ops;
+    OpSet anchors = rarest ? std::move(rarest->ops) : footprint.root_ops;
     ForEachExpr(root, [&](const Expr& expr) {
-      AddOps(expr, shape.all_ops);
+      AddOps(expr, footprint.all_ops);
       if (!explain) return;
       for (const Op op : AnchorsOf(expr)) anchors.insert(op);
     });
-    shape.through_casts = RuleDefinition::Of(rule).through_casts;
-    if (shape.through_casts) shape.all_ops.insert({ops::kCast, ops::kCastLike});
+    footprint.through_casts = RuleDefinition::Of(rule).through_casts;
+    if (footprint.through_casts)
+      footprint.all_ops.insert({ops::kCast, ops::kCastLike});
     for (const Op op : anchors) {
-      rules_by_anchor_[op].push_back(shapes_.size());
+      rules_by_anchor_[op].push_back(footprints_.size());
       has_anchors_ |= counts.contains(op);
     }
-    all_ops_.insert(shape.all_ops.begin(), shape.all_ops.end());
-    shapes_.push_back(std::move(shape));
+    all_ops_.insert(footprint.all_ops.begin(), footprint.all_ops.end());
+    footprints_.push_back(std::move(footprint));
   }
 }
 
@@ -142,7 +143,7 @@ Leads RuleIndex::LeadsAt(const Node& node) const {
     const auto it = rules_by_anchor_.find(anchor);
     if (it == rules_by_anchor_.end()) return;
     for (const uint32_t rule : it->second)
-      add({rule, node.id(), shapes_[rule].height});
+      add({rule, node.id(), footprints_[rule].height});
   };
   const Op meant = MeantOp(node);
   if (!all_ops_.contains(meant) && !all_ops_.contains(node.op())) return leads;
@@ -155,7 +156,7 @@ Leads RuleIndex::LeadsAt(const Node& node) const {
     if (offer == offered_.end()) continue;
     for (Lead lead : offer->second) {
       lead.reach -= IsCast(meant) ? 0 : 1;
-      const OpSet& known = shapes_[lead.rule].all_ops;
+      const OpSet& known = footprints_[lead.rule].all_ops;
       if (lead.reach > 0 &&
           (known.contains(meant) || known.contains(node.op())))
         add(lead);
@@ -165,13 +166,13 @@ Leads RuleIndex::LeadsAt(const Node& node) const {
 }
 
 bool RuleIndex::CanEndAt(const Lead& lead, const Node& node) const {
-  const Shape& shape = shapes_[lead.rule];
+  const Footprint& footprint = footprints_[lead.rule];
   // A stretch in f64 is absorbed only together with the Cast that ends it.
-  if (shape.through_casts && IsCast(node.op()) && node.input(0) &&
+  if (footprint.through_casts && IsCast(node.op()) && node.input(0) &&
       node.input(0)->type().element_type() == ElementType::kF64)
     return true;
-  return shape.root_ops.contains(node.op()) ||
-         shape.root_ops.contains(MeantOp(node));
+  return footprint.root_ops.contains(node.op()) ||
+         footprint.root_ops.contains(MeantOp(node));
 }
 
 void RuleIndex::HandOn(const Node& node, Leads leads) {

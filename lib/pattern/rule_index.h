@@ -44,7 +44,8 @@ class RuleIndex {
   void ForgetLeads() { offered_.clear(); }
 
  private:
-  struct Shape {
+  // The operators that a match of one rule may have, and how deep it may be.
+  struct Footprint {
     HashSet<Op> root_ops;
     HashSet<Op> all_ops;
     int height = 0;
@@ -53,7 +54,7 @@ class RuleIndex {
 
   bool has_anchors_ = false;
   HashSet<Op> all_ops_;  // Of any rule.
-  std::vector<Shape> shapes_;
+  std::vector<Footprint> footprints_;
   HashMap<Op, std::vector<uint32_t>> rules_by_anchor_;
   HashMap<uint32_t, Leads> offered_;  // By node id.
 };

@@ -38,8 +38,7 @@ Sample InElementType(const Sample& sample, ElementType element) {
   }
   const auto& data = std::get<Tensor>(sample);
   if (data.element_type() != kF32) return data;
-  std::vector<double> numbers = data.ToDoubles();
-  return Tensor::FromDoubles(element, data.dims(), numbers);
+  return Tensor::FromDoubles(element, data.dims(), data.ToDoubles());
 }
 
 Sample AsConstant(const Sample& sample, size_t salt) {

@@ -32,7 +32,7 @@ void ListCombinations(std::vector<const Expr*> pending, Choices choices,
   while (!pending.empty() && all.size() <= kMostCombinations) {
     const Expr& expr = *pending.back();
     pending.pop_back();
-    if (expr.kind != Expr::Kind::kOneOf && expr.kind != Expr::Kind::kOptional) {
+    if (!expr.is_choice()) {
       for (const Tree& operand : expr.operands)
         pending.push_back(&operand.expr());
     } else if (!choices.contains(&expr)) {
@@ -111,7 +111,7 @@ class Tester {
     options_ = given_;
     // A guard may ask for another type than the first, and an attribute for an
     // older opset. Each search that fails uses up much of the fitter's
-    // patience, so what is valid as it stands goes first.
+    // budget, so what is valid as it stands goes first.
     std::vector<InstanceSpec> specs;
     for (const ElementType element : given_.element_types) {
       if (const auto valid = AtValidOpset({choices, element, given_.opset}))
@@ -150,15 +150,7 @@ class Tester {
           fitter_.Vary(spec, options_);
       if (!varied) continue;
       Instance instance = BuildInstance(definition_, spec, *varied);
-      const auto [text, is_new] = seen_.insert(ToText(instance.module));
-      if (!is_new) continue;
-      std::optional<Problem> problem = Test(instance, spec.element);
-      if (!problem) {
-        ++report_.passed;
-      } else if (problem->kind == Problem::Kind::kFailed) {
-        problem->instance = *text;
-        report_.problems.push_back(*std::move(problem));
-      }
+      TestIfNew(instance, spec.element, /*only_failures=*/true);
     }
   }
 
@@ -170,18 +162,24 @@ class Tester {
     for (int i = 0; i < options_.spellings; ++i, spec.seed = random_()) {
       Instance instance = Build(spec);
       // An operator of this spelling may lack the type at this opset.
-      if (!instance.status.ok()) continue;
-      const auto [text, is_new] = seen_.insert(ToText(instance.module));
-      if (!is_new) continue;
-      if (std::optional<Problem> problem = Test(instance, spec.element)) {
-        problem->instance = *text;
-        report_.problems.push_back(*std::move(problem));
-      } else {
-        ++report_.passed;
-      }
+      if (instance.status.ok())
+        TestIfNew(instance, spec.element, /*only_failures=*/false);
     }
     if (with_variations) TestVariations(*valid);
     return true;
+  }
+
+  // Reports the outcome. With `only_failures`, lesser problems are left out.
+  void TestIfNew(Instance& instance, ElementType element, bool only_failures) {
+    const auto [text, is_new] = seen_.insert(ToText(instance.module));
+    if (!is_new) return;
+    std::optional<Problem> problem = Test(instance, element);
+    if (!problem) {
+      ++report_.passed;
+    } else if (!only_failures || problem->kind == Problem::Kind::kFailed) {
+      problem->instance = *text;
+      report_.problems.push_back(*std::move(problem));
+    }
   }
 
   std::optional<Problem> Test(Instance& instance, ElementType element) const {
