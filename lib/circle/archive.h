@@ -18,8 +18,9 @@ namespace graphir::circle {
 // The module's attribute for it: the members, then the directory.
 inline constexpr std::string_view kArchive = "archive";
 
-// Those two, with offsets from the archive's own start, or nothing if `file`
-// does not end in one. What precedes `first` belongs to the model.
+// The members and the directory, with offsets from the archive's own start.
+// Empty if `file` does not end in an archive. What precedes `first` belongs to
+// the model.
 absl::StatusOr<std::vector<Tensor>> FindArchive(const Buffer& file,
                                                 uint64_t first);
 

@@ -148,16 +148,4 @@ Tensor BytesTensor(Buffer bytes) {
   return Tensor::FromBytes(kU8, {size}, std::move(bytes)).value();
 }
 
-std::vector<const Value*> ValuesOf(const Graph& graph) {
-  std::vector<const Value*> values(graph.inputs().begin(),
-                                   graph.inputs().end());
-  for (const Value& constant : graph.constants()) values.push_back(&constant);
-  for (const Node& node : graph.nodes()) {
-    for (const Value* output : node.outputs()) {
-      if (output) values.push_back(output);
-    }
-  }
-  return values;
-}
-
 }  // namespace graphir::circle

@@ -34,16 +34,16 @@ inline constexpr std::string_view kCustomOptions = "custom_options";
 inline constexpr std::string_view kNumIntermediates = "num_intermediates";
 inline constexpr std::string_view kStoredData = "data";
 
-// Attributes of the module: that data follows the FlatBuffer, that the file
-// leaves tensors without names, and that it does not tell a scalar from an
+// Attributes of the module: that the file leaves tensors without names, that
+// data follows the FlatBuffer, and that the file does not tell a scalar from an
 // unknown rank.
 inline constexpr std::string_view kNamesUnstated = "names_unstated";
 inline constexpr std::string_view kBuffersOutside = "buffers_outside";
 inline constexpr std::string_view kRanksUnstated = "ranks_unstated";
 
-// The code in the narrow slot of an OperatorCode that defers to the wide one.
+// As `deprecated_builtin_code`, it means that the code is in `builtin_code`.
 inline constexpr int kWideCode = 127;
-// Lower offsets are placeholders.
+// An offset of 0 or 1 means that there is no data after the FlatBuffer.
 inline constexpr uint64_t kLeastOutsideOffset = 2;
 
 // The function that the subgraph with this index is read into.
@@ -58,8 +58,8 @@ std::optional<std::string_view> TensorTypeOf(ElementType element);
 std::string DenoteSize(int32_t size);
 int32_t DenotedSize(std::string_view denotation);
 
-// The table that an operator gets unless its node names others: none if that
-// would have no field to hold.
+// The options table that an operator gets if its node has no kOptionsKey. Null
+// if the table has no scalar field, and `attributes` sets none of its others.
 const TableInfo* DefaultOptions(const Choice& builtin,
                                 const Attributes& attributes);
 
@@ -74,9 +74,6 @@ absl::StatusOr<std::optional<int32_t>> FindNumber(const Notes& notes,
                                                   std::string_view key);
 
 Tensor BytesTensor(Buffer bytes);
-
-// The graph's values in the order that they are exported in.
-std::vector<const Value*> ValuesOf(const Graph& graph);
 
 }  // namespace graphir::circle
 

@@ -23,7 +23,8 @@ namespace {
 
 constexpr int kTfliteVersion = 3;
 
-// Entries, then functions; but an entry that came later keeps its place.
+// Entry graphs, then functions. But an entry graph that followed a function in
+// the imported file keeps its index.
 absl::StatusOr<std::vector<const Graph*>> SubgraphsOf(const Module& module) {
   std::vector<const Graph*> graphs;
   auto function = module.functions().begin();
@@ -64,7 +65,7 @@ class ModelExporter {
   }
 
  private:
-  struct Placed {
+  struct EntrySubgraph {
     int64_t index;
     Operands ends;
   };
@@ -141,7 +142,7 @@ class ModelExporter {
   Output output_;
   ModelTables tables_;
   TableWriter model_;
-  std::vector<Placed> entries_;
+  std::vector<EntrySubgraph> entries_;
 };
 
 absl::StatusOr<FileLayout> LayOut(const Module& module,

@@ -17,7 +17,7 @@ namespace {
 
 // Larger options are programs for an accelerator, and are not looked into.
 constexpr size_t kMostOptionBytes = 64 << 10;
-// The bytes that are searched for names, before any name is taken to occur.
+// After searching this many bytes for names, assume that every name occurs.
 constexpr size_t kMostSearchedBytes = size_t{1} << 26;
 
 void ForEachOpaqueNode(const Module& module, const auto& visit) {

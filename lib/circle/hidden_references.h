@@ -15,9 +15,9 @@
 
 namespace graphir::circle {
 
-// The highest of the subgraphs with these names whose index or name an unknown
-// operator's options may hold. Subgraphs up to that one must keep their
-// indices.
+// The highest index of a subgraph that an unknown operator's options may refer
+// to, by index or by name. `names` has one for each subgraph. Subgraphs up to
+// that one must keep their indices.
 size_t HighestHiddenSubgraph(const Module& module,
                              std::span<const std::string_view> names);
 

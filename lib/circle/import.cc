@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <string_view>
 #include <utility>
@@ -43,8 +42,7 @@ absl::StatusOr<Signature::Side> ReadSide(const TensorMaps* maps,
   HashMap<int64_t, size_t> positions;
   for (size_t i = 0; i < tensors.size(); ++i) positions.emplace(tensors[i], i);
   Signature::Side side;
-  for (size_t i = 0; i < SizeOf(maps); ++i) {
-    const fb::TensorMap& map = *maps->Get(i);
+  for (const fb::TensorMap& map : Items(maps)) {
     side.names.push_back(flatbuffers::GetString(map.name()));
     const auto it = positions.find(map.tensor_index());
     if (it == positions.end()) {
@@ -55,12 +53,6 @@ absl::StatusOr<Signature::Side> ReadSide(const TensorMaps* maps,
     side.positions.push_back(static_cast<int64_t>(it->second));
   }
   return side;
-}
-
-bool HasVariable(const fb::SubGraph& subgraph) {
-  return subgraph.tensors() &&
-         std::any_of(subgraph.tensors()->begin(), subgraph.tensors()->end(),
-                     std::mem_fn(&fb::Tensor::is_variable));
 }
 
 class ModelImporter {
@@ -91,10 +83,9 @@ class ModelImporter {
     for (Signature& signature : signatures)
       signature.graph = entries_.at(signature.graph);
     AddSignatures(signatures, attributes);
-    absl::StatusOr<Metadata> metadata = ReadMetadata();
-    GRAPHIR_RETURN_IF_ERROR(Within(metadata.status(), "metadata"));
-    AddMetadata(*std::move(metadata), module_, tensors_, reordered_,
-                attributes);
+    GRAPHIR_ASSIGN_OR_RETURN(Metadata metadata,
+                             Within(ReadMetadata(), "metadata"));
+    AddMetadata(std::move(metadata), module_, tensors_, reordered_, attributes);
     module_.attributes() = Attributes(std::move(attributes));
     GRAPHIR_RETURN_IF_ERROR(ReadLooseBytes(flatbuffer_size));
     if (reader_.has_outside_data())
@@ -117,7 +108,8 @@ class ModelImporter {
  private:
   size_t num_subgraphs() const { return SizeOf(model_.subgraphs()); }
 
-  // Each has the index of its subgraph, which becomes an entry.
+  // Marks each signature's subgraph as an entry graph. Signature::graph holds
+  // the subgraph's index until Run replaces it with the entry graph's position.
   absl::StatusOr<std::vector<Signature>> ReadSignatures() {
     std::vector<Signature> signatures(SizeOf(model_.signature_defs()));
     for (size_t i = 0; i < signatures.size(); ++i) {
@@ -160,10 +152,12 @@ class ModelImporter {
         AddFormatField(graph, kIndexKey, absl::StrCat(i));
     }
     PinHiddenSubgraphs();
-    // Only functions can be called, so an entry that is gets a twin.
+    // Only functions can be called, so an entry graph that is also called is
+    // imported a second time, as a function.
     for (const auto& [index, position] : entries_) {
       if (!reader_.is_referred_to(index)) continue;
-      if (HasVariable(*model_.subgraphs()->Get(index))) {
+      const auto tensors = Items(model_.subgraphs()->Get(index)->tensors());
+      if (std::ranges::any_of(tensors, &fb::Tensor::is_variable)) {
         return Invalid("subgraph ", index,
                        " is both an entry point and called, and graphir cannot "
                        "keep its variable tensors shared between the two");
@@ -191,14 +185,13 @@ class ModelImporter {
     GRAPHIR_RETURN_IF_ERROR(Within(imported.status(), "subgraph ", index));
     tensors_.insert(tensors_.end(), imported->values.begin(),
                     imported->values.end());
-    reordered_ |= imported->was_sorted;
+    reordered_ |= imported->was_out_of_order;
     return absl::OkStatus();
   }
 
   absl::StatusOr<Metadata> ReadMetadata() {
     Metadata metadata;
-    for (size_t i = 0; i < SizeOf(model_.metadata()); ++i) {
-      const fb::Metadata& entry = *model_.metadata()->Get(i);
+    for (const fb::Metadata& entry : Items(model_.metadata())) {
       GRAPHIR_ASSIGN_OR_RETURN(Buffer data, reader_.BufferAt(entry.buffer()));
       metadata.names.push_back(flatbuffers::GetString(entry.name()));
       metadata.entries.push_back(BytesTensor(std::move(data)));
@@ -210,7 +203,8 @@ class ModelImporter {
     return metadata;
   }
 
-  // Of these only an archive is kept, so nothing may depend on the rest.
+  // Of the bytes that no field points to, only a trailing zip archive is kept.
+  // So no custom operator may point into the others.
   absl::Status ReadLooseBytes(uint64_t flatbuffer_size) {
     std::vector<ByteRange> loose = FindLooseBytes(reader_, flatbuffer_size);
     if (!loose.empty() && loose.back().end == reader_.file().size()) {
@@ -263,10 +257,9 @@ absl::StatusOr<Module> ImportCircle(const Buffer& bytes,
 absl::StatusOr<Module> LoadCircle(const std::string& path,
                                   const CircleImportOptions& options) try {
   const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
-  GRAPHIR_RETURN_IF_ERROR(Within(file.status(), path));
-  absl::StatusOr<Module> module = ImportCircle(*file, options);
-  GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
-  module->source_files().push_back(path);
+  absl::StatusOr<Module> module =
+      Within(file.ok() ? ImportCircle(*file, options) : file.status(), path);
+  if (module.ok()) module->source_files().push_back(path);
   return module;
 } catch (...) {
   return CaughtException();

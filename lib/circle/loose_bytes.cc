@@ -14,13 +14,11 @@ std::vector<ByteRange> OutsideDataOf(const ModelReader& reader) {
       ranges.push_back({offset, offset + std::min(size, file_size - offset)});
   };
   const fb::Model& model = reader.model();
-  for (size_t i = 0; i < SizeOf(model.buffers()); ++i)
-    add(model.buffers()->Get(i)->offset(), model.buffers()->Get(i)->size());
+  for (const fb::Buffer& buffer : Items(model.buffers()))
+    add(buffer.offset(), buffer.size());
   for (const fb::SubGraph* subgraph : *model.subgraphs()) {
-    for (size_t i = 0; i < SizeOf(subgraph->operators()); ++i) {
-      const fb::Operator& op = *subgraph->operators()->Get(i);
+    for (const fb::Operator& op : Items(subgraph->operators()))
       add(op.large_custom_options_offset(), op.large_custom_options_size());
-    }
   }
   std::ranges::sort(ranges, {}, &ByteRange::start);
   return ranges;

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
+#include "lib/ir/values.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 
@@ -23,11 +24,11 @@ constexpr std::string_view kOperators = "metadata_operators";
 // TFLite Micro's: a header of three int32, then an offset for each tensor.
 constexpr std::string_view kMemoryPlan = "OfflineMemoryAllocation";
 constexpr int64_t kMemoryPlanHeader = 3;
-// True as long as no operator or version is added.
+// This entry stays valid as long as no operator or operator version is added.
 constexpr std::string_view kRuntimeVersion = "min_runtime_version";
 
 bool IsPositional(std::string_view name) {
-  // ONE_source_table stays true, but ONE wants it only with ONE_op_table.
+  // ONE_source_table stays valid, but ONE accepts it only with ONE_op_table.
   constexpr std::string_view kPositional[] = {
       "CIRCLE_TRAINING",  "ONE_execution_plan_table",   "ONE_op_table",
       "ONE_source_table", "model_control_dependencies", kMemoryPlan};

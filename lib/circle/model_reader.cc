@@ -14,7 +14,8 @@ namespace {
 using flatbuffers::uoffset_t;
 using Role = FieldInfo::Role;
 
-// The elements of a vector need not be aligned to more than its length is.
+// A vector is aligned only for its 32-bit length, so an element may be
+// unaligned.
 int64_t IntegerAt(const uint8_t* data, const FieldInfo& field) {
   alignas(int64_t) uint8_t aligned[sizeof(int64_t)];
   std::memcpy(aligned, data, field.width());
@@ -55,10 +56,8 @@ absl::StatusOr<Buffer> ModelReader::BufferAt(int64_t index) {
   const fb::Buffer& buffer = *model_.buffers()->Get(index);
   trail_.MoveTo(&buffer);
   if (buffer.data()) trail_.MoveTo(buffer.data());
-  absl::StatusOr<Buffer> data =
-      Data(buffer.data(), buffer.offset(), buffer.size());
-  GRAPHIR_RETURN_IF_ERROR(Within(data.status(), "buffer ", index));
-  return data;
+  return Within(Data(buffer.data(), buffer.offset(), buffer.size()), "buffer ",
+                index);
 }
 
 absl::StatusOr<Buffer> ModelReader::Data(
@@ -93,7 +92,7 @@ absl::Status ModelReader::Read(const TableInfo& info, const void* table,
     const uint8_t* data =
         static_cast<const flatbuffers::Table*>(table)->GetAddressOf(
             field.offset);
-    // An index counts even at its default.
+    // An absent tensor or subgraph index means index 0, so it is not skipped.
     if (field.role == Role::kStructural ||
         (!data && (field.role == Role::kData || field.is_vector)))
       continue;

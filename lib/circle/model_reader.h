@@ -4,6 +4,7 @@
 #define GRAPHIR_LIB_CIRCLE_MODEL_READER_H_
 
 #include <cstdint>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,12 @@ size_t SizeOf(const flatbuffers::Vector<T>* vector) {
 inline std::span<const int32_t> Items(
     const flatbuffers::Vector<int32_t>* vector) {
   return {vector ? vector->data() : nullptr, SizeOf(vector)};
+}
+template <typename Table>
+auto Items(const flatbuffers::Vector<flatbuffers::Offset<Table>>* vector) {
+  return std::views::iota(size_t{0}, SizeOf(vector)) |
+         std::views::transform(
+             [vector](size_t i) -> const Table& { return *vector->Get(i); });
 }
 
 // Fails unless `index` is one of `count` such things.

@@ -37,7 +37,8 @@ std::string_view Unqualified(const flatbuffers::String* name) {
 }
 
 // The text of an attribute of a field or value in the schema.
-std::optional<std::string_view> Marked(const auto& item, const char* key) {
+std::optional<std::string_view> SchemaAttribute(const auto& item,
+                                                const char* key) {
   const reflection::KeyValue* mark =
       item.attributes() ? item.attributes()->LookupByKey(key) : nullptr;
   if (!mark) return std::nullopt;
@@ -48,9 +49,9 @@ std::optional<std::string_view> Marked(const auto& item, const char* key) {
 std::optional<int64_t> NumberIn(CircleFormat format, const auto& item,
                                 int64_t number) {
   const bool is_circle = format == CircleFormat::kCircle;
-  if (Marked(item, is_circle ? "tflite_only" : "circle_only"))
+  if (SchemaAttribute(item, is_circle ? "tflite_only" : "circle_only"))
     return std::nullopt;
-  if (const auto other = Marked(item, "tflite"); other && !is_circle) {
+  if (const auto other = SchemaAttribute(item, "tflite"); other && !is_circle) {
     GRAPHIR_CHECK(absl::SimpleAtoi(*other, &number));
   }
   return number;
@@ -58,9 +59,9 @@ std::optional<int64_t> NumberIn(CircleFormat format, const auto& item,
 
 FieldInfo::Role RoleOf(const reflection::Field& field) {
   using enum FieldInfo::Role;
-  if (Marked(field, "structural")) return kStructural;
-  if (Marked(field, "subgraph")) return kSubgraph;
-  return Marked(field, "tensor") ? kTensor : kData;
+  if (SchemaAttribute(field, "structural")) return kStructural;
+  if (SchemaAttribute(field, "subgraph")) return kSubgraph;
+  return SchemaAttribute(field, "tensor") ? kTensor : kData;
 }
 
 }  // namespace
@@ -109,7 +110,7 @@ Schema::Schema(CircleFormat format) : format_(format) {
       const TableInfo* table = nullptr;
       if (enumeration->is_union())
         table = table_at(value->union_type()->index());
-      if (const auto options = Marked(*value, "options"))
+      if (const auto options = SchemaAttribute(*value, "options"))
         table = &tables_[*options];
       info.Add({value->name()->string_view(), *number, table});
     }

@@ -1,6 +1,5 @@
 #include "lib/circle/subgraph_exporter.h"
 
-#include <algorithm>
 #include <deque>
 #include <string>
 #include <utility>
@@ -10,7 +9,7 @@
 #include "graphir/ir/builder.h"
 #include "graphir/ops/circle.h"
 #include "graphir/support/status.h"
-#include "lib/circle/tensor_writer.h"
+#include "lib/ir/values.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 
@@ -32,10 +31,10 @@ class SubgraphExporter {
       const absl::Status status = BuiltinOf(node, output_).status();
       if (!status.ok()) return Within(status, Describe(node));
     }
-    GRAPHIR_RETURN_IF_ERROR(Number(graph_));
+    GRAPHIR_RETURN_IF_ERROR(AssignIndices(graph_));
     const std::vector<const Value*> results = NameResults();
-    GRAPHIR_RETURN_IF_ERROR(Number(copies_.main()));
-    NameTheRest(results);
+    GRAPHIR_RETURN_IF_ERROR(AssignIndices(copies_.main()));
+    NameUnnamedTensors(results);
     std::vector<TableOffset> tensors;
     for (const auto& [value, name] : tensors_) {
       const absl::StatusOr<TableOffset> tensor =
@@ -64,7 +63,7 @@ class SubgraphExporter {
     std::string_view name;
   };
 
-  absl::Status Number(const Graph& graph) {
+  absl::Status AssignIndices(const Graph& graph) {
     for (const Value* value : ValuesOf(graph)) {
       if (indices_.contains(value)) continue;
       auto index = static_cast<int32_t>(tensors_.size());
@@ -79,8 +78,8 @@ class SubgraphExporter {
     return absl::OkStatus();
   }
 
-  // An output has no name of its own here, so after a rewrite its tensor takes
-  // the name. If that must keep another, the output is a copy.
+  // In the file an output is named by its tensor, so the tensor takes the
+  // output's name. If it must keep another name, the output becomes a copy.
   std::vector<const Value*> NameResults() {
     std::vector<bool> is_claimed(tensors_.size());
     for (const GraphOutput& output : graph_.outputs()) {
@@ -102,7 +101,7 @@ class SubgraphExporter {
   }
 
   // ONE's compiler insists on names. Those of the interface stay as they are.
-  void NameTheRest(const std::vector<const Value*>& results) {
+  void NameUnnamedTensors(const std::vector<const Value*>& results) {
     if (graph_.module().attributes().Find(kNamesUnstated)) return;
     HashSet<std::string_view> taken;
     for (const Entry& tensor : tensors_) taken.insert(tensor.name);
@@ -150,7 +149,7 @@ class SubgraphExporter {
     }
     const int64_t rank = std::ssize(type.dims());
     Value* shape = nullptr;
-    if (type.rank() && std::ranges::all_of(type.dims(), &Dim::is_static)) {
+    if (type.is_static()) {
       std::vector<int64_t> sizes;
       for (const Dim& dim : type.dims()) sizes.push_back(dim.size());
       shape =

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "graphir/ir/graph.h"
-#include "lib/circle/operator_writer.h"
+#include "lib/circle/record_writer.h"
 
 namespace graphir::circle {
 

@@ -6,7 +6,6 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/support/status.h"
-#include "lib/circle/operator_reader.h"
 #include "lib/support/errors.h"
 
 namespace graphir::circle {
@@ -54,14 +53,14 @@ class SubgraphImporter {
           Connect(*source_.operators()->Get(i), *nodes[i]), "operator ", i));
     }
     for (const int32_t index : Items(source_.outputs())) {
-      const absl::StatusOr<Value*> value = Use(index, false);
-      GRAPHIR_RETURN_IF_ERROR(Within(value.status(), "outputs"));
-      graph_.AddOutput(**value).set_declared_type(tensors_[index].type);
+      GRAPHIR_ASSIGN_OR_RETURN(Value* const value,
+                               Within(Use(index, false), "outputs"));
+      graph_.AddOutput(*value).set_declared_type(tensors_[index].type);
     }
     for (size_t i = 0; i < tensors_.size(); ++i) {
-      if (tensors_[i].is_named && !latest_[i]) AddStored(i);
+      if (tensors_[i].is_referenced && !latest_[i]) AddStored(i);
     }
-    if (result_.was_sorted) GRAPHIR_RETURN_IF_ERROR(SortNodes(graph_));
+    if (result_.was_out_of_order) GRAPHIR_RETURN_IF_ERROR(SortNodes(graph_));
     return std::move(result_);
   }
 
@@ -78,7 +77,7 @@ class SubgraphImporter {
     }
     if (value.kind() != Value::Kind::kConstant) value.set_type(tensor.type);
     Notes notes = tensor.notes;
-    if (tensor.is_named || tensor.is_variable) {
+    if (tensor.is_referenced || tensor.is_variable) {
       value.set_pinned(true);
       notes.format_fields.emplace_back(kIdKey, absl::StrCat(index));
     }
@@ -157,7 +156,7 @@ class SubgraphImporter {
       Value*& input = inputs.emplace_back();
       if (index == kOmitted) continue;
       GRAPHIR_ASSIGN_OR_RETURN(input, Use(index, is_custom));
-      result_.was_sorted |=
+      result_.was_out_of_order |=
           input->producer() && !input->producer()->IsBefore(node);
     }
     node.SetInputs(inputs);
@@ -177,8 +176,8 @@ class SubgraphImporter {
       return Invalid(Name(index),
                      " is read, but has no data and is never written");
     }
-    // Keeps two such tensors apart.
-    tensor.is_named |= !tensor.elements;
+    // Pins a scratch tensor, so that no pass merges it with another.
+    tensor.is_referenced |= !tensor.elements;
     return latest_[index] = &AddStored(index);
   }
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "graphir/ir/graph.h"
-#include "lib/circle/tensor_reader.h"
+#include "lib/circle/record_reader.h"
 
 namespace graphir::circle {
 
@@ -15,7 +15,7 @@ struct ImportedSubgraph {
   // The first value of each tensor; null for one that nothing mentions.
   std::vector<Value*> values;
   // Whether its operators were not in an order that they can run in.
-  bool was_sorted = false;
+  bool was_out_of_order = false;
 };
 
 // `graph` must be empty.

@@ -19,7 +19,7 @@ using Role = FieldInfo::Role;
 // A count in a text can be any number; no model has a longer list of tables.
 constexpr int64_t kMostTables = 1 << 20;
 
-absl::Status Misfit(const std::string& name, const Attribute& value) {
+absl::Status BadFieldValue(const std::string& name, const Attribute& value) {
   return Invalid("the field ", Quote(name), " cannot be ", Describe(value));
 }
 
@@ -57,22 +57,23 @@ absl::Status Output::Lacks(std::string_view what) const {
   return Invalid(ToString(schema.format()), " cannot hold ", what);
 }
 
-const Attribute* Unwritten::Take(std::string_view name) {
+const Attribute* PendingFields::Take(std::string_view name) {
   const auto entry = left_.extract(name);
   return entry ? entry.mapped() : nullptr;
 }
 
-bool Unwritten::HasPrefix(std::string_view prefix) const {
+bool PendingFields::HasPrefix(std::string_view prefix) const {
   const auto it = left_.lower_bound(prefix);
   return it != left_.end() && it->first.starts_with(prefix);
 }
 
-absl::Status Unwritten::CheckEmpty(const Output& output) const {
+absl::Status PendingFields::CheckEmpty(const Output& output) const {
   if (left_.empty()) return absl::OkStatus();
   return output.Lacks(absl::StrCat("the field ", Quote(left_.begin()->first)));
 }
 
-absl::Status TableWriter::Write(Unwritten& fields, const std::string& prefix) {
+absl::Status TableWriter::Write(PendingFields& fields,
+                                const std::string& prefix) {
   for (const FieldInfo& field : info_.fields) {
     if (field.role == Role::kStructural) continue;
     const std::string name = absl::StrCat(prefix, field.name);
@@ -97,13 +98,13 @@ absl::Status TableWriter::WriteNotes(
   GRAPHIR_ASSIGN_OR_RETURN(const Fields fields,
                            ParseFormatFields(notes, others));
   if (fields.empty()) return absl::OkStatus();
-  Unwritten unwritten(fields);
-  GRAPHIR_RETURN_IF_ERROR(Write(unwritten, ""));
-  return unwritten.CheckEmpty(output_);
+  PendingFields pending(fields);
+  GRAPHIR_RETURN_IF_ERROR(Write(pending, ""));
+  return pending.CheckEmpty(output_);
 }
 
 absl::StatusOr<TableOffset> TableWriter::WriteTable(const TableInfo& info,
-                                                    Unwritten& fields,
+                                                    PendingFields& fields,
                                                     const std::string& prefix) {
   TableWriter table(output_, info);
   GRAPHIR_RETURN_IF_ERROR(table.Write(fields, prefix));
@@ -113,14 +114,14 @@ absl::StatusOr<TableOffset> TableWriter::WriteTable(const TableInfo& info,
 absl::Status TableWriter::WriteField(const FieldInfo& field,
                                      const Attribute& value,
                                      const std::string& name,
-                                     Unwritten& fields) {
+                                     PendingFields& fields) {
   if (field.type != reflection::String && field.type != reflection::Union) {
     GRAPHIR_ASSIGN_OR_RETURN(const uint64_t bits, BitsOf(field, value, name));
     scalars_.push_back({field.offset, field.width(), bits});
     return absl::OkStatus();
   }
   const auto* text = value.get_if<std::string>();
-  if (!text) return Misfit(name, value);
+  if (!text) return BadFieldValue(name, value);
   if (field.type == reflection::String) {
     SetString(field.name, *text);
     return absl::OkStatus();
@@ -136,11 +137,11 @@ absl::Status TableWriter::WriteField(const FieldInfo& field,
 absl::Status TableWriter::WriteVector(const FieldInfo& field,
                                       const Attribute& value,
                                       const std::string& name,
-                                      Unwritten& fields) {
+                                      PendingFields& fields) {
   if (field.table) {
     const auto* count = value.get_if<int64_t>();
     if (!count || *count < 0 || *count > kMostTables)
-      return Misfit(name, value);
+      return BadFieldValue(name, value);
     std::vector<TableOffset> tables(*count);
     for (size_t i = 0; i < tables.size(); ++i) {
       GRAPHIR_ASSIGN_OR_RETURN(
@@ -153,12 +154,12 @@ absl::Status TableWriter::WriteVector(const FieldInfo& field,
   if (field.type == reflection::UByte) {
     const auto* bytes = value.get_if<Tensor>();
     if (!bytes || bytes->element_type() != ElementType::kU8)
-      return Misfit(name, value);
+      return BadFieldValue(name, value);
     SetData(field.name, bytes->buffer());
     return absl::OkStatus();
   }
   const auto items = ItemsOf<int64_t, float, FunctionRef>(value);
-  if (!items) return Misfit(name, value);
+  if (!items) return BadFieldValue(name, value);
   uint8_t* data = nullptr;
   SetOffset(field, output_.file.flat().CreateUninitializedVector(
                        items->size(), field.width(), field.width(), &data));
@@ -176,12 +177,12 @@ absl::StatusOr<uint64_t> TableWriter::BitsOf(const FieldInfo& field,
   const auto* number = value.get_if<int64_t>();
   if (field.role == Role::kSubgraph) {
     const auto* callee = value.get_if<FunctionRef>();
-    if (!callee) return Misfit(name, value);
+    if (!callee) return BadFieldValue(name, value);
     return output_.subgraph_indices.at(callee->op);
   }
   if (field.role == Role::kTensor && number && *number != -1) {
     const auto it = output_.tensor_indices.find(*number);
-    if (it == output_.tensor_indices.end()) return Misfit(name, value);
+    if (it == output_.tensor_indices.end()) return BadFieldValue(name, value);
     return it->second;
   }
   if (const auto* real = value.get_if<float>();
@@ -194,7 +195,7 @@ absl::StatusOr<uint64_t> TableWriter::BitsOf(const FieldInfo& field,
     return choice->number;
   }
   if (!number || !Holds(field, *number) || (field.choices && !field.is_vector))
-    return Misfit(name, value);
+    return BadFieldValue(name, value);
   return *number;
 }
 

@@ -40,10 +40,10 @@ struct Output {
   absl::Status Lacks(std::string_view what) const;
 };
 
-// The attributes that have yet to find their field. It borrows them.
-class Unwritten {
+// The attributes that have not been written to a field yet. It borrows them.
+class PendingFields {
  public:
-  explicit Unwritten(const auto& fields) {
+  explicit PendingFields(const auto& fields) {
     for (const NamedAttribute& field : fields)
       left_.emplace(field.name, &field.value);
   }
@@ -67,8 +67,9 @@ class TableWriter {
       : TableWriter(output, output.schema.table(name)) {}
 
   // The reverse of ModelReader::Read.
-  absl::Status Write(Unwritten& fields, const std::string& prefix);
-  // The same from format fields, all of which but `others` must find a place.
+  absl::Status Write(PendingFields& fields, const std::string& prefix);
+  // The same from format fields, and fails if one is no field of the table.
+  // Those with a key in `others` are skipped.
   absl::Status WriteNotes(const Notes& notes,
                           std::initializer_list<std::string_view> others = {});
 
@@ -97,11 +98,11 @@ class TableWriter {
 
   void SetOffset(const FieldInfo& field, flatbuffers::uoffset_t offset);
   absl::Status WriteField(const FieldInfo& field, const Attribute& value,
-                          const std::string& name, Unwritten& fields);
+                          const std::string& name, PendingFields& fields);
   absl::Status WriteVector(const FieldInfo& field, const Attribute& value,
-                           const std::string& name, Unwritten& fields);
+                           const std::string& name, PendingFields& fields);
   absl::StatusOr<TableOffset> WriteTable(const TableInfo& info,
-                                         Unwritten& fields,
+                                         PendingFields& fields,
                                          const std::string& prefix);
   absl::StatusOr<uint64_t> BitsOf(const FieldInfo& field,
                                   const Attribute& value,

@@ -24,7 +24,7 @@ absl::Status CheckCallee(const Node& node, std::string_view attribute,
 
 }  // namespace
 
-// Only where the node names its subgraphs: one without options is carried.
+// A node without options names no subgraphs, and is passed through unchecked.
 absl::Status CheckControlFlow(const Node& node) {
   const size_t inputs = node.inputs().size();
   const size_t outputs = node.outputs().size();

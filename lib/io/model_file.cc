@@ -60,8 +60,8 @@ bool IsModel(const std::string& path) {
   return file.ok() && (IdentifyCircle(file->bytes()) || IsText(file->bytes()));
 }
 
-absl::Status CheckSparesSideFiles(const Module& module,
-                                  const std::string& path) {
+absl::Status CheckHoldsNoWeights(const Module& module,
+                                 const std::string& path) {
   const std::vector<std::string>& sources = module.source_files();
   std::error_code error;
   for (size_t i = 1; i < sources.size(); ++i) {
@@ -83,22 +83,23 @@ absl::Status CheckSparesSideFiles(const Module& module,
 
 absl::StatusOr<Module> LoadModel(const std::string& path,
                                  const LoadOptions& options) try {
-  const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
-  GRAPHIR_RETURN_IF_ERROR(Within(file.status(), path));
-  const std::string_view bytes = file->bytes();
-  if (IdentifyCircle(bytes)) return LoadFlatBuffer(path, *file, options);
+  GRAPHIR_ASSIGN_OR_RETURN(const Buffer file,
+                           Within(Buffer::MapFile(path), path));
+  const std::string_view bytes = file.bytes();
+  if (IdentifyCircle(bytes)) return LoadFlatBuffer(path, file, options);
   if (IsText(bytes)) return LoadText(path, bytes, options);
   absl::StatusOr<Module> module =
-      ImportOnnx(*file, {.infer_types = options.infer_types,
-                         .source_path = path,
-                         .limits = options.limits});
+      ImportOnnx(file, {.infer_types = options.infer_types,
+                        .source_path = path,
+                        .limits = options.limits});
   if (module.ok()) return module;
-  // Where the content says nothing, the name says which error will help.
+  // The content is of no known format, so the extension decides which parser's
+  // error is reported.
   const absl::StatusOr<ModelFormat> named = FormatForPath(path);
   if (named.ok() && *named != ModelFormat::kOnnx &&
       absl::StrContains(module.status().message(), "not an ONNX model")) {
     return *named == ModelFormat::kText ? LoadText(path, bytes, options)
-                                        : LoadFlatBuffer(path, *file, options);
+                                        : LoadFlatBuffer(path, file, options);
   }
   return Within(module.status(), path);
 } catch (...) {
@@ -118,7 +119,7 @@ absl::StatusOr<ModelFormat> FormatForPath(std::string_view path) try {
 
 absl::Status SaveModel(const Module& module, const std::string& path) try {
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format, FormatForPath(path));
-  GRAPHIR_RETURN_IF_ERROR(CheckSparesSideFiles(module, path));
+  GRAPHIR_RETURN_IF_ERROR(CheckHoldsNoWeights(module, path));
   if (format == ModelFormat::kOnnx) return SaveOnnx(module, path);
   if (format != ModelFormat::kText) return SaveCircle(module, path);
   GRAPHIR_RETURN_IF_ERROR(Verify(module));

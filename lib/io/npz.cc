@@ -35,7 +35,7 @@ Source InMemory(std::string_view bytes) {
       zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr));
 }
 
-// Null if it is no archive. The source stays the caller's too.
+// Null if `source` is not an archive. The caller keeps its reference to it.
 Archive Open(const Source& source, int flags) {
   Archive archive(source ? zip_open_from_source(source.get(), flags, nullptr)
                          : nullptr);
@@ -88,9 +88,9 @@ absl::StatusOr<NamedData> Decode(std::string_view bytes, const Limits& limits) {
     if (std::cmp_greater(entry.size, room))
       return OverLimit("the arrays are too large", limits, &Limits::run_bytes);
     room -= static_cast<int64_t>(entry.size);
-    absl::StatusOr<Tensor> array = ReadArray(archive.get(), i, entry.size);
-    GRAPHIR_RETURN_IF_ERROR(Within(array.status(), "array ", Quote(name)));
-    arrays[name] = *std::move(array);
+    GRAPHIR_ASSIGN_OR_RETURN(
+        arrays[name],
+        Within(ReadArray(archive.get(), i, entry.size), "array ", Quote(name)));
   }
   return arrays;
 }
@@ -131,10 +131,8 @@ absl::StatusOr<std::string> Encode(const NamedData& arrays) {
 absl::StatusOr<NamedData> LoadNpz(const std::string& path,
                                   const Limits& limits) try {
   const absl::StatusOr<Buffer> file = Buffer::MapFile(path);
-  absl::StatusOr<NamedData> arrays =
-      file.ok() ? Decode(file->bytes(), limits) : file.status();
-  GRAPHIR_RETURN_IF_ERROR(Within(arrays.status(), path));
-  return arrays;
+  return Within(file.ok() ? Decode(file->bytes(), limits) : file.status(),
+                path);
 } catch (...) {
   return CaughtException();
 }

@@ -24,8 +24,8 @@ namespace {
 // models keep one file for each tensor.
 constexpr size_t kLeastMappedBytes = size_t{64} << 10;
 
-// The owner of a mapped buffer. It evicts whole blocks, as reading a byte draws
-// in what lies around it too.
+// The owner of a mapped buffer. It evicts whole blocks, as a page fault maps
+// the neighbouring pages too.
 class FileMapping {
  public:
   FileMapping(int descriptor, size_t size)
@@ -42,7 +42,8 @@ class FileMapping {
     const uintptr_t first = AddressOf(&part.front()) / kBlockBytes;
     const uintptr_t last = AddressOf(&part.back()) / kBlockBytes;
     if (part.size() >= kLeastMappedBytes) return EvictBlocks(first, last);
-    // A small part's neighbours are often read next, so its block goes later.
+    // A small part's neighbours are often read next, so its block waits in a
+    // short queue before it is evicted.
     for (uintptr_t block = first; block <= last; ++block) {
       if (std::ranges::any_of(
               waiting_, [&](const auto& slot) { return slot.load() == block; }))

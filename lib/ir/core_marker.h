@@ -1,5 +1,5 @@
 // Tells two copies of the core in one process apart. It is defined beside the
-// table of interned operators, so no copy that matters is without it.
+// table of interned operators, so each copy that has that table has a marker.
 
 #ifndef GRAPHIR_LIB_IR_CORE_MARKER_H_
 #define GRAPHIR_LIB_IR_CORE_MARKER_H_

@@ -121,7 +121,8 @@ Dim SumOf(Terms terms) {
   return Formula::Intern(std::move(sum));
 }
 
-// No atom is negative, which is what lets a sum's signs speak for it.
+// Unknown if an operand may be negative. So no atom is negative, and neither is
+// a sum of atoms whose coefficients are all positive.
 Dim Atom(Kind kind, std::string_view name, std::vector<Dim> operands) {
   if (!std::ranges::all_of(operands, &Dim::is_never_negative)) return {};
   std::string text;
@@ -134,8 +135,8 @@ Dim Atom(Kind kind, std::string_view name, std::vector<Dim> operands) {
                           .operands = std::move(operands)});
 }
 
-// An atom of an associative, commutative and idempotent operation, less each
-// operand that another `absorbs`.
+// Applies an associative, commutative and idempotent operation. It drops each
+// operand that another `absorbs`: min(n, n + 1) is n.
 Dim Combine(Kind kind, std::string_view name, Dim a, Dim b,
             bool (*absorbs)(Dim, Dim)) {
   std::vector<Dim> kept;
@@ -169,8 +170,9 @@ std::optional<Dim> DivideExactly(Dim whole, const Term& divisor) {
   return SumOf(std::move(terms));
 }
 
-// min(n, 512), the length of a slice of a table, is 1 only where n is; anywhere
-// else it broadcasts with n only by being n.
+// Whether broadcasting `size` with `other` gives `size`. That holds for n and
+// min(n, 512), the length of a slice of a table: the minimum is 1 only if n is,
+// so the two can be broadcast only if they are equal.
 bool DecidesBroadcast(Dim size, Dim other) {
   if (size == other) return true;
   if (!Is(other, Kind::kMin)) return false;

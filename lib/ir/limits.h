@@ -1,4 +1,4 @@
-// The error for passing one of the Limits.
+// The error for exceeding one of the Limits.
 
 #ifndef GRAPHIR_LIB_IR_LIMITS_H_
 #define GRAPHIR_LIB_IR_LIMITS_H_

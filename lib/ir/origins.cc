@@ -12,7 +12,7 @@ namespace {
 
 // Its value has one name on each line, with C's escapes.
 constexpr std::string_view kKey = "graphir.origins";
-// Without a bound, a chain that is merged link by link would cost its square.
+// Without a bound, fusing a chain one node at a time would take quadratic time.
 constexpr size_t kMostOrigins = 32;
 
 std::string LabelOf(const Node& node) {

@@ -60,23 +60,23 @@ absl::Status VerifyAttributes(const Module& module,
 class Verifier {
  public:
   explicit Verifier(const Module& module)
-      : limits_(module.limits()), in_reach_(module.value_id_limit(), nullptr) {}
+      : limits_(module.limits()), in_scope_(module.value_id_limit(), nullptr) {}
 
   absl::Status VerifyGraph(const Graph& graph, int depth) {
     if (depth > limits_.nesting)
       return OverLimit("regions nest too deep", limits_, &Limits::nesting);
     for (const Value* input : graph.inputs())
       GRAPHIR_RETURN_IF_ERROR(VerifyRank(*input));
-    SetInReach(graph.inputs(), true);
+    SetInScope(graph.inputs(), true);
     for (const Value& constant : graph.constants()) {
       GRAPHIR_RETURN_IF_ERROR(VerifyRank(constant));
-      in_reach_[constant.id()] = &constant;
+      in_scope_[constant.id()] = &constant;
     }
     for (const Node& node : graph.nodes()) {
       if (absl::Status status = VerifyNode(node, depth); !status.ok()) {
         return Within(status, Describe(node));
       }
-      SetInReach(node.outputs(), true);
+      SetInScope(node.outputs(), true);
     }
     for (const GraphOutput& output : graph.outputs()) {
       if (absl::Status status = VerifyUse(output.value()); !status.ok()) {
@@ -87,11 +87,11 @@ class Verifier {
         graph.module().entry_graphs().size() == 1) {
       return absl::OkStatus();  // No other graph is left to check.
     }
-    SetInReach(graph.inputs(), false);
+    SetInScope(graph.inputs(), false);
     for (const Value& constant : graph.constants()) {
-      in_reach_[constant.id()] = nullptr;
+      in_scope_[constant.id()] = nullptr;
     }
-    for (const Node& node : graph.nodes()) SetInReach(node.outputs(), false);
+    for (const Node& node : graph.nodes()) SetInScope(node.outputs(), false);
     return absl::OkStatus();
   }
 
@@ -127,7 +127,7 @@ class Verifier {
   }
 
   absl::Status VerifyUse(const Value& value) const {
-    if (value.id() < in_reach_.size() && in_reach_[value.id()] == &value) {
+    if (value.id() < in_scope_.size() && in_scope_[value.id()] == &value) {
       return absl::OkStatus();
     }
     return Invalid(Describe(value),
@@ -135,15 +135,15 @@ class Verifier {
                    "that encloses it");
   }
 
-  void SetInReach(std::span<Value* const> values, bool in_reach) {
+  void SetInScope(std::span<Value* const> values, bool in_scope) {
     for (const Value* value : values) {
-      if (value) in_reach_[value->id()] = in_reach ? value : nullptr;
+      if (value) in_scope_[value->id()] = in_scope ? value : nullptr;
     }
   }
 
   const Limits& limits_;
   // By id. Holding the address also tells apart another module's values.
-  std::vector<const Value*> in_reach_;
+  std::vector<const Value*> in_scope_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "graphir/support/status.h"
 #include "lib/support/errors.h"
@@ -24,7 +25,7 @@ bool IsDefinedWithin(const Value& value, const Node& node) {
   return parent != nullptr;
 }
 
-// Orders `items` after what they need, without recursion: chains are long.
+// Sorts `items` topologically. It does not recurse, as chains can be long.
 // `needs(item, add)` calls `add` with each item that must come first.
 template <typename T, typename Needs, typename Name>
 absl::StatusOr<std::vector<T*>> DependencyOrder(const std::vector<T*>& items,
@@ -145,9 +146,7 @@ absl::StatusOr<std::vector<Function*>> CalleesFirst(const Module& module) try {
         }
       },
       [](const Function& function) { return function.op().ToString(); });
-  GRAPHIR_RETURN_IF_ERROR(
-      Within(order.status(), "functions call each other in a cycle"));
-  return order;
+  return Within(std::move(order), "functions call each other in a cycle");
 } catch (...) {
   return CaughtException();
 }

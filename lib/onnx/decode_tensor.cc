@@ -4,8 +4,8 @@
 
 #include "absl/strings/numbers.h"
 #include "graphir/support/status.h"
+#include "lib/onnx/conventions.h"
 #include "lib/onnx/decoder.h"
-#include "lib/onnx/schema_facts.h"
 #include "lib/onnx/type_proto.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
@@ -35,7 +35,8 @@ int TypedField(ElementType element) {
   }
 }
 
-// Six-bit floats come one to an entry, and lie four to three bytes.
+// `int32_data` has one six-bit float in each entry; a Tensor packs four of them
+// into three bytes.
 std::string PackSixBits(std::string_view entries) {
   std::string packed((entries.size() * 6 + 7) / 8, '\0');
   for (size_t i = 0; i < entries.size(); ++i) {
@@ -88,7 +89,7 @@ Decoder::TensorFields Decoder::ReadTensorFields(std::string_view message) {
         fields.external = in.Int() == TensorProto::EXTERNAL;
         break;
       case TensorProto::kExternalDataFieldNumber: {
-        const auto [key, value] = DecodeEntry(in.Bytes());
+        const auto [key, value] = DecodeEntry(Read(in.Bytes()));
         if (key == "location") fields.location = value;
         if (key == "offset") fields.offset = value;
         if (key == "length") fields.length = value;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graphir/support/status.h"
-#include "lib/onnx/schema_facts.h"
+#include "lib/onnx/conventions.h"
 #include "lib/onnx/type_proto.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
@@ -55,11 +55,10 @@ void Decoder::KeepField(const WireReader& in, Notes& notes) {
   fields.back().second += in.whole();
 }
 
-std::pair<std::string_view, std::string_view> Decoder::DecodeEntry(
-    std::string_view message) {
+std::pair<std::string_view, std::string_view> DecodeEntry(WireReader in) {
   using Proto = onnx::StringStringEntryProto;
   std::pair<std::string_view, std::string_view> entry;
-  for (WireReader in = Read(message); in.Next();) {
+  while (in.Next()) {
     if (in.field() == Proto::kKeyFieldNumber) entry.first = in.Bytes();
     if (in.field() == Proto::kValueFieldNumber) entry.second = in.Bytes();
   }
@@ -183,7 +182,7 @@ absl::StatusOr<NamedAttribute> Decoder::DecodeAttribute(
   absl::StatusOr<Attribute> value =
       Attribute(ParameterRef{std::string(parameter), *kind});
   if (parameter.empty()) {
-    // Its own field would be read as zero or empty, which nobody meant.
+    // Otherwise the missing value would silently be read as zero or empty.
     if (present.any() && !present[index]) {
       return Invalid("attribute ", Quote(name), " is of type ", ToString(*kind),
                      ", but holds a value of another");

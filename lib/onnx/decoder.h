@@ -22,7 +22,10 @@ struct ValueInfo {
   Notes notes;
 };
 
-// Every message given to it is a part of `file`, and tensors share that.
+// The key and value of a StringStringEntryProto.
+std::pair<std::string_view, std::string_view> DecodeEntry(WireReader in);
+
+// Every message must be a part of `file`. Tensors refer to it without a copy.
 class Decoder {
  public:
   using GraphDecoder =
@@ -32,7 +35,7 @@ class Decoder {
       : source_{std::move(file)}, side_files_(side_files) {}
 
   WireReader Read(std::string_view message) { return {message, source_}; }
-  // If so, that is the cause of whatever else went wrong.
+  // Whether the wire format was invalid, which explains any other error.
   bool damaged() const { return source_.damaged; }
 
   // With `name`, the tensor's name goes there and not into its notes.
@@ -44,8 +47,6 @@ class Decoder {
   absl::StatusOr<ValueInfo> DecodeValueInfo(std::string_view message);
   absl::StatusOr<NamedAttribute> DecodeAttribute(std::string_view message,
                                                  GraphDecoder decode_graph);
-  std::pair<std::string_view, std::string_view> DecodeEntry(
-      std::string_view message);
 
   // For a field that the caller has no use for: puts a Proto's doc string or
   // metadata into `notes`, and keeps any other field there as it is.
@@ -54,7 +55,7 @@ class Decoder {
     if (in.field() == Proto::kDocStringFieldNumber) {
       notes.doc = in.Bytes();
     } else if (in.field() == Proto::kMetadataPropsFieldNumber) {
-      notes.metadata.emplace_back(DecodeEntry(in.Bytes()));
+      notes.metadata.emplace_back(DecodeEntry(Read(in.Bytes())));
     } else {
       KeepField(in, notes);
     }

@@ -1,10 +1,9 @@
 #include "lib/onnx/encoder.h"
 
-#include <type_traits>
 #include <variant>
 
+#include "lib/onnx/conventions.h"
 #include "lib/onnx/proto_arena.h"
-#include "lib/onnx/schema_facts.h"
 #include "lib/onnx/type_proto.h"
 #include "lib/support/errors.h"
 #include "lib/support/overloaded.h"

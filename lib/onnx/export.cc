@@ -37,19 +37,19 @@ fs::path SideFilePath(const std::string& path, int number) {
                      : absl::StrCat(path, ".", number, ".data");
 }
 
-// A model from a stranger may name any file in its folder, and must not get it
-// deleted. These are the names that exporters give to side files.
+// An untrusted model may name any file in its folder as its side file. So only
+// files with the names that exporters give to side files are ever deleted.
 bool IsCalledLikeSideFile(const fs::path& file) {
   const std::string name = file.filename();
   return name.ends_with(".data") || name.ends_with(".onnx_data");
 }
 
-// Saves a model where it, or the one that it replaces, has side files. After
-// each change to the folder, every model there is whole and has its own
-// weights.
-class PairSaver {
+// Saves a model that has side files, or that replaces one that has. If the
+// process stops at any point, every model in the folder is still complete and
+// reads the right weights.
+class SideFileSaver {
  public:
-  PairSaver(const Module& module, std::string path, SideFileLayout layout)
+  SideFileSaver(const Module& module, std::string path, SideFileLayout layout)
       : module_(module),
         path_(std::move(path)),
         layout_(std::move(layout)),
@@ -68,8 +68,8 @@ class PairSaver {
     const fs::path side = FirstSideFile(
         [&](const fs::path& file) { return IsFree(file) || IsOwn(file); });
     if (IsFree(side)) return SaveWith(side);
-    // Two renames are not one step, and between them the old model would have
-    // the new weights. So a pair with another name for the weights goes first.
+    // Two renames are not atomic: between them the old model would read the new
+    // weights. So the model is first saved with its weights under another name.
     const fs::path interim =
         FirstSideFile([&](const fs::path& file) { return IsFree(file); });
     GRAPHIR_RETURN_IF_ERROR(SaveWith(interim));
@@ -183,7 +183,7 @@ absl::Status SaveOnnx(const Module& module, const std::string& path,
   const auto replaced = SideFilesNamedBy(path);
   if (!layout.empty() || (replaced && !replaced->empty())) {
     model = {};
-    return PairSaver(module, path, std::move(layout)).Save();
+    return SideFileSaver(module, path, std::move(layout)).Save();
   }
   AtomicFile file(path);
   GRAPHIR_RETURN_IF_ERROR(WriteModel(model, file));

@@ -146,7 +146,7 @@ absl::Status GraphImporter::ImportInputs(const Messages& inputs,
 
 // A file need not list its nodes in order. So a node that has attributes, which
 // may hold regions, or an input that this graph has not defined yet, is
-// connected only when all outputs are.
+// connected only after every node's outputs are defined.
 absl::Status GraphImporter::ImportNodes(const Messages& nodes,
                                         const Messages& value_infos) {
   std::vector<std::pair<Node*, std::string_view>> waiting;
@@ -276,7 +276,8 @@ absl::Status GraphImporter::AddOutput(ValueInfo info) {
 absl::Status GraphImporter::Define(std::string_view name, Value& value) {
   if (name.empty()) return Invalid("an input or initializer has no name");
   value.set_name(std::string(name));
-  // The name in the file may lie among weights, which a look-up would draw in.
+  // The key is the value's own copy of the name. The one in the file may lie
+  // among weights, which each look-up would page in.
   if (!values_.emplace(value.name(), &value).second) {
     return Invalid("value ", Quote(name), " is defined twice");
   }

@@ -8,13 +8,13 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/ivit.h"
 #include "graphir/support/status.h"
+#include "lib/onnx/conventions.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/foreign_files.h"
 #include "lib/onnx/graph_importer.h"
 #include "lib/onnx/ir_version.h"
 #include "lib/onnx/ivit_bodies.h"
 #include "lib/onnx/model_encoder.h"
-#include "lib/onnx/schema_facts.h"
 #include "lib/onnx/training.h"
 #include "lib/support/errors.h"
 
@@ -24,7 +24,7 @@ namespace {
 using onnx::FunctionProto;
 using onnx::ModelProto;
 
-// Each look-up of a domain's version goes through all of them.
+// Bounded, because looking up a domain's version takes linear time.
 constexpr int64_t kMostDomains = 4096;
 
 class ModelImporter {
@@ -47,7 +47,7 @@ class ModelImporter {
       } else if (in.field() == ModelProto::kTrainingInfoFieldNumber) {
         training.push_back(in.Bytes());
         notes.format_fields.emplace_back(kTrainingKey, in.whole());
-      } else if (!ImportFact(in)) {
+      } else if (!ImportModelField(in)) {
         decoder_.DecodeNote<ModelProto>(in, notes);
       }
     }
@@ -76,12 +76,12 @@ class ModelImporter {
   }
 
  private:
-  bool ImportFact(WireReader& in) {
-    const auto* fact =
-        std::ranges::find(kModelFacts, in.field(), &ModelFact::field);
-    if (fact == std::end(kModelFacts)) return false;
-    module_.attributes().Set(fact->name,
-                             fact->kind == AttributeKind::kInt
+  bool ImportModelField(WireReader& in) {
+    const auto* known =
+        std::ranges::find(kModelFields, in.field(), &ModelField::field);
+    if (known == std::end(kModelFields)) return false;
+    module_.attributes().Set(known->name,
+                             known->kind == AttributeKind::kInt
                                  ? Attribute(in.Int())
                                  : Attribute(std::string(in.Bytes())));
     return true;
@@ -209,10 +209,8 @@ absl::StatusOr<Module> LoadOnnx(const std::string& path,
   OnnxImportOptions located = options;
   located.source_path = path;
   const absl::StatusOr<Buffer> bytes = Buffer::MapFile(path);
-  absl::StatusOr<Module> module =
-      bytes.ok() ? ImportOnnx(*bytes, located) : bytes.status();
-  GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
-  return module;
+  return Within(bytes.ok() ? ImportOnnx(*bytes, located) : bytes.status(),
+                path);
 } catch (...) {
   return CaughtException();
 }

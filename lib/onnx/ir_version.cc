@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graphir/ir/walk.h"
-#include "lib/onnx/value_names.h"
+#include "lib/ir/values.h"
 #include "lib/ops/ir_version.h"
 
 namespace graphir {
@@ -50,10 +50,10 @@ int64_t IrVersionOf(const Module& module) {
     if (!function->op().overload().empty()) need(kFirstIrWithOverloads);
   }
   ForEachGraph(module, [&](const Graph& graph) {
-    ForEachValue(graph, [&](const Value& value) {
-      need(FirstIrWith(value.type()));
-      need(FirstIrWith(value.declared_type()));
-    });
+    for (const Value* value : ValuesOf(graph)) {
+      need(FirstIrWith(value->type()));
+      need(FirstIrWith(value->declared_type()));
+    }
     for (const GraphOutput& output : graph.outputs())
       need(FirstIrWith(output.declared_type()));
     for (const Node& node : graph.nodes()) {

@@ -18,8 +18,8 @@ inline constexpr int64_t kFirstIrWithFunctions = 8;
 inline constexpr int64_t kFirstIrWithParameterDefaults = 9;
 inline constexpr int64_t kFirstIrWithOverloads = 10;
 
-// The module's own, as runtimes refuse one that is newer than they are. For a
-// module that has none, the first that has all it uses.
+// The version that the module states, since runtimes refuse versions newer than
+// they know. If it states none, the oldest that supports all that it uses.
 int64_t IrVersionOf(const Module& module);
 
 }  // namespace graphir

@@ -7,10 +7,11 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
+#include "graphir/support/advice.h"
 #include "graphir/support/status.h"
+#include "lib/onnx/conventions.h"
 #include "lib/onnx/ir_version.h"
 #include "lib/onnx/ivit_bodies.h"
-#include "lib/onnx/schema_facts.h"
 #include "lib/onnx/value_names.h"
 #include "lib/ops/ivit_ops.h"
 #include "lib/support/errors.h"
@@ -55,18 +56,18 @@ class ModelEncoder : Encoder {
 
   absl::Status Run() {
     GRAPHIR_RETURN_IF_ERROR(PlanIvitBodies());
-    Attributes facts = module_.attributes();
-    facts.Set("ir_version", ir_version_);
-    for (const auto& [name, field, kind] : kModelFacts) {
-      const Attribute* fact = facts.Find(name);
-      if (!fact) continue;
-      if (fact->kind() != kind) {
+    Attributes attributes = module_.attributes();
+    attributes.Set("ir_version", ir_version_);
+    for (const auto& [name, field, kind] : kModelFields) {
+      const Attribute* value = attributes.Find(name);
+      if (!value) continue;
+      if (value->kind() != kind) {
         return Invalid("the module's ", name, " must be of kind ",
                        ToString(kind));
       }
-      if (const auto* number = fact->get_if<int64_t>())
+      if (const auto* number = value->get_if<int64_t>())
         out_.Int(field, *number);
-      if (const auto* text = fact->get_if<std::string>())
+      if (const auto* text = value->get_if<std::string>())
         out_.Bytes(field, *text);
     }
     out_.Message(ModelProto::kGraphFieldNumber,
@@ -89,7 +90,8 @@ class ModelEncoder : Encoder {
  private:
   friend std::string graphir::EncodeIvitBody(Op op, int64_t opset);
 
-  // A runtime would not see the faults of such a node, so they end the export.
+  // Finds the I-ViT operators that need a function body. An invalid one fails
+  // the export, because a runtime that runs the body would not report it.
   absl::Status PlanIvitBodies() {
     if (!opsets_.Find(ops::kGraphirDomain)) return absl::OkStatus();
     ForEachNode(module_, [&](const Node& node) {
@@ -103,9 +105,8 @@ class ModelEncoder : Encoder {
     if (ivit_bodies_.empty()) return status();
     if (!opsets_.Find("")) opsets_.Set("", ops::kIvitLeastOpset);
     if (opsets_.Find("") < ops::kIvitLeastOpset) {
-      return Invalid("defining ", ivit_bodies_.front().ToString(),
-                     " needs opset ", ops::kIvitLeastOpset, ": pass --opset ",
-                     ops::kIvitLeastOpset);
+      return Invalid("defining ", ivit_bodies_.front().ToString(), " ",
+                     advice::NeedsOpset(ops::kIvitLeastOpset));
     }
     ir_version_ = std::max(ir_version_, kFirstIrWithParameterDefaults);
     return status();
@@ -140,7 +141,7 @@ class ModelEncoder : Encoder {
                         output.notes());
       });
     }
-    WriteHints(GraphProto::kValueInfoFieldNumber, graph);
+    WriteDeclarations(GraphProto::kValueInfoFieldNumber, graph);
     EncodeNotes<GraphProto>(graph.notes());
     names_.Leave(graph, *outputs);
   }
@@ -158,7 +159,7 @@ class ModelEncoder : Encoder {
             function.op().ToString()));
       }
       out_.Bytes(FunctionProto::kInputFieldNumber, names_(input));
-      WriteHint(FunctionProto::kValueInfoFieldNumber, *input);
+      WriteDeclaration(FunctionProto::kValueInfoFieldNumber, *input);
     }
     for (const ValueNames::Output& output : *outputs) {
       out_.Bytes(FunctionProto::kOutputFieldNumber, output.name);
@@ -176,7 +177,7 @@ class ModelEncoder : Encoder {
     out_.Bytes(FunctionProto::kDomainFieldNumber, function.op().domain());
     WriteAttributes(FunctionProto::kAttributeProtoFieldNumber,
                     function.defaults());
-    WriteHints(FunctionProto::kValueInfoFieldNumber, body);
+    WriteDeclarations(FunctionProto::kValueInfoFieldNumber, body);
     out_.BytesUnlessEmpty(FunctionProto::kOverloadFieldNumber,
                           function.op().overload());
     EncodeNotes<FunctionProto>(body.notes());
@@ -207,8 +208,9 @@ class ModelEncoder : Encoder {
     node_names.Reserve(graph.num_nodes());
     for (const Node& node : graph.nodes()) {
       out_.Message(field, [&] {
-        EncodeNode(
-            node, node.name().empty() ? "" : node_names.ClaimLike(node.name()));
+        EncodeNode(node, node.name().empty()
+                             ? ""
+                             : node_names.ClaimUnique(node.name()));
       });
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -283,17 +285,18 @@ class ModelEncoder : Encoder {
                  [&] { EncodeValueInfo(names_(&value), type, value.notes()); });
   }
 
-  void WriteHint(int field, const Value& value) {
+  void WriteDeclaration(int field, const Value& value) {
     if (value.declared_type().is_known() || !value.notes().empty()) {
       WriteValueInfo(field, value, value.declared_type());
     }
   }
 
-  void WriteHints(int field, const Graph& graph) {
-    for (const Value& constant : graph.constants()) WriteHint(field, constant);
+  void WriteDeclarations(int field, const Graph& graph) {
+    for (const Value& constant : graph.constants())
+      WriteDeclaration(field, constant);
     for (const Node& node : graph.nodes()) {
       for (const Value* output : node.outputs()) {
-        if (output) WriteHint(field, *output);
+        if (output) WriteDeclaration(field, *output);
       }
     }
   }

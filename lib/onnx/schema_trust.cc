@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_split.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
@@ -16,11 +16,10 @@
 namespace graphir {
 namespace {
 
-using Ints = std::vector<int64_t>;
 using Names = HashSet<std::string_view>;
 
 // Their sizes are copies, sums or exact quotients of what they are given.
-constexpr std::string_view kPlainOps =
+constexpr std::string_view kExactOps =
     "ArgMax ArgMin Attention BatchNormalization Bernoulli Compress "
     "ConcatFromSequence ConstantOfShape CumProd DepthToSpace DequantizeLinear "
     "Det Dropout DynamicQuantizeLinear EyeLike GRU GatherElements GatherND "
@@ -43,7 +42,7 @@ bool HasAbove(const Node& node, std::string_view name, int64_t limit) {
          std::ranges::any_of(*list, [&](int64_t n) { return n > limit; });
 }
 
-bool CountsWindowsRightly(const Node& node) {
+bool InfersWindowCountCorrectly(const Node& node) {
   const Attributes& attributes = node.attributes();
   const bool pads_itself =
       attributes.GetOr<std::string>("auto_pad", "NOTSET") != "NOTSET";
@@ -66,14 +65,14 @@ absl::Status CheckWithin(const Node& node, std::string_view name, int64_t least,
 }  // namespace
 
 Trust TrustInShapeOf(const Node& node) {
-  static const absl::NoDestructor<Names> kPlain(
-      Names(absl::StrSplit(kPlainOps, ' ')));
+  static const absl::NoDestructor<Names> kExact(
+      Names(absl::StrSplit(kExactOps, ' ')));
   static const absl::NoDestructor<Names> kWindows(
       Names(absl::StrSplit(kWindowOps, ' ')));
   const std::string& name = node.op().name();
   if (kWindows->contains(name))
-    return CountsWindowsRightly(node) ? Trust::kSizes
-                                      : Trust::kBatchAndChannels;
+    return InfersWindowCountCorrectly(node) ? Trust::kSizes
+                                            : Trust::kBatchAndChannels;
   // In these two cases ONNX Runtime departs from the specification.
   if (name == "NonZero" && node.input(0) && node.input(0)->type().rank() == 0)
     return Trust::kRank;
@@ -84,7 +83,7 @@ Trust TrustInShapeOf(const Node& node) {
   // A Range of floats has as many elements as their rounding decides.
   const bool counts = name == "Range" && node.input(0) &&
                       IsInteger(node.input(0)->type().element_type());
-  return counts || kPlain->contains(name) ? Trust::kSizes : Trust::kRank;
+  return counts || kExact->contains(name) ? Trust::kSizes : Trust::kRank;
 }
 
 absl::Status CheckSafeToInfer(const Node& node) {

@@ -1,5 +1,5 @@
-// How far libonnx's shape inference can be relied on. Passes take a size for a
-// fact, and for some operators libonnx's differ from what runtimes compute.
+// How far libonnx's shape inference can be relied on. Passes treat an inferred
+// size as certain, but for some operators runtimes compute other sizes.
 
 #ifndef GRAPHIR_LIB_ONNX_SCHEMA_TRUST_H_
 #define GRAPHIR_LIB_ONNX_SCHEMA_TRUST_H_

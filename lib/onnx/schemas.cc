@@ -14,7 +14,7 @@
 #include "graphir/support/status.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/encoder.h"
-#include "lib/onnx/last_answers.h"
+#include "lib/onnx/node_cache.h"
 #include "lib/onnx/proto_arena.h"
 #include "lib/onnx/schema_trust.h"
 #include "lib/onnx/type_proto.h"
@@ -40,16 +40,23 @@ const onnx::OpSchema* FindSchema(const Node& node) {
                                         op.domain());
 }
 
-// Whether its attributes say all, with no region or caller to ask.
+// Whether it has no region, and no attribute that a function's caller supplies.
 bool IsSelfContained(const Node& node) {
-  return node.regions().empty() &&
-         std::ranges::none_of(node.attributes(), [](const NamedAttribute& a) {
-           return a.value.kind() == AttributeKind::kParameter;
-         });
+  return node.regions().empty() && !node.attributes().HasParameter();
 }
 
 bool HasElementType(const Value* input) {
   return !input || input->type().element_type() != ElementType::kUnknown;
+}
+
+// libonnx reports an invalid node by throwing.
+absl::Status CallLibOnnx(absl::FunctionRef<void()> call) try {
+  call();
+  return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  throw;
+} catch (const std::exception& error) {
+  return Invalid(error.what());
 }
 
 template <typename Proto>
@@ -63,7 +70,7 @@ void EncodeInto(Proto& proto, absl::FunctionRef<void(Encoder&)> encode) {
 // One node, as libonnx wants to see it.
 class NodeContext final : public onnx::InferenceContext {
  public:
-  // What it is not trusted with, it does not get to see.
+  // With Trust::kRank, libonnx sees neither sizes nor constant data.
   NodeContext(const Node& node, Trust trust)
       : node_(node), trust_(trust), proto_(arena_.New<onnx::NodeProto>()) {
     proto_.set_op_type(node.op().name());
@@ -160,7 +167,8 @@ class NodeContext final : public onnx::InferenceContext {
   }
 
  private:
-  // libonnx carries only names, so each symbolic size goes by its index.
+  // libonnx has no formulas, so each symbolic size is passed as a symbol that
+  // is named by its index in symbolic_.
   void SetInputType(onnx::TypeProto& proto, const Type& type) {
     if (type.is_tensor() && type.element_type() == ElementType::kUnknown)
       return;
@@ -201,23 +209,19 @@ bool BuildDefinition(const onnx::OpSchema& schema, const Node& node,
                      onnx::FunctionProto& function) {
   const auto opset =
       static_cast<int>(node.graph().opset(node.op().domain()).value_or(0));
-  try {
+  bool built = false;
+  const absl::Status status = CallLibOnnx([&] {
     if (schema.HasContextDependentFunction()) {
       const NodeContext context(node, Trust::kSizes);
       const onnx::FunctionBodyBuildContextImpl given(context.proto(),
                                                      context.InputTypes());
-      if (!schema.BuildContextDependentFunction(given, function, opset))
-        return false;
+      built = schema.BuildContextDependentFunction(given, function, opset);
     } else if (const onnx::FunctionProto* fixed = schema.GetFunction(opset)) {
       function = *fixed;
-    } else {
-      return false;
+      built = true;
     }
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception&) {
-    return false;
-  }
+  });
+  if (!status.ok() || !built) return false;
   // A body may leave the outputs that the node omits undefined.
   for (int i = 0; i < function.output_size() && function.input_size() > 0;
        ++i) {
@@ -237,7 +241,7 @@ class LibOnnxSchemas final : public OpSchemas {
     const onnx::OpSchema* schema = FindSchema(node);
     if (!schema || !IsSelfContained(node)) return;
     if (!CheckSafeToInfer(node).ok()) return;
-    thread_local LastAnswers<std::vector<Type>> inferred;
+    thread_local NodeCache<std::vector<Type>> inferred;
     if (const std::vector<Type>* types = inferred.Find(node)) {
       for (size_t i = 0; i < types->size(); ++i)
         context.set_result(i, (*types)[i]);
@@ -246,34 +250,29 @@ class LibOnnxSchemas final : public OpSchemas {
     const Trust trust = TrustInShapeOf(node);
     if (trust == Trust::kNothing) return;
     NodeContext onnx_context(node, trust);
-    bool complete = true;
-    try {
-      // The rules take for granted what this checks.
+    const absl::Status status = CallLibOnnx([&] {
+      // The inference functions assume a node that has passed Verify.
       schema->Verify(onnx_context.proto());
       schema->GetTypeAndShapeInferenceFunction()(onnx_context);
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception&) {
-      complete = false;
-    }
+    });
     std::vector<Type> types;
     for (size_t i = 0; i < node.outputs().size(); ++i) {
       Type type = onnx_context.OutputType(i);
-      if (!complete) {
+      if (!status.ok()) {
         type = type.is_tensor() ? Type::UnrankedTensor(type.element_type())
                                 : Type();
       }
       context.set_result(i, types.emplace_back(std::move(type)));
     }
     if (!onnx_context.was_asked_for_data())
-      inferred.Keep(node, std::move(types));
+      inferred.Insert(node, std::move(types));
   }
 
   absl::Status Validate(const Node& node) const override {
     const onnx::OpSchema* schema = FindSchema(node);
     if (!schema || !IsSelfContained(node)) return absl::OkStatus();
     GRAPHIR_RETURN_IF_ERROR(CheckSafeToInfer(node));
-    thread_local LastAnswers<absl::Status> validated;
+    thread_local NodeCache<absl::Status> validated;
     if (const absl::Status* status = validated.Find(node)) return *status;
     // Operators with rules of their own have their sizes checked here too.
     const OpInfo* info = OpRegistry::Builtin().Find(node.op());
@@ -281,19 +280,15 @@ class LibOnnxSchemas final : public OpSchemas {
         info && info->infer_types ? Trust::kSizes : TrustInShapeOf(node);
     NodeContext context(node, trust);
     NodeContext shapes(node, trust);
-    absl::Status status;
-    try {
+    absl::Status status = CallLibOnnx([&] {
       schema->Verify(context.proto());
-      // Given less than the element types, many rules throw on a valid node.
+      // Many inference functions throw on a valid node if an element type is
+      // unknown.
       if (std::ranges::all_of(node.inputs(), HasElementType))
         schema->GetTypeAndShapeInferenceFunction()(shapes);
       schema->CheckInputOutputType(context);
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception& error) {
-      status = Invalid(error.what());
-    }
-    if (!shapes.was_asked_for_data()) validated.Keep(node, status);
+    });
+    if (!shapes.was_asked_for_data()) validated.Insert(node, status);
     return status;
   }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "lib/onnx/schema_facts.h"
+#include "lib/onnx/conventions.h"
 
 namespace graphir {
 namespace {

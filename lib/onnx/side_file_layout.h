@@ -30,8 +30,8 @@ class SideFileLayout {
 
   bool empty() const { return entries_.empty(); }
   void WriteTo(AtomicFile& file) const;
-  // Whether `path` is a file of its own, and no link, with each tensor in
-  // place.
+  // Whether `path` already has each tensor at its offset, and is a regular file
+  // with no other hard link.
   bool IsWrittenIn(const std::string& path) const;
 
  private:

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "lib/onnx/decoder.h"
 #include "lib/onnx/wire.h"
 #include "onnx/onnx_pb.h"
 
@@ -36,7 +37,8 @@ struct Nesting {
   Message inner;
 };
 
-// Each way from a model to a tensor's place in a side file.
+// The message that `field` of `outer` holds, if a tensor's external data can be
+// nested in it.
 std::optional<Message> MessageIn(Message outer, int field) {
   using enum Message;
   using namespace onnx;  // NOLINT(google-build-using-namespace)
@@ -66,18 +68,6 @@ std::optional<Message> MessageIn(Message outer, int field) {
     if (nesting.outer == outer && nesting.field == field) return nesting.inner;
   }
   return std::nullopt;
-}
-
-// Empty if the entry is about something else.
-std::string_view LocationIn(std::string_view entry, WireSource& source) {
-  using Entry = onnx::StringStringEntryProto;
-  std::string_view key;
-  std::string_view value;
-  for (WireReader in(entry, source); in.Next();) {
-    if (in.field() == Entry::kKeyFieldNumber) key = in.Bytes();
-    if (in.field() == Entry::kValueFieldNumber) value = in.Bytes();
-  }
-  return key == "location" ? value : "";
 }
 
 // The entry of `path`, and each that its symbolic links lead through.
@@ -118,7 +108,8 @@ std::optional<std::set<fs::path>> SideFilesNamedBy(const fs::path& path) {
     for (WireReader in(bytes, source); in.Next();) {
       const std::optional<Message> inner = MessageIn(kind, in.field());
       if (inner == Message::kExternalData) {
-        locations.insert(LocationIn(in.Bytes(), source));
+        const auto [key, value] = DecodeEntry({in.Bytes(), source});
+        if (key == "location" && !value.empty()) locations.insert(value);
       } else if (inner) {
         pending.emplace_back(*inner, in.Bytes());
       }
@@ -126,17 +117,16 @@ std::optional<std::set<fs::path>> SideFilesNamedBy(const fs::path& path) {
   }
   if (source.damaged || !has_graph) return std::nullopt;
   std::set<fs::path> entries;
-  for (const std::string_view location : locations) {
-    if (!location.empty())
-      entries.insert(EntryOf(path.parent_path() / location));
-  }
+  for (const std::string_view location : locations)
+    entries.insert(EntryOf(path.parent_path() / location));
   return entries;
 }
 
 SideFilesInUse::SideFilesInUse(const Module& module,
                                const std::string& destination) {
   const fs::path replaced = EntryOf(destination);
-  // A link to the destination is no other model: it will lead to the new one.
+  // A link to the destination does not count as another model, as it will lead
+  // to the new one.
   const auto is_replaced = [&](const fs::path& model) {
     return std::ranges::count(LinksFrom(model), replaced) > 0;
   };

@@ -32,10 +32,9 @@ absl::StatusOr<Buffer> SideFiles::Read(std::string_view location,
                                        uint64_t offset, uint64_t size) {
   auto it = by_location_.find(location);
   if (it == by_location_.end()) {
-    absl::StatusOr<Buffer> file = Open(location);
-    GRAPHIR_RETURN_IF_ERROR(
-        Within(file.status(), "side file ", Quote(location)));
-    it = by_location_.emplace(location, *std::move(file)).first;
+    GRAPHIR_ASSIGN_OR_RETURN(
+        Buffer file, Within(Open(location), "side file ", Quote(location)));
+    it = by_location_.emplace(location, std::move(file)).first;
   }
   const Buffer& file = it->second;
   if (offset > file.size() || size > file.size() - offset) {
@@ -71,7 +70,7 @@ absl::StatusOr<Buffer> SideFiles::Open(std::string_view location) {
   }
   if (!fs::is_regular_file(real, error)) return Invalid("it is not a file");
   paths_.push_back(path);
-  // A file has any number of spellings, and each must not cost another copy.
+  // Many locations can name one file, which must be read or mapped only once.
   const auto known = by_real_path_.find(real.string());
   if (known != by_real_path_.end()) return known->second;
   GRAPHIR_ASSIGN_OR_RETURN(Buffer file, Buffer::MapFile(real));

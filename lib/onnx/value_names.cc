@@ -1,6 +1,7 @@
 #include "lib/onnx/value_names.h"
 
 #include "graphir/support/status.h"
+#include "lib/ir/values.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -21,32 +22,32 @@ absl::Status NameClash(std::string_view name) {
 
 }  // namespace
 
-// Room for a few more comes as they are claimed. To ask for it again for each
-// small region could rehash all names each time.
+// Small requests are left to the table's own growth: reserving for each small
+// region could rehash all names each time.
 void NamePool::Reserve(size_t more) {
   if (more > taken_.size()) taken_.reserve(taken_.size() + more);
 }
 
-std::string_view NamePool::ClaimLike(std::string_view wish) {
-  if (Claim(wish)) return wish;
-  while (!Claim(invented_.emplace_back(
-      absl::StrCat(wish.empty() ? "value" : wish, "_", invented_.size())))) {
+std::string_view NamePool::ClaimUnique(std::string_view preferred) {
+  if (Claim(preferred)) return preferred;
+  while (!Claim(invented_.emplace_back(absl::StrCat(
+      preferred.empty() ? "value" : preferred, "_", invented_.size())))) {
   }
   return invented_.back();
 }
 
-// Names are claimed by those that need theirs most first.
+// Names are claimed in order of priority: inputs and pinned values, outputs,
+// values whose own name is still free, and last those that must be renamed.
 absl::StatusOr<std::vector<ValueNames::Output>> ValueNames::Enter(
     const Graph& graph) {
   pool_.Reserve(graph.inputs().size() + graph.num_constants() +
                 graph.num_nodes());
-  std::vector<const Value*> values;
-  ForEachValue(graph, [&](const Value& value) { values.push_back(&value); });
+  std::vector<const Value*> values = ValuesOf(graph);
 
   for (const Value* value : values) {
     const bool is_input = value->kind() == Value::Kind::kInput;
     if (!is_input && !value->is_pinned()) continue;
-    const std::string_view name = pool_.ClaimLike(value->name());
+    const std::string_view name = pool_.ClaimUnique(value->name());
     const bool fixed = value->is_pinned() || IsEntry(graph);
     if (fixed && !value->name().empty() && name != value->name()) {
       return NameClash(value->name());
@@ -64,7 +65,7 @@ absl::StatusOr<std::vector<ValueNames::Output>> ValueNames::Enter(
     return !name.empty();
   });
   for (const Value* value : values) {
-    names_[value->id()] = pool_.ClaimLike(value->name());
+    names_[value->id()] = pool_.ClaimUnique(value->name());
   }
   return outputs;
 }
@@ -74,7 +75,8 @@ absl::StatusOr<ValueNames::Output> ValueNames::NameOutput(
   const Value& value = output.value();
   const bool is_local = &value.graph() == &graph;
   std::string_view& value_name = names_[value.id()];
-  // Within the model, a value that had to be renamed may be returned as it is.
+  // A region or function may return an input under the input's new name, as
+  // nothing outside refers to its outputs by name.
   const bool same_label = !IsEntry(graph) && output.name() == value.name() &&
                           value.kind() == Value::Kind::kInput;
   // A call binds each input and output of a function by a name of its own.
@@ -85,7 +87,7 @@ absl::StatusOr<ValueNames::Output> ValueNames::NameOutput(
       (same_label || (!value_name.empty() && value_name == output.name()))) {
     return Output{value_name, false};
   }
-  const std::string_view name = pool_.ClaimLike(output.name());
+  const std::string_view name = pool_.ClaimUnique(output.name());
   if (IsEntry(graph) && !output.name().empty() && name != output.name()) {
     return NameClash(output.name());
   }
@@ -96,8 +98,7 @@ absl::StatusOr<ValueNames::Output> ValueNames::NameOutput(
 
 void ValueNames::Leave(const Graph& graph, const std::vector<Output>& outputs) {
   if (IsEntry(graph) && graph.module().functions().empty()) return;
-  ForEachValue(graph,
-               [&](const Value& value) { pool_.Release((*this)(&value)); });
+  for (const Value* value : ValuesOf(graph)) pool_.Release((*this)(value));
   for (const Output& output : outputs) pool_.Release(output.name);
 }
 

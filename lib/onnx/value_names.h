@@ -1,5 +1,5 @@
-// Gives each value a name that is unique wherever the value is in reach, and is
-// its own label if that can be.
+// Gives each value a name that is unique wherever the value is in scope. A
+// value keeps its own name if that is free.
 
 #ifndef GRAPHIR_LIB_ONNX_VALUE_NAMES_H_
 #define GRAPHIR_LIB_ONNX_VALUE_NAMES_H_
@@ -15,19 +15,8 @@
 
 namespace graphir {
 
-// Visits the values that `graph` itself defines.
-template <typename Visit>
-void ForEachValue(const Graph& graph, Visit visit) {
-  for (const Value* input : graph.inputs()) visit(*input);
-  for (const Value& constant : graph.constants()) visit(constant);
-  for (const Node& node : graph.nodes()) {
-    for (const Value* output : node.outputs()) {
-      if (output) visit(*output);
-    }
-  }
-}
-
-// Hands out names. It refers to those that it is given, and owns the rest.
+// Hands out names. It borrows the names that it is given, and owns those that
+// it invents.
 class NamePool {
  public:
   void Reserve(size_t more);
@@ -35,8 +24,8 @@ class NamePool {
   bool Claim(std::string_view name) {
     return !name.empty() && taken_.insert(name).second;
   }
-  // `wish` if that is free, otherwise with a number after it.
-  std::string_view ClaimLike(std::string_view wish);
+  // `preferred` if that is free, otherwise with a number after it.
+  std::string_view ClaimUnique(std::string_view preferred);
   void Release(std::string_view name) { taken_.erase(name); }
 
  private:

@@ -1,7 +1,5 @@
 #include "lib/onnx/wire.h"
 
-#include <cstring>
-
 namespace graphir {
 namespace {
 
@@ -68,12 +66,6 @@ bool WireReader::Is(WireType type) {
 
 int64_t WireReader::Int() {
   return Is(kVarint) ? static_cast<int64_t>(number_) : 0;
-}
-
-float WireReader::Float() {
-  float number = 0;
-  if (Is(kFixed32)) std::memcpy(&number, payload_.data(), sizeof number);
-  return number;
 }
 
 std::string_view WireReader::Bytes() {

@@ -1,5 +1,5 @@
 // Protocol Buffers' wire format. The generated parser copies every tensor and
-// stops at 2 GB; these classes leave tensors where they lie.
+// stops at 2 GB; these classes refer to tensors in place.
 
 #ifndef GRAPHIR_LIB_ONNX_WIRE_H_
 #define GRAPHIR_LIB_ONNX_WIRE_H_
@@ -28,7 +28,7 @@ struct WireSource {
 //   for (WireReader in(bytes, source); in.Next();) switch (in.field()) ...
 //
 // Bytes that are not a message, or a field read as the wrong type, make the
-// source damaged. Every reader of it then ends.
+// source damaged. Next() then returns false in every reader of that source.
 class WireReader {
  public:
   WireReader(std::string_view message, WireSource& source)
@@ -40,7 +40,6 @@ class WireReader {
   std::string_view whole() const { return whole_; }
 
   int64_t Int();
-  float Float();
   std::string_view Bytes();
   // For a message that may come only once; `slot` starts with no data().
   void Message(std::string_view& slot);

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
 // Private, but used beyond the library that defines it.
@@ -25,12 +26,17 @@ absl::Status Within(const absl::Status& status, const Parts&... parts) {
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(parts..., ": ", status.message())};
 }
+template <typename T, typename... Parts>
+absl::StatusOr<T> Within(absl::StatusOr<T> result, const Parts&... parts) {
+  if (result.ok()) return result;
+  return Within(result.status(), parts...);
+}
 
 // For the `catch (...)` of a public function: the exception, as a status.
 absl::Status CaughtException();
 
-// "unknown <kind> '<word>'", then the nearest of `known` or else, if they are
-// few, all of them.
+// "unknown <kind> '<word>'". It suggests the closest name in `known`; if none
+// is close, it lists them all, unless there are too many.
 absl::Status UnknownName(std::string_view kind, std::string_view word,
                          std::span<const std::string> known);
 

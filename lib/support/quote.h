@@ -1,4 +1,4 @@
-// Keeps users' text as text in messages and in the text form.
+// Quotes and escapes names for messages and for the text form.
 
 #ifndef GRAPHIR_LIB_SUPPORT_QUOTE_H_
 #define GRAPHIR_LIB_SUPPORT_QUOTE_H_

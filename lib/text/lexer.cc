@@ -138,7 +138,7 @@ void Lexer::SkipSpace() {
   }
 }
 
-// Returns false for a token that is as in `.gir`.
+// Scans a token that only rule files have, or else returns false.
 bool Lexer::ScanRuleToken() {
   const char c = Next();
   if (absl::ascii_isalpha(c) || c == '_') {
@@ -197,7 +197,7 @@ void Lexer::Advance() {
   }
 }
 
-// Takes all that may belong to a number; whoever converts it judges the form.
+// Takes every character that may belong to a number. The parser validates it.
 void Lexer::ScanNumber() {
   token_.kind = Token::Kind::kNumber;
   char last = text_[position_++];

@@ -70,7 +70,9 @@ Type ParseNestedType(Lexer& lexer, int depth) {
     return {};
   }
   const auto opens = [&](std::string_view keyword) {
-    return lexer.Accept(keyword) && (lexer.Expect("("), true);
+    if (!lexer.Accept(keyword)) return false;
+    lexer.Expect("(");
+    return true;
   };
   std::vector<std::string> denotations;
   Type type;
@@ -214,7 +216,7 @@ std::optional<AttributeKind> KindFromName(std::string_view name) {
 Attribute ParseSingle(Lexer& lexer, absl::FunctionRef<Graph*()> parse_graph) {
   if (AtNumber(lexer)) return ParseNumber(lexer);
   if (lexer.peek().kind == Kind::kString) return lexer.ExpectString();
-  if (lexer.Accept("type")) return ParseNestedType(lexer, 0);
+  if (lexer.Accept("type")) return ParseType(lexer);
   if (lexer.Accept("graph")) return parse_graph();
   if (lexer.Accept("function")) return FunctionRef{ParseOp(lexer)};
   if (lexer.At("sparse")) return ParseSparseTensor(lexer);

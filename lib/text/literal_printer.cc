@@ -4,7 +4,6 @@
 #include <cmath>
 #include <iterator>
 #include <optional>
-#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -46,7 +45,8 @@ std::string FloatText(double number, ElementType element) {
   return text;
 }
 
-// Nothing if some bits would be lost, as those of a NaN or an odd bool are.
+// Nothing if some bits would be lost, such as a NaN's payload or those of a
+// bool that is neither 0 nor 1.
 std::optional<std::string> ElementsText(const Tensor& tensor) {
   const ElementType element = tensor.element_type();
   std::vector<std::string> parts;

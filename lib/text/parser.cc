@@ -286,7 +286,7 @@ class Parser {
   Lexer lexer_;
   Module& module_;
   int depth_ = 0;
-  HashMap<std::string, Value*> values_;  // Those in reach.
+  HashMap<std::string, Value*> values_;  // Those in scope.
   std::vector<std::string> defined_;     // Their keys, in order.
 };
 

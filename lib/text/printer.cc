@@ -11,7 +11,8 @@
 namespace graphir {
 namespace {
 
-// Whether a constant has nothing to say but its data, and one place to say it.
+// Whether a constant is printed as an operand of its only user. It must be
+// small, and have no name, notes or declared type.
 bool IsInline(const Value& value) {
   constexpr int64_t kMostElements = 8;
   if (value.kind() != Value::Kind::kConstant || !value.name().empty() ||
@@ -86,9 +87,10 @@ class Printer : LiteralPrinter {
   }
 
   void PrintGraph(const Graph& graph) {
-    const size_t outer_names = in_reach_.size();
+    const size_t outer_names = in_scope_.size();
     if (!graph.name().empty()) {
-      // Here a function's header could go on with a keyword.
+      // A body's name is quoted, or it could be read as a keyword of the
+      // function's header, such as `opset`.
       const bool is_body =
           graph.function() && &graph.function()->body() == &graph;
       Write(is_body ? Quote(graph.name()) : QuoteUnlessWord(graph.name()));
@@ -115,8 +117,8 @@ class Printer : LiteralPrinter {
          [&](const GraphOutput& output) { PrintOutput(output); });
     indent_.resize(indent_.size() - 2);
     Write("\n", indent_, "}");
-    for (; in_reach_.size() > outer_names; in_reach_.pop_back()) {
-      --name_counts_[in_reach_.back()];
+    for (; in_scope_.size() > outer_names; in_scope_.pop_back()) {
+      --name_counts_[in_scope_.back()];
     }
   }
 
@@ -170,7 +172,7 @@ class Printer : LiteralPrinter {
       serials_[value.id()] = num_unnamed_++;
     } else {
       serials_[value.id()] = name_counts_[value.name()]++;
-      in_reach_.emplace_back(value.name());
+      in_scope_.emplace_back(value.name());
     }
     Write(Label(value));
     PrintType(value.declared_type());
@@ -192,7 +194,7 @@ class Printer : LiteralPrinter {
   std::vector<uint32_t> serials_;  // By id.
   uint32_t num_unnamed_ = 0;
   HashMap<std::string_view, uint32_t> name_counts_;
-  std::vector<std::string_view> in_reach_;
+  std::vector<std::string_view> in_scope_;
 };
 
 }  // namespace

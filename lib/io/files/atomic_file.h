@@ -18,7 +18,7 @@
 namespace graphir {
 
 // The first error is kept, and returned by Finish and Commit. Unless it was
-// committed, the file goes with the object.
+// committed, the destructor deletes the file.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string destination);
@@ -26,13 +26,12 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile() { Discard(); }
 
-  const std::string& destination() const { return destination_; }
   // Whether there was a file at the destination.
   bool replaces() const { return replaces_; }
   const absl::Status& status() const { return status_; }
 
   void Write(std::string_view bytes);
-  // Does not leave a mapped buffer in memory.
+  // Evicts the pages of a mapped buffer as it writes them.
   void Write(const Buffer& buffer);
   // By default they are those of the file that it replaces.
   void SetPermissions(std::filesystem::perms permissions) const;

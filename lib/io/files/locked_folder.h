@@ -9,8 +9,8 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// Waits until no other thread or process has one for the same folder. Where the
-// file system has no locks it holds none, and writing works all the same.
+// An exclusive lock on a folder, among threads and processes; the constructor
+// blocks. On a file system without locks, it goes on without one.
 class LockedFolder {
  public:
   explicit LockedFolder(std::filesystem::path path);

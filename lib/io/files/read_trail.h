@@ -1,6 +1,6 @@
 // Keeps little of a mapped file resident while a reader skips through it. One
-// byte that is read can draw in megabytes around it, so going from each
-// tensor's header to the next would otherwise draw in all weights.
+// page fault can map megabytes, so going from each tensor's header to the next
+// would otherwise make all weights resident.
 
 #ifndef GRAPHIR_LIB_IO_FILES_READ_TRAIL_H_
 #define GRAPHIR_LIB_IO_FILES_READ_TRAIL_H_
@@ -16,7 +16,8 @@ class ReadTrail {
  public:
   explicit ReadTrail(Buffer file) : file_(std::move(file)) {}
 
-  // The reader is now at `place`, a byte of the file. Evicts what it has left.
+  // The reader is now at `place`, a byte of the file. Evicts the pages
+  // around its previous position.
   void MoveTo(const void* place) {
     if (WindowOf(place) == WindowOf(last_)) return;
     if (last_) file_.Slice({last_, 1}).Evict();

@@ -1,7 +1,7 @@
 // What the importer and the exporter must agree on.
 
-#ifndef GRAPHIR_LIB_ONNX_SCHEMA_FACTS_H_
-#define GRAPHIR_LIB_ONNX_SCHEMA_FACTS_H_
+#ifndef GRAPHIR_LIB_ONNX_CONVENTIONS_H_
+#define GRAPHIR_LIB_ONNX_CONVENTIONS_H_
 
 #include <string_view>
 
@@ -21,12 +21,12 @@ inline constexpr std::string_view kTensorNameKey = "onnx.name";
 inline constexpr std::string_view kExternalKey = "onnx.external";
 
 // The fields of ModelProto that Module::attributes holds, in the file's order.
-struct ModelFact {
+struct ModelField {
   std::string_view name;
   int field;
   AttributeKind kind;
 };
-inline constexpr ModelFact kModelFacts[] = {
+inline constexpr ModelField kModelFields[] = {
     {"ir_version", onnx::ModelProto::kIrVersionFieldNumber,
      AttributeKind::kInt},
     {"producer_name", onnx::ModelProto::kProducerNameFieldNumber,
@@ -65,4 +65,4 @@ inline constexpr AttributeCoding kAttributeCodings[] = {
 
 }  // namespace graphir
 
-#endif  // GRAPHIR_LIB_ONNX_SCHEMA_FACTS_H_
+#endif  // GRAPHIR_LIB_ONNX_CONVENTIONS_H_

@@ -1,10 +1,13 @@
-#include "lib/circle/tensor_reader.h"
+#include "lib/circle/record_reader.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "graphir/ops/circle.h"
 #include "graphir/support/status.h"
 #include "lib/circle/validation.h"
 #include "lib/support/errors.h"
@@ -100,13 +103,24 @@ absl::StatusOr<TensorRecord> ReadTensor(ModelReader& reader,
   return record;
 }
 
+// An operator code has an 8-bit and a 32-bit field, and TFLite takes the
+// larger. That rule would read Circle's own codes, which are negative, as ADD
+// (0) in an old file that lacks the 32-bit field.
+int64_t NumberOf(const fb::OperatorCode& code, CircleFormat format) {
+  const int64_t narrow =
+      code.deprecated_builtin_code();  // NOLINT(bugprone-signed-char-misuse)
+  const auto wide = static_cast<int64_t>(code.builtin_code());
+  if (format == CircleFormat::kTflite && narrow >= 0)
+    return std::max(narrow, wide);
+  return narrow == kWideCode ? wide : narrow;
+}
+
 }  // namespace
 
 EmptyShapes EmptyShapesOf(const fb::Model& model) {
   EmptyShapes meaning = EmptyShapes::kScalar;
   for (const fb::SubGraph* subgraph : *model.subgraphs()) {
-    for (size_t i = 0; i < SizeOf(subgraph->tensors()); ++i) {
-      const fb::Tensor& tensor = *subgraph->tensors()->Get(i);
+    for (const fb::Tensor& tensor : Items(subgraph->tensors())) {
       if (tensor.has_rank()) return EmptyShapes::kUnranked;
       if (std::ranges::count(Items(tensor.shape_signature()), -1) > 0)
         meaning = EmptyShapes::kEither;
@@ -143,13 +157,71 @@ absl::StatusOr<std::vector<TensorRecord>> ReadTensors(
   for (const int64_t index : named) {
     GRAPHIR_RETURN_IF_ERROR(
         Within(CheckIndex("tensor", index, count), "quantisation details"));
-    records[index].is_named = true;
+    records[index].is_referenced = true;
   }
   return records;
 }
 
 std::string DescribeTensor(size_t index, std::string_view name) {
   return absl::StrCat("tensor ", index, name.empty() ? "" : " " + Quote(name));
+}
+
+absl::StatusOr<OperatorRecord> ReadOperator(ModelReader& reader,
+                                            const fb::Operator& source) {
+  const Schema& schema = reader.schema();
+  const auto* codes = reader.model().operator_codes();
+  GRAPHIR_RETURN_IF_ERROR(
+      CheckIndex("operator code", source.opcode_index(), SizeOf(codes)));
+  const fb::OperatorCode& code = *codes->Get(source.opcode_index());
+  const int64_t number = NumberOf(code, schema.format());
+  const Choice* builtin = schema.enumeration("BuiltinOperator").Find(number);
+  if (!builtin) return schema.Undefined("its operator code is", number);
+  OperatorRecord record{
+      builtin->name == "CUSTOM"
+          ? Op(kCustomDomain, flatbuffers::GetStringView(code.custom_code()))
+          : Op(kDomain, builtin->name)};
+
+  const TableInfo& info = schema.table("Operator");
+  Record options;
+  std::vector<std::string_view> tables;
+  for (const FieldInfo& field : info.fields) {
+    if (field.type != reflection::Union) continue;
+    const Member member = MemberOf(&source, field);
+    if (!member.info) continue;
+    tables.push_back(member.info->name);
+    // Runtimes ignore the options of another operator, so they must not pass
+    // for this one's.
+    const std::string prefix = member.info == builtin->table
+                                   ? ""
+                                   : absl::StrCat(member.info->name, ".");
+    GRAPHIR_RETURN_IF_ERROR(
+        reader.Read(*member.info, member.table, prefix, options));
+  }
+  record.attributes = Attributes(std::move(options.fields));
+  GRAPHIR_ASSIGN_OR_RETURN(
+      Buffer custom,
+      reader.Data(source.custom_options(), source.large_custom_options_offset(),
+                  source.large_custom_options_size()));
+  if (custom.size() > 0)
+    record.attributes.Set(kCustomOptions, BytesTensor(std::move(custom)));
+  if (const size_t count = SizeOf(source.intermediates()))
+    record.attributes.Set(kNumIntermediates, count);
+
+  if (code.version() != 1)
+    record.notes.format_fields.emplace_back(kVersionKey,
+                                            absl::StrCat(code.version()));
+  const TableInfo* expected = DefaultOptions(*builtin, record.attributes);
+  if (const std::string found = absl::StrJoin(tables, " ");
+      found != (expected ? expected->name : "")) {
+    record.notes.format_fields.emplace_back(kOptionsKey, found);
+  }
+  Record rest;
+  GRAPHIR_RETURN_IF_ERROR(reader.Read(info, &source, "", rest));
+  std::erase_if(rest.fields, [](const NamedAttribute& field) {
+    return field.value == Attribute(std::vector<int64_t>());
+  });
+  AddFormatFields(rest.fields, record.notes);
+  return record;
 }
 
 }  // namespace graphir::circle

@@ -1,7 +1,8 @@
-// Reads and checks the tensors of a subgraph.
+// Reads and checks the tensors and operators of a subgraph, one by one.
+// subgraph_importer.h connects them into a graph.
 
-#ifndef GRAPHIR_LIB_CIRCLE_TENSOR_READER_H_
-#define GRAPHIR_LIB_CIRCLE_TENSOR_READER_H_
+#ifndef GRAPHIR_LIB_CIRCLE_RECORD_READER_H_
+#define GRAPHIR_LIB_CIRCLE_RECORD_READER_H_
 
 #include <optional>
 #include <string>
@@ -31,8 +32,8 @@ struct TensorRecord {
   bool is_variable = false;
   // Its data lies in another file.
   bool is_external = false;
-  // Another tensor's quantisation names it.
-  bool is_named = false;
+  // Another tensor's quantisation refers to it by index.
+  bool is_referenced = false;
 
   bool has_data() const { return elements || encoded || is_external; }
 };
@@ -44,6 +45,16 @@ absl::StatusOr<std::vector<TensorRecord>> ReadTensors(
 // For messages.
 std::string DescribeTensor(size_t index, std::string_view name);
 
+struct OperatorRecord {
+  Op op;
+  Attributes attributes = {};
+  Notes notes = {};
+};
+
+// Reads all but its operands.
+absl::StatusOr<OperatorRecord> ReadOperator(ModelReader& reader,
+                                            const fb::Operator& source);
+
 }  // namespace graphir::circle
 
-#endif  // GRAPHIR_LIB_CIRCLE_TENSOR_READER_H_
+#endif  // GRAPHIR_LIB_CIRCLE_RECORD_READER_H_
