@@ -5,7 +5,7 @@
 //   node.SetInput(0, before.Call(ops::kMul, {node.input(0), half}));
 //
 // A builder writes exactly what it is told, and infers no types. A pass should
-// change the graph through a Rewrite, which asks the target first.
+// change the graph through a Rewrite and its Emitter, which ask the target.
 
 #ifndef GRAPHIR_IR_BUILDER_H_
 #define GRAPHIR_IR_BUILDER_H_

@@ -19,7 +19,8 @@ struct Notes {
   // The author's key-value pairs, in the file's order.
   Entries metadata;
   // What an importer hands on to its exporter, under keys such as
-  // "onnx.training_info". Passes carry these and do not interpret them.
+  // "onnx.training_info". Passes carry them along, and read them only through
+  // views such as ViewQuantization.
   Entries format_fields;
 
   // The first format field called `key`, or null. It points into

@@ -16,9 +16,9 @@ struct SimplifyOptions {
   // Merges equal nodes, and equal constants.
   bool cse = true;
   bool identities = true;
-  // Of Casts, Transposes, Reshapes and Slices, and a Pad before a Conv.
+  // Merges runs of Casts, Transposes, Reshapes or Slices, and Pad into Conv.
   bool chains = true;
-  // Puts what inference has established for computed shapes.
+  // Replaces shape arithmetic with constants where inference knows the sizes.
   bool shapes = true;
   bool constant_ifs = true;
   // Folds BatchNormalization, or any other constant scale or shift of a layer's
@@ -32,8 +32,7 @@ struct SimplifyOptions {
 // in the graph. Run it in Repeat, with dce, to leave nothing over.
 //
 // Folding, merging and inlining are not checked numerically. A function's body
-// is simplified for the calls that it has now, so add no others afterwards. A
-// size that is computed for a Reshape is taken to mean itself, even if it is 0.
+// is simplified for the calls that it has now, so add no others afterwards.
 Pass Simplify(const SimplifyOptions& options = {});
 
 struct FoldConstantsOptions {
