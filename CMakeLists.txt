@@ -64,7 +64,7 @@ set_source_files_properties(lib/eval/cpu/vector_math.cc
 include(cmake/Plugins.cmake)
 
 graphir_library(passes
-  DIRECTORIES passes passes/common passes/approximate/ivit passes/cleanup
+  DIRECTORIES passes passes/approximate/ivit passes/cleanup
               passes/cleanup/layout passes/cleanup/simplify passes/convert
               passes/convert/to_circle passes/convert/to_onnx passes/fuse
               passes/fuse/attention passes/fuse/gru passes/fuse/norm

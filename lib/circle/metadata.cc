@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
-#include "lib/ir/values.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 

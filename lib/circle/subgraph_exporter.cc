@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/builder.h"
+#include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/support/status.h"
-#include "lib/ir/values.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 

@@ -250,6 +250,7 @@ TableOffset TableWriter::Finish() {
   for (const auto& [field, width, bits] : scalars_) {
     if (width == sizeof(uint64_t)) flat.AddElement<uint64_t>(field, bits);
     if (width == sizeof(uint32_t)) flat.AddElement<uint32_t>(field, bits);
+    if (width == sizeof(uint16_t)) flat.AddElement<uint16_t>(field, bits);
     if (width == sizeof(uint8_t)) flat.AddElement<uint8_t>(field, bits);
   }
   return flat.EndTable(start);

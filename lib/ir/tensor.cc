@@ -187,6 +187,10 @@ const Notes& Tensor::notes() const {
   return storage_->notes ? *storage_->notes : *kNone;
 }
 
+Tensor Tensor::Reshaped(std::vector<int64_t> dims) const {
+  return FromBytes(element_type(), std::move(dims), buffer()).value();
+}
+
 Tensor Tensor::WithNotes(Notes notes) const {
   if (notes == this->notes()) return *this;
   Storage copy = *storage_;

@@ -144,6 +144,10 @@ Type Type::MapDims(const std::function<Dim(Dim)>& map) const {
              : Type(std::move(copy));
 }
 
+Type Type::WithoutSizes() const {
+  return MapDims([](Dim) { return Dim(); });
+}
+
 Type Type::WithoutFormulas() const {
   const auto is_formula = [](Dim d) {
     return d.is_symbolic() && !d.is_symbol();

@@ -96,6 +96,15 @@ void ForEachNode(const Module& module,
   ForEachRoot(module, [&](Graph& root) { ForEachNode(root, visit); });
 }
 
+std::vector<Value*> ValuesOf(const Graph& graph) {
+  std::vector<Value*> values(graph.inputs().begin(), graph.inputs().end());
+  for (Value& constant : graph.constants()) values.push_back(&constant);
+  for (const Node& node : graph.nodes())
+    values.insert(values.end(), node.outputs().begin(), node.outputs().end());
+  std::erase(values, nullptr);
+  return values;
+}
+
 void ForEachOperand(const Node& node,
                     const std::function<void(Value&)>& visit) {
   for (Value* input : node.inputs()) {

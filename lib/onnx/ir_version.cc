@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graphir/ir/walk.h"
-#include "lib/ir/values.h"
 #include "lib/ops/ir_version.h"
 
 namespace graphir {

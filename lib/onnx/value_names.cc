@@ -1,7 +1,7 @@
 #include "lib/onnx/value_names.h"
 
+#include "graphir/ir/walk.h"
 #include "graphir/support/status.h"
-#include "lib/ir/values.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -42,7 +42,7 @@ absl::StatusOr<std::vector<ValueNames::Output>> ValueNames::Enter(
     const Graph& graph) {
   pool_.Reserve(graph.inputs().size() + graph.num_constants() +
                 graph.num_nodes());
-  std::vector<const Value*> values = ValuesOf(graph);
+  std::vector<Value*> values = ValuesOf(graph);
 
   for (const Value* value : values) {
     const bool is_input = value->kind() == Value::Kind::kInput;

@@ -18,10 +18,6 @@ using enum ElementType;
 constexpr int64_t kPartialShapeOpset = 15;
 constexpr int64_t kAllowZeroOpset = 14;
 
-Type WithAnySizes(const Type& type) {
-  return type.MapDims([](Dim) { return Dim(); });
-}
-
 // Runtimes read the types of a region's inputs and outputs from the file.
 Value* AddRegionInput(Graph& region, std::string name, const Type& type) {
   Value& input = region.AddInput(std::move(name), type);
@@ -237,7 +233,7 @@ Values Emitter::Loop(Value* most_trips, Value* go_on, const Values& state,
   Values arguments;
   for (const Value* initial : state)
     arguments.push_back(
-        AddRegionInput(region, "", WithAnySizes(initial->type())));
+        AddRegionInput(region, "", initial->type().WithoutSizes()));
   Emitter inner = Within(region);
   const Trip trip = body(inner, number, arguments);
   const auto fits = [](const Value* next, const Value* argument) {

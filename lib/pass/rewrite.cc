@@ -132,6 +132,11 @@ void Rewrite::Write(const std::function<void(Emitter&)>& write) try {
   Refuse(std::move(refused.reason));
 }
 
+absl::StatusOr<bool> Rewrite::ReplaceSite(Value* with) {
+  Replace(site_.output(0), with);
+  return Commit();
+}
+
 absl::StatusOr<bool> Rewrite::ReplaceSite(
     const std::function<Value*(Emitter&)>& write) {
   Write([&](Emitter& emit) { Replace(site_.output(0), write(emit)); });

@@ -3,10 +3,11 @@
 #ifndef GRAPHIR_PASSES_COMMON_VALUES_H_
 #define GRAPHIR_PASSES_COMMON_VALUES_H_
 
-#include <functional>
+#include <algorithm>
 #include <span>
 
 #include "graphir/ir/graph.h"
+#include "graphir/ops/layout_views.h"
 
 namespace graphir {
 
@@ -26,10 +27,12 @@ inline std::span<const Dim> DimsOf(const Value* value) {
 
 // Whether it has an integer operand that is not known ahead of a run. The check
 // may then find no indices, axes or sizes on which it runs.
-bool ReadsComputedIntegers(const Node& node);
-
-// Visits the values that `graph` defines, but not those of its regions.
-void ForEachValue(const Graph& graph, const std::function<void(Value&)>& visit);
+inline bool ReadsComputedIntegers(const Node& node) {
+  return std::ranges::any_of(node.inputs(), [](const Value* input) {
+    return input && IsInteger(input->type().element_type()) &&
+           !ViewKnown(*input);
+  });
+}
 
 }  // namespace graphir
 

@@ -75,6 +75,9 @@ class Tensor {
   std::vector<int64_t> ToInts() const;
   std::vector<double> ToDoubles() const;
 
+  // Shares the data. Requires as many elements, and that they are no strings.
+  Tensor Reshaped(std::vector<int64_t> dims) const;
+
   const Notes& notes() const;
   Tensor WithNotes(Notes notes) const;
 

@@ -78,6 +78,8 @@ class Type {
   Type WithElementType(ElementType element) const;
   // Puts `map(dim)` for each dimension, those of an item too.
   Type MapDims(const std::function<Dim(Dim)>& map) const;
+  // Of the same rank, with each size unknown.
+  Type WithoutSizes() const;
   // As a file can hold it: each symbolic size but a named symbol is unknown.
   Type WithoutFormulas() const;
 

@@ -27,6 +27,10 @@ void ForEachGraph(const Module& module,
 void ForEachNode(Graph& root, const std::function<void(Node&)>& visit);
 void ForEachNode(const Module& module, const std::function<void(Node&)>& visit);
 
+// The inputs, constants and node results of `graph`, in that order. Regions are
+// not entered.
+std::vector<Value*> ValuesOf(const Graph& graph);
+
 // Visits all that `node` needs from outside itself: its inputs, and what its
 // regions capture. A value comes once for each use. `visit` must not change the
 // node.

@@ -55,7 +55,8 @@ class Rewrite {
   // Runs `write`, unless the site is refused already. If it refuses, the reason
   // is kept for Commit.
   void Write(const std::function<void(Emitter&)>& write);
-  // Replaces the site's first output by what `write` returns, and commits.
+  // Both replace the site's first output, and commit.
+  absl::StatusOr<bool> ReplaceSite(Value* with);
   absl::StatusOr<bool> ReplaceSite(
       const std::function<Value*(Emitter&)>& write);
 

@@ -44,8 +44,9 @@ bool Respell(Node& node) {
   // The definition is what the runtime ran, so the numbers stay the same.
   if (name != "GlobalLpPool" && name != "MeanVarianceNormalization")
     return InlineDefinition(node);
-  Value* result = name == "GlobalLpPool" ? ByNorm(node) : InFloat32(node);
-  if (!result) return false;
+  const auto write = name == "GlobalLpPool" ? ByNorm : InFloat32;
+  Value* result = nullptr;
+  if (!Attempt([&] { result = write(node); }).ok() || !result) return false;
   result->set_notes(old->notes());
   result->set_declared_type(old->declared_type());
   ReplaceNode(node, {&result, 1});

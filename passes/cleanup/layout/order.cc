@@ -32,7 +32,7 @@ Tensor Transposed(const Tensor& data, const Order& order) {
   const size_t rank = dims.size();
   if (data.num_elements() == 0 ||
       LieAlike(order, Iota(rank), data.type().dims()))
-    return Reshaped(data, dims);
+    return data.Reshaped(dims);
   const int64_t width = BitWidth(data.element_type()) / 8;
   Ints strides(rank, width);
   for (size_t axis = rank - 1; axis > 0; --axis)
@@ -54,11 +54,6 @@ Tensor Transposed(const Tensor& data, const Order& order) {
   }
   data.buffer().Evict();
   return Tensor::FromBytes(data.element_type(), dims, Buffer(std::move(bytes)))
-      .value();
-}
-
-Tensor Reshaped(const Tensor& data, Ints dims) {
-  return Tensor::FromBytes(data.element_type(), std::move(dims), data.buffer())
       .value();
 }
 

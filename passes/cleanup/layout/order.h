@@ -25,8 +25,6 @@ std::optional<Order> OrderOf(const Node* node, const Graph& graph);
 
 // Requires elements of whole bytes. Shares the data if no element moves.
 Tensor Transposed(const Tensor& data, const Order& order);
-// Shares the data. Requires as many elements, and that they are no strings.
-Tensor Reshaped(const Tensor& data, Ints dims);
 
 }  // namespace graphir::layout
 

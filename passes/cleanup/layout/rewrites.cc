@@ -59,7 +59,7 @@ Value* ReorderOperand(Emitter& emit, Value* value, const Order& order,
     const Tensor turned =
         known != transposed.end() ? known->second : Transposed(*data, order);
     if (!value->has_one_use()) transposed.try_emplace(key, turned);
-    Value* constant = emit.Constant(Reshaped(turned, dims));
+    Value* constant = emit.Constant(turned.Reshaped(dims));
     constant->set_name(value->name());
     return constant;
   }

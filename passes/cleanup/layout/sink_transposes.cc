@@ -99,8 +99,7 @@ class Sinker {
     }
     Rewrite rewrite(context_, node, "layout.merge");
     rewrite.Cover(*duplicate);
-    rewrite.Replace(node.output(0), duplicate->output(0));
-    return rewrite.Commit();
+    return rewrite.ReplaceSite(duplicate->output(0));
   }
 
   Pass::Result Sweep() {

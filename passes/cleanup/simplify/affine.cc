@@ -208,9 +208,8 @@ Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth) {
   inputs[2] = rewrite.Constant(Tensor::FromDoubles(type, {channels}, *bias));
   Attributes attributes = layer->attributes();
   attributes.Erase("beta");
-  rewrite.Replace(node.output(0), rewrite.Emit(layer->op(), std::move(inputs),
-                                               std::move(attributes)));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(
+      rewrite.Emit(layer->op(), std::move(inputs), std::move(attributes)));
 }
 
 }  // namespace graphir::simplify

@@ -130,8 +130,7 @@ Pass::Result DelayExpand(Node& node, PassContext& context) {
         rewrite.Emit(node.op(), std::move(inputs), node.attributes());
     if (!is_needless)
       result = rewrite.Emit(ops::kExpand, {result, expansion->shape});
-    rewrite.Replace(node.output(0), result);
-    return rewrite.Commit();
+    return rewrite.ReplaceSite(result);
   }
   return false;
 }

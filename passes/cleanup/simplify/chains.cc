@@ -48,9 +48,8 @@ Pass::Result MergeCasts(Node& node, const Node& inner, PassContext& context) {
     return false;
   Rewrite rewrite(context, node, "chain.cast");
   rewrite.Cover(inner);
-  rewrite.Replace(node.output(0), rewrite.Emit(ops::kCast, {first->input},
-                                               {{"to", second->to}}));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(
+      rewrite.Emit(ops::kCast, {first->input}, {{"to", second->to}}));
 }
 
 // Turns a CastLike into a Cast. Its second input only names a type, and may be
@@ -61,9 +60,8 @@ Pass::Result ResolveCastLike(Node& node, PassContext& context) {
   Attributes attributes = node.attributes();
   attributes.Set("to", cast->to);
   Rewrite rewrite(context, node, "chain.cast");
-  rewrite.Replace(node.output(0), rewrite.Emit(ops::kCast, {cast->input},
-                                               std::move(attributes)));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(
+      rewrite.Emit(ops::kCast, {cast->input}, std::move(attributes)));
 }
 
 bool IsFixed(const Range& range) {
@@ -146,8 +144,7 @@ Pass::Result MergeChain(Node& node, PassContext& context) {
   if (op != ops::kNeg && op != ops::kNot) return false;
   Rewrite rewrite(context, node, "chain.negation");
   rewrite.Cover(*inner);
-  rewrite.Replace(node.output(0), inner->input(0));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(inner->input(0));
 }
 
 }  // namespace graphir::simplify

@@ -153,9 +153,7 @@ Pass::Result Duplicates::ReuseShape(Node& node) {
     id = node.id();
     return false;
   }
-  Rewrite rewrite(context_, node, "shape.reuse");
-  rewrite.Replace(shape, same);
-  return rewrite.Commit();
+  return Rewrite(context_, node, "shape.reuse").ReplaceSite(same);
 }
 
 }  // namespace graphir::simplify

@@ -7,7 +7,6 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
-#include "passes/common/values.h"
 
 namespace graphir::simplify {
 namespace {
@@ -66,12 +65,12 @@ double BytesFreed(const Value& input, const Node& node) {
 double WeightBytes(const Module& module) {
   double bytes = 0;
   ForEachGraph(module, [&](const Graph& graph) {
-    ForEachValue(graph, [&](const Value& value) {
-      const Node* node = value.producer();
-      if (node && node->op() != ops::kConstant) return;
-      if (const std::optional<Tensor> data = ViewConstant(value))
+    for (const Value* value : ValuesOf(graph)) {
+      const Node* node = value->producer();
+      if (node && node->op() != ops::kConstant) continue;
+      if (const std::optional<Tensor> data = ViewConstant(*value))
         bytes += static_cast<double>(data->bytes().size());
-    });
+    }
   });
   return bytes;
 }

@@ -142,9 +142,8 @@ Pass::Result DropEmptyParts(Node& node, PassContext& context) {
   }
   if (parts.empty() || parts.size() == concat->inputs.size()) return false;
   Rewrite rewrite(context, node, "identity");
-  rewrite.Replace(node.output(0),
-                  rewrite.Emit(ops::kConcat, parts, node.attributes()));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(
+      rewrite.Emit(ops::kConcat, parts, node.attributes()));
 }
 
 }  // namespace
@@ -159,9 +158,7 @@ Pass::Result RemoveIdentity(Node& node, PassContext& context) {
   if (std::ranges::any_of(node.outputs().subspan(1), IsUsed) ||
       context.effects().EffectOf(node) != Effect::kNone)
     return false;
-  Rewrite rewrite(context, node, "identity");
-  rewrite.Replace(node.output(0), same);
-  return rewrite.Commit();
+  return Rewrite(context, node, "identity").ReplaceSite(same);
 }
 
 }  // namespace graphir::simplify

@@ -105,9 +105,8 @@ Pass::Result AbsorbPad(Node& conv, PassContext& context) {
   inputs[0] = pad->input(0);
   Rewrite rewrite(context, conv, "chain.pad");
   rewrite.Cover(*pad);
-  rewrite.Replace(conv.output(0), rewrite.Emit(ops::kConv, std::move(inputs),
-                                               std::move(attributes)));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(
+      rewrite.Emit(ops::kConv, std::move(inputs), std::move(attributes)));
 }
 
 Pass::Result UnwrapDense(Node& node, PassContext& context) {

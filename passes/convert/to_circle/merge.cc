@@ -56,9 +56,7 @@ Pass::Result MergeReshapes(Node& node, PassContext& context) {
     rewrite.Cover(*earlier);
     source = earlier->input(0);
   }
-  rewrite.Replace(node.output(0),
-                  Reshape(rewrite, source, node.output(0)->type()));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(Reshape(rewrite, source, node.output(0)->type()));
 }
 
 Pass::Result MergeTransposes(Node& node, const TransposeView& second,
@@ -69,9 +67,8 @@ Pass::Result MergeTransposes(Node& node, const TransposeView& second,
   const Ints order = Permuted(first->permutation, second.permutation);
   Rewrite rewrite(context, node, "transposes");
   rewrite.Cover(*earlier);
-  rewrite.Replace(node.output(0), rewrite.Emit(ops::kTranspose, {first->input},
-                                               {{"perm", order}}));
-  return rewrite.Commit();
+  return rewrite.ReplaceSite(
+      rewrite.Emit(ops::kTranspose, {first->input}, {{"perm", order}}));
 }
 
 // The builtin that computes a value with one use, perhaps through a reshape.

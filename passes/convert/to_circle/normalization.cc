@@ -57,7 +57,8 @@ Values BatchNorm(Decomposer& s) {
   Require(!s.Flag("training_mode"), "needs training mode");
   Value* scale = s.Call("Div", {s.input(1), StandardDeviation(s, s.input(4))});
   Value* bias = s.Call("Sub", {s.input(2), s.Call("Mul", {s.input(3), scale})});
-  return {Affine(s, s.input(0), PerChannel(s, scale), PerChannel(s, bias))};
+  bias = PerChannel(s, bias);
+  return {Affine(s, s.input(0), PerChannel(s, scale), bias)};
 }
 
 Values NormalizeGroups(Decomposer& s, int64_t groups) {
@@ -73,8 +74,9 @@ Values NormalizeGroups(Decomposer& s, int64_t groups) {
   };
   Value* centred = s.Call("Sub", {s.input(0), mean_of(s.input(0))});
   Value* deviation = StandardDeviation(s, mean_of(Square(s, centred)));
-  return {Affine(s, s.Call("Div", {centred, deviation}),
-                 PerChannel(s, s.input(1)), PerChannel(s, s.input(2)))};
+  Value* bias = PerChannel(s, s.input(2));
+  Value* scale = PerChannel(s, s.input(1));
+  return {Affine(s, s.Call("Div", {centred, deviation}), scale, bias)};
 }
 
 Values MeanVarianceNorm(Decomposer& s) {

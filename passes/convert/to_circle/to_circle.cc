@@ -12,7 +12,6 @@
 #include "graphir/passes/fuse_gru.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/support/status.h"
-#include "passes/common/values.h"
 #include "passes/convert/conversions.h"
 #include "passes/convert/to_circle/decompose.h"
 #include "passes/convert/to_circle/steps.h"
@@ -37,10 +36,10 @@ Pass::Result DropNotesAndRaise(PassContext& context) {
     graph.set_notes({});
     for (GraphOutput& output : graph.outputs()) output.set_notes({});
     for (Node& node : graph.nodes()) node.set_notes({});
-    ForEachValue(graph, [](Value& value) {
-      value.set_notes({});
-      value.set_pinned(false);
-    });
+    for (Value* value : ValuesOf(graph)) {
+      value->set_notes({});
+      value->set_pinned(false);
+    }
   });
   int64_t opset = kOpset;
   for (const auto& function : module.functions())
@@ -70,9 +69,8 @@ Pass::Result WriteInterface(PassContext& context) {
     function->opsets() = module.opsets();
   const auto plain = [](const Type& type) { return type.WithDenotations(""); };
   ForEachGraph(module, [&](Graph& graph) {
-    ForEachValue(graph, [&](Value& value) {
-      value.set_declared_type(plain(value.type()));
-    });
+    for (Value* value : ValuesOf(graph))
+      value->set_declared_type(plain(value->type()));
     for (GraphOutput& output : graph.outputs())
       output.set_declared_type(plain(output.value().type()));
   });

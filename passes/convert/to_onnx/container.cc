@@ -13,7 +13,6 @@
 #include "graphir/ops/registry.h"
 #include "graphir/support/status.h"
 #include "lib/support/hash_tables.h"
-#include "passes/common/values.h"
 #include "passes/convert/calls.h"
 #include "passes/convert/to_onnx/steps.h"
 
@@ -110,10 +109,6 @@ void EraseUncalledFunctions(Module& module) {
 
 }  // namespace
 
-Type WithoutSizes(const Type& type) {
-  return type.MapDims([](Dim) { return Dim(); });
-}
-
 absl::Status OpenAsOnnx(Module& module, int64_t opset) {
   if (opset > kNewestOpset) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -130,7 +125,7 @@ absl::Status OpenAsOnnx(Module& module, int64_t opset) {
   }
   module.opsets() = std::move(opsets);
   ForEachGraph(module, [](const Graph& graph) {
-    ForEachValue(graph, DropUnusedQuantisation);
+    for (Value* value : ValuesOf(graph)) DropUnusedQuantisation(*value);
   });
   return absl::OkStatus();
 }
@@ -142,15 +137,15 @@ void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
   ForEachGraph(module, [&](Graph& graph) {
     DropFormatFields(graph);
     for (Node& node : graph.nodes()) DropFormatFields(node);
-    ForEachValue(graph, [&](Value& value) {
-      const Type hint = keeps_hints && value.producer()
-                            ? Type::UnrankedTensor(value.type().element_type())
+    for (Value* value : ValuesOf(graph)) {
+      const Type hint = keeps_hints && value->producer()
+                            ? Type::UnrankedTensor(value->type().element_type())
                             : Type();
-      const Type bare = WithoutDenotations(value.declared_type());
-      const Type given = &graph == &module.main() ? bare : WithoutSizes(bare);
-      value.set_declared_type(value.kind() == Value::Kind::kInput ? given
-                                                                  : hint);
-    });
+      const Type bare = WithoutDenotations(value->declared_type());
+      const Type given = &graph == &module.main() ? bare : bare.WithoutSizes();
+      value->set_declared_type(value->kind() == Value::Kind::kInput ? given
+                                                                    : hint);
+    }
   });
   InferTypes(module);
 

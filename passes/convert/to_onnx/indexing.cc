@@ -83,9 +83,9 @@ void ScatterNd(Converter& s) {
 void ReduceSegments(Converter& s, Size count, const char* reduction,
                     double start) {
   const Sizes item = s.ShapeOf(s[0], RankOf(s[1]));
-  Value* ids = s.AsInt64(s[1]);
-  Value* all = ScatterRows(s, s[0], s.Call("Max", {ids, -1.0}), count + 1,
-                           Product(item), reduction, start);
+  Value* ids = s.Call("Max", {s.AsInt64(s[1]), -1.0});
+  const Size width = Product(item);
+  Value* all = ScatterRows(s, s[0], ids, count + 1, width, reduction, start);
   Value* kept = s.Call("Slice", {all, s.List({0}), s.List({-1})});
   s.Return(s.Reshape(kept, Joined({count}, item)));
 }

@@ -165,7 +165,8 @@ void SpaceToBatch(Converter& s) {
 
 void BatchToSpace(Converter& s) {
   Blocks blocks(s);
-  Sizes whole = {s.SizeOf(s[0], 0) / Product(blocks.sizes())};
+  const Size num_blocks = Product(blocks.sizes());
+  Sizes whole = {s.SizeOf(s[0], 0) / num_blocks};
   Sizes parted = Joined(blocks.sizes(), whole);
   for (const int64_t block : blocks.block) {
     const int64_t axis = std::ssize(whole);

@@ -63,8 +63,8 @@ Size EndGoingDown(Size start, Size end, Size size) {
 // With `offset`, an end counts from where the slice starts.
 Size EndAfter(Size start, Size length, Size size, int64_t step) {
   const Size place = IfLess(start, 0, start + size, start);
-  return length + (step > 0 ? Least(Greatest(place, 0), size)
-                            : Least(Greatest(place, -1), size - 1));
+  const Size last = step > 0 ? size : size - 1;
+  return length + Least(Greatest(place, step > 0 ? 0 : -1), last);
 }
 
 // Bit i of each mask goes with entry i of the lists.
@@ -186,7 +186,8 @@ void DynamicUpdateSlice(Converter& s) {
   Sizes before = s.EntriesOf(s[2], rank);
   Sizes after;
   for (int64_t axis = 0; axis < rank; ++axis) {
-    const Size room = s.SizeOf(s[0], axis) - s.SizeOf(s[1], axis);
+    const Size part = s.SizeOf(s[1], axis);
+    const Size room = s.SizeOf(s[0], axis) - part;
     before[axis] = room.Is(0) ? 0 : Least(Greatest(before[axis], 0), room);
     after.push_back(room - before[axis]);
   }

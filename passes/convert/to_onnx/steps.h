@@ -12,9 +12,6 @@
 
 namespace graphir::to_onnx {
 
-// Keeps the element type and the rank.
-Type WithoutSizes(const Type& type);
-
 // Makes it an ONNX module that still holds Circle's operators, so that standard
 // ones may be written. Types must not be inferred anew while those are left.
 absl::Status OpenAsOnnx(Module& module, int64_t opset);

@@ -32,7 +32,7 @@ constexpr int64_t kLeastOpset = 20;
 Type RefineWithStated(const Type& inferred, const Type& stated) {
   return RefineType(inferred, stated.dims().empty() || inferred.rank()
                                   ? Type::UnrankedTensor(stated.element_type())
-                                  : WithoutSizes(stated));
+                                  : stated.WithoutSizes());
 }
 
 // For a standard node, whose operands' types may have changed.
@@ -128,7 +128,7 @@ absl::Status ConvertGraph(Graph& graph, PassContext& context,
     if (!IsCircleOp(node->op())) {
       for (const auto& region : node->regions()) {
         for (Value* input : region->inputs())
-          input->set_type(WithoutSizes(input->declared_type()));
+          input->set_type(input->declared_type().WithoutSizes());
         GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*region, context, state));
       }
       Retype(*node);
@@ -170,7 +170,7 @@ Pass::Result Convert(PassContext& context) {
   const bool has_fixed_sizes = HasFixedSizes(module.main());
   for (const GraphOutput& output : module.main().outputs()) {
     const Type type = output.value().type().WithoutFormulas();
-    stated.push_back(has_fixed_sizes ? type : WithoutSizes(type));
+    stated.push_back(has_fixed_sizes ? type : type.WithoutSizes());
   }
   ConversionState state;
   if (Survey(module, state.obstacles)) {

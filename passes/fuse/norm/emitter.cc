@@ -89,9 +89,7 @@ Value* Squeezed(Value* parameter, const Ints& axes, Emitter& emit) {
   if (const std::optional<Tensor> data = ViewConstant(*parameter)) {
     Ints dims;
     for (const int64_t axis : axes) dims.push_back(data->dims().end()[axis]);
-    return emit.Constant(
-        Tensor::FromBytes(data->element_type(), std::move(dims), data->buffer())
-            .value());
+    return emit.Constant(data->Reshaped(std::move(dims)));
   }
   Ints others;
   for (int64_t axis = 0; axis < rank; ++axis) {

@@ -131,8 +131,9 @@ Values LowerRelu(Writer& w) {
 
 Values LowerSign(Writer& w) {
   Value* x = w.input(0);
-  return {ElementOf(x) == kI64 ? Clamp(w, x, w.Number(x, -1), w.Number(x, 1))
-                               : w.Map("SIGN", {x})};
+  if (ElementOf(x) != kI64) return {w.Map("SIGN", {x})};
+  Value* one = w.Number(x, 1);
+  return {Clamp(w, x, w.Number(x, -1), one)};
 }
 
 Values LowerElu(Writer& w) {
@@ -188,8 +189,8 @@ Values LowerIsInf(Writer& w) {
   const bool negative = w.Int("detect_negative", 1) != 0;
   const bool positive = w.Int("detect_positive", 1) != 0;
   if (!negative && !positive) return {w.Compare("LESS", x, x)};
-  return {w.Compare("EQUAL", negative && positive ? Abs(w, x) : x,
-                    w.Number(x, positive ? HUGE_VAL : -HUGE_VAL))};
+  Value* infinity = w.Number(x, positive ? HUGE_VAL : -HUGE_VAL);
+  return {w.Compare("EQUAL", negative && positive ? Abs(w, x) : x, infinity)};
 }
 
 Values LowerCast(Writer& w) {

@@ -70,7 +70,8 @@ Value* Flattened(const Writer& w, Value* x) {
 }
 
 Values LowerGatherElements(Writer& w) {
-  return {w.Gather(Flattened(w, w.input(0)), FlatPlaces(w), 0)};
+  Value* places = FlatPlaces(w);
+  return {w.Gather(Flattened(w, w.input(0)), places, 0)};
 }
 
 // The indices of GatherND or ScatterND, which start at axis `first`.

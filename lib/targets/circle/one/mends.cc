@@ -156,8 +156,10 @@ Values SelectByColumn(Writer& w) {
 Values TakeOnlyElement(Writer& w) {
   Value* x = w.input(0);
   const ElementType element = ElementOf(x);
-  if ((element == kF32 || element == kI32) && x->type().is_static())
-    return {w.Gather(w.Reshape(x, {1}), w.Int32s({0}, {}), 0)};
+  if ((element == kF32 || element == kI32) && x->type().is_static()) {
+    Value* first = w.Int32s({0}, {});
+    return {w.Gather(w.Reshape(x, {1}), first, 0)};
+  }
   // onert needs the table of options, even if its list is empty.
   return {w.Call("SQUEEZE", {x}, TensorType(element, {}),
                  {{"squeeze_dims", Ints()}})};

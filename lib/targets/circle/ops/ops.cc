@@ -86,10 +86,9 @@ void UseDeclaredTypes(TypeContext& context) {
   for (const Value* output : context.node().outputs()) {
     if (!output) continue;
     const Type declared = AsCalleesReturn(context.node(), *output);
-    context.set_result(output->index(),
-                       doubtful && !IsDynamic(declared)
-                           ? declared.MapDims([](Dim) { return Dim(); })
-                           : declared);
+    context.set_result(output->index(), doubtful && !IsDynamic(declared)
+                                            ? declared.WithoutSizes()
+                                            : declared);
   }
 }
 
