@@ -1,5 +1,6 @@
 #include "graphir/ir/inlining.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace graphir {
@@ -56,13 +57,21 @@ void ReplaceNode(Node& node, std::span<Value* const> results) {
 }
 
 bool CanInline(const Node& call, const Function& callee) {
-  return call.regions().empty() && callee.graphs().size() == 1 &&
+  const auto is_pinned = [](const Value* v) { return v && v->is_pinned(); };
+  return call.regions().empty() &&
+         std::ranges::none_of(call.outputs(), is_pinned) &&
+         callee.graphs().size() == 1 &&
          call.inputs().size() <= callee.body().inputs().size() &&
          call.outputs().size() <= callee.body().outputs().size();
 }
 
 std::vector<Node*> Inline(Node& call, const Function& callee) {
   Graph& graph = call.graph();
+  Opsets& opsets =
+      graph.function() ? graph.function()->opsets() : graph.module().opsets();
+  for (const auto& [domain, version] : callee.opsets()) {
+    if (!opsets.Find(domain)) opsets.Set(domain, version);
+  }
   Value& omitted = graph.AddConstant(Tensor::Int64s({}));
   std::vector<Value*> arguments;
   for (size_t i = 0; i < callee.body().inputs().size(); ++i)

@@ -9,6 +9,7 @@
 #ifndef GRAPHIR_LIB_IVIT_ARITHMETIC_H_
 #define GRAPHIR_LIB_IVIT_ARITHMETIC_H_
 
+#include <cmath>
 #include <cstdint>
 
 #ifdef __CUDACC__

@@ -77,7 +77,7 @@ std::optional<Quantization> ViewQuantization(const Node& node) {
   const auto axis = node.attributes().GetOr<int64_t>("axis", 1);
   const auto block = node.attributes().GetOr<int64_t>("block_size", 0);
   if (!scales || !scales->is_numeric() || !axis || !block ||
-      (node.input(2) && (!zeros || !zeros->is_numeric())))
+      (node.input(2) && (!zeros || !IsInteger(zeros->element_type()))))
     return std::nullopt;
   const int64_t count = scales->num_elements();
   Quantization view{.scales = scales->ToDoubles(),

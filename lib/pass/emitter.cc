@@ -1,8 +1,13 @@
 #include "graphir/pass/emitter.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <optional>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
@@ -17,6 +22,12 @@ using enum ElementType;
 // From here on Shape can give a part of the sizes.
 constexpr int64_t kPartialShapeOpset = 15;
 constexpr int64_t kAllowZeroOpset = 14;
+
+Graph& AddRegion(Node& node, const std::string& name) {
+  Graph& region = node.AddRegion(name);
+  region.set_name(name);
+  return region;
+}
 
 // Runtimes read the types of a region's inputs and outputs from the file.
 Value* AddRegionInput(Graph& region, std::string name, const Type& type) {
@@ -34,6 +45,19 @@ void AddRegionOutputs(Graph& region, const Values& results) {
     // Without a name it gets a copy: a region must compute what it returns.
     if (!result->producer() || &result->graph() != &region) output.set_name("");
   }
+}
+
+// An infinity stands for the end of any type's range.
+bool Fits(double number, ElementType element) {
+  if (!std::isfinite(number)) return true;
+  const double stored = Tensor::Scalar(element, number).DoubleAt(0);
+  return stored == number ||
+         (IsFloat(element) && std::isfinite(stored) && stored != 0);
+}
+
+// Null and a type that is not known pass.
+bool MayHold(const Value* value, ElementType element) {
+  return !value || ElementOf(value) == element || ElementOf(value) == kUnknown;
 }
 
 }  // namespace
@@ -75,13 +99,17 @@ Values Emitter::Emit(NodeSpec spec) {
 
 Value* Emitter::Call(Op op, const Operands& operands, Attributes attributes) {
   const Value* last = nullptr;
-  for (const Operand& operand : operands)
-    last = operand.value ? operand.value : last;
+  for (size_t i = op == ops::kWhere ? 1 : 0; i < operands.size(); ++i)
+    last = operands[i].value ? operands[i].value : last;
   Values inputs;
   for (const auto& [value, number, is_number] : operands) {
     inputs.push_back(!is_number ? value
                      : last     ? Like(last, number)
                                 : Constant(Tensor::Scalar(kF32, number)));
+    if (is_number && !Fits(number, ElementOf(inputs.back()))) {
+      Refuse("needs the constant ", absl::StrCat(number), " in ",
+             ToString(ElementOf(inputs.back())), ", which cannot hold it");
+    }
   }
   return Emit({op, std::move(inputs), std::move(attributes)}).front();
 }
@@ -143,7 +171,7 @@ Value* Emitter::Transpose(Value* x, const Ints& order) {
   return Call(ops::kTranspose, {x}, {{"perm", order}});
 }
 
-Value* Emitter::Reshape(Value* x, Value* shape) {
+Value* Emitter::ReshapeTo(Value* x, Value* shape) {
   const std::optional<Ints> known = ViewInts(*shape);
   const auto fits = [](Dim dim, int64_t size) { return dim == size; };
   if (known && x->type().rank() &&
@@ -165,7 +193,12 @@ Value* Emitter::Unsqueeze(Value* x, const Ints& axes) {
 }
 
 Value* Emitter::Reduce(std::string_view name, Value* x, const Ints& axes) {
-  return axes.empty() ? x : Call(name, {x, List(axes)});
+  if (!axes.empty()) return Call(name, {x, List(axes)});
+  // To the operator, no axes would mean all.
+  if (name == "ReduceMean" || name == "ReduceSum" || name == "ReduceProd" ||
+      name == "ReduceMax" || name == "ReduceMin")
+    return x;
+  return Squeeze(Call(name, {Unsqueeze(x, {0}), List({0})}), {0});
 }
 
 Value* Emitter::Concat(Values parts, int64_t axis) {
@@ -175,6 +208,10 @@ Value* Emitter::Concat(Values parts, int64_t axis) {
 
 Values Emitter::Split(Value* x, int64_t axis, const Ints& sizes) {
   const size_t count = sizes.size();
+  const Dim whole = x->type().rank() ? DimOf(x, axis) : Dim();
+  RequireWellFormed(!whole.is_static() ||
+                    std::accumulate(sizes.begin(), sizes.end(), Dim(0)) ==
+                        whole);
   if (count == 1) return {x};
   // Inference does not read a long list of sizes.
   if (std::ranges::count(sizes, At(sizes, 0)) == std::ssize(sizes))
@@ -205,58 +242,77 @@ Value* Emitter::Slice(Value* x, int64_t axis, Size start, Size end,
 
 Values Emitter::If(Value* condition, const Branch& then,
                    const Branch& otherwise) {
-  Node& node = builder_.Create({ops::kIf, {condition}, {}, 0});
-  const auto write = [&](const std::string& name, const Branch& branch) {
-    Graph& region = node.AddRegion(name);
-    region.set_name(name);
-    Emitter inner = Within(region);
-    AddRegionOutputs(region, branch(inner));
-    return region.outputs().size();
+  Require(condition && MayHold(condition, kBool), "needs a bool condition");
+  const auto agree = [](const GraphOutput& a, const GraphOutput& b) {
+    return ElementOf(&b.value()) == kUnknown ||
+           MayHold(&a.value(), ElementOf(&b.value()));
   };
-  const size_t count = write("then_branch", then);
-  Require(write("else_branch", otherwise) == count,
-          "needs as many results from both branches");
-  return Finish(node, count);
+  return WithRegions({ops::kIf, {condition}}, [&](Node& node) {
+    Graph& first = AddRegion(node, "then_branch");
+    WriteInto(first, then);
+    Graph& second = AddRegion(node, "else_branch");
+    WriteInto(second, otherwise);
+    Require(std::ranges::equal(first.outputs(), second.outputs(), agree),
+            "needs as many results, of the same element types, from both "
+            "branches");
+    return first.outputs().size();
+  });
 }
 
 Values Emitter::Loop(Value* most_trips, Value* go_on, const Values& state,
                      const Body& body) {
-  Values inputs = {most_trips, go_on};
-  // Without one, the specification ignores what the trips say.
-  if (!go_on) inputs[1] = Constant(Tensor::Scalar(kBool, 1));
+  Require(MayHold(most_trips, kI64), "needs an i64 number of trips");
+  Require(MayHold(go_on, kBool), "needs a bool condition");
+  RequireWellFormed(std::ranges::count(state, nullptr) == 0);
+  // Without a condition, the specification ignores what the trips say.
+  Values inputs = {most_trips,
+                   go_on ? go_on : Constant(Tensor::Scalar(kBool, 1))};
   inputs.insert(inputs.end(), state.begin(), state.end());
-  Node& node = builder_.Create({ops::kLoop, std::move(inputs), {}, 0});
-  Graph& region = node.AddRegion("body");
-  region.set_name("body");
-  Value* number = AddRegionInput(region, "trip", Type::Tensor(kI64, {}));
-  Value* so_far = AddRegionInput(region, "go_on", Type::Tensor(kBool, {}));
-  Values arguments;
-  for (const Value* initial : state)
-    arguments.push_back(
-        AddRegionInput(region, "", initial->type().WithoutSizes()));
-  Emitter inner = Within(region);
-  const Trip trip = body(inner, number, arguments);
   const auto fits = [](const Value* next, const Value* argument) {
     return next && AreCompatible(next->type(), argument->type());
   };
-  Require(std::ranges::equal(trip.state, arguments, fits),
-          "needs a loop whose state keeps its element types and ranks");
-  AddRegionOutputs(region, {trip.go_on ? inner.AsScalar(trip.go_on) : so_far});
-  AddRegionOutputs(region, trip.state);
-  AddRegionOutputs(region, trip.rows);
-  return Finish(node, state.size() + trip.rows.size());
+  return WithRegions({ops::kLoop, std::move(inputs)}, [&](Node& node) {
+    Graph& region = AddRegion(node, "body");
+    Value* number = AddRegionInput(region, "trip", Type::Tensor(kI64, {}));
+    Value* so_far = AddRegionInput(region, "go_on", Type::Tensor(kBool, {}));
+    Values arguments;
+    for (const Value* initial : state)
+      arguments.push_back(
+          AddRegionInput(region, "", initial->type().WithoutSizes()));
+    WriteInto(region, [&](Emitter&) {
+      auto [results, rows, again] = body(*this, number, arguments);
+      Require(std::ranges::equal(results, arguments, fits),
+              "needs a loop whose state keeps its element types and ranks");
+      Require(MayHold(again, kBool), "needs a bool condition");
+      results.insert(results.begin(), again ? AsScalar(again) : so_far);
+      results.insert(results.end(), rows.begin(), rows.end());
+      return results;
+    });
+    return region.outputs().size() - 1;
+  });
 }
 
-Emitter Emitter::Within(Graph& region) const {
-  Emitter inner(Builder(region), *lowerings_);
-  inner.rewrite_ = rewrite_;
-  return inner;
+// Moving this emitter, and not making another, keeps a subclass's overrides.
+// It also puts the arithmetic on a Size from outside where it is used.
+void Emitter::WriteInto(Graph& region, const Branch& write) {
+  const absl::Cleanup leave =
+      [this, outer = std::exchange(builder_, Builder(region))] {
+        builder_ = outer;
+      };
+  AddRegionOutputs(region, write(*this));
 }
 
-Values Emitter::Finish(Node& node, size_t num_outputs) {
+// `fill` adds the regions, and returns the number of results.
+Values Emitter::WithRegions(NodeSpec spec,
+                            const std::function<size_t(Node&)>& fill) {
+  spec.num_outputs = 0;
+  Node& node = builder_.Create(std::move(spec));
+  absl::Cleanup erase_if_refused = [&] { node.Erase(); };
+  const size_t num_outputs = fill(node);
   while (node.outputs().size() < num_outputs) node.AddOutput();
   InferTypes(node);
   if (rewrite_) rewrite_->RequireAcceptable(node);
+  std::move(erase_if_refused).Cancel();
   return {node.outputs().begin(), node.outputs().end()};
 }
 

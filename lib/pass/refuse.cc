@@ -13,7 +13,7 @@ absl::Status Attempt(const std::function<void()>& work) try {
   work();
   return absl::OkStatus();
 } catch (const internal::Refused& refused) {
-  return absl::InvalidArgumentError(refused.reason);
+  return absl::InvalidArgumentError(refused.what());
 }
 
 int64_t RankOf(const Value* value) {

@@ -1,6 +1,7 @@
 #include "graphir/pass/rewrite.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
@@ -128,8 +129,8 @@ std::vector<Value*> Rewrite::Emit(NodeSpec spec) {
 void Rewrite::Write(const std::function<void(Emitter&)>& write) try {
   Emitter emitter(*this);
   if (!refusal_) write(emitter);
-} catch (internal::Refused& refused) {
-  Refuse(std::move(refused.reason));
+} catch (const internal::Refused& refused) {
+  Refuse(refused.what());
 }
 
 absl::StatusOr<bool> Rewrite::ReplaceSite(Value* with) {
@@ -163,6 +164,8 @@ void Rewrite::InsertAfter(Value* value, Value* with) {
   if (!value || !with || &value->graph() != &site_.graph() ||
       value->is_pinned())
     return Refuse("needs a value of its own graph that is not pinned");
+  if (std::ranges::count(std::views::keys(insertions_), value) > 0)
+    return Refuse("needs a rewrite for each insertion after one value");
   insertions_.emplace_back(value, with);
 }
 
@@ -179,9 +182,14 @@ std::vector<Node*> Rewrite::CopyInsertionPoints() {
     stand_in.set_notes({.format_fields = value->notes().format_fields});
     value->ReplaceAllUsesWith(stand_in);
     copy.SetInput(0, value);
-    ForEachNode(*scratch_, [&](Node& node) {
-      for (size_t i = 0; i < node.inputs().size(); ++i) {
-        if (node.input(i) == &stand_in) node.SetInput(i, value);
+    ForEachGraph(*scratch_, [&](Graph& graph) {
+      for (Node& node : graph.nodes()) {
+        for (size_t i = 0; i < node.inputs().size(); ++i) {
+          if (node.input(i) == &stand_in) node.SetInput(i, value);
+        }
+      }
+      for (GraphOutput& output : graph.outputs()) {
+        if (&output.value() == &stand_in) output.set_value(*value);
       }
     });
     Replace(&stand_in, with);

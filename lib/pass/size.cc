@@ -30,7 +30,7 @@ Size::Size(Emitter& emitter, Value* value) {
     number_ = known->front();
   } else {
     emitter_ = &emitter;
-    value_ = value;
+    value_ = value->type().rank() == 0 ? emitter.Unsqueeze(value, {0}) : value;
   }
 }
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import ROOT, graphir
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def prose_of(page):

@@ -174,6 +174,15 @@ def test_a_node_pass_reaches_regions_and_is_checked():
     assert report.counters["sub_to_add"] == report.to_dict()["passes"][0]["checks"]["passed"] == 1
 
 
+def test_the_state_of_a_loop_needs_a_type():
+    @graphir.node_pass
+    def count(_, rewrite):
+        rewrite.loop(2, [0.0], lambda _, total: [total + 1])
+
+    with pytest.raises(TypeError, match="give a NumPy scalar"):
+        graphir.optimize(branching(), count)
+
+
 def test_a_node_pass_writes_an_if_and_a_loop():
     @graphir.node_pass
     def spell_out(node, rewrite):

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/ir/verifier.h"
 #include "graphir/onnx/export.h"
 #include "graphir/onnx/import.h"
 #include "graphir/ops/standard.h"
@@ -89,6 +90,130 @@ TEST_CASE("a refusal ends the emitting, and leaves the graph as it was") {
                    });
              }),
              ContainsSubstring("keeps its element types and ranks"));
+}
+
+// The type of what is built by hand from `%c: bool[]` and `%x: f16[n, 4]`, or
+// why it is refused.
+std::string Built(
+    const std::function<Value*(Emitter&, Value*, Value*)>& write) {
+  Module module =
+      Inferred("opset 18 graph g(%c: bool[], %x: f16[n, 4]) { return }");
+  Graph& graph = module.main();
+  Emitter emit{Builder(graph)};
+  Value* result = nullptr;
+  const absl::Status status = Attempt(
+      [&] { result = write(emit, graph.inputs()[0], graph.inputs()[1]); });
+  CHECK(Verify(module).ok());
+  return status.ok() ? result->type().ToString()
+                     : std::string(status.message());
+}
+
+TEST_CASE("a number is refused where its type cannot hold it") {
+  const auto scaled = [](ElementType element, double factor) {
+    return Built([&](Emitter& emit, Value*, Value* x) {
+      return emit.Call(ops::kMul, {emit.Cast(x, element), factor});
+    });
+  };
+  CHECK(scaled(ElementType::kF16, 0.1) == "f16[n, 4]");
+  CHECK(scaled(ElementType::kI32, 2) == "i32[n, 4]");
+  CHECK(scaled(ElementType::kI32, 0.5) ==
+        "needs the constant 0.5 in i32, which cannot hold it");
+  CHECK_THAT(scaled(ElementType::kU8, -1), ContainsSubstring("cannot hold"));
+  for (const double factor : {1e-12, 1e6})
+    CHECK_THAT(scaled(ElementType::kF16, factor),
+               ContainsSubstring("cannot hold"));
+  CHECK(Built([](Emitter& emit, Value* c, Value*) {
+          return emit.Call(ops::kWhere, {c, 1.0, 0.0});
+        }) == "f32[]");
+}
+
+TEST_CASE("an emitter's shortcuts keep the meaning") {
+  CHECK(Built([](Emitter& emit, Value* c, Value*) {
+          return emit.Reshape(emit.Unsqueeze(c, {0}), {});
+        }) == "bool[]");
+  CHECK(Built([](Emitter& emit, Value*, Value* x) {
+          return emit.Split(x, 1, {1, 1})[0];
+        }) == kMalformed);
+  const Pass pass = Respelling(Op("Abs"), [](Node& node, Emitter& emit) {
+    return emit.Reduce("ReduceL1", node.input(0), {});
+  });
+  Module module =
+      ParseOrFail("opset 18 graph g(%x: f32[n]) { %y = Abs(%x) return %y }");
+  CHECK(RunPass(pass, module).checks.passed == 1);
+}
+
+TEST_CASE("a size from outside a region is computed with inside it") {
+  CHECK_THAT(Built([](Emitter& emit, Value* c, Value* x) {
+               const Size rows = emit.SizeOf(x, 0);
+               const auto branch = [&](Emitter& inner) {
+                 return Values{inner.Reshape(x, {rows * 2, 2})};
+               };
+               return emit.If(c, branch, branch)[0];
+             }),
+             ContainsSubstring("f16["));
+  CHECK(Built([](Emitter& emit, Value*, Value* x) {
+          const Size rows = emit.SizeOf(x, 0);
+          const auto body = [&](Emitter& inner, Value* trip, const Values&) {
+            return Emitter::Trip{{},
+                                 {inner.List({rows + Size(inner, trip), 1})}};
+          };
+          return emit.Loop(emit.Scalar(3), nullptr, {}, body)[0];
+        }).starts_with("i64["));
+}
+
+TEST_CASE("an If or a Loop of the wrong types is refused, and leaves no node") {
+  const auto same = [](Emitter&, Value*, const Values& state) {
+    return Emitter::Trip{state};
+  };
+  CHECK(Built([&](Emitter& emit, Value* c, Value* x) {
+          return emit.Loop(c, nullptr, {x}, same)[0];
+        }) == "needs an i64 number of trips");
+  CHECK(Built([&](Emitter& emit, Value*, Value* x) {
+          return emit.Loop(nullptr, x, {x}, same)[0];
+        }) == "needs a bool condition");
+  Built([](Emitter& emit, Value* c, Value* x) {
+    const absl::Status status = Attempt([&] {
+      emit.If(
+          c, [&](Emitter&) { return Values{x}; },
+          [&](Emitter&) { return Values{c}; });
+    });
+    CHECK_THAT(std::string(status.message()),
+               ContainsSubstring("of the same element types"));
+    CHECK(x->graph().num_nodes() == 0);
+    CHECK(&emit.builder().graph() == &x->graph());
+    return x;
+  });
+}
+
+TEST_CASE("a refusal outside a rewrite ends the pipeline with its reason") {
+  Module module =
+      ParseOrFail("opset 18 graph g(%x: f32[n]) { %y = Abs(%x) return %y }");
+  Pipeline pipeline;
+  pipeline.Add(Pass::OnEachNode("sizes", [](Node& node, PassContext&) {
+    return SizesOf(node.input(0)).empty();
+  }));
+  CHECK_THAT(std::string(pipeline.Run(module).status().message()),
+             ContainsSubstring("needs static shapes"));
+}
+
+TEST_CASE("what is inserted after a value may return it from a region") {
+  const Pass pass = Pass::OnEachNode(
+      "guard", [](Node& node, PassContext& context) -> Pass::Result {
+        if (node.op() != ops::kRelu) return false;
+        Value* x = node.input(0);
+        Rewrite rewrite(context, node, "guard");
+        rewrite.Write([&](Emitter& emit) {
+          const auto same = [&](Emitter&) { return Values{x}; };
+          rewrite.InsertAfter(x,
+                              emit.If(node.graph().inputs()[0], same, same)[0]);
+        });
+        return rewrite.Commit();
+      });
+  Module module = ParseOrFail(
+      "opset 18 graph g(%c: bool[], %x: f32[4]) { %y = Relu(%x) return %y }");
+  CHECK(RunPass(pass, module).checks.passed == 1);
+  CHECK(ValueNamed(module, "y").producer()->input(0)->producer()->op() ==
+        ops::kIf);
 }
 
 TEST_CASE("an emitted If and Loop are checked like any other node") {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "graphir/ir/inlining.h"
 #include "graphir/ops/axes.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
@@ -17,12 +18,6 @@
 
 namespace graphir {
 namespace {
-
-Module Inferred(std::string_view text) {
-  Module module = ParseOrFail(text);
-  InferTypes(module);
-  return module;
-}
 
 TEST_CASE("Transposes cancel across any elementwise operator") {
   const std::string name =
@@ -126,6 +121,26 @@ TEST_CASE("quantisation is read alike from Q/DQ and from Circle's notes") {
      format "circle.quantization.zero_point" = "[1, -2]",
      format "circle.quantization.quantized_dimension" = "1">) { return %q })");
   CHECK(ViewQuantization(ValueNamed(noted, "q")) == wanted);
+  const Module floats = Inferred(R"(opset 18 graph g(%x: f32[2]) {
+    %q = QuantizeLinear(%x, 0.5, 0.0) return %q })");
+  CHECK(!ViewQuantization(ValueNamed(floats, "q")));
+}
+
+TEST_CASE("inlining imports the callee's domains, and spares a pinned value") {
+  Module module = ParseOrFail(R"(opset 18 opset local 1
+    graph g(%x: f32[2]) { %y = local.F(%x) return %y })");
+  Function& callee = module.AddFunction(Op("local", "F"));
+  callee.opsets().Set("acme", 3);
+  Graph& body = callee.body();
+  body.AddOutput(*Builder(body).Call(Op("acme", "G"), {&body.AddInput("a")}));
+  Node& call = *ValueNamed(module, "y").producer();
+  call.output(0)->set_pinned(true);
+  CHECK(!CanInline(call, callee));
+  call.output(0)->set_pinned(false);
+  REQUIRE(CanInline(call, callee));
+  Inline(call, callee);
+  CHECK(ValueNamed(module, "y").producer()->op() == Op("acme", "G"));
+  CHECK(module.opsets().Find("acme") == 3);
 }
 
 }  // namespace

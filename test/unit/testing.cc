@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "graphir/ir/walk.h"
 #include "graphir/onnx/import.h"
+#include "graphir/ops/inference.h"
 #include "graphir/text/parser.h"
 #include "lib/ir/origins.h"
 
@@ -18,6 +19,12 @@ std::string ErrorOf(const absl::Status& status) {
 
 Module ParseOrFail(std::string_view text) {
   return ValueOrFail(ParseText(text, {.registry = OnnxOpRegistry()}));
+}
+
+Module Inferred(std::string_view text) {
+  Module module = ParseOrFail(text);
+  InferTypes(module);
+  return module;
 }
 
 Value& ValueNamed(const Module& module, std::string_view name) {

@@ -33,6 +33,8 @@ T ValueOrFail(absl::StatusOr<T> result) {
 
 // With libonnx's schemas behind it.
 Module ParseOrFail(std::string_view text);
+// The same, with its types inferred.
+Module Inferred(std::string_view text);
 
 // The first value or node output of that name, in any graph.
 Value& ValueNamed(const Module& module, std::string_view name);

@@ -84,7 +84,10 @@ class Rewrite:
 
 
 def _exprs(operands: Sequence[Operand]) -> tuple[Expr, ...]:
-    return tuple(map(expr_of, operands))
+    exprs = tuple(map(expr_of, operands))
+    if any(isinstance(each, int | float) for each in exprs):
+        raise TypeError("a number has no type here: give a NumPy scalar, such as np.float32(0)")
+    return exprs
 
 
 class Builder:

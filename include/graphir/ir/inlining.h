@@ -14,19 +14,21 @@ namespace graphir {
 
 // Copies the nodes of `body`, and returns its results. `arguments` has a value
 // for each of its inputs. Copies by one `cloner` share their constants, and
-// their values have no names, which would repeat.
+// their results have no names, which would repeat.
 std::vector<Value*> CopyBody(const Graph& body,
                              std::span<Value* const> arguments,
                              const Builder& builder, Cloner& cloner);
 
 // Hands the uses and names of the outputs of `node` to `results`, which has a
-// value for each, and erases it.
+// value for each, and erases it. No output may be pinned.
 void ReplaceNode(Node& node, std::span<Value* const> results);
 
-// False for a call that passes a graph, or has operands that `callee` lacks.
+// False for a call that passes a graph, has a pinned output, or has operands
+// that `callee` lacks.
 bool CanInline(const Node& call, const Function& callee);
 // Requires CanInline. Erases `call`, and returns the new nodes, those in their
-// regions too.
+// regions too. The caller gains the domains that only `callee` imports. Their
+// other versions must mean the same, as they do after RaiseOpset.
 std::vector<Node*> Inline(Node& call, const Function& callee);
 
 }  // namespace graphir

@@ -26,7 +26,7 @@ struct Quantization {
   // One for the whole tensor, or one for each place on `axis`.
   std::vector<double> scales;
   std::vector<int64_t> zero_points;
-  int64_t axis = 0;
+  int64_t axis = 0;  // May count from the end.
   // What else the format says, such as the size of its blocks. If there is
   // anything, the formula above may not hold.
   Notes::Entries details = {};
@@ -39,6 +39,7 @@ struct Quantization {
 // From the value's notes, or else from the QuantizeLinear that computes it.
 std::optional<Quantization> ViewQuantization(const Value& integers);
 // Of a QuantizeLinear or DequantizeLinear whose parameters are constants.
+// Declines one to a float type, such as float8.
 std::optional<Quantization> ViewQuantization(const Node& node);
 
 // QuantizeLinear and DequantizeLinear, the standard ones or a runtime's own.

@@ -9,8 +9,11 @@
 //   });
 //
 // Each result has its inferred type. What cannot be written is refused, as in
-// refuse.h. Values have no arithmetic operators: C++ leaves open which operand
-// of `+` is written first, and the same input must give the same bytes.
+// refuse.h.
+//
+// C++ leaves open which argument of a call, or operand of `+`, comes first. For
+// the same bytes from every compiler, let at most one of them write nodes. The
+// items of a braced list are safe.
 
 #ifndef GRAPHIR_PASS_EMITTER_H_
 #define GRAPHIR_PASS_EMITTER_H_
@@ -18,8 +21,6 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
-#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -33,7 +34,9 @@ namespace graphir {
 
 using Values = std::vector<Value*>;
 
-// A value, or a number that takes the element type of the last value beside it.
+// A value, or a number that takes the element type of the last value beside it,
+// a Where's condition aside. With no such value it is an f32. It is refused if
+// it would lose more than its last digits, as 0.5 does in i32 and 1e-12 in f16.
 struct Operand {
   // NOLINTBEGIN(google-explicit-constructor)
   Operand(Value* given) : value(given) {}
@@ -56,8 +59,9 @@ struct Operands : std::vector<Operand> {
 // It borrows all that it is given. A subclass may change how nodes are written.
 class Emitter {
  public:
-  // For a Lowering, or a graph that is built by hand. Rewrite::Write gives one
-  // that writes for the pipeline's target.
+  // For a Lowering, or a graph that is built by hand. It validates no node, and
+  // what it wrote before a refusal stays. Rewrite::Write gives one that writes
+  // for the pipeline's target, validates, and leaves nothing behind.
   explicit Emitter(const Builder& builder,
                    const Lowerings& lowerings = OpsetSpellings())
       : builder_(builder), lowerings_(&lowerings) {}
@@ -81,7 +85,7 @@ class Emitter {
   }
 
   virtual Value* Constant(Tensor data);
-  // A scalar with the element type of `like`.
+  // A scalar with the element type of `like`, as Tensor::Scalar converts it.
   Value* Like(const Value* like, double number);
   // Of i64.
   Value* Scalar(Size number);
@@ -95,14 +99,15 @@ class Emitter {
   // These write nothing where nothing changes.
   virtual Value* Cast(Value* x, ElementType to);
   virtual Value* Transpose(Value* x, const Ints& order);
-  // A 0 among the sizes means 0, and one of them may be -1.
+  // A 0 among the sizes means 0, so below opset 14 they must be known and not
+  // 0. One may be -1, if no other is ever 0.
   Value* Reshape(Value* x, const Sizes& sizes) {
-    return Reshape(x, List(sizes));
+    return ReshapeTo(x, List(sizes));
   }
-  Value* Reshape(Value* x, Value* shape);
+  Value* ReshapeTo(Value* x, Value* shape);
   Value* Squeeze(Value* x, const Ints& axes);
   Value* Unsqueeze(Value* x, const Ints& axes);
-  // It keeps the axes.
+  // It keeps the axes. With none, each element is reduced by itself.
   Value* Reduce(std::string_view name, Value* x, const Ints& axes);
   Value* Concat(Values parts, int64_t axis);
   Values Split(Value* x, int64_t axis, const Ints& sizes);
@@ -112,11 +117,14 @@ class Emitter {
   // The only element of `x`, with rank 0.
   Value* AsScalar(Value* x);
 
-  // The bounds are as in Python.
+  // The bounds are as in ONNX; see SliceView.
   Value* Slice(Value* x, int64_t axis, Size start, Size end, int64_t step = 1);
 
-  // Each branch gets an emitter for its region, and returns as many results as
-  // the other. It may use any value that is in reach here.
+  // While a branch or a body runs, this emitter writes into its region. It may
+  // use any value that is in reach here, and its own leave only as its results.
+  // The If or Loop itself goes through no lowering.
+  //
+  // `condition` is a bool. Both branches return the same element types.
   using Branch = std::function<Values(Emitter&)>;
   Values If(Value* condition, const Branch& then, const Branch& otherwise);
 
@@ -127,16 +135,16 @@ class Emitter {
     Value* go_on = nullptr;  // A bool. Null stands for true.
   };
   using Body = std::function<Trip(Emitter&, Value* trip, const Values& state)>;
-  // Returns the last state, and then the stacked rows. `most_trips` or
-  // `go_on`, the condition for the first trip, may be null.
+  // Returns the last state, and then the stacked rows. `most_trips` is an i64,
+  // and `go_on` the condition for the first trip. Either may be null.
   Values Loop(Value* most_trips, Value* go_on, const Values& state,
               const Body& body);
 
  private:
   friend class Rewrite;
   explicit Emitter(Rewrite& rewrite);
-  Emitter Within(Graph& region) const;
-  Values Finish(Node& node, size_t num_outputs);
+  void WriteInto(Graph& region, const Branch& write);
+  Values WithRegions(NodeSpec spec, const std::function<size_t(Node&)>& fill);
 
   Builder builder_;
   const Lowerings* lowerings_;

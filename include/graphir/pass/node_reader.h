@@ -18,7 +18,7 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
-// It borrows the node.
+// It borrows the node. Use it only where Refuse may be called; see refuse.h.
 class NodeReader {
  public:
   explicit NodeReader(const Node& node) : node_(node) {}

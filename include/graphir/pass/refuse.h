@@ -4,7 +4,8 @@
 //
 // Refuse does not return, so the code after it needs no checks. It unwinds to
 // the nearest Rewrite::Write, Rule::EmitWith, EmitWith or Attempt, which keeps
-// the reason and leaves the graph as it was. Call it only within one of those.
+// the reason. A rewrite then leaves the graph as it was. Outside of those, a
+// refusal is a std::exception, and ends a pipeline with an error.
 
 #ifndef GRAPHIR_PASS_REFUSE_H_
 #define GRAPHIR_PASS_REFUSE_H_
@@ -12,6 +13,7 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -23,8 +25,8 @@
 namespace graphir {
 
 namespace internal {
-struct Refused {
-  std::string reason;
+struct Refused : std::runtime_error {
+  using runtime_error::runtime_error;
 };
 inline void Append(std::string& text, std::string_view part) { text += part; }
 inline void Append(std::string& text, int64_t part) {
@@ -37,7 +39,7 @@ template <typename... Parts>
 [[noreturn]] void Refuse(const Parts&... reason) {
   std::string text;
   (graphir::internal::Append(text, reason), ...);
-  throw graphir::internal::Refused{std::move(text)};
+  throw graphir::internal::Refused(text);
 }
 
 template <typename... Parts>

@@ -65,8 +65,9 @@ class Rewrite {
   // node that computed `old` is covered.
   void Replace(Value* old, Value* with);
   // The same for a `with` that is computed from `value`, such as a Q/DQ pair
-  // after it. `value` stays, for the new nodes alone. Values that depend on
-  // each other need a rewrite each.
+  // after it. `value` stays, for the new nodes alone. It must be of the site's
+  // graph, and not pinned. Values that depend on each other need a rewrite
+  // each.
   void InsertAfter(Value* value, Value* with);
   // Says that the replacement does all that `node` did. The numeric check runs
   // the covered nodes, so cover each that the rewrite relies on. If left dead

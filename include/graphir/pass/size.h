@@ -1,13 +1,14 @@
 // Arithmetic on sizes and positions that may be known only in a run.
 //
-//   const Size rows = emit.SizeOf(x, 0) * emit.SizeOf(x, 1);
-//   Value* matrix = emit.Reshape(x, {rows, -1});
+//   const Sizes sizes = emit.ShapeOf(x);
+//   Value* matrix = emit.Reshape(x, {sizes[0] * sizes[1], sizes[2]});
 //
-// What inference can work out becomes a number, and writes no node.
+// What inference can work out becomes a number. Numbers need no nodes.
 
 #ifndef GRAPHIR_PASS_SIZE_H_
 #define GRAPHIR_PASS_SIZE_H_
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -25,7 +26,8 @@ class Size {
  public:
   Size(int64_t number)  // NOLINT(google-explicit-constructor)
       : number_(number) {}
-  // `value` is an i64[1].
+  Size(std::floating_point auto) = delete;
+  // `value` is an i64[1], or an i64[] such as the number of a loop's trip.
   Size(Emitter& emitter, Value* value);
 
   bool is_known() const { return value_ == nullptr; }
@@ -49,7 +51,8 @@ struct Sizes : std::vector<Size> {
       : vector(numbers.begin(), numbers.end()) {}
 };
 
-// They refuse an overflow, and a known divisor that is not positive.
+// They refuse known numbers that overflow, and a known divisor that is not
+// positive.
 Size operator+(Size a, Size b);
 Size operator-(Size a, Size b);
 Size operator*(Size a, Size b);

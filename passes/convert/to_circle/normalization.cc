@@ -81,7 +81,8 @@ Values NormalizeGroups(Decomposer& s, int64_t groups) {
 
 Values MeanVarianceNorm(Decomposer& s) {
   constexpr double kLeastDeviation = 1e-9;
-  const Ints axes = s.Get<Ints>("axes", {0, 2, 3});
+  Ints axes = s.Get<Ints>("axes", {0, 2, 3});
+  if (axes.empty()) axes = Iota(Rank(s));
   Value* centred =
       s.Call("Sub", {s.input(0), s.Reduce("ReduceMean", s.input(0), axes)});
   Value* deviation =

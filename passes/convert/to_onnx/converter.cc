@@ -141,7 +141,7 @@ Value* Converter::Activated(Value* value) {
 }
 
 Value* Converter::Clip(Value* value, double low, double high) {
-  return Call("Clip", {value, low, high});
+  return Call("Clip", {value, Like(value, low), Like(value, high)});
 }
 
 Value* Converter::Relu(Value* value) {

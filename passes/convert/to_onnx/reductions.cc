@@ -90,7 +90,7 @@ void Accumulate(Converter& s, std::string_view op) {
   Value* places = s.Call("Range", {s.Like(x, 0), count, s.Like(x, 1)});
   Value* start =
       s.Call("Expand", {s.Like(x, multiplies ? 1 : 0), shape_of(places)});
-  places = s.Call("Expand", {s.Reshape(places, shape_of(kept)), shape_of(x)});
+  places = s.Call("Expand", {s.ReshapeTo(places, shape_of(kept)), shape_of(x)});
   Value* y =
       s.Call("ScatterElements",
              {start, s.Reshape(places, Sizes{-1}), s.Reshape(x, Sizes{-1})},
@@ -100,7 +100,7 @@ void Accumulate(Converter& s, std::string_view op) {
     Value* terms = s.Call("Div", {s.Call("Size", {x}), at_least_one(count)});
     y = s.Call("Div", {y, at_least_one(terms)});
   }
-  s.Return(s.Reshape(y, shape_of(reduce("ReduceSum", x))));
+  s.Return(s.ReshapeTo(y, shape_of(reduce("ReduceSum", x))));
 }
 
 // Both formats give the first of equal elements.

@@ -34,7 +34,7 @@ void ReshapeOperand(Converter& s) {
   const std::optional<Ints> fixed = ViewInts(*shape);
   if (fixed && std::ranges::count(*fixed, -1) == 0)
     s[0]->set_type(s[0]->type().WithoutFormulas());
-  s.Return(s.Reshape(s[0], shape));
+  s.Return(s.ReshapeTo(s[0], shape));
 }
 
 void Squeeze(Converter& s) {

@@ -168,7 +168,7 @@ Value* Emit(Op op, Norm norm, Emitter& emit) {
   Value* y =
       emit.Call(op, inputs,
                 {{"axis", -std::ssize(norm.axes)}, {"epsilon", norm.epsilon}});
-  if (rows != x) y = emit.Reshape(y, emit.Call(ops::kShape, {x}));
+  if (rows != x) y = emit.ReshapeTo(y, emit.Call(ops::kShape, {x}));
   return transposes ? emit.Transpose(y, OrderMoving(rank, rank - 1, 1)) : y;
 }
 
