@@ -38,7 +38,11 @@ absl::StatusOr<const PluginEntry*> Open(const std::string& path) {
   if (!library) return CannotOpen(dlerror());
   const auto* entry =
       static_cast<const PluginEntry*>(dlsym(library, "graphir_plugin"));
-  if (!entry) return Invalid("it has no GRAPHIR_PLUGIN entry point");
+  if (!entry) {
+    return Invalid(
+        "it has no GRAPHIR_PLUGIN entry point; if it was built for another "
+        "graphir, compile it again");
+  }
   const PluginEntry own{};
   if (std::string_view(entry->version) != own.version ||
       std::string_view(entry->digest) != own.digest) {

@@ -441,7 +441,7 @@ def test_all_obstacles_are_listed_at_once():
         "READ_VARIABLE is not converted, as a variable keeps state between runs: export it as",
         "MUL has the fused activation TANH",
         "TRANSPOSE needs its permutation to be constant",
-        "CONV_2D has operands or options that do not fit it",
+        "CONV_2D is malformed",
         "1 ADD site needs",
         "export each signature to a file of its own (at subgraph 'other')",
     ):

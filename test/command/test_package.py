@@ -109,8 +109,8 @@ def test_what_is_not_this_graphirs_plugin_is_refused(prefix, plugin):
     assert "no GRAPHIR_PLUGIN entry point" in cause("empty.so")
     version = graphir("--version").stdout.split()[1]
     entry = f"""extern "C" {{
-        struct Entry {{ unsigned layout; const char *version, *digest, *load; long size; }}
-            graphir_plugin = {{1, "{version}", "{digest}", nullptr, 1}}; }}"""
+        struct Entry {{ const char *version, *digest, *load; long size; }}
+            graphir_plugin = {{"{version}", "{digest}", nullptr, 1}}; }}"""
     twin = f'extern "C" {{ char graphir_core_marker; }} {entry}'
     assert "its own copy of graphir" in cause(compiled("twin.so", twin))
     assert "another standard library" in cause(compiled("debug.so", entry))

@@ -13,8 +13,8 @@ def cause(body, version="", digest="", size=0):
         void Absent();
         static void Load() {{ {body}; }}
         extern "C" {{
-        struct Entry {{ unsigned layout; const char *version, *digest; void (*load)(); long size; }}
-            graphir_plugin = {{1, "{version}", "{digest}", Load, {size}}}; }}""")
+        struct Entry {{ const char *version, *digest; void (*load)(); long size; }}
+            graphir_plugin = {{"{version}", "{digest}", Load, {size}}}; }}""")
     compiler = os.environ.get("CXX", "c++")
     subprocess.run([compiler, "-shared", "-fPIC", "plugin.cc", "-o", "plugin.so"], check=True)
     return refusal("passes", "--plugin", "plugin.so")

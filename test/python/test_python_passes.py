@@ -209,10 +209,13 @@ def test_a_node_pass_inserts_after_a_value():
                 rewrite.insert_after(node.outputs[0], formula(node.outputs[0]))
 
         source = model("%a = Abs(%x)\n%y = Sqrt(%a)\nreturn %y")
-        return ops(applied(graphir.node_pass(insert), source))
+        result, report = graphir.optimize(source, graphir.node_pass(insert))
+        return ops(result), report.refusals
 
-    assert after_abs(lambda a: op.Neg(op.Neg(a))) == ["Abs", "Neg", "Neg", "Sqrt"]
-    assert after_abs(op.Neg) == ["Abs", "Sqrt"]
+    assert after_abs(lambda a: op.Neg(op.Neg(a))) == (["Abs", "Neg", "Neg", "Sqrt"], [])
+    kept, (refusal,) = after_abs(op.Neg)
+    assert kept == ["Abs", "Sqrt"]
+    assert "failed the numeric check" in refusal
 
 
 def test_transposes_cancel_across_an_elementwise_operator_of_ones_own():

@@ -122,7 +122,7 @@ TEST_CASE("quantisation is read alike from Q/DQ and from Circle's notes") {
      format "circle.quantization.quantized_dimension" = "1">) { return %q })");
   CHECK(ViewQuantization(ValueNamed(noted, "q")) == wanted);
   const Module floats = Inferred(R"(opset 18 graph g(%x: f32[2]) {
-    %q = QuantizeLinear(%x, 0.5, 0.0) return %q })");
+    %q = QuantizeLinear(%x, f32[] {0.5}, f32[] {0}) return %q })");
   CHECK(!ViewQuantization(ValueNamed(floats, "q")));
 }
 
