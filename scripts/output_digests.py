@@ -28,7 +28,14 @@ RUNS = [
 
 def digest(command: str, model: Path, suffix: str, flags: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        arguments = [command, "opt", model, "-o", Path(folder, "out" + suffix), *flags.split()]
+        arguments: list[str | Path] = [
+            command,
+            "opt",
+            model,
+            "-o",
+            Path(folder, "out" + suffix),
+            *flags.split(),
+        ]
         status = subprocess.run(arguments, capture_output=True, check=False).returncode
         written = b"".join(path.read_bytes() for path in sorted(Path(folder).iterdir()))
     return f"{hashlib.sha256(written).hexdigest()[:16]} {status} {model} {suffix} {flags}"

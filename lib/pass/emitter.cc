@@ -322,7 +322,7 @@ Lowering EmitWith(std::function<Values(Emitter&, NodeSpec)> write) {
     const Op op = spec.op;
     Emitter emitter(builder);
     Values results;
-    const absl::Status status =
+    absl::Status status =
         Attempt([&] { results = write(emitter, std::move(spec)); });
     if (status.ok()) return results;
     if (status.message() != kMalformed) return status;

@@ -46,8 +46,8 @@ absl::Status CheckAllowed(const Node& node, const Target& target) {
       std::max(info->since_version, info->meaning_since_version);
   if (node.graph().opset() < since) return Invalid(advice::NeedsOpset(since));
   if (!registry.schemas()) return absl::OkStatus();
-  return Within(registry.schemas()->Validate(node), "needs a ", op.ToString(),
-                " that the model's opset does not allow");
+  return Within(registry.schemas()->Validate(node), "needs a form of ",
+                op.ToString(), " that the model's opset does not allow");
 }
 
 void ImportDomain(const Node& node, const Target& target) {

@@ -442,7 +442,7 @@ def test_all_obstacles_are_listed_at_once():
         "MUL has the fused activation TANH",
         "TRANSPOSE needs its permutation to be constant",
         "CONV_2D is malformed",
-        "1 ADD site needs",
+        "ADD needs a form of Add that the model's opset does not allow",
         "export each signature to a file of its own (at subgraph 'other')",
     ):
         assert line in message

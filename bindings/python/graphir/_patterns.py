@@ -267,9 +267,7 @@ class Optional(_Part):
     call: Expr
 
 
-type Formula = (
-    Leaf | Call | Result | Named | Guarded | OneOf | Optional | Argument | RegionResult
-)
+type Formula = Leaf | Call | Result | Named | Guarded | OneOf | Optional | Argument | RegionResult
 type Expr = Formula | Value | int | float | _core.Tensor | None
 
 

@@ -26,7 +26,7 @@ void FullyConnected(Converter& s) {
     x = s.Reshape(x, {-1, depth});
   Values inputs = {x, weights};
   if (bias) inputs.push_back(bias);
-  s.Return(s.Activated(s.Call("Gemm", std::move(inputs), {{"transB", 1}})));
+  s.Return(s.Activated(s.Call("Gemm", inputs, {{"transB", 1}})));
 }
 
 void BatchMatMul(Converter& s) {

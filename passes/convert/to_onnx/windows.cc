@@ -102,7 +102,7 @@ Value* Slide(Converter& s, std::string_view op, Values inputs,
     Refuse("needs a static size, as its stride is longer than its window: ",
            advice::kFixInputShapes);
   }
-  return s.Call(op, std::move(inputs), std::move(attributes));
+  return s.Call(op, inputs, std::move(attributes));
 }
 
 Values WithBias(Converter& s, Values inputs, Value* bias) {

@@ -153,7 +153,8 @@ Value* Writer::Call(std::string_view name, Values inputs, const Type& result,
       .front();
 }
 
-Value* Writer::Standard(Op op, Values inputs, Attributes attributes) const {
+Value* Writer::Standard(Op op, const Values& inputs,
+                        Attributes attributes) const {
   return Emitter(builder_, BuiltinLowerings())
       .Call(op, inputs, std::move(attributes));
 }

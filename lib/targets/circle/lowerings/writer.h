@@ -63,7 +63,8 @@ class Writer : public NodeReader {
   Value* Call(std::string_view name, Values inputs, const Type& result,
               Attributes options = {}, int version = 1) const;
   // The builtins that a standard operator with one result becomes.
-  Value* Standard(Op op, Values inputs, Attributes attributes = {}) const;
+  Value* Standard(Op op, const Values& inputs,
+                  Attributes attributes = {}) const;
   // For a node() that is a builtin already: adds a node with the same operator,
   // version and quantisation, and by default the same options.
   Value* Again(Values inputs, const Type& result,
