@@ -83,9 +83,8 @@ Values JoinRuns(std::span<Value* const> parts,
 
 Value* Concatenated(const Writer& w, Values parts, int64_t axis) {
   const auto join = [&](Values run) {
-    return run.size() == 1
-               ? run.front()
-               : w.Standard(ops::kConcat, std::move(run), {{"axis", axis}});
+    return run.size() == 1 ? run.front()
+                           : w.Standard(ops::kConcat, run, {{"axis", axis}});
   };
   while (parts.size() > 1) parts = JoinRuns(parts, join);
   return parts.front();
