@@ -82,7 +82,7 @@ Values JoinRuns(std::span<Value* const> parts,
 }
 
 Value* Concatenated(const Writer& w, Values parts, int64_t axis) {
-  const auto join = [&](Values run) {
+  const auto join = [&](const Values& run) {
     return run.size() == 1 ? run.front()
                            : w.Standard(ops::kConcat, run, {{"axis", axis}});
   };
