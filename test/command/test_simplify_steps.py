@@ -158,16 +158,14 @@ COORDINATES = """a = Expand(row, s)  c = Expand(keys, s)  ua = Unsqueeze(a, i2)
     uc = Unsqueeze(c, i2)  index = Concat<axis=2>(%s)  y = GatherND(%s, index)"""
 FLAT = """f = Reshape(%s, last)  o = Mul(row, %s)  index = Add(keys, o)  y = Gather(f, index)"""
 GRID_NODES = "Shape Gather Gather Range Range Unsqueeze "
+SLICED = "Shape Shape Shape Slice Slice Reshape"
 
 
 @pytest.mark.parametrize(
     ("body", "left"),
     [
         (GRID % "s0" + COORDINATES % ("ua, uc", "x"), "Identity"),
-        (
-            GRID % "s0" + COORDINATES % ("ua, uc", "wide"),
-            "Shape Gather Gather Range Range Gather Gather",
-        ),
+        (GRID % "s0" + COORDINATES % ("ua, uc", "wide"), SLICED),
         (
             GRID % "s0" + COORDINATES % ("uc, ua", "wide"),
             GRID_NODES + "Expand Expand Unsqueeze Unsqueeze Concat GatherND",
@@ -180,6 +178,20 @@ GRID_NODES = "Shape Gather Gather Range Range Unsqueeze "
 def test_a_grid_that_picks_a_corner_goes(body, left):
     wide = np.arange(20, dtype="f4").reshape(4, 5)
     check("float[b,n] x, float[p,q] wide", body, left, rank=2, wide=wide)
+
+
+@pytest.mark.parametrize("shape", [(0, 7), (7, 0), (0, 0)])
+@pytest.mark.parametrize("wide", [(4, 5), (0, 5)])
+def test_an_empty_grid_may_reach_past_the_end(shape, wide):
+    body = GRID % "s0" + COORDINATES % ("ua, uc", "wide")
+    given = {"x": np.ones(shape, "f4"), "wide": np.ones(wide, "f4")}
+    check("float[b,n] x, float[p,q] wide", body, SLICED, rank=2, **given)
+
+
+def test_a_corner_that_is_never_empty_is_gathered():
+    body = GRID % "s0" + COORDINATES % ("ua, uc", "wide")
+    wide = np.arange(10, dtype="f4").reshape(2, 5)
+    check("float[2,n] x, float[2,q] wide", body, "Shape Gather Range Gather", rank=2, wide=wide)
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,48 @@ std::optional<Corner> CornerOfGather(const Node& node) {
   return corner;
 }
 
+// Whether the corner may reach past the end of one axis while it is empty on
+// another. The grid then reads nothing, but a Gather along that axis fails.
+bool MayOverhangWhileEmpty(const Corner& corner, const Ints& places) {
+  const auto may_be_empty = [](const Ramp::Axis& axis) {
+    return axis.size.size() <= 0;
+  };
+  const auto num_empty = std::ranges::count_if(corner.axes, may_be_empty);
+  for (size_t i = 0; i < places.size(); ++i) {
+    const Dim whole = corner.source->type().dims()[places[i]];
+    if (!(whole - corner.axes[i].size).is_never_negative() &&
+        num_empty > (may_be_empty(corner.axes[i]) ? 1 : 0))
+      return true;
+  }
+  return false;
+}
+
+// A Slice clamps, so a Reshape restores the sizes. It needs no `allowzero`: a 0
+// copies the size of an axis that was cut to 0.
+Value* SliceCorner(const Corner& corner, const Ints& places, Emitter& emit) {
+  Sizes sizes(Ints(RankOf(corner.source), 1));
+  Value* result = corner.source;
+  for (size_t i = 0; i < places.size(); ++i) {
+    sizes[places[i]] = Size(emit, EmitSize(corner.axes[i], emit));
+    if (corner.axes[i].size != DimOf(corner.source, places[i]))
+      result = emit.Slice(result, places[i], 0, sizes[places[i]]);
+  }
+  return emit.Call(ops::kReshape, {result, emit.List(sizes)});
+}
+
+// Unlike after a Slice, inference knows the sizes.
+Value* GatherCorner(const Corner& corner, const Ints& places, Emitter& emit) {
+  Value* result = corner.source;
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (corner.axes[i].size == DimOf(corner.source, places[i])) continue;
+    Value* indices = emit.Call(
+        ops::kRange,
+        {emit.Scalar(0), EmitSize(corner.axes[i], emit), emit.Scalar(1)});
+    result = emit.Call(ops::kGather, {result, indices}, {{"axis", places[i]}});
+  }
+  return result;
+}
+
 Pass::Result TakeCorner(const Corner& corner, Node& node,
                         PassContext& context) {
   const Type& from = corner.source->type();
@@ -109,16 +151,9 @@ Pass::Result TakeCorner(const Corner& corner, Node& node,
   Rewrite rewrite(context, node, "grid.gather");
   for (const Node* each : corner.nodes) rewrite.Cover(*each);
   return rewrite.ReplaceSite([&](Emitter& emit) {
-    Value* result = corner.source;
-    for (size_t i = 0; i < places.size(); ++i) {
-      if (corner.axes[i].size == from.dims()[places[i]]) continue;
-      // A Slice would clamp, and so have a size that inference knows less of.
-      Value* indices = emit.Call(
-          ops::kRange,
-          {emit.Scalar(0), EmitSize(corner.axes[i], emit), emit.Scalar(1)});
-      result =
-          emit.Call(ops::kGather, {result, indices}, {{"axis", places[i]}});
-    }
+    Value* result = MayOverhangWhileEmpty(corner, places)
+                        ? SliceCorner(corner, places, emit)
+                        : GatherCorner(corner, places, emit);
     return emit.Unsqueeze(emit.Squeeze(result, UnitAxes(from.dims())),
                           UnitAxes(to.dims()));
   });

@@ -67,6 +67,17 @@ bool IsOnlyReshaped(const Value& value) {
   return true;
 }
 
+// Whether only `reshape` says how long the Slice before it is. Inference would
+// lose that with it.
+bool StatesSizesOfSlice(const Node& reshape) {
+  const Value& input = *reshape.input(0);
+  const std::span<const Dim> to = reshape.output(0)->type().dims();
+  return input.producer() && input.producer()->op() == ops::kSlice &&
+         input.type().rank() == to.size() &&
+         std::ranges::all_of(to, &Dim::is_known) &&
+         !Regrouping(input.type().dims(), to);
+}
+
 }  // namespace
 
 Pass::Result MergeReshapes(Node& node, const Node& inner,
@@ -75,7 +86,9 @@ Pass::Result MergeReshapes(Node& node, const Node& inner,
   const Type& from = source->type();
   const Type& to = node.output(0)->type();
   const bool cancels = HaveSameShape(from, to);
-  if (!cancels && !IsOnlyReshaped(*inner.output(0))) return false;
+  if (!cancels &&
+      (!IsOnlyReshaped(*inner.output(0)) || StatesSizesOfSlice(inner)))
+    return false;
   Op op = ops::kUnsqueeze;
   std::optional<Ints> operand = UnsqueezedAxes(from, to);
   if (!operand) {
