@@ -3,7 +3,7 @@
 namespace graphir {
 
 Function::Function(internal::ModuleCore* core, Op op) : op_(op) {
-  graphs_.emplace_back(new Graph(core, this));
+  graphs_.push_back(std::unique_ptr<Graph>(new Graph(core, this)));
 }
 
 Graph& Function::AddDefaultGraph() {

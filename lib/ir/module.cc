@@ -43,8 +43,9 @@ std::span<const std::unique_ptr<Graph>> Module::entry_graphs() const {
 }
 
 Graph& Module::AddEntryGraph(std::string name) {
-  Graph& graph =
-      *state_->entry_graphs.emplace_back(new Graph(&state_->core, nullptr));
+  // Owned first, as the list may fail to grow.
+  std::unique_ptr<Graph> owned(new Graph(&state_->core, nullptr));
+  Graph& graph = *state_->entry_graphs.emplace_back(std::move(owned));
   graph.set_name(std::move(name));
   return graph;
 }
@@ -61,8 +62,8 @@ Function* Module::FindFunction(Op op) const {
 
 Function& Module::AddFunction(Op op) {
   GRAPHIR_CHECK(!FindFunction(op));
-  Function& function =
-      *state_->functions.emplace_back(new Function(&state_->core, op));
+  std::unique_ptr<Function> owned(new Function(&state_->core, op));
+  Function& function = *state_->functions.emplace_back(std::move(owned));
   state_->functions_by_op.emplace(op, &function);
   return function;
 }
