@@ -67,8 +67,8 @@ bool IsOnlyReshaped(const Value& value) {
   return true;
 }
 
-// Whether only `reshape` says how long the Slice before it is. Inference would
-// lose that with it.
+// Whether `reshape` follows a Slice and states sizes that inference cannot get
+// from the Slice, which clamps. Merging it away would make them unknown.
 bool StatesSizesOfSlice(const Node& reshape) {
   const Value& input = *reshape.input(0);
   const std::span<const Dim> to = reshape.output(0)->type().dims();
