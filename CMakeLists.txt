@@ -65,10 +65,10 @@ include(cmake/Plugins.cmake)
 
 graphir_library(passes
   DIRECTORIES passes passes/approximate/ivit passes/cleanup
-              passes/cleanup/layout passes/cleanup/simplify passes/convert
-              passes/convert/to_circle passes/convert/to_onnx passes/fuse
-              passes/fuse/attention passes/fuse/gru passes/fuse/norm
-              passes/fuse/rotary passes/legalize/split_concat
+              passes/cleanup/layout passes/cleanup/simplify passes/common
+              passes/convert passes/convert/to_circle passes/convert/to_onnx
+              passes/fuse passes/fuse/attention passes/fuse/gru
+              passes/fuse/norm passes/fuse/rotary passes/legalize/split_concat
   PUBLIC graphir::core
   PRIVATE absl::hash absl::hash_container_defaults absl::str_format
           absl::strings)

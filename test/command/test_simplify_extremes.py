@@ -37,6 +37,29 @@ def test_a_computed_size_of_0_still_copies_the_input_size(last, shape):
     assert_same_outputs(before, optimise(before), feeds, 0, 0)
 
 
+def test_a_loop_with_no_trips_stacks_no_dynamic_size():
+    before = parse("""g (float[n, 4] x, int64 trips) => (int64[2] y) {
+        rows = Loop(trips, "") <body = b (int64 i, bool c) => (bool d, float[?, ?] row) {
+            d = Identity(c)  row = Neg(x) }>
+        y = Shape <start = 1> (rows) }""")
+    feeds = {"x": np.ones((5, 4), np.float32), "trips": np.array(0)}
+    assert run(before, feeds)["y"][0] == 0
+    assert_same_outputs(before, optimise(before), feeds, 0, 0)
+
+
+def test_attention_runs_on_keys_whose_reshape_copies_a_size():
+    before = parse("""g (float[b, 2, 1, 4] q, float[b, 1, s, 4] k) => (float[?, ?, ?, ?] y,
+        int64[4] sizes) <int64[1] two = {2}, int64[5] twice = {1, 1, 2, 1, 1}, int64[2] front =
+        {0, 2}, int64[1] four = {4}, float zero = {0}> {
+        sizes = Shape(k)  length = Shape <start = 2, end = 3> (k)
+        to = Concat <axis = 0> (front, length, four)
+        one = Unsqueeze(k, two)  both = Expand(one, twice)  v = Reshape(both, to)
+        keys = Transpose <perm = [0, 1, 3, 2]> (v)  scores = MatMul(q, keys)  w = Softmax(scores)
+        lost = IsNaN(w)  weights = Where(lost, zero, w)  y = MatMul(weights, v) }""")
+    feeds = {"q": np.ones((0, 2, 1, 4), np.float32), "k": np.ones((0, 1, 0, 4), np.float32)}
+    assert_same_outputs(before, optimise(before, "--target", "onnxruntime"), feeds, 0, 0)
+
+
 @pytest.mark.parametrize(
     ("body", "w", "left"),
     [

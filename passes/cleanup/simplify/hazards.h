@@ -13,10 +13,6 @@
 
 namespace graphir::simplify {
 
-// If `node` is a Reshape that may copy sizes which then show in an output,
-// makes its type say that they are unknown. Returns whether it did.
-bool ForgetCopiedSizes(Node& node);
-
 // Whether a runtime may compute other than `results`, which the evaluator got
 // from the node's constant inputs.
 bool DependsOnRuntime(const Node& node, std::span<const Tensor> results);

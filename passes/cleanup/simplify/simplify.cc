@@ -14,6 +14,7 @@
 #include "passes/cleanup/simplify/hazards.h"
 #include "passes/cleanup/simplify/input_sizes.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/doubtful_sizes.h"
 
 namespace graphir {
 namespace simplify {
@@ -70,7 +71,8 @@ class Sweep {
   Sweep(const SimplifyOptions& options, PassContext& context)
       : options_(options),
         context_(context),
-        budget_(options.max_growth, context) {}
+        budget_(options.max_growth, context),
+        doubtful_(context.module()) {}
 
   Pass::Result Run() {
     Module& module = context_.module();
@@ -113,7 +115,7 @@ class Sweep {
         continue;
       // What was simplified before it may have made more of its shapes known.
       if (changes_ > 0 || forgot_sizes_) InferTypes(*node);
-      forgot_sizes_ |= ForgetCopiedSizes(*node);
+      forgot_sizes_ |= doubtful_.Forget(*node);
       std::vector<uint32_t> fresh;
       GRAPHIR_ASSIGN_OR_RETURN(const bool changed, Visit(*node, memory, fresh));
       changes_ += changed ? 1 : 0;
@@ -135,6 +137,7 @@ class Sweep {
       for (const auto& region : node.regions())
         GRAPHIR_RETURN_IF_ERROR(SweepGraph(*region));
       if (changes_ > changes_before) InferTypes(node);
+      forgot_sizes_ |= doubtful_.Forget(node);
       return false;
     }
     if (!HasOrdinaryOutputs(node))
@@ -174,6 +177,7 @@ class Sweep {
   const SimplifyOptions& options_;
   PassContext& context_;
   FoldBudget budget_;
+  const DoubtfulSizes doubtful_;
   HalfChains half_chains_;
   HashSet<uint32_t> spared_;
   int64_t changes_ = 0;

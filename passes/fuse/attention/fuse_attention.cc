@@ -3,11 +3,13 @@
 #include <string>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pattern/rule.h"
 #include "graphir/support/status.h"
 #include "graphir/targets/onnxruntime.h"
+#include "passes/common/doubtful_sizes.h"
 #include "passes/fuse/attention/emitter.h"
 #include "passes/fuse/attention/path.h"
 #include "passes/fuse/attention/site.h"
@@ -106,6 +108,8 @@ bool MayHaveAttention(const Module& module) {
 
 Pass::Result Run(PassContext& context) {
   if (!context.explain() && !MayHaveAttention(context.module())) return false;
+  // The operator refuses keys and values of different lengths.
+  const bool forgot_sizes = DoubtfulSizes(context.module()).ForgetAll();
   bool changed = false;
   for (const Pass& step :
        {ApplyRules({Formula()}), Pass::OnEachNode("", FuseWithOldSoftmax),
@@ -115,6 +119,7 @@ Pass::Result Run(PassContext& context) {
     GRAPHIR_ASSIGN_OR_RETURN(const bool result, step.Run(context));
     changed |= result;
   }
+  if (forgot_sizes) InferTypes(context.module());
   return changed;
 }
 

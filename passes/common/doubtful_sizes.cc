@@ -1,8 +1,4 @@
-// Inference takes a computed size of a Reshape to mean itself. But in a run in
-// which it is 0, it copies the input's size on that axis: [b * s, 8] reshaped
-// to [b, s, -1] with s = 0 is [b, 8, 0]. Such a run fails where that result
-// meets another tensor, so rewrites within a model may rely on inference. Those
-// on the way to an output may not.
+#include "passes/common/doubtful_sizes.h"
 
 #include <algorithm>
 #include <optional>
@@ -10,15 +6,17 @@
 #include <utility>
 #include <vector>
 
+#include "graphir/ir/walk.h"
 #include "graphir/ops/axes.h"
+#include "graphir/ops/inference.h"
 #include "graphir/ops/layout_views.h"
+#include "graphir/ops/loop_view.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/support/hash_tables.h"
-#include "passes/cleanup/simplify/hazards.h"
 
-namespace graphir::simplify {
+namespace graphir {
 namespace {
 
 std::vector<Dim> WithZeroFor(std::span<const Dim> symbols,
@@ -86,9 +84,40 @@ Exposure ExposureOf(const Value& start) {
   return exposure;
 }
 
+void KeepOnlyStaticSizes(Value& value, std::vector<Dim> dims) {
+  for (Dim& dim : dims) {
+    if (dim.size() <= 0) dim = Dim();
+  }
+  value.set_type(Type::Tensor(value.type().element_type(), std::move(dims)));
+}
+
+bool ForgetStackedSizes(Node& node) {
+  const auto loop = experimental::ViewLoop(node);
+  if (!loop || loop->trips.size() > 0) return false;
+  bool forgot = false;
+  for (const auto& joined : loop->joined) {
+    const std::span<const Dim> dims = joined.result->type().dims();
+    if (joined.result->producer() != &node || dims.empty() ||
+        SymbolsIn(dims.subspan(1)).empty() ||
+        !ExposureOf(*joined.result).as_numbers)
+      continue;
+    KeepOnlyStaticSizes(*joined.result, {dims.begin(), dims.end()});
+    forgot = true;
+  }
+  return forgot;
+}
+
 }  // namespace
 
-bool ForgetCopiedSizes(Node& node) {
+DoubtfulSizes::DoubtfulSizes(Module& module)
+    : module_(module),
+      outputs_sizes_(std::ranges::any_of(
+          module.main().outputs(), [](const GraphOutput& output) {
+            return ViewDims(output.value()) && !ViewInts(output.value());
+          })) {}
+
+bool DoubtfulSizes::Forget(Node& node) const {
+  if (Applies(node, ops::kLoop)) return ForgetStackedSizes(node);
   if (!Applies(node, ops::kReshape) || !node.input(0) || !node.input(1) ||
       !node.output(0) || node.attributes().GetOr<int64_t>("allowzero", 0) != 0)
     return false;
@@ -104,24 +133,31 @@ bool ForgetCopiedSizes(Node& node) {
     return false;
   const std::vector<Dim> symbols = SymbolsIn(*given);
   bool by_one = false;
-  bool by_two = false;
+  bool by_several = CopiesOtherSize(from, *given, SymbolsIn(from));
   for (size_t i = 0; i < symbols.size(); ++i) {
     by_one |= CopiesOtherSize(from, *given, {{symbols[i]}});
     for (size_t j = 0; j < i; ++j)
-      by_two |= CopiesOtherSize(from, *given, {{symbols[i], symbols[j]}});
+      by_several |= CopiesOtherSize(from, *given, {{symbols[i], symbols[j]}});
   }
-  if (!by_one && !by_two) return false;
+  if (!by_one && !by_several) return false;
   // Every dense layer between two Reshapes copies if both batch and length are
-  // 0. That is not worth its fusion unless a number would change.
+  // 0. That is not worth its fusion unless a number would change, or be lost
+  // with a run that fails.
   Value& result = *node.output(0);
   const Exposure exposure = ExposureOf(result);
-  if (!exposure.as_numbers && !(by_one && exposure.as_shape)) return false;
-  std::vector<Dim> dims = *given;
-  for (Dim& dim : dims) {
-    if (dim.size() <= 0) dim = Dim();
-  }
-  result.set_type(Type::Tensor(result.type().element_type(), std::move(dims)));
+  if (!outputs_sizes_ && !exposure.as_numbers && !(by_one && exposure.as_shape))
+    return false;
+  KeepOnlyStaticSizes(result, *given);
   return true;
 }
 
-}  // namespace graphir::simplify
+bool DoubtfulSizes::ForgetAll() const {
+  bool forgot = false;
+  ForEachNode(module_, [&](Node& node) {
+    if (forgot) InferTypes(node);
+    forgot |= Forget(node);
+  });
+  return forgot;
+}
+
+}  // namespace graphir

@@ -1,0 +1,37 @@
+// Two sizes that inference states hold only while no tensor is empty:
+//
+// - A computed size of a Reshape, if it is 0, copies the input's size on that
+//   axis: [b * s, 8] reshaped to [b, s, -1] with s = 0 is [b, 8, 0].
+// - A Loop with no trips has seen no item to stack. ONNX Runtime gives 0 for
+//   each of an item's dynamic sizes.
+//
+// Such a run usually fails where that result meets another tensor, so rewrites
+// within a model may rely on inference. Those on the way to an output may not.
+
+#ifndef GRAPHIR_PASSES_COMMON_DOUBTFUL_SIZES_H_
+#define GRAPHIR_PASSES_COMMON_DOUBTFUL_SIZES_H_
+
+#include "graphir/ir/module.h"
+
+namespace graphir {
+
+// InferTypes(module) brings back what it forgets.
+class DoubtfulSizes {
+ public:
+  explicit DoubtfulSizes(Module& module);
+
+  // If `node` gives such sizes and an output would show it, makes its types say
+  // that they are unknown. Returns whether it did.
+  bool Forget(Node& node) const;
+  // The same for every node, and for what is computed from them.
+  bool ForgetAll() const;
+
+ private:
+  Module& module_;
+  // Then even a run on empty tensors gives numbers.
+  bool outputs_sizes_;
+};
+
+}  // namespace graphir
+
+#endif  // GRAPHIR_PASSES_COMMON_DOUBTFUL_SIZES_H_
