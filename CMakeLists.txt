@@ -44,6 +44,8 @@ endif()
 set_source_files_properties(lib/targets/builtin.cc PROPERTIES
   COMPILE_DEFINITIONS GRAPHIR_HAS_CIRCLE=$<BOOL:${GRAPHIR_CIRCLE}>)
 
+include(cmake/OperatorTables.cmake)
+
 graphir_library(core
   DIRECTORIES lib/support lib/ir lib/io/files lib/ops lib/eval lib/eval/cpu
               lib/text lib/check lib/pass lib/pattern lib/targets
@@ -53,7 +55,7 @@ graphir_library(core
   PRIVATE absl::hash absl::hash_container_defaults absl::str_format
           absl::strings nlohmann_json::nlohmann_json BLAS::BLAS hwy::hwy)
 target_include_directories(graphir_core
-  SYSTEM PRIVATE ${GRAPHIR_CBLAS_INCLUDE_DIR})
+  SYSTEM PRIVATE ${GRAPHIR_CBLAS_INCLUDE_DIR} ${GRAPHIR_TABLES_GENERATED})
 # At -O2, GCC vectorises no loop whose length it does not know.
 set_source_files_properties(lib/eval/cpu/binary.cc lib/eval/cpu/unary.cc
   PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
@@ -68,7 +70,8 @@ graphir_library(passes
               passes/cleanup/layout passes/cleanup/simplify passes/common
               passes/convert passes/convert/to_circle passes/convert/to_onnx
               passes/fuse passes/fuse/attention passes/fuse/gru
-              passes/fuse/norm passes/fuse/rotary passes/legalize/split_concat
+              passes/fuse/norm passes/fuse/rotary passes/legalize
+              passes/legalize/decompositions passes/legalize/split_concat
   PUBLIC graphir::core
   PRIVATE absl::hash absl::hash_container_defaults absl::str_format
           absl::strings)

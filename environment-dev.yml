@@ -10,5 +10,7 @@ dependencies:
   - clang-tools =22
   - libboost-devel  # Boost.Context, for the CUDA emulator.
   - compiler-rt =22
+  - libvulkan-loader
+  - mesa-lavapipe  # A software device, for ONNX Runtime's WebGPU provider.
   - pip
   - python =3.12

@@ -21,7 +21,9 @@
 #include "graphir/passes/builtin.h"
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_gelu.h"
+#include "graphir/passes/legalize.h"
 #include "graphir/support/status.h"
+#include "graphir/targets/target_file.h"
 
 namespace graphir {
 namespace {
@@ -97,8 +99,9 @@ void Infer(benchmark::State& state) {
 
 // Each run needs a fresh module, so the time is the pipeline's own for the
 // pass.
-void RunPass(benchmark::State& state, const Pass& pass) {
-  Pipeline pipeline({.verify_each = false});
+void RunPass(benchmark::State& state, const Pass& pass,
+             const Target& target = OnnxTarget()) {
+  Pipeline pipeline({.target = target, .verify_each = false});
   pipeline.Add(pass);
   while (state.KeepRunning()) {
     Module module = Load(state);
@@ -111,6 +114,24 @@ void RunPass(benchmark::State& state, const Pass& pass) {
 
 void MatchAndFuse(benchmark::State& state) { RunPass(state, FuseGelu()); }
 void Dce(benchmark::State& state) { RunPass(state, EliminateDeadCode()); }
+
+Target Accelerator(std::initializer_list<const char*> operators) {
+  Legality legal;
+  for (const char* name : operators) legal.Allow(Op(name));
+  return TargetFromTable("npu", legal).value();
+}
+
+// The LayerNormalization and the Erf of each block are decomposed.
+void Legalizing(benchmark::State& state) {
+  RunPass(state, Legalize(),
+          Accelerator(
+              {"Add", "Clip", "Div", "MatMul", "Mul", "Sqrt", "Sub", "Tanh"}));
+}
+
+// Each block has two parts.
+void Partitioning(benchmark::State& state) {
+  RunPass(state, Partition(), Accelerator({"Add", "Div", "MatMul", "Mul"}));
+}
 
 // The default pipeline with numeric checks and without. They take turns, and
 // the counters compare the least CPU time of each.
@@ -157,6 +178,16 @@ GRAPHIR_AT_EACH_SIZE(Infer);
 GRAPHIR_AT_EACH_SIZE(MatchAndFuse)->UseManualTime();
 GRAPHIR_AT_EACH_SIZE(Dce)->UseManualTime()->MinTime(0.05);
 GRAPHIR_AT_EACH_SIZE(Export);
+BENCHMARK(Legalizing)
+    ->Arg(10'000)
+    ->Arg(100'000)
+    ->UseManualTime()
+    ->Unit(benchmark::kMillisecond);
+BENCHMARK(Partitioning)
+    ->Arg(10'000)
+    ->Arg(100'000)
+    ->UseManualTime()
+    ->Unit(benchmark::kMillisecond);
 BENCHMARK(CheckingOverhead)
     ->Arg(100'000)
     ->Iterations(10)

@@ -13,7 +13,9 @@
 #include "graphir/passes/fuse_rotary.h"
 #include "graphir/passes/fuse_runtime.h"
 #include "graphir/passes/fuse_silu.h"
+#include "graphir/passes/legalize.h"
 #include "graphir/passes/simplify.h"
+#include "graphir/passes/sink_transposes.h"
 #include "graphir/passes/split_concat.h"
 
 namespace graphir {
@@ -162,6 +164,18 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
          GRAPHIR_RETURN_IF_ERROR(options.Validate());
          return SplitConcat(options);
        }});
+  add({.name = "legalize",
+       .summary = "Rewrites what the target cannot run with what it can.",
+       .create = [](const PassOptions&) { return Legalize(); }});
+  add({.name = "partition",
+       .summary = "Moves what the target can run into functions of its own.",
+       .create = [](const PassOptions&) { return Partition(); }});
+  add({.name = "inline-functions",
+       .summary = "Replaces each call of a function by its body.",
+       .create = [](const PassOptions&) { return InlineFunctions(); }});
+  add({.name = "sink-transposes",
+       .summary = "Moves Transposes through other operators, and cancels them.",
+       .create = [](const PassOptions&) { return SinkTransposes(); }});
   add({.name = "dce",
        .summary =
            "Removes nodes, weights, outputs and functions that nothing needs.",

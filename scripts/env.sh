@@ -67,6 +67,7 @@ _graphir_prepare "${1:-}" || return
 export PATH=$GRAPHIR_ENV/bin:$PATH
 export CXX=$GRAPHIR_ENV/bin/g++
 export CMAKE_PREFIX_PATH=$GRAPHIR_ENV
+export VULKAN_PREFIX=$GRAPHIR_ENV
 export CMAKE_GENERATOR=Ninja
 export CMAKE_CXX_COMPILER_LAUNCHER=ccache
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}

@@ -21,14 +21,17 @@
 #include "graphir/io/npz.h"
 #include "graphir/onnx/import.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/extract.h"
 #include "graphir/ops/input_shapes.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/pass/plugin_loader.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/passes/convert.h"
+#include "graphir/passes/legalize.h"
 #include "graphir/pattern/rule_file.h"
 #include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
+#include "graphir/targets/target_file.h"
 #include "graphir/text/dot.h"
 #include "graphir/text/printer.h"
 #include "graphir/text/summary.h"
@@ -79,8 +82,8 @@ absl::Status CheckReportSpares(const OptArguments& arguments,
   std::vector<std::string> models = module.source_files();
   models.insert(models.end(), arguments.rule_files.begin(),
                 arguments.rule_files.end());
-  models.insert(models.end(), {arguments.input, arguments.output,
-                               arguments.output + ".data"});
+  models.insert(models.end(), {arguments.target, arguments.input,
+                               arguments.output, arguments.output + ".data"});
   std::error_code error;
   const auto resolved = [&](const std::string& path) {
     return fs::weakly_canonical(fs::absolute(path, error), error);
@@ -126,6 +129,7 @@ absl::StatusOr<std::vector<Pass>> PassesFor(const OptArguments& arguments,
                            registry.Parse(arguments.passes, target));
   if (!is_listed && !arguments.rule_files.empty())
     passes.insert(passes.begin(), apply);
+  if (arguments.partition) passes.push_back(Partition());
   return passes;
 }
 
@@ -166,8 +170,9 @@ absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
                                                        : "onnx";
   GRAPHIR_ASSIGN_OR_RETURN(
       Target target,
-      FindBuiltinTarget(arguments.target.empty() ? usual : arguments.target,
-                        {.opset = arguments.opset}));
+      FindTarget(arguments.target.empty() ? usual : arguments.target,
+                 {.opset = arguments.opset, .max_opset = arguments.max_opset}));
+  target.has_fallback |= arguments.partition;
   if (format != ModelFormat::kText &&
       target.domains.Find(circle::kDomain).has_value() ==
           (format == ModelFormat::kOnnx)) {
@@ -176,7 +181,8 @@ absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
                      ": leave out --target, or change the extension"));
   }
   // Whatever operators it holds, ONE's runtimes will run the file.
-  if (format == ModelFormat::kCircle) target.finish = CircleTarget().finish;
+  if (format == ModelFormat::kCircle && target.format == "tflite")
+    target.finish = CircleTarget().finish;
   return target;
 }
 
@@ -256,6 +262,18 @@ absl::Status Opt(const OptArguments& arguments) {
   progress.Stop();
   if (!arguments.quiet) std::cout << report->ToText();
   return absl::OkStatus();
+}
+
+absl::Status ExtractModel(const ExtractArguments& arguments) {
+  GRAPHIR_RETURN_IF_ERROR(FormatForPath(arguments.output).status());
+  GRAPHIR_ASSIGN_OR_RETURN(
+      const Module whole,
+      LoadModel(arguments.input, {.limits = arguments.limits}));
+  const absl::StatusOr<Module> piece =
+      arguments.part.empty() ? Extract(whole, {arguments.from, arguments.to})
+                             : ExtractPart(whole, arguments.part);
+  GRAPHIR_RETURN_IF_ERROR(InFile(piece.status(), arguments.input));
+  return SaveModel(*piece, arguments.output);
 }
 
 absl::Status Print(const PrintArguments& arguments) {

@@ -22,6 +22,8 @@ struct OptArguments {
   std::vector<std::string> print_after;
   std::string target;  // If empty, that of the output's format.
   int64_t opset = 0;
+  int64_t max_opset = 0;
+  bool partition = false;
   std::vector<std::string> input_shapes;
   std::string check;  // If empty, "model" with inputs and else "rewrites".
   std::string inputs;
@@ -33,6 +35,15 @@ struct OptArguments {
   bool explain = false;
   bool verify_each = false;
   bool quiet = false;
+  Limits limits;
+};
+
+struct ExtractArguments {
+  std::string input;
+  std::string output;
+  std::vector<std::string> from;
+  std::vector<std::string> to;
+  std::string part;
   Limits limits;
 };
 
@@ -71,6 +82,7 @@ struct TestRulesArguments {
 };
 
 absl::Status Opt(const OptArguments& arguments);
+absl::Status ExtractModel(const ExtractArguments& arguments);
 absl::Status Print(const PrintArguments& arguments);
 absl::Status Run(const RunArguments& arguments);
 // Returns whether the models agree.

@@ -99,12 +99,19 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
       ->allow_extra_args(false);
   AddPluginOption(*opt, arguments.plugins);
   opt->add_option("--target", arguments.target,
-                  "What will run the result: onnx, onnxruntime, webgpu, circle "
-                  "or tflite. By default, the output's format.")
+                  "What will run the result: onnx, onnxruntime, webgpu, "
+                  "circle, onert, onert-micro, tflite, or a target file, "
+                  "FILE.json. By default, the output's format.")
       ->type_name("NAME");
   opt->add_option("--opset", arguments.opset,
                   "Raise the opset to at least this.")
       ->check(CLI::Range(int64_t{1}, kNewestOpset));
+  opt->add_option("--max-opset", arguments.max_opset,
+                  "Lower the opset to at most this.")
+      ->check(CLI::Range(kOldestLoweredOpset, kNewestOpset));
+  opt->add_flag(
+      "--partition", arguments.partition,
+      "Move what the target can run into functions, and leave the rest.");
   opt->add_option("--input-shape", arguments.input_shapes,
                   "Fix the shape of an input. May be repeated.")
       ->type_name("NAME=2x3")
@@ -143,6 +150,37 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
       "  graphir opt model.onnx -o out.onnx --passes "
       "'split-concat{limit=4},dce'");
   return opt;
+}
+
+CLI::App* AddExtract(CLI::App& app, ExtractArguments& arguments) {
+  CLI::App* extract =
+      app.add_subcommand("extract", "Save a piece of a model as a model.");
+  extract->add_option("input", arguments.input, "The model.")
+      ->required()
+      ->type_name("FILE");
+  extract
+      ->add_option("-o,--output", arguments.output, "Where to write the piece.")
+      ->required()
+      ->type_name("FILE");
+  CLI::Option* from =
+      extract
+          ->add_option("--from", arguments.from,
+                       "A value that becomes an input. May be repeated.")
+          ->type_name("VALUE")
+          ->allow_extra_args(false);
+  CLI::Option* to = extract
+                        ->add_option("--to", arguments.to,
+                                     "A value that becomes an output, in place "
+                                     "of the model's own. May be repeated.")
+                        ->type_name("VALUE")
+                        ->allow_extra_args(false);
+  extract
+      ->add_option("--part", arguments.part,
+                   "A function, such as one that `opt --partition` has made.")
+      ->type_name("NAME")
+      ->excludes(from, to);
+  AddLimits(*extract, arguments.limits);
+  return extract;
 }
 
 CLI::App* AddPrint(CLI::App& app, PrintArguments& arguments) {
@@ -239,6 +277,7 @@ int Main(int argc, char** argv) {
       "refused, with the cause on "
       "standard error.");
   OptArguments opt_arguments;
+  ExtractArguments extract_arguments;
   PrintArguments print_arguments;
   RunArguments run_arguments;
   VerifyArguments verify_arguments;
@@ -246,6 +285,7 @@ int Main(int argc, char** argv) {
   const CLI::App* opt = AddOpt(app, opt_arguments);
   const CLI::App* verify = AddVerify(app, verify_arguments);
   const CLI::App* run = AddRun(app, run_arguments);
+  const CLI::App* extract = AddExtract(app, extract_arguments);
   const CLI::App* print = AddPrint(app, print_arguments);
   const CLI::App* test_rules = AddTestRules(app, test_arguments);
   CLI::App* passes =
@@ -269,6 +309,8 @@ int Main(int argc, char** argv) {
     status = agree.status();
   } else if (run->parsed()) {
     status = Run(run_arguments);
+  } else if (extract->parsed()) {
+    status = ExtractModel(extract_arguments);
   } else if (print->parsed()) {
     status = Print(print_arguments);
   } else if (passes->parsed()) {

@@ -144,6 +144,10 @@ class Judge::Inquiry {
                      judge_.result_rounding_->WithRoundedConstants(~seed),
                      wrong);
     });
+    // Where huge terms cancel, float64 too depends on the order of a sum.
+    DropIfRounding(judge_.source_, source64_,
+                   judge_.source_rounding_->WithRoundedArithmetic(0), wrong,
+                   Epsilon(ElementType::kF64) / Epsilon(ElementType::kF32));
     RecordMismatches(wrong, Mismatch::Kind::kValue);
     if (!wrong.empty()) return std::move(judgement_);
     DisturbWhileItHelps(imprecise, [&](uint64_t seed) {
@@ -310,11 +314,11 @@ class Judge::Inquiry {
   }
 
   // Drops the suspects whose gap a disturbed run of `side` shows to be
-  // rounding.
+  // rounding, where only `share` of its shift counts.
   void DropIfRounding(Runner& side,
                       const absl::StatusOr<NamedData>& undisturbed,
                       const Adjustment& disturbance,
-                      std::vector<Suspect>& suspects) const {
+                      std::vector<Suspect>& suspects, double share = 1) const {
     if (suspects.empty()) return;
     const absl::StatusOr<NamedData> disturbed =
         side.RunInFloat64(inputs_, disturbance);
@@ -325,8 +329,9 @@ class Judge::Inquiry {
       const double shift = from && to ? Distance(*from, *to, suspect.index) : 0;
       // A disturbance gave NaN or infinity, so this side is at the edge of its
       // domain. That excuses a gap only if it is the source.
-      if (std::isinf(shift)) return is_source;
-      return suspect.gap <= suspect.allowed + kTimesDisturbance * shift &&
+      if (std::isinf(shift)) return is_source && share == 1;
+      return suspect.gap <=
+                 suspect.allowed + kTimesDisturbance * share * shift &&
              std::isfinite(suspect.gap);
     });
   }

@@ -81,6 +81,10 @@ const Value* TestedOperandOf(const Node& node) {
 }
 
 Dim IndexedLength(const Value& table, const Node& user) {
+  const std::span<const Dim> dims = table.type().dims();
+  // Its indices are for several axes.
+  if (user.op().name() == "GatherND" && !dims.empty())
+    return std::ranges::min(dims, {}, &Dim::size);
   const std::optional<size_t> axis = NormalizeAxis(
       user.attributes().GetOr<int64_t>("axis", 0).value_or(0), table.type());
   return axis ? table.type().dims()[*axis] : Dim();

@@ -1,10 +1,46 @@
 #include "graphir/ops/axes.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
 namespace graphir {
+namespace {
+
+int64_t SizeOfAxes(const Ints& sizes, int64_t first, int64_t end) {
+  return std::accumulate(sizes.begin() + first, sizes.begin() + end, int64_t{1},
+                         std::multiplies<>());
+}
+
+// The same transposition at the lowest rank: it drops the axes of size 1, and
+// merges those that stay neighbours.
+Permutation Merged(const Ints& sizes, const Ints& order) {
+  struct Run {
+    int64_t first;
+    int64_t last;
+  };
+  std::vector<Run> runs;
+  for (const int64_t axis : order) {
+    if (sizes[axis] == 1) continue;
+    if (!runs.empty() && runs.back().last < axis &&
+        SizeOfAxes(sizes, runs.back().last + 1, axis) == 1) {
+      runs.back().last = axis;
+    } else {
+      runs.push_back({axis, axis});
+    }
+  }
+  Permutation merged{Ints(runs.size()), {}};
+  for (const Run& run : runs) {
+    const int64_t axis = std::ranges::count_if(
+        runs, [&](const Run& other) { return other.first < run.first; });
+    merged.sizes[axis] = SizeOfAxes(sizes, run.first, run.last + 1);
+    merged.order.push_back(axis);
+  }
+  return merged;
+}
+
+}  // namespace
 namespace {
 
 // The axes that no group has yet, on one side of a reshape.
@@ -96,6 +132,51 @@ std::optional<std::vector<AxisGroup>> Regrouping(std::span<const Dim> from,
     if (had != has || !had.is_never_negative() || had == 0) return std::nullopt;
   }
   return groups;
+}
+
+std::vector<Ints> MergedForBroadcast(std::vector<Ints> shapes) {
+  const Ints whole = shapes.front();
+  for (Ints& shape : shapes)
+    shape.insert(shape.begin(), whole.size() - shape.size(), 1);
+  std::vector<Ints> merged(shapes.size());
+  std::vector<bool> previous;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    if (whole[axis] == 1) continue;
+    std::vector<bool> repeated(shapes.size());
+    for (size_t i = 0; i < shapes.size(); ++i)
+      repeated[i] = shapes[i][axis] == 1;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      if (repeated != previous) merged[i].push_back(1);
+      merged[i].back() *= shapes[i][axis];
+    }
+    previous = std::move(repeated);
+  }
+  return merged;
+}
+
+std::vector<Permutation> InSteps(const Permutation& whole, size_t most_rank) {
+  std::vector<Permutation> steps;
+  Permutation rest = Merged(whole.sizes, whole.order);
+  // Each round puts the result's last axis behind the one that it follows.
+  while (rest.order.size() > most_rank) {
+    const int64_t moved = rest.order.back();
+    const int64_t leader = rest.order.end()[-2];
+    const Ints step = OrderMoving(std::ssize(rest.order), moved,
+                                  leader < moved ? leader + 1 : leader);
+    steps.push_back(Merged(rest.sizes, step));
+    rest = Merged(Permuted(rest.sizes, step),
+                  Permuted(InverseOrder(step), rest.order));
+  }
+  if (rest.order.size() > 1) steps.push_back(std::move(rest));
+  return steps;
+}
+
+int64_t PaddedFrom(std::string_view mode, int64_t place, int64_t size) {
+  if (mode == "edge" || size == 1)
+    return std::clamp<int64_t>(place, 0, size - 1);
+  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
+  const int64_t phase = (place % period + period) % period;
+  return phase < size ? phase : period - phase;
 }
 
 }  // namespace graphir

@@ -62,6 +62,7 @@ constexpr Introduced kStandardOps[] = {
     {24, "Swish TensorScatter"},
     {26, "BitCast CumProd"},
     {27, "CausalConvWithState LinearAttention"},
+    {28, "SwiGLU"},
 };
 
 constexpr std::string_view kClassicalOps =
@@ -85,7 +86,7 @@ void AddTraits(OpTable& table) {
       InferLikeInput);
   elementwise(
       "Add BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul "
-      "PRelu Sub Sum",
+      "PRelu Sub Sum SwiGLU",
       InferBroadcast);
   constexpr std::string_view kComparisons =
       "Equal Greater GreaterOrEqual Less LessOrEqual";
@@ -110,7 +111,11 @@ void AddTraits(OpTable& table) {
   table.AddTrait("Conv ConvTranspose GRU Gemm LSTM MatMul RNN",
                  kAppliesWeights);
 
-  table.SetRole("Gather GatherElements ScatterElements", 1, Role::kIndices);
+  table.Edit("Where", [](OpInfo& info) { info.data_operand = 1; });
+  table.SetRole("Gather GatherElements GatherND ScatterElements", 1,
+                Role::kIndices);
+  // Lengths are valid where indices of steps are.
+  table.SetRole("GRU LSTM RNN", 4, Role::kIndices);
   table.SetRole("ConstantOfShape", 0, Role::kShape);
   table.SetRole("Expand Reshape", 1, Role::kShape);
   table.SetRole("Split SplitToSequence", 1, Role::kPartSizes);

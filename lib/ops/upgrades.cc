@@ -356,6 +356,7 @@ constexpr Upgrade kUpgrades[] = {
     {20, "DFT", DftAxisToInput},
     {20, "GridSample", RenameSampleMode},
     {21, "GroupNormalization", RepeatForChannels},
+    {28, "ReduceLogSum ReduceLogSumExp", CheckNotInteger},
 };
 
 }  // namespace

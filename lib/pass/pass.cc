@@ -13,14 +13,16 @@
 namespace graphir {
 
 PassContext::PassContext(Module& module, const PipelineOptions& options,
-                         internal::Checks* checks, PassReport& report)
+                         internal::Checks* checks, PassReport& report,
+                         std::vector<std::string>& warnings)
     : module_(module),
       target_(&options.target),
       effects_(module),
       explain_(options.explain),
       backend_(options.backend),
       checks_(checks),
-      report_(report) {}
+      report_(report),
+      warnings_(warnings) {}
 
 void PassContext::Count(std::string_view counter, int64_t amount) {
   if (amount != 0) report_.counters[std::string(counter)] += amount;
@@ -32,11 +34,16 @@ void PassContext::NoteNearMiss(NearMiss miss) {
 
 void PassContext::NoteRefusal(std::string_view subject, std::string_view reason,
                               const Node& site) {
+  if (is_quiet_) return;
   const auto [it, added] = refusal_indices_.try_emplace(
       {std::string(subject), std::string(reason)}, report_.refusals.size());
   if (added)
     report_.refusals.push_back({it->first.first, it->first.second, {}});
   report_.refusals[it->second].sites.push_back(Describe(site));
+}
+
+void PassContext::Warn(std::string message) {
+  warnings_.push_back(std::move(message));
 }
 
 void PassContext::NoteDeviation(SiteDeviation deviation) {
@@ -50,6 +57,8 @@ void PassContext::NoteDeviation(OutputDeviation deviation) {
 Pass::Result Pass::Run(PassContext& context) const {
   const Target* const target = context.target_;
   internal::Checks* const checks = context.checks_;
+  const bool was_quiet = context.is_quiet_;
+  context.is_quiet_ |= is_quiet_;
   if (target_) context.target_ = target_.get();
   if (approximates_) context.checks_ = nullptr;
   Result changed;
@@ -60,6 +69,7 @@ Pass::Result Pass::Run(PassContext& context) const {
   }
   context.target_ = target;
   context.checks_ = checks;
+  context.is_quiet_ = was_quiet;
   context.report_.approximated |= approximates_ && changed.value_or(false);
   return changed;
 }

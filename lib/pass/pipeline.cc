@@ -152,7 +152,7 @@ class internal::PipelineRun {
     const auto start = std::chrono::steady_clock::now();
     PassContext context(module_, options_,
                         options_.check == Check::kOff ? nullptr : &checks_,
-                        report);
+                        report, report_.warnings);
     const Pass::Result changed = pass.Run(context);
     GRAPHIR_RETURN_IF_ERROR(Within(checks_.status(), pass.name()));
     GRAPHIR_RETURN_IF_ERROR(

@@ -15,6 +15,7 @@
 #include "lib/ir/origins.h"
 #include "lib/ops/dialect.h"
 #include "lib/pass/checks.h"
+#include "lib/pass/fallback.h"
 #include "lib/pass/format.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
@@ -147,6 +148,7 @@ absl::StatusOr<bool> Rewrite::ReplaceSite(
 void Rewrite::RequireAcceptable(const Node& node) const {
   const Target& target = context_.target();
   absl::Status status = CheckAllowed(node, target);
+  if (status.ok()) status = CheckWritable(node, target);
   if (status.ok() && target.accepts) status = target.accepts(node);
   Require(status.ok(), status.message());
 }
@@ -235,10 +237,12 @@ void Rewrite::CheckReplacements() {
     }
   }
   if (refusal_) return;
-  if (auto harm = Format::Of(context_.module())
-                      .HarmOf({rule_, site_.graph(), covered_, *scratch_,
-                               replacements_}))
+  const check::PendingRewrite pending{rule_, site_.graph(), covered_, *scratch_,
+                                      replacements_};
+  if (auto harm = Format::Of(context_.module()).HarmOf(pending))
     Refuse(*std::move(harm));
+  if (auto growth = GrowthOfFallback(pending, context_.target()))
+    Refuse(*std::move(growth));
 }
 
 void Rewrite::CheckNumerically() {

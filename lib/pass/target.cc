@@ -57,6 +57,12 @@ const Lowerings& OpsetSpellings() {
   return *kSpellings;
 }
 
+absl::Status CheckLegal(const Node& node, const Target& target) {
+  if (const std::optional<std::string> lack = target.legal.Lack(node))
+    return Invalid("needs ", *lack, ", which ", target.name, " lacks");
+  return target.limits ? target.limits(node) : absl::OkStatus();
+}
+
 Emitted EmitAsIs(const Builder& builder, NodeSpec spec) {
   const auto outputs = builder.Create(std::move(spec)).outputs();
   return std::vector<Value*>(outputs.begin(), outputs.end());

@@ -207,9 +207,11 @@ Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
 
   const auto apply = [&](uint32_t rule, const Matcher& matcher,
                          bool is_fallback) -> absl::StatusOr<bool> {
+    const RuleDefinition& definition = RuleDefinition::Of(rules[rule]);
+    Rewrite rewrite(context, *matcher.result().roots().front()->producer(),
+                    definition.name, definition.subject);
     Pass::Result changed =
-        Replacer(RuleDefinition::Of(rules[rule]), matcher, context)
-            .Run(is_fallback);
+        Replacer(definition, matcher, rewrite).Run(is_fallback);
     if (!changed.ok() || !*changed) return changed;
     if (rewrites++ / nodes >= limits.rewrites_per_node ||
         sweeps / kSweepsPerRewrite >= limits.rewrites_per_node) {

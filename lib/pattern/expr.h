@@ -121,7 +121,7 @@ struct Expr {
 
 using Kind = Expr::Kind;
 
-inline ElementType ElementOf(const Value* value) {
+inline ElementType ElementIfAny(const Value* value) {
   return value ? value->type().element_type() : ElementType::kUnknown;
 }
 

@@ -47,7 +47,7 @@ class InstanceBuilder {
       Value* root = Build(pattern, spec_.element);
       if (!root || !root->producer()) return Fail("it has no operator");
       instance_.roots.push_back(root->producer()->id());
-      if (widens_ && ElementOf(root) == ElementType::kF32)
+      if (widens_ && ElementIfAny(root) == ElementType::kF32)
         root = Cast(root, spec_.element);
       graph_.AddOutput(*root).set_name(
           absl::StrCat("result", instance_.roots.size() - 1));
@@ -142,7 +142,7 @@ class InstanceBuilder {
       Value* value =
           &AddSample(graph_, variadic ? absl::StrCat(expr.name, i) : expr.name,
                      SampleFor(expr, like));
-      const bool widens = widens_ && ElementOf(value) == spec_.element;
+      const bool widens = widens_ && ElementIfAny(value) == spec_.element;
       name.values.push_back(widens ? Cast(value, ElementType::kF32) : value);
     }
     return name.values;
@@ -175,7 +175,7 @@ class InstanceBuilder {
       if (IsNumber(operand.expr(), spec_.choices)) continue;
       const Expr& expr = Chosen(operand);
       const std::optional<ElementType> element =
-          expr.forms.empty() ? ElementOf(Build(operand, like))
+          expr.forms.empty() ? ElementIfAny(Build(operand, like))
                              : OperandType(expr, like);
       if (element && (graphir::IsFloat(*element) || IsInteger(*element)))
         return element;

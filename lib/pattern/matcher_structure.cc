@@ -76,7 +76,7 @@ bool Matcher::Match(const Expr& expr, Value* value, const Value& at, Next next,
         return MatchCall(expr.operands.front().expr(), expr.index, v, next);
       });
     case Kind::kCall:
-      if (!expr.forms.empty() && graphir::IsFloat(ElementOf(value))) {
+      if (!expr.forms.empty() && graphir::IsFloat(ElementIfAny(value))) {
         return std::ranges::any_of(expr.forms, [&](const Product& form) {
           return Choose(form.choices,
                         [&] { return MatchForm(form, *value, is_root, next); });
@@ -382,7 +382,7 @@ bool Matcher::PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
   const std::optional<CastView> cast = node ? ViewCast(*node) : std::nullopt;
   const Value& result = *result_.roots_.front();
   if (!cast || !IsMixedPrecision(cast->to, result) ||
-      !IsMixedPrecision(ElementOf(cast->input), result)) {
+      !IsMixedPrecision(ElementIfAny(cast->input), result)) {
     return false;
   }
   return With(casts_, node, [&] {

@@ -23,45 +23,46 @@ bool IsOneOperator(const Tree& replacement) {
 }  // namespace
 
 Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
-                   PassContext& context)
+                   Rewrite& rewrite)
     : rule_(rule),
       matcher_(matcher),
       match_(matcher.result()),
       leftovers_(matcher.leftovers().begin(), matcher.leftovers().end()),
-      rewrite_(context, *match_.roots().front()->producer(), rule.name,
-               rule.subject) {
+      rewrite_(rewrite) {
   if (rule.allow_unchecked) rewrite_.AllowUnchecked();
 }
 
 absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
-  // The rule's own code must not be shown placeholders for what it matched.
-  if (rule_.through_casts && !WidenInputs())
-    return is_fallback ? false : rewrite_.Commit();
-  const std::span<Value* const> roots = match_.roots();
+  GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Value*> results, Write());
+  if (is_fallback && rewrite_.refusal()) return false;
+  for (size_t i = 0; i < results.size(); ++i)
+    rewrite_.Replace(match_.roots()[i], results[i]);
+  return rewrite_.Commit();
+}
+
+absl::StatusOr<std::vector<Value*>> Replacer::Write() {
   std::vector<Value*> results;
+  // The rule's own code must not be shown placeholders for what it matched.
+  if (rule_.through_casts && !WidenInputs()) return results;
+  const std::span<Value* const> roots = match_.roots();
   if (rule_.replace) results = rule_.replace(match_, rewrite_);
   for (const Tree& replacement : rule_.replacements) {
     results.push_back(
-        Build(replacement.expr(), ElementOf(roots[results.size()])));
+        Build(replacement.expr(), ElementIfAny(roots[results.size()])));
   }
   GRAPHIR_RETURN_IF_ERROR(match_.misuse_);
-  if (is_fallback && rewrite_.refusal()) return false;
   for (const Node* node : match_.nodes()) rewrite_.Cover(*node);
   if (results.size() != roots.size() ||
-      std::ranges::count(results, nullptr) > 0) {
+      std::ranges::count(results, nullptr) > 0)
     rewrite_.Refuse("got no replacement from the rule");
-    return rewrite_.Commit();
-  }
+  if (rewrite_.refusal()) return std::vector<Value*>();
   for (const auto& [op, value] : leftovers_) {
     results.front() =
         rewrite_.Emit(op, {CastTo(results.front(), widest_), value});
   }
-  for (size_t i = 0; i < roots.size(); ++i) {
-    rewrite_.Replace(roots[i], rule_.through_casts
-                                   ? CastTo(results[i], ElementOf(roots[i]))
-                                   : results[i]);
-  }
-  return rewrite_.Commit();
+  for (size_t i = 0; rule_.through_casts && i < roots.size(); ++i)
+    results[i] = CastTo(results[i], ElementIfAny(roots[i]));
+  return results;
 }
 
 bool Replacer::WidenInputs() {
@@ -72,19 +73,19 @@ bool Replacer::WidenInputs() {
   }
   for (Leftover& leftover : leftovers_) inputs.push_back(&leftover.value);
 
-  widest_ = ElementOf(match_.roots().front());
+  widest_ = ElementIfAny(match_.roots().front());
   const auto hold = [&](ElementType element) {
     if (!graphir::IsFloat(element) || HoldsEvery(widest_, element)) return;
     const bool unrelated =
         graphir::IsFloat(widest_) && !HoldsEvery(element, widest_);
     widest_ = unrelated ? ElementType::kF32 : element;
   };
-  for (Value* const* input : inputs) hold(ElementOf(*input));
+  for (Value* const* input : inputs) hold(ElementIfAny(*input));
   if (rule_.replace ||
       !std::ranges::all_of(rule_.replacements, IsOneOperator)) {
     for (const Node* cast : matcher_.casts()) {
       for (const Value* side : {cast->input(0), cast->output(0)}) {
-        const ElementType element = ElementOf(side);
+        const ElementType element = ElementIfAny(side);
         hold(element == ElementType::kF64 ? ElementType::kF32 : element);
       }
     }
@@ -99,8 +100,8 @@ bool Replacer::WidenInputs() {
 
 // Only between floats: anything else was not reached through a Cast.
 Value* Replacer::CastTo(Value* value, ElementType element) {
-  if (ElementOf(value) == element || !graphir::IsFloat(ElementOf(value)) ||
-      !graphir::IsFloat(element)) {
+  if (ElementIfAny(value) == element ||
+      !graphir::IsFloat(ElementIfAny(value)) || !graphir::IsFloat(element)) {
     return value;
   }
   return rewrite_.Emit(ops::kCast, {value}, {{"to", element}});
@@ -179,9 +180,10 @@ const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
     }
   }
   const auto typed = std::ranges::find_if(inputs, [](const Value* input) {
-    return graphir::IsFloat(ElementOf(input)) || IsInteger(ElementOf(input));
+    return graphir::IsFloat(ElementIfAny(input)) ||
+           IsInteger(ElementIfAny(input));
   });
-  if (typed != inputs.end()) like = ElementOf(*typed);
+  if (typed != inputs.end()) like = ElementIfAny(*typed);
   for (const auto& [index, expr] : numbers) inputs[index] = Build(*expr, like);
   if (!call.forms.empty() && std::ranges::count(inputs, nullptr) > 0) {
     rewrite_.Refuse("left a name of the replacement unbound");

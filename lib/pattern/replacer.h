@@ -13,12 +13,17 @@ namespace graphir::pattern::internal {
 
 class Replacer {
  public:
+  // The site of `rewrite` computes the match's first root.
   Replacer(const RuleDefinition& rule, const Matcher& matcher,
-           PassContext& context);
+           Rewrite& rewrite);
 
   // Returns whether the graph was changed. A fallback overlaps a match that was
   // refused and reported, so the target's refusal of it is not reported again.
   absl::StatusOr<bool> Run(bool is_fallback);
+
+  // Builds a value for each root, and covers the match. Gives none after a
+  // refusal.
+  absl::StatusOr<std::vector<Value*>> Write();
 
  private:
   // Casts the matched floats to one type that holds them all. Returns false if
@@ -37,7 +42,7 @@ class Replacer {
   MatchResult match_;
   ElementType widest_ = ElementType::kUnknown;  // If matched through Casts.
   std::vector<Leftover> leftovers_;
-  Rewrite rewrite_;
+  Rewrite& rewrite_;
   HashMap<const Expr*, std::vector<Value*>> built_;
 };
 

@@ -65,23 +65,43 @@ const Format& Format::Of(const Module& module) {
   return circle::IsCircle(module) ? circle::CircleFormat() : OnnxFormat();
 }
 
-std::vector<Target> BuiltinTargets(const TargetOptions& options) {
-  std::vector<Target> targets = {
-      OnnxTarget(options), OnnxRuntimeTarget(options), WebGpuTarget(options)};
+namespace {
+
+// A target is made only when it is asked for, as some must read their table.
+constexpr std::pair<std::string_view, Target (*)()> kTargets[] = {
+    {"onnx", [] { return OnnxTarget(); }},
+    {"onnxruntime", [] { return OnnxRuntimeTarget(); }},
+    {"webgpu", [] { return WebGpuTarget(); }},
 #if GRAPHIR_HAS_CIRCLE
-  targets.insert(targets.end(), {CircleTarget(), TfliteTarget()});
+    {"circle", CircleTarget},
+    {"tflite", TfliteTarget},
+    {"onert", OnertTarget},
+    {"onert-micro", OnertMicroTarget},
 #endif
-  // So that an opset for a model that has none is refused, and not ignored.
-  for (Target& target : targets) target.opset = options.opset;
+};
+
+// Also where the format has no opset, so that one is refused, and not ignored.
+Target WithOptions(Target target, const TargetOptions& options) {
+  target.opset = options.opset;
+  target.max_opset = options.max_opset;
+  return target;
+}
+
+}  // namespace
+
+std::vector<Target> BuiltinTargets(const TargetOptions& options) {
+  std::vector<Target> targets;
+  for (const auto& [name, make] : kTargets)
+    targets.push_back(WithOptions(make(), options));
   return targets;
 }
 
 absl::StatusOr<Target> FindBuiltinTarget(std::string_view name,
                                          const TargetOptions& options) try {
   std::vector<std::string> names;
-  for (Target& target : BuiltinTargets(options)) {
-    if (target.name == name) return std::move(target);
-    names.push_back(target.name);
+  for (const auto& [each, make] : kTargets) {
+    if (each == name) return WithOptions(make(), options);
+    names.emplace_back(each);
   }
   return UnknownName("target", name, names);
 } catch (...) {

@@ -78,6 +78,12 @@ def from_unit_tests():
                 keep("rules", (start + text).encode())
 
 
+def from_target_files():
+    for folder in ("examples", "lib/targets"):
+        for path in (ROOT / folder).rglob("*.json"):
+            keep("target", path.read_bytes())
+
+
 def from_schemas():
     """One node of each operator, valid or not, as the tests leave out many that libonnx knows."""
     kind = onnx.defs.OpSchema.AttrType
@@ -120,3 +126,4 @@ if __name__ == "__main__":
     convert("onnx", ".gir", 4)
     convert("onnx", ".circle", 8)
     from_schemas()
+    from_target_files()

@@ -15,8 +15,10 @@
 #include "graphir/io/npz.h"
 #include "graphir/onnx/import.h"
 #include "graphir/passes/builtin.h"
+#include "graphir/passes/legalize.h"
 #include "graphir/pattern/rule_file.h"
 #include "graphir/pattern/self_test.h"
+#include "graphir/targets/target_file.h"
 #include "test/fuzz/formats.h"
 
 namespace graphir::fuzz {
@@ -78,6 +80,14 @@ void FuzzPassList(Trial& trial) {
   Optimize(trial, module, target, *passes);
 }
 
+void FuzzTargetFile(Trial& trial) {
+  absl::StatusOr<Target> target = ParseTarget(trial.bytes);
+  if (!trial.Accepts(target.status()) || target->format != "onnx") return;
+  target->has_fallback = true;
+  Module module = SmallModel();
+  Optimize(trial, module, *target, {Legalize(), Partition()});
+}
+
 void WriteArchiveOf(std::string_view array, const std::string& path) {
   zip_t* archive = zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
   Require(archive, "the temporary folder can be written", path);
@@ -119,6 +129,7 @@ constexpr FuzzTarget kFuzzTargets[] = {
     {"circle", FuzzModel<ModelFormat::kCircle>, ModelFormat::kCircle},
     {"gir", FuzzModel<ModelFormat::kText>, ModelFormat::kText},
     {"rules", FuzzRules},
+    {"target", FuzzTargetFile},
     {"npz", FuzzNpz},
     {"passes", FuzzPassList}};
 

@@ -203,8 +203,8 @@ TEST_CASE("fuse-attention says why a target cannot have it") {
                          OnnxRuntimeTarget()) ==
         "1 attention site needs a kernel for bf16, which ONNX Runtime lacks");
   CHECK(AttentionRefusal(AttentionGraph{}(kAttentionFormula), WebGpuTarget()) ==
-        "1 attention site needs Attention, which is not known to run on "
-        "WebGPU");
+        "1 attention site needs MultiHeadAttention, which is wrong on WebGPU "
+        "from 32 queries");
 }
 
 }  // namespace

@@ -194,7 +194,7 @@ TEST_CASE("fuse-gelu names the remedy where the target cannot say it") {
         "1 QuickGELU site needs opset 24: pass --opset 24 or --target "
         "onnxruntime");
   CHECK(OnlyRefusal(Model(kErf, "bf16[8]"), WebGpuTarget()) ==
-        "1 GELU site needs bfloat16, which WebGPU lacks");
+        "1 GELU site needs Gelu for bf16, which webgpu lacks");
   CHECK_THAT(OnlyRefusal(Model(kTanh, "f32[]", 17), OnnxRuntimeTarget()),
              ContainsSubstring("FastGelu refuses a scalar"));
 }

@@ -183,7 +183,12 @@ TEST_CASE("fuse-norm writes ONNX Runtime's RMS norm only below opset 23") {
   CheckPass(FuseNorm(), NormGraph{}(kRmsNorm), NormGraph{}(kFusedRmsNorm),
             options);
   const NormGraph g{.opset = 18};
-  CheckPass(FuseNorm(), g(kLayerNorm), g(kFusedLayerNorm), options);
+  CheckPass(FuseNorm(), g(kLayerNorm), g(kFusedLayerNorm),
+            {.target = OnnxRuntimeTarget()});
+  CheckPass(FuseNorm(), g(kLayerNorm), g(R"(
+      %0 = ReduceMean(%x, i64[1] {1}) %1 = Sub(%x, %0)
+      %y = LayerNormalization(%1, %w, %b) {axis = -1, epsilon = 0.125})"),
+            {.target = WebGpuTarget()});
   CheckPass(FuseNorm(), g(kRmsNorm), g(R"(
       %y = com.microsoft.SkipSimplifiedLayerNormalization(%x, %x, %w)
           {epsilon = 0.5})"),
@@ -205,7 +210,8 @@ TEST_CASE("fuse-norm says why a target cannot have it") {
       NormRefusal({"f16[n, 4]", "f16[4]", 18}, kRmsNorm, OnnxRuntimeTarget()) ==
       "1 RMSNorm site needs opset 23: pass --opset 23");
   CHECK(NormRefusal({"bf16[n, 4]", "bf16[4]"}, kRmsNorm, OnnxRuntimeTarget()) ==
-        "1 RMSNorm site needs a bfloat16 kernel, which ONNX Runtime may lack");
+        "1 RMSNorm site needs RMSNormalization for bf16, which onnxruntime "
+        "lacks");
 }
 
 }  // namespace

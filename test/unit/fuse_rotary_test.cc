@@ -179,7 +179,7 @@ TEST_CASE("fuse-rotary writes the operator that each runtime has") {
       %y = com.microsoft.RotaryEmbedding(%x, i64[1] {0}, %2, %3))";
   check(OnnxRuntimeTarget(), {}, "%y = RotaryEmbedding(%x, %0, %1)");
   check(OnnxRuntimeTarget(), {.opset = 17}, from_position_0);
-  check(WebGpuTarget(), {}, from_position_0);
+  check(WebGpuTarget(), {.opset = 17}, from_position_0);
   // A dynamic length needs the position of each token.
   check(OnnxRuntimeTarget(), {"f32[b, 2, s, 8]", "f32[1, 1, s, 4]", 17}, R"(
       %2 = Shape(%0) %3 = Gather(%2, i64[] {1})

@@ -167,7 +167,7 @@ TEST_CASE("a pass list is parsed, or its fault is named") {
   CHECK(NamesIn(" dce , split-concat { limit = 4 },default") ==
         "dce;split-concat;repeat;fuse-gemm;");
   CHECK(NamesIn("default", WebGpuTarget()) ==
-        "repeat;fuse-gemm;fuse-silu;fuse-runtime;split-concat;");
+        "repeat;fuse-gemm;fuse-silu;fuse-runtime;split-concat;legalize;");
   CHECK(NamesIn("fuse-gleu") ==
         "unknown pass 'fuse-gleu'; did you mean 'fuse-gelu'?");
   CHECK(NamesIn("GELU") == "unknown pass 'GELU'; did you mean 'fuse-gelu'?");

@@ -1,4 +1,4 @@
-#include "passes/cleanup/layout/sink_transposes.h"
+#include "graphir/passes/sink_transposes.h"
 
 #include <algorithm>
 #include <initializer_list>

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "passes/convert/to_circle/decompose.h"
 #include "passes/convert/to_circle/steps.h"
+#include "passes/legalize/planner.h"
+#include "passes/legalize/sweep.h"
 #include "test/unit/testing.h"
 
 namespace graphir {
@@ -26,7 +27,9 @@ TEST_CASE("the manual lists the operators that convert to Circle") {
   const Target target = TfliteTarget();
   std::vector<Op> lowered;
   for (const auto& [op, lowering] : target.lowerings) lowered.push_back(op);
-  std::vector<Op> decomposed = to_circle::DecomposedOperators();
+  std::vector<Op> decomposed = legalize::DecomposedOperators();
+  for (const Op op : legalize::InlinedOperators()) decomposed.push_back(op);
+  std::erase_if(decomposed, [](Op op) { return op == Op("Shape"); });
   std::erase_if(decomposed,
                 [&](Op op) { return target.lowerings.contains(op); });
   const std::string table =

@@ -10,6 +10,7 @@ from ._commands import (
     Optimized,
     Report,
     SelfTestReport,
+    extract,
     optimize,
     run,
     self_test,
@@ -22,6 +23,7 @@ from ._limits import Limits
 from ._passes import Operator, Pass, Rule, load_rules, module_pass, node_pass, parse_rules
 from ._patterns import Captured, Input, Pattern, Scalar, Variadic, one_of, op, optional
 from ._rewrite import Rewrite
+from ._targets import Target
 
 __version__: str = _core.version()
 
@@ -44,9 +46,11 @@ __all__ = [
     "Scalar",
     "SelfTestReport",
     "StaleHandleError",
+    "Target",
     "TensorType",
     "Value",
     "Variadic",
+    "extract",
     "ivit",
     "load",
     "load_rules",

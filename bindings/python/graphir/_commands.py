@@ -1,16 +1,19 @@
-"""optimize, run, verify and self_test: the command's opt, run, verify and test-rules."""
+"""The command's opt, extract, run, verify and test-rules, as functions."""
 
 import itertools
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from . import _core, _data
-from ._errors import in_python_terms
+from ._errors import Error, in_python_terms
 from ._ir import FilePath, Module, Source, load, path_to_native
 from ._passes import Operator, Pass, Rule, module_pass
+from ._targets import Target
 
 type Shapes = Mapping[str, Sequence[int]]
 
@@ -127,6 +130,18 @@ def _add_passes(job: _core.Job, passes: Iterable[str | Rule | Pass]) -> None:
                 raise TypeError(f"expected a pass list, a Rule or a Pass, found {step!r}")
 
 
+def _set_target(job: _core.Job, target: FilePath | Target, options: tuple[int, int, bool]) -> None:
+    if not isinstance(target, Target):
+        job.set_target(os.fsdecode(target), False, *options)
+        return
+    try:
+        job.set_target(target.to_json(), True, *options)
+    except Error as error:
+        # The caller has seen no text.
+        raise Error(re.sub(r"^line \d+", f"target {target.name}", str(error))) from None
+    job.add_decompositions([rule._spec() for rule in target.rules])
+
+
 def _module(source: Source) -> Module:
     return source if isinstance(source, Module) else load(source)
 
@@ -158,8 +173,10 @@ def optimize(
     source: Source,
     passes: str | Rule | Pass | Iterable[str | Rule | Pass] = "default",
     *,
-    target: str | None = None,
+    target: FilePath | Target | None = None,
     opset: int | None = None,
+    max_opset: int | None = None,
+    partition: bool = False,
     input_shapes: Shapes | None = None,
     check: Literal["off", "rewrites", "model"] | None = None,
     inputs: Mapping[str, Any] | None = None,
@@ -177,9 +194,12 @@ def optimize(
     Args:
         passes: In order: lists of built-in passes such as "default" or "fuse-gelu,dce", rules, and
             your own passes. Rules that stand together are applied together, until none matches.
-        target: What will run the result: "onnx", "onnxruntime", "webgpu", "circle" or "tflite".
-            By default, the module's format. A target of another format converts the model.
+        target: What will run the result: "onnx", "onnxruntime", "webgpu", "circle", "onert",
+            "onert-micro", "tflite", the path of a target file, or a Target. By default, the
+            module's format. A target of another format converts the model.
         opset: Raises the opset to at least this.
+        max_opset: Lowers the opset to at most this.
+        partition: Moves what the target can run into functions, and leaves the rest.
         input_shapes: Fixes the shapes of these inputs.
         check: What to test for a counterexample: each rewrite, which is the default, or the whole
             model too. A rewrite that fails is not made, and a model that fails raises Error.
@@ -196,11 +216,12 @@ def optimize(
         raise ValueError(f"check must be 'off', 'rewrites' or 'model', not {check!r}")
     if inputs is not None and check != "model":
         raise ValueError(f"inputs are for the whole model, which check={check!r} does not run")
-    if opset is not None and opset < 1:
+    if any(each is not None and each < 1 for each in (opset, max_opset)):
         raise ValueError("opsets start at 1")
     module, job = load(source), _job(operators)
     _set_trials(job, inputs, seed, dump_failed)
-    job.set_target(module.format if target is None else target, opset or 0)
+    options = opset or 0, max_opset or 0, bool(partition)
+    _set_target(job, module.format if target is None else target, options)
     _add_passes(
         job, passes if isinstance(passes, Iterable) and not isinstance(passes, str) else [passes]
     )
@@ -208,6 +229,26 @@ def optimize(
         module._native, _shapes(input_shapes), check, bool(require_checked), bool(explain)
     )
     return Optimized(module, Report._of(*texts))
+
+
+def extract(
+    source: Source,
+    *,
+    inputs: Iterable[str] = (),
+    outputs: Iterable[str] = (),
+    part: str | None = None,
+) -> Module:
+    """A new module with a piece of `source`.
+
+    Args:
+        inputs: Values that become inputs, after those of the model's own that are still needed.
+        outputs: Values that become the outputs. By default the model's own stay.
+        part: In place of both, the name of a function that `optimize(partition=True)` has made.
+    """
+    names = [[each] if isinstance(each, str) else list(each) for each in (inputs, outputs)]
+    if part is not None and any(names):
+        raise ValueError("give a part, or inputs and outputs, but not both")
+    return Module._wrap(_module(source)._native.extract(names[0], names[1], part or ""))
 
 
 def finished_for(module: Module, target: str) -> Module:

@@ -13,8 +13,10 @@
 #include "graphir/pass/pipeline.h"
 #include "graphir/passes/builtin.h"
 #include "graphir/passes/convert.h"
+#include "graphir/passes/legalize.h"
 #include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
+#include "graphir/targets/target_file.h"
 #include "nanobind/stl/function.h"
 #include "nanobind/stl/map.h"
 #include "nanobind/stl/tuple.h"
@@ -79,11 +81,26 @@ class Job {
     kernels_->Register(op, callbacks_.KernelOf(kernel));
   }
 
-  // Comes after the operators and before the passes.
-  void SetTarget(const std::string& name, int64_t opset) {
-    target_ = Unwrap(FindBuiltinTarget(name, {.opset = opset}));
+  // Comes after the operators and before the passes. `target` is a name, a
+  // path, or the text of a target file.
+  void SetTarget(const std::string& target, bool is_text, int64_t opset,
+                 int64_t max_opset, bool partitions) {
+    const TargetOptions options{opset, max_opset};
+    target_ = Unwrap(is_text ? ParseTarget(target, options)
+                             : FindTarget(target, options));
+    partitions_ = partitions;
+    target_.has_fallback |= partitions;
     for (const auto& [domain, version] : domains_)
       target_.domains.Set(domain, version);
+    for (const auto& [op, info] : infos_) {
+      if (!target_.legal.empty() && target_.legal.FormsOf(op).empty())
+        target_.legal.Allow(op);
+    }
+  }
+
+  void AddDecompositions(const std::vector<RuleSpec>& specs) {
+    for (const RuleSpec& spec : specs)
+      target_.decompositions.push_back(AsDecomposition(RuleOf(spec)));
   }
 
   void AddBuiltins(const std::string& list) {
@@ -141,6 +158,7 @@ class Job {
     Module& module = model->BeginPipeline();
     const std::vector<Pass> conversion = ConversionFor(module, target_);
     pipeline.Add(conversion).Add(passes_);
+    if (partitions_) pipeline.Add(Partition());
     Report report;
     {
       bool succeeded = false;
@@ -157,7 +175,7 @@ class Job {
       });
       succeeded = true;
     }
-    model->set_format(circle::IsCircle(module) ? target_.name : "onnx");
+    model->set_format(circle::IsCircle(module) ? target_.format : "onnx");
     return {report.ToText(), report.ToJson()};
   }
 
@@ -242,6 +260,7 @@ class Job {
   std::vector<std::pair<Op, OpInfo>> infos_;
   std::shared_ptr<Kernels> kernels_ = std::make_shared<Kernels>(callbacks_);
   Target target_ = OnnxTarget();
+  bool partitions_ = false;
   std::vector<Pass> passes_;
   std::vector<NamedData> trials_;
   uint64_t seed_ = 0;
@@ -274,6 +293,7 @@ void BindJob(nb::module_& module) {
       .def(nb::init<>())
       .def("add_operator", &Job::AddOperator)
       .def("set_target", &Job::SetTarget)
+      .def("add_decompositions", &Job::AddDecompositions)
       .def("add_builtins", &Job::AddBuiltins)
       .def("add_rules", &Job::AddRules)
       .def("add_node_pass", &Job::AddNodePass)

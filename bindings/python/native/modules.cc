@@ -9,6 +9,7 @@
 #include "graphir/onnx/export.h"
 #include "graphir/onnx/import.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/extract.h"
 #include "graphir/ops/opset.h"
 #include "graphir/text/dot.h"
 #include "graphir/text/parser.h"
@@ -70,6 +71,16 @@ nb::bytes Export(Model& model, const std::string& format) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+ModelPtr PieceOf(Model& model, const std::vector<std::string>& from,
+                 const std::vector<std::string>& to, const std::string& part) {
+  model.RequireFilesIntact();
+  const Module& whole = model.Typed();
+  return std::make_shared<Model>(
+      Unwrap(part.empty() ? Extract(whole, {from, to})
+                          : ExtractPart(whole, part)),
+      model.format());
+}
+
 void BindLimits(nb::module_& module) {
   nb::class_<Limits>(module, "Limits")
       .def(nb::init<>())
@@ -95,6 +106,7 @@ void BindModel(nb::module_& module) {
       .def_static("from_bytes", &Import)
       .def_static("parse", &Parse)
       .def("copy", &Model::Copy)
+      .def("extract", &PieceOf)
       .def("format", &Model::format)
       .def("limits", [](Model& self) -> Limits { return self.Read().limits(); })
       .def("set_limits",

@@ -9,6 +9,7 @@
 #include <optional>
 #include <ranges>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "graphir/ir/dim.h"
@@ -63,6 +64,25 @@ std::optional<Ints> InsertedAxes(const Axes& few, const Axes& many,
   if (next != few.end()) return std::nullopt;
   return axes;
 }
+
+// Merges neighbouring axes that each shape broadcasts alike: [2, 3, 4] and
+// [1, 1, 4] become [6, 4] and [1, 4]. The first shape is that of the result.
+// Here and below, the sizes' product must not overflow.
+std::vector<Ints> MergedForBroadcast(std::vector<Ints> shapes);
+
+// A Transpose by `order`, of a tensor that is first reshaped to `sizes`.
+struct Permutation {
+  Ints sizes;
+  Ints order;
+};
+// Steps of at most `most_rank` axes that move the elements as `whole` does:
+// none if it moves none. It drops the axes of size 1, and merges those that
+// stay neighbours. `most_rank` is at least 4.
+std::vector<Permutation> InSteps(const Permutation& whole, size_t most_rank);
+
+// The element of an axis of `size` that Pad puts at `place`, in the mode
+// "edge", "reflect" or "wrap".
+int64_t PaddedFrom(std::string_view mode, int64_t place, int64_t size);
 
 // A run of a reshape's input axes that becomes a run of its result's.
 struct AxisGroup {

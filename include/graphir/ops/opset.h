@@ -13,7 +13,7 @@ namespace graphir {
 
 // The newest opset whose operators graphir knows. Newer models still load and
 // save, and their new operators pass through.
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 28;
 
 // Raises the opset of the module and of its functions to at least `opset`,
 // respelling each node whose operator changed on the way so that it computes
@@ -26,6 +26,20 @@ inline constexpr int64_t kNewestOpset = 27;
 // Fails, naming the node, where the new opset cannot say the same. The module
 // is then half converted, and only fit to be destroyed.
 absl::Status RaiseOpset(Module& module, int64_t opset);
+
+// The oldest opset that LowerOpset writes. Before it, no axis or index could
+// count from the end.
+inline constexpr int64_t kOldestLoweredOpset = 11;
+
+// OK if `opset` has an operator that computes what `node` does. An error is a
+// refusal, as in "needs Gelu, which opset 19 lacks". The module must have
+// schemas, and its types must be inferred.
+absl::Status CheckLowerable(const Node& node, int64_t opset);
+
+// Respells each node for the earlier `opset`. Fails, with nothing changed, if
+// the module has a function, or a node that fails CheckLowerable. The pass
+// LowerOpset rewrites those first.
+absl::Status RespellForOpset(Module& module, int64_t opset);
 
 // Replaces `node` by the definition that the specification gives for its
 // operator, at its graph's opset. False, with nothing changed, if there is

@@ -59,6 +59,8 @@ class PassContext {
   // `reason` follows "1 <subject> site", as in "needs opset 20".
   void NoteRefusal(std::string_view subject, std::string_view reason,
                    const Node& site);
+  // About the run as a whole; see Report::warnings.
+  void Warn(std::string message);
   // For a pass that approximates: what it measured.
   void NoteDeviation(SiteDeviation deviation);
   void NoteDeviation(OutputDeviation deviation);
@@ -68,7 +70,8 @@ class PassContext {
   friend class Pass;
   friend class Rewrite;
   PassContext(Module& module, const PipelineOptions& options,
-              internal::Checks* checks, PassReport& report);
+              internal::Checks* checks, PassReport& report,
+              std::vector<std::string>& warnings);
 
   Module& module_;
   const Target* target_;
@@ -77,7 +80,9 @@ class PassContext {
   const std::shared_ptr<const Backend> backend_;
   // Null if checking is off, as it is within a pass that approximates.
   internal::Checks* checks_;
+  bool is_quiet_ = false;
   PassReport& report_;
+  std::vector<std::string>& warnings_;
   std::map<std::pair<std::string, std::string>, size_t> refusal_indices_;
 };
 
@@ -126,6 +131,13 @@ class Pass {
     return pass;
   }
 
+  // Reports no refusals, as when it only tidies up within another pass.
+  [[nodiscard]] Pass Quiet() const {
+    Pass pass = *this;
+    pass.is_quiet_ = true;
+    return pass;
+  }
+
   // Writes for `target` instead of the pipeline's, as when a model is prepared
   // in its own format before it is converted. The pass keeps a copy. A pass
   // within it that has a target of its own keeps that.
@@ -145,6 +157,7 @@ class Pass {
   std::shared_ptr<const Target> target_;
   bool keeps_types_ = false;
   bool approximates_ = false;
+  bool is_quiet_ = false;
   std::vector<Pass> repeated_;
   int max_rounds_ = 0;
 };

@@ -94,6 +94,10 @@ class [[nodiscard]] Rule {
 // is invalid, or if the rules never come to rest. Linear in the module.
 Pass ApplyRules(std::vector<Rule> rules, std::string name = "apply-rules");
 
+// For Target::decompositions: applies `rule` only where the last node of its
+// pattern is illegal, and only if what it writes can be made legal.
+Decomposition AsDecomposition(Rule rule);
+
 struct Explanation {
   // An error if the rule is at fault.
   absl::Status status;

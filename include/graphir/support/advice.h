@@ -14,10 +14,15 @@ namespace graphir::advice {
 inline constexpr std::string_view kAllowUnchecked = "pass --allow-unchecked";
 inline constexpr std::string_view kFixInputShapes = "pass --input-shape";
 inline constexpr std::string_view kNameSignature = "with --signature";
+inline constexpr std::string_view kPartition = "pass --partition";
 inline constexpr std::string_view kPrintWeights = "print it with --weights";
 
 inline std::string RaiseOpset(int64_t opset) {
   return "pass --opset " + std::to_string(opset);
+}
+
+inline std::string LowerOpset(int64_t opset) {
+  return "pass --max-opset " + std::to_string(opset);
 }
 
 // A whole reason for a refusal.

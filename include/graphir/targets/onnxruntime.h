@@ -27,7 +27,8 @@ inline const Op kSkipRmsNorm(kDomain, "SkipSimplifiedLayerNormalization");
 // The type in which its CPU provider can run the standard operator `op` on data
 // of `element`: that itself, or one that holds all its numbers. Nothing if
 // there is none.
-std::optional<ElementType> KernelTypeFor(Op op, ElementType element);
+std::optional<ElementType> KernelTypeFor(Op op, ElementType element,
+                                         int64_t opset);
 
 }  // namespace graphir::ort
 #pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "lib/eval/cpu/arithmetic.h"
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
+#include "lib/eval/cpu/standard.h"
 
 namespace graphir::cpu {
 namespace {
@@ -76,13 +77,15 @@ Tensor Fold(Args& args, auto function) {
 // With `fmod` the remainder has the sign of the dividend, else of the divisor.
 void Mod(Args& args) {
   const bool fmod = args.Flag("fmod");
-  Require(fmod || !IsFloat(args[0].element_type()), "floats need fmod=1");
+  Require(fmod || !IsFloat(args[0].element_type()) || args.opset() >= 28,
+          "floats need fmod=1");
   args.Return(ZipNumbers(args[0], args[1], [fmod]<typename T>(T a, T b) -> T {
     if constexpr (std::is_integral_v<T>) {
       const T rest = a - kMultiply(kDivide(a, b), b);
       return !fmod && rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
     } else {
-      return std::fmod(a, b);
+      const T rest = std::fmod(a, b);
+      return !fmod && rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
     }
   }));
 }
@@ -122,11 +125,16 @@ void BitShift(Args& args) {
   const auto direction = args.Get<std::string>("direction");
   if (direction != "LEFT" && direction != "RIGHT")
     Unsupported("direction=", direction);
-  if (IsSignedInteger(args[0].element_type()))
+  const bool is_signed = IsSignedInteger(args[0].element_type());
+  if (is_signed && args.opset() < 28)
     Unsupported("type ", ToString(args[0].element_type()));
+  // A negative count shifts all bits out, as a large one does.
   args.Return(ZipIntegers(
       args[0], args[1],
-      [left = direction == "LEFT"](uint64_t x, uint64_t count) -> uint64_t {
+      [is_signed, left = direction == "LEFT"](uint64_t x,
+                                              uint64_t count) -> uint64_t {
+        if (is_signed && !left)
+          return static_cast<int64_t>(x) >> std::min<uint64_t>(count, 63);
         return count >= 64 ? 0 : left ? x << count : x >> count;
       }));
 }
@@ -172,6 +180,12 @@ void AddBinaryKernels(KernelTable& table) {
   Register(table, "Pow",
            [](Args& args) { args.Return(Pow(args[0], args[1])); });
   Register(table, "Where", Where);
+  Register(table, "SwiGLU", [](Args& args) {
+    Require(args[0].dims() == args[1].dims(), "its operands' shapes differ");
+    const Tensor gate =
+        Standard("Swish", {args[0]}, {{"alpha", args.Float("alpha", 1)}});
+    args.Return(ZipNumbers(gate, args[1], kMultiply));
+  });
   Register(table, "Max", [](Args& args) { args.Return(Fold(args, kMax)); });
   Register(table, "Min", [](Args& args) { args.Return(Fold(args, kMin)); });
   Register(table, "Sum", [](Args& args) { args.Return(Fold(args, kAdd)); });

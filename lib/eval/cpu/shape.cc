@@ -257,9 +257,11 @@ void SpaceToDepth(Args& args) {
           " does not divide ", dims[2], " by ", dims[3]);
   const int64_t height = dims[2] / block;
   const int64_t width = dims[3] / block;
+  const std::string mode = args.String("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD") Unsupported("mode '", mode, "'");
   const Tensor moved = Transposed(
       Reshaped(args[0], {dims[0], dims[1], height, block, width, block}),
-      {0, 3, 5, 1, 2, 4});
+      mode == "DCR" ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4});
   args.Return(
       Reshaped(moved, {dims[0], dims[1] * block * block, height, width}));
 }

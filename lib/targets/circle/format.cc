@@ -27,9 +27,12 @@ bool NeedsScale(const Value& result) {
 class CircleFile final : public Format {
   // A model that is yet to be converted to ONNX gets its opset then.
   std::optional<Pass> FirstPass(const Target& target) const override {
-    if (target.opset <= 0 || !target.domains.Find(kDomain)) return std::nullopt;
-    return Pass("raise-opset", [](PassContext&) {
-      return Invalid("--opset is for ONNX; Circle and TFLite models have none");
+    if (std::max(target.opset, target.max_opset) <= 0 ||
+        !target.domains.Find(kDomain))
+      return std::nullopt;
+    return Pass("raise-opset", [](PassContext& context) {
+      return Invalid(context.target().opset > 0 ? "--opset" : "--max-opset",
+                     " is for ONNX; Circle and TFLite models have none");
     });
   }
 

@@ -23,6 +23,12 @@ Pass RaiseToTarget();
 std::optional<std::string> HarmToQdqGroups(
     const check::PendingRewrite& rewrite);
 
+// How Resize rounds at opset 10 depends on its scales, so it can be raised only
+// if they are constant. This computes those that depend on static shapes alone,
+// and returns their number.
+int64_t FoldResizeScales(Module& module,
+                         const std::shared_ptr<const Backend>& backend);
+
 }  // namespace graphir
 
 #endif  // GRAPHIR_LIB_TARGETS_ONNX_ONNX_H_

@@ -16,6 +16,8 @@
 namespace graphir {
 namespace {
 
+constexpr int64_t kResizeModesOpset = 11;
+
 bool LosesKernel(const Node& node, int64_t opset) {
   const int64_t now = node.graph().opset().value_or(opset);
   return now < opset && ort::LacksKernelAt(node, opset) &&
@@ -50,11 +52,38 @@ std::vector<const Node*> RespellLostKernels(PassContext& context) {
   return lost;
 }
 
+// With a fallback, nothing would say that a node had moved there.
+absl::Status CheckNoneFallsBack(const Module& module, const Target& target) {
+  if (!target.has_fallback) return absl::OkStatus();
+  const Node* first = nullptr;
+  int64_t highest = target.opset;
+  ForEachNode(module, [&](const Node& node) {
+    const int64_t now = node.graph().opset().value_or(highest);
+    if (target.legal.Lack(node)) return;
+    for (; highest > now && target.legal.Lack(node, highest); --highest)
+      first = &node;
+  });
+  if (!first) return absl::OkStatus();
+  return Invalid("cannot raise the opset to ", target.opset, ": ", target.name,
+                 " would no longer run ", Describe(*first),
+                 HighestOpsetAdvice(highest), ": ",
+                 advice::RaiseOpset(highest));
+}
+
 Pass::Result Raise(PassContext& context) {
   Module& module = context.module();
   const int64_t wanted = context.target().opset;
   const std::optional<int64_t> before = module.opsets().Find("");
+  if (before > wanted && context.target().max_opset == 0) {
+    context.Warn(absl::StrCat("the model stays at opset ", *before,
+                              ", which is above ", wanted, "; to lower it, ",
+                              advice::LowerOpset(wanted)));
+  }
+  if (before < kResizeModesOpset && wanted >= kResizeModesOpset)
+    context.Count("fold", FoldResizeScales(module, context.backend()));
   const std::vector<const Node*> lost = RespellLostKernels(context);
+  if (lost.empty())
+    GRAPHIR_RETURN_IF_ERROR(CheckNoneFallsBack(module, context.target()));
   int64_t highest = wanted;
   const auto is_lost = [&](const Node* node) {
     return LosesKernel(*node, highest);

@@ -79,12 +79,13 @@ Target OnnxTarget(const TargetOptions& options) {
                 .default_passes =
                     "repeat(fuse-gelu,fuse-gru,simplify,fuse-norm,"
                     "fuse-rotary,fuse-attention,dce),fuse-gemm"};
+  target.max_opset = options.max_opset;
   // Export defines these operators by standard ones.
   target.domains.Set(ops::kGraphirDomain, ops::kGraphirDomainVersion);
   target.lowerings.insert(
       {{ops::kAttention, ort::AttentionLowering(ort::Provider::kAny)},
        {ops::kGelu, EmitWith(LowerOrNameRuntime)},
-       {ops::kGru, ort::GruLowering()},
+       {ops::kGru, ort::GruLowering(ort::Provider::kAny, &Emitter::Emit)},
        {ops::kRotaryEmbedding, ort::RotaryLowering(ort::Provider::kAny)},
        {ops::kSwish, EmitWith(LowerOrNameRuntime)}});
   return target;

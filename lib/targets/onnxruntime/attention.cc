@@ -228,7 +228,7 @@ class AttentionWriter {
 
 Values LowerAttention(Provider provider, Emitter& emit, NodeSpec spec) {
   Require(provider != Provider::kWebGpu,
-          "needs Attention, which is not known to run on WebGPU");
+          "needs MultiHeadAttention, which is wrong on WebGPU from 32 queries");
   const bool has_standard = emit.opset() >= kAttentionOpset;
   if (!has_standard && provider == Provider::kAny)
     Refuse(NeedsOpsetOrRuntime(kAttentionOpset));

@@ -1,5 +1,6 @@
-// ONNX Runtime's GRU ends the process if its batch is empty. So such a batch
-// gets one spare sample, which is dropped from the results.
+// ONNX Runtime's GRU ends the process if its batch is empty, and on WebGPU it
+// fails. So such a batch gets one spare sample, which is dropped from the
+// results.
 
 #include <utility>
 
@@ -13,11 +14,13 @@ namespace {
 // Before this opset, pads must be constant, so every batch gets the sample.
 constexpr int64_t kComputedPadsOpset = 11;
 
-Values EmitWithSpareSample(Emitter& emit, NodeSpec spec) {
+Values EmitWithSpareSample(Provider provider, const GruWriter& write,
+                           Emitter& emit, NodeSpec spec) {
   constexpr size_t kX = 0, kLengths = 4, kInitial = 5;
   Value* is_empty = nullptr;
   Value* samples = nullptr;
-  if (emit.opset() >= kComputedPadsOpset) {
+  // WebGPU would leave the test to the CPU.
+  if (emit.opset() >= kComputedPadsOpset && provider != Provider::kWebGpu) {
     Value* batch =
         emit.Call(ops::kGather,
                   {emit.Call(ops::kShape, {spec.inputs[kX]}), emit.Scalar(1)});
@@ -33,7 +36,7 @@ Values EmitWithSpareSample(Emitter& emit, NodeSpec spec) {
     if (is_empty) pads = emit.Call(ops::kWhere, {is_empty, pads, none});
     spec.inputs[i] = emit.Call(ops::kPad, {spec.inputs[i], pads});
   }
-  Values results = emit.Emit(std::move(spec));
+  Values results = write(emit, std::move(spec));
   for (Value*& states : results) {
     // The states of all steps have one more axis before the batch.
     const int64_t axis = &states == results.data() ? 2 : 1;
@@ -44,7 +47,8 @@ Values EmitWithSpareSample(Emitter& emit, NodeSpec spec) {
   return results;
 }
 
-Values LowerGru(Emitter& emit, NodeSpec spec) {
+Values LowerGru(Provider provider, const GruWriter& write, Emitter& emit,
+                NodeSpec spec) {
   const Value* x = At(spec.inputs, 0);
   RequireWellFormed(x != nullptr);
   Require(
@@ -55,12 +59,15 @@ Values LowerGru(Emitter& emit, NodeSpec spec) {
   const bool may_be_empty =
       spec.attributes.GetOr<int64_t>("layout", 0) == 0 &&
       (x->type().rank() != 3 || !(DimOf(x, 1) - 1).is_never_negative());
-  return may_be_empty ? EmitWithSpareSample(emit, std::move(spec))
-                      : emit.Emit(std::move(spec));
+  return may_be_empty
+             ? EmitWithSpareSample(provider, write, emit, std::move(spec))
+             : write(emit, std::move(spec));
 }
 
 }  // namespace
 
-Lowering GruLowering() { return EmitWith(LowerGru); }
+Lowering GruLowering(Provider provider, GruWriter write) {
+  return EmitWith(std::bind_front(LowerGru, provider, std::move(write)));
+}
 
 }  // namespace graphir::ort

@@ -1,14 +1,10 @@
 // What ONNX Runtime's kernels take, for the targets that write for it.
 
-#include <algorithm>
 #include <span>
-#include <string_view>
 
-#include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/advice.h"
-#include "graphir/support/status.h"
 #include "lib/support/errors.h"
 #include "lib/targets/onnxruntime/onnxruntime.h"
 
@@ -16,23 +12,6 @@ namespace graphir::ort {
 namespace {
 
 using enum ElementType;
-
-// Of the runtime's own operators, those that its WebGPU provider registers.
-constexpr std::string_view kWebGpuOps[] = {"Attention",
-                                           "BiasAdd",
-                                           "BiasGelu",
-                                           "BiasSplitGelu",
-                                           "FastGelu",
-                                           "FusedConv",
-                                           "GatherBlockQuantized",
-                                           "Gelu",
-                                           "GroupQueryAttention",
-                                           "MatMulNBits",
-                                           "MultiHeadAttention",
-                                           "QuickGelu",
-                                           "RotaryEmbedding",
-                                           "SkipLayerNormalization",
-                                           "SkipSimplifiedLayerNormalization"};
 
 bool IsRuntimeOp(const Node& node) { return node.op().domain() == kDomain; }
 
@@ -63,8 +42,6 @@ bool AreRows(const Node& node, size_t first) {
 }
 
 absl::Status AcceptGelu(const Node& node) {
-  if (InputElement(node) == kF64)
-    return Invalid("needs a float64 kernel, which ONNX Runtime lacks");
   if (node.op() == kFastGelu && node.input(0)->type().rank() == 0) {
     return Invalid("needs opset 20, as FastGelu refuses a scalar: ",
                    advice::RaiseOpset(20));
@@ -96,7 +73,6 @@ absl::Status AcceptSkipNorm(const Node& node) {
 }  // namespace
 
 absl::Status CpuAccepts(const Node& node) {
-  GRAPHIR_RETURN_IF_ERROR(AcceptIfLoadable(node));
   if (!node.input(0)) return absl::OkStatus();
   if (IsGelu(node)) return AcceptGelu(node);
   if (IsSkipNorm(node)) return AcceptSkipNorm(node);
@@ -107,18 +83,6 @@ absl::Status CpuAccepts(const Node& node) {
   if (node.op() == kFusedConv && InputElement(node) != kF32)
     return Invalid("needs float32 for FusedConv");
   return absl::OkStatus();
-}
-
-absl::Status WebGpuAccepts(const Node& node) {
-  if ((IsGelu(node) || IsRuntimeOp(node)) && InputElement(node) == kBF16)
-    return Invalid("needs bfloat16, which WebGPU lacks");
-  if ((IsRuntimeOp(node) &&
-       std::ranges::count(kWebGpuOps, node.op().name()) == 0) ||
-      node.op().domain() == ops::kGraphirDomain) {
-    return Invalid("needs ", node.op().ToString(),
-                   ", which is not known to run on WebGPU");
-  }
-  return CpuAccepts(node);
 }
 
 }  // namespace graphir::ort

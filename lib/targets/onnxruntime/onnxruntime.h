@@ -4,13 +4,19 @@
 #define GRAPHIR_LIB_TARGETS_ONNXRUNTIME_ONNXRUNTIME_H_
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "graphir/eval/backend.h"
 #include "graphir/pass/target.h"
 #include "graphir/targets/onnxruntime.h"
 #include "lib/ops/builtin_ops.h"
+
+namespace graphir {
+class Emitter;
+}
 
 namespace graphir::ort {
 
@@ -30,15 +36,19 @@ Lowering AttentionLowering(Provider provider);
 // batch and sequence axes, which kernels do not allow.
 Lowering RotaryLowering(Provider provider);
 // For float32 and float16, which have kernels. The result survives an empty
-// batch, as the kernel alone does not.
-Lowering GruLowering();
+// batch, as the kernel alone does not. `write` writes the operator itself.
+using GruWriter = std::function<std::vector<Value*>(Emitter&, NodeSpec)>;
+Lowering GruLowering(Provider provider, GruWriter write);
 // The reason to refuse an operator that the runtime has at any opset.
 std::string NeedsOpsetOrRuntime(int64_t opset);
 
-// Each is a Target::accepts. Attention and rotary embedding have their limits
-// in their lowerings.
+// The CPU provider's operators, and a Target::accepts for its other limits.
+// Attention and rotary embedding have theirs in their lowerings.
+const Legality& CpuTable();
 absl::Status CpuAccepts(const Node& node);
-absl::Status WebGpuAccepts(const Node& node);
+
+// Makes a target for the CPU provider one for WebGPU.
+void AdaptToWebGpu(Target& target);
 
 // The CPU provider loads some standard operators at some opsets and not at
 // others. Whether `node` is one of those, and does not load at `opset`.

@@ -111,8 +111,7 @@ Values LowerRotary(Provider provider, Emitter& emit, NodeSpec spec) {
           "needs float64, which RotaryEmbedding does not take");
   Require(ElementOf(x) != ElementType::kBF16 || provider == Provider::kAny,
           "needs a bfloat16 kernel, which ONNX Runtime lacks");
-  // WebGPU's kernel is for ONNX Runtime's own operator.
-  if (emit.opset() < kRotaryOpset || provider == Provider::kWebGpu) {
+  if (emit.opset() < kRotaryOpset) {
     if (provider == Provider::kAny) Refuse(NeedsOpsetOrRuntime(kRotaryOpset));
     return EmitOwnRotary(emit, std::move(spec));
   }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
 #include "graphir/support/advice.h"
@@ -55,6 +56,8 @@ Target RuntimeTarget(ort::Provider provider, const TargetOptions& options) {
   target.lowerings[ops::kRotaryEmbedding] = ort::RotaryLowering(provider);
   target.lowerings[ops::kRMSNormalization] = EmitWith(LowerRmsNorm);
   target.default_passes += ",fuse-silu,fuse-runtime";
+  // Other providers, and the operators that a user registers, run the rest.
+  target.has_fallback = true;
   return target;
 }
 
@@ -67,16 +70,21 @@ std::string ort::NeedsOpsetOrRuntime(int64_t opset) {
 Target OnnxRuntimeTarget(const TargetOptions& options) {
   Target target = RuntimeTarget(ort::Provider::kCpu, options);
   target.name = "onnxruntime";
+  target.legal = ort::CpuTable();
+  // Export defines these by standard operators.
+  for (const Op op :
+       {ops::kShiftMax, ops::kShiftGelu, ops::kILayerNorm, ops::kShiftMaxGrad,
+        ops::kShiftGeluGrad, ops::kILayerNormGrad})
+    target.legal.Allow(op);
   target.accepts = ort::CpuAccepts;
+  target.default_passes += ",legalize";
   return target;
 }
 
 Target WebGpuTarget(const TargetOptions& options) {
   Target target = RuntimeTarget(ort::Provider::kWebGpu, options);
   target.name = "webgpu";
-  target.accepts = ort::WebGpuAccepts;
-  // A shader has 8 storage buffers, and the operator's other side takes one.
-  target.default_passes += ",split-concat{limit=7}";
+  ort::AdaptToWebGpu(target);
   return target;
 }
 

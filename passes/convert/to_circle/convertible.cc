@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
-#include "graphir/ops/registry.h"
+#include "passes/legalize/sweep.h"
 
 namespace graphir::to_circle {
 
@@ -45,24 +44,13 @@ bool ReadsEmptyData(const Node& node) {
   });
 }
 
-absl::Status Validate(const Node& node) {
-  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
-  return schemas ? schemas->Validate(node) : absl::OkStatus();
-}
-
 bool IsReady(const Node& node) {
   const auto is_convertible = [](const Value* output) {
     return !output || IsConvertible(output->type());
   };
   return HasConvertibleOperands(node) &&
          std::ranges::all_of(node.outputs(), is_convertible) &&
-         !ReadsEmptyData(node) && Validate(node).ok();
-}
-
-std::string WhyNoRoomFor(double count, const Module& module) {
-  const int64_t limit = module.limits().added_nodes;
-  if (static_cast<double>(module.num_nodes()) + count <= limit) return "";
-  return absl::StrCat("needs too many nodes (limit added-nodes=", limit, ")");
+         !ReadsEmptyData(node) && legalize::Validate(node).ok();
 }
 
 }  // namespace graphir::to_circle

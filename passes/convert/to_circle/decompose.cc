@@ -1,47 +1,32 @@
-#include "passes/convert/to_circle/decompose.h"
+// Legalises a model for Circle while it still has standard operators.
 
 #include <algorithm>
-#include <unordered_map>
+#include <functional>
+#include <memory>
+#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "graphir/ir/walk.h"
+#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
+#include "graphir/pass/emitter.h"
+#include "graphir/passes/dce.h"
+#include "graphir/passes/simplify.h"
+#include "graphir/pattern/rule.h"
 #include "graphir/support/status.h"
 #include "passes/common/values.h"
-#include "passes/convert/to_circle/appends.h"
 #include "passes/convert/to_circle/convertible.h"
-#include "passes/convert/to_circle/decomposer.h"
 #include "passes/convert/to_circle/steps.h"
+#include "passes/legalize/planner.h"
+#include "passes/legalize/sweep.h"
 
 namespace graphir::to_circle {
 namespace {
 
-// The operators that are replaced by their definition in ONNX's schemas.
-constexpr std::string_view kInlinedOperators[] = {
-    "AffineGrid",      "BlackmanWindow",         "HammingWindow",
-    "HannWindow",      "CenterCropPad",          "NegativeLogLikelihoodLoss",
-    "RotaryEmbedding", "SoftmaxCrossEntropyLoss"};
-
-const std::unordered_map<Op, Decomposition>& Decompositions() {
-  static const absl::NoDestructor kAll([] {
-    std::unordered_map<Op, Decomposition> all;
-    for (const auto rows :
-         {ActivationRows, AttentionRows, EinsumRows, FourierRows,
-          NormalizationRows, RecurrentRows, SelectionRows, SequenceRows}) {
-      for (const Row& row : rows()) all.emplace(row.op, row.decompose);
-    }
-    return all;
-  }());
-  return *kAll;
-}
-
-bool ReadsSequence(const Node& node) {
-  return node.input(0) && node.input(0)->type().kind() == Type::Kind::kSequence;
-}
-
 // An empty result needs no computing, and adds nothing to a Concat.
-bool DropEmptyTensors(Node& node) {
+Pass::Result DropEmptyTensors(Node& node, PassContext& /*context*/) {
   bool changed = false;
   for (Value* output : node.outputs()) {
     if (!IsUsed(output) || !IsConvertible(output->type()) ||
@@ -63,70 +48,123 @@ bool DropEmptyTensors(Node& node) {
   return true;
 }
 
-bool IsInlined(Op op) {
-  return op.domain().empty() &&
-         std::ranges::count(kInlinedOperators, op.name()) > 0;
+// Below opset 14 exporters spell HardSwish out, but Circle has a builtin.
+Rule HardSwishRule() {
+  using namespace pattern;  // NOLINT(google-build-using-namespace)
+  const Pattern x = Input("x", IsOneOf({ElementType::kF32}));
+  return Rule("HardSwish")
+      .Match(x * Call(Op("HardSigmoid"), {x}).With("alpha", 1.0 / 6))
+      .Replace(Call(Op("HardSwish"), {x}));
+}
+
+// A loop that can be a WHILE is still unrolled if that makes it short.
+bool IsBetterAsSubgraphs(const Node& node) {
+  constexpr double kFewNodes = 256;
+  const std::optional<double> unrolled = legalize::NodesOnceUnrolled(node);
+  if (!unrolled) return true;
+  bool is_static = true;
+  ForEachNode(*node.regions().front(), [&](const Node& inner) {
+    for (const Value* output : inner.outputs()) {
+      // Inference leaves the rank of the condition open.
+      is_static &= !output || output->type().is_static() ||
+                   ElementOf(output) == ElementType::kBool;
+    }
+  });
+  return is_static && !WhyNoSubgraphs(node) &&
+         (*unrolled > kFewNodes ||
+          !legalize::WhyNoRoomFor(2 * kFewNodes, node.graph().module())
+               .empty());
+}
+
+// Tries the lowering in a graph that is thrown away.
+absl::Status CheckLowering(const Node& node, const Lowering& lowering,
+                           const Target& destination) {
+  const std::unique_ptr<Graph> scratch = node.graph().CreateDetached();
+  NodeSpec spec = SpecOf(node);
+  if (node.op() == ops::kGru) spec.num_outputs = 2;
+  GRAPHIR_ASSIGN_OR_RETURN(const Values results,
+                           lowering(Builder(*scratch), std::move(spec)));
+  if (!results.front() && IsUsed(node.output(0)))
+    return absl::InvalidArgumentError("needs the state of every step");
+  legalize::Foldables foldables;
+  for (const Node& builtin : scratch->nodes()) {
+    if (foldables.Add(builtin)) continue;
+    if (const auto lack = destination.legal.Lack(builtin)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "needs ", *lack, ", which ", destination.name, " lacks"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsResolved(Op op) {
+  static const absl::NoDestructor kResolved(ResolvedOperators());
+  return std::ranges::count(*kResolved, op) > 0;
+}
+
+bool ReadsSequence(const Node& node) {
+  return node.input(0) && node.input(0)->type().kind() == Type::Kind::kSequence;
+}
+
+// What cannot be converted at all is left to LowerOrRefuse, which says why.
+absl::Status CheckConvertible(const Target& destination, const Node& node) {
+  const Op op = node.op();
+  const auto lacks = [&] {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "needs ", op.ToString(), ", which ", destination.name, " lacks"));
+  };
+  if (!node.regions().empty())
+    return IsBetterAsSubgraphs(node) ? absl::OkStatus() : lacks();
+  const auto lowering = destination.lowerings.find(op);
+  const bool has_lowering = lowering != destination.lowerings.end();
+  // These two have builtins for just some of their forms.
+  const bool is_sure = has_lowering && destination.legal.empty() &&
+                       op != ops::kGru && op != ops::kRMSNormalization;
+  if (is_sure || op.domain() == circle::kDomain || IsResolved(op))
+    return absl::OkStatus();
+  const bool is_inlined =
+      std::ranges::count(legalize::InlinedOperators(), op) > 0;
+  if (!(ReadsSequence(node) ? legalize::Validate(node).ok()
+        : is_inlined        ? HasConvertibleOperands(node)
+                            : IsReady(node)))
+    return absl::OkStatus();
+  return has_lowering ? CheckLowering(node, lowering->second, destination)
+                      : lacks();
 }
 
 }  // namespace
 
-absl::Status CheckAddedBytes(int64_t added_bytes, const Module& module) {
-  const int64_t limit = module.limits().check_bytes;
-  if (added_bytes <= limit) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "converting needs too many tables and lists (limit check-bytes=", limit,
-      ")"));
+Target StandardOperatorsFor(const Target& destination) {
+  Target target = OnnxTarget();
+  // Nothing is for ONNX Runtime here, so nothing needs its workarounds.
+  target.lowerings = OpsetSpellings();
+  target.accepts = nullptr;
+  target.limits = std::bind_front(CheckConvertible, destination);
+  return target;
 }
 
-Pass::Result Decompose(Node& node, PassContext& context,
-                       const Target& destination, int64_t& added_bytes) {
-  const auto found = Decompositions().find(node.op());
-  if (found == Decompositions().end() ||
-      !(ReadsSequence(node) ? Validate(node).ok() : IsReady(node)))
-    return false;
-  Rewrite rewrite(context, node, node.op().ToString());
-  rewrite.Write([&](Emitter& emit) {
-    Decomposer decomposer(emit, destination, added_bytes);
-    const Values results = found->second(decomposer);
-    for (Value* output : node.outputs()) {
-      if (!results.empty() && IsUsed(output))
-        rewrite.Replace(output, At(results, output->index()));
-    }
-  });
-  GRAPHIR_RETURN_IF_ERROR(CheckAddedBytes(added_bytes, context.module()));
-  return rewrite.Commit();
-}
-
-bool HasDecomposition(Op op) { return Decompositions().contains(op); }
-
-Pass DecomposeFor(const Target& destination) {
-  return {"decompose", [destination](PassContext& context) {
-            int64_t added_bytes = 0;
-            bool changed = false;
-            Appends appends;
-            const auto step = [&](Node& node, PassContext&) -> Pass::Result {
-              if (changed) InferTypes(node);
-              if (DropEmptyTensors(node) || appends.Resolve(node, context))
-                return changed = true;
-              GRAPHIR_ASSIGN_OR_RETURN(const bool unrolled,
-                                       Unroll(node, context));
-              if (unrolled ||
-                  (IsInlined(node.op()) && InlineDefinition(node, context)))
-                return changed = true;
-              Pass::Result done =
-                  Decompose(node, context, destination, added_bytes);
-              changed |= done.value_or(false);
-              return done;
-            };
-            return Pass::OnEachNode("", step).Run(context);
-          }};
-}
-
-std::vector<Op> DecomposedOperators() {
-  std::vector<Op> all = OperatorsWithFormulas();
-  for (const std::string_view name : kInlinedOperators) all.emplace_back(name);
-  for (const auto& [op, decompose] : Decompositions()) all.push_back(op);
-  return all;
+Pass Decompose(const Target& destination) {
+  const Target exact = StandardOperatorsFor(destination);
+  const Target simple =
+      StandardOperatorsFor(legalize::WithoutLimits(destination));
+  std::vector<Pass> steps = {
+      ApplyRules({HardSwishRule()}, "fuse-hard-swish").ForTarget(exact).Quiet(),
+      FindMaskedRows().ForTarget(OnnxTarget()),
+      Pass::OnEachNode("drop-empty-tensors", DropEmptyTensors)};
+  // Where no way ends in the runtime's table, one that ends in any builtins may
+  // still help, as those have decompositions of their own.
+  if (!destination.legal.empty())
+    steps.push_back(
+        legalize::Sweep("decompose-for-" + destination.name, exact));
+  steps.push_back(legalize::Sweep("decompose", simple));
+  // Simplifying must not bring back what was decomposed.
+  Target onnx = OnnxTarget();
+  if (!destination.legal.empty()) onnx.limits = exact.limits;
+  steps.push_back(Simplify({.max_growth = legalize::kMostFoldedGrowth})
+                      .ForTarget(onnx)
+                      .Quiet());
+  steps.push_back(EliminateDeadCode());
+  return Pass::Repeat(std::move(steps));
 }
 
 }  // namespace graphir::to_circle

@@ -12,9 +12,9 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "graphir/pass/decomposer.h"
 #include "lib/support/hash_tables.h"
 #include "passes/convert/to_circle/convertible.h"
-#include "passes/convert/to_circle/decomposer.h"
 #include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
@@ -120,15 +120,67 @@ Pass::Result KeepInfinitiesOf(Node& node, PassContext& context) {
     return false;
   Rewrite rewrite(context, node, node.op().name());
   rewrite.Write([&](Emitter& emit) {
-    int64_t added_bytes = 0;
-    Decomposer decomposer(emit, context.target(), added_bytes);
+    Decomposer decomposer(emit, context.target());
     if (Value* result = Unbounded(decomposer))
       rewrite.Replace(node.output(0), result);
   });
   return rewrite.Commit();
 }
 
+// Whether it is a matrix product, perhaps scaled by a number.
+bool IsScores(const Value* value) {
+  const Node* source = value ? value->producer() : nullptr;
+  if (source && (source->op() == ops::kMul || source->op() == ops::kDiv) &&
+      source->input(0) && source->input(1) && ViewScalar(*source->input(1)))
+    source = source->input(0)->producer();
+  return source && source->op() == ops::kMatMul;
+}
+
+// PyTorch finds the rows of attention that are masked whole by the NaNs which
+// Softmax makes of -inf. LiteRT's ADD turns -inf into the least float, so those
+// rows are found in the mask itself. KeepInfinities handles any other sum, at a
+// higher cost.
+Values IsNanOfMaskedSoftmax(Decomposer& s) {
+  Value* probabilities = s.input(0);
+  const Node* softmax = probabilities->producer();
+  if (!softmax || softmax->op() != ops::kSoftmax || !softmax->input(0))
+    return {};
+  const Node* sum = softmax->input(0)->producer();
+  const auto* stated = softmax->attributes().Get<int64_t>("axis");
+  const int64_t rank = std::ssize(SizesOf(probabilities));
+  const int64_t from_end = s.Axis(stated ? *stated : -1) - rank;
+  if (!sum || sum->op() != ops::kAdd) return {};
+  const bool scores_come_first = IsScores(sum->input(0));
+  if (!scores_come_first && !IsScores(sum->input(1))) return {};
+  Value* mask = sum->input(scores_come_first ? 1 : 0);
+  RequireWellFormed(mask != nullptr);
+  s.rewrite().Cover(*softmax);
+  s.rewrite().Cover(*sum);
+  Value* is_open =
+      s.Cast(s.Call("Greater", {mask, -HUGE_VAL}), ElementType::kF32);
+  if (std::ssize(SizesOf(mask)) >= -from_end)
+    is_open = s.Reduce("ReduceMax", is_open, {from_end});
+  return {s.Call(
+      "Or", {s.Call("Not", {s.Call("Equal", {probabilities, probabilities})}),
+             s.Call("Equal", {is_open, 0.0})})};
+}
+
+Pass::Result FindMaskedRowsAt(Node& node, PassContext& context) {
+  if (node.op().name() != "IsNaN" || !IsReady(node)) return false;
+  Rewrite rewrite(context, node, "IsNaN");
+  rewrite.Write([&](Emitter& emit) {
+    Decomposer decomposer(emit, context.target());
+    for (Value* result : IsNanOfMaskedSoftmax(decomposer))
+      rewrite.Replace(node.output(0), result);
+  });
+  return rewrite.Commit();
+}
+
 }  // namespace
+
+Pass FindMaskedRows() {
+  return Pass::OnEachNode("find-masked-rows", FindMaskedRowsAt).KeepingTypes();
+}
 
 Pass KeepInfinities() {
   const auto run = [](PassContext& context) -> Pass::Result {

@@ -8,8 +8,8 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
+#include "graphir/passes/sink_transposes.h"
 #include "graphir/support/status.h"
-#include "passes/cleanup/layout/sink_transposes.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/steps.h"
 

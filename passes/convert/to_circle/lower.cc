@@ -18,8 +18,9 @@
 #include "passes/common/values.h"
 #include "passes/convert/obstacles.h"
 #include "passes/convert/to_circle/convertible.h"
-#include "passes/convert/to_circle/decompose.h"
 #include "passes/convert/to_circle/steps.h"
+#include "passes/legalize/planner.h"
+#include "passes/legalize/sweep.h"
 
 namespace graphir::to_circle {
 namespace {
@@ -72,8 +73,13 @@ int64_t BytesOfOwnConstants(const Node& node, uint32_t first) {
 
 class Lowerer {
  public:
-  explicit Lowerer(PassContext& context) : context_(context) {
-    for (const auto list : {DecomposedOperators, ResolvedOperators}) {
+  explicit Lowerer(PassContext& context)
+      : context_(context),
+        standard_(StandardOperatorsFor(context.target())),
+        planner_(context, standard_) {
+    for (const Op op : legalize::DecomposedOperators()) decomposed_.insert(op);
+    known_ = decomposed_;
+    for (const auto list : {legalize::InlinedOperators, ResolvedOperators}) {
       for (const Op op : list()) known_.insert(op);
     }
     for (const auto& [op, lowering] : context.target().lowerings)
@@ -96,7 +102,7 @@ class Lowerer {
     if (obstacles_.empty() && !leftover_.first.empty())
       obstacles_.Add(leftover_.first, leftover_.second);
     GRAPHIR_RETURN_IF_ERROR(obstacles_.ToStatus(
-        context_.target().name == "tflite" ? "TFLite" : "Circle"));
+        context_.target().format == "tflite" ? "TFLite" : "Circle"));
     return true;
   }
 
@@ -169,7 +175,7 @@ class Lowerer {
     }
     if (!HasConvertibleOperands(node) || explained_.contains(node.id()))
       return std::nullopt;
-    if (const absl::Status status = Validate(node); !status.ok())
+    if (const absl::Status status = legalize::Validate(node); !status.ok())
       return absl::StrCat(op, " is malformed: ", status.message());
     if (!node.regions().empty()) {
       if (is_downstream) return std::nullopt;
@@ -201,7 +207,7 @@ class Lowerer {
     }
     const bool has_lowering = context_.target().lowerings.contains(node.op());
     if (!node.regions().empty() || !IsReady(node) ||
-        (!has_lowering && !HasDecomposition(node.op()))) {
+        (!has_lowering && !decomposed_.contains(node.op()))) {
       MarkDownstream(node);
       if (leftover_.first.empty()) {
         leftover_ = {
@@ -210,14 +216,14 @@ class Lowerer {
       }
       return false;
     }
-    // A decomposition has been refused before. It runs again here so that this
-    // pass reports the reason.
+    if (!has_lowering) {
+      context_.NoteRefusal(node.op().name(), planner_.Obstacle(node), node);
+      obstacles_.AddRefusedRewrite();
+      return false;
+    }
     const uint32_t first_new = context_.module().value_id_limit();
-    GRAPHIR_ASSIGN_OR_RETURN(
-        const bool done,
-        has_lowering
-            ? Lower(node, context_, added_bytes_)
-            : Decompose(node, context_, context_.target(), added_bytes_));
+    GRAPHIR_ASSIGN_OR_RETURN(const bool done,
+                             Lower(node, context_, added_bytes_));
     if (!done) obstacles_.AddRefusedRewrite();
     for (uint32_t id = first_new;
          is_downstream && id < context_.module().value_id_limit(); ++id)
@@ -226,6 +232,9 @@ class Lowerer {
   }
 
   PassContext& context_;
+  const Target standard_;
+  legalize::Planner planner_;
+  HashSet<Op> decomposed_;
   HashSet<Op> known_;
   Obstacles obstacles_;
   int64_t added_bytes_ = 0;
@@ -267,7 +276,7 @@ Pass::Result Lower(Node& node, PassContext& context, int64_t& added_bytes) {
       growth += BytesOfOwnConstants(*added, first_value);
   }
   added_bytes += std::max<int64_t>(growth, 0);
-  GRAPHIR_RETURN_IF_ERROR(CheckAddedBytes(added_bytes, module));
+  GRAPHIR_RETURN_IF_ERROR(legalize::CheckAddedBytes(added_bytes, module));
   return done;
 }
 

@@ -1,4 +1,4 @@
-// The steps of a conversion to Circle, besides those in decompose.h.
+// The steps of a conversion to Circle.
 
 #ifndef GRAPHIR_PASSES_CONVERT_TO_CIRCLE_STEPS_H_
 #define GRAPHIR_PASSES_CONVERT_TO_CIRCLE_STEPS_H_
@@ -12,16 +12,11 @@
 
 namespace graphir::to_circle {
 
-// All of the module's opsets must agree. A call that passes a graph stays.
-Pass InlineFunctions();
-
-// Inlines the definition that ONNX gives for the operator of `node`, if there
-// is one, and the node is valid and has convertible operands.
-bool InlineDefinition(Node& node, PassContext& context);
-
-// Unrolls a Loop or Scan with a known number of trips, unless the result would
-// be long and a WHILE can be used. Fails if only a limit stands in the way.
-Pass::Result Unroll(Node& node, PassContext& context);
+// An ONNX target whose legal nodes are those that `destination` can lower to
+// legal builtins.
+Target StandardOperatorsFor(const Target& destination);
+// Legalises for that target, and simplifies, until nothing changes.
+Pass Decompose(const Target& destination);
 
 // Why `node`, which has regions, cannot become a WHILE or an IF.
 std::optional<std::string_view> WhyNoSubgraphs(const Node& node);
@@ -56,6 +51,8 @@ Pass MergeBuiltins();
 // arithmetic that leads to one of those is spelt with reductions and Pow, whose
 // kernels do not. No pass that simplifies may follow.
 Pass KeepInfinities();
+// A cheaper way for PyTorch's test of attention, which may be simplified.
+Pass FindMaskedRows();
 
 }  // namespace graphir::to_circle
 

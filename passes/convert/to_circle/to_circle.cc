@@ -1,6 +1,7 @@
 // The passes that convert to Circle.
 
 #include <algorithm>
+#include <functional>
 #include <string>
 
 #include "graphir/ir/walk.h"
@@ -8,14 +9,17 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/opset.h"
+#include "graphir/ops/standard.h"
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_gru.h"
+#include "graphir/passes/fuse_norm.h"
+#include "graphir/passes/legalize.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/support/status.h"
 #include "passes/convert/conversions.h"
-#include "passes/convert/to_circle/decompose.h"
 #include "passes/convert/to_circle/steps.h"
 #include "passes/fuse/rules.h"
+#include "passes/legalize/sweep.h"
 
 namespace graphir {
 namespace to_circle {
@@ -23,13 +27,11 @@ namespace {
 
 // From this opset on, operators have the meaning that the lowerings expect.
 constexpr int64_t kOpset = 22;
-// Enough to fold masks and tables of positions, which are computed in types or
-// by operators that Circle may lack.
-constexpr int64_t kMostGrowth = int64_t{256} << 10;
+constexpr int64_t kRmsNormOpset = 23;
 
 // Annotations and training graphs would pin values, and Circle has no place for
 // them.
-Pass::Result DropNotesAndRaise(PassContext& context) {
+Pass::Result DropNotesAndRaise(int64_t opset, PassContext& context) {
   Module& module = context.module();
   module.set_notes({});
   ForEachGraph(module, [](Graph& graph) {
@@ -41,7 +43,6 @@ Pass::Result DropNotesAndRaise(PassContext& context) {
       value->set_pinned(false);
     }
   });
-  int64_t opset = kOpset;
   for (const auto& function : module.functions())
     opset = std::max(opset, function->opsets().Find("").value_or(0));
   GRAPHIR_RETURN_IF_ERROR(RaiseOpset(module, opset));
@@ -91,26 +92,33 @@ Pass::Result WriteInterface(PassContext& context) {
 std::vector<Pass> Conversion(const Target& target) {
   Target onnx = OnnxTarget();
   // A GRU is not for ONNX Runtime here, and needs none of its workarounds.
-  onnx.lowerings.erase(Op("GRU"));
-  const Pass simplify = Simplify({.max_growth = kMostGrowth});
+  onnx.lowerings.erase(ops::kGru);
+  // `legalize` will see to the builtins that the runtime lacks.
+  Target any_builtin = target;
+  any_builtin.legal = {};
+  constexpr int64_t kGrowth = legalize::kMostFoldedGrowth;
   const Pass dce = EliminateDeadCode();
+  const bool has_rms_norm = target.lowerings.contains(ops::kRMSNormalization);
+  std::vector<Pass> fusions = {FuseBuiltinGelus(), FuseGru(),
+                               Simplify({.max_growth = kGrowth}), dce};
+  if (has_rms_norm) fusions.push_back(FuseNorm());
   return {
-      Pass("raise-opset", DropNotesAndRaise),
+      Pass("raise-opset",
+           std::bind_front(DropNotesAndRaise,
+                           has_rms_norm ? kRmsNormOpset : kOpset)),
       InlineFunctions(),
-      Pass::Repeat({FuseBuiltinGelus(), FuseGru(), simplify, dce})
-          .ForTarget(onnx),
-      Pass::Repeat({ApplyRules(FormulaRules(), "expand-formulas"),
-                    DecomposeFor(target), simplify, dce})
-          .ForTarget(onnx),
+      Pass::Repeat(std::move(fusions)).ForTarget(onnx),
+      Decompose(target),
       KeepInfinities().ForTarget(onnx),
-      LowerToChannelsLast(),
+      LowerToChannelsLast().ForTarget(any_builtin),
       SinkStandardTransposes(),
-      OutlineControlFlow(),
-      LowerOrRefuse(),
+      OutlineControlFlow().ForTarget(any_builtin),
+      LowerOrRefuse().ForTarget(any_builtin),
       Pass("write-interface", WriteInterface),
       // Equal weights are merged before they are rearranged.
       Pass::Repeat({MergeBuiltins(), EliminateCommonSubexpressions(),
-                    FoldConstants({.max_growth = kMostGrowth}), dce}),
+                    FoldConstants({.max_growth = kGrowth}), dce})
+          .ForTarget(any_builtin),
   };
 }
 

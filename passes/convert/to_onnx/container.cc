@@ -13,7 +13,7 @@
 #include "graphir/ops/registry.h"
 #include "graphir/support/status.h"
 #include "lib/support/hash_tables.h"
-#include "passes/convert/calls.h"
+#include "passes/common/calls.h"
 #include "passes/convert/to_onnx/steps.h"
 
 namespace graphir::to_onnx {

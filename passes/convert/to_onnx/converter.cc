@@ -62,7 +62,8 @@ Values Converter::Emit(NodeSpec spec) {
   const size_t first = op == ops::kWhere ? 1 : 0;
   RequireWellFormed(spec.num_outputs > 0);
   const ElementType element = ElementOf(At(spec.inputs, first));
-  const std::optional<ElementType> wide = ort::KernelTypeFor(op, element);
+  const std::optional<ElementType> wide =
+      ort::KernelTypeFor(op, element, opset());
   if (!wide)
     Refuse("needs ", op.name(), " for ", ToString(element),
            ", which ONNX Runtime lacks");

@@ -56,7 +56,8 @@ void Extreme(Converter& s, bool is_max) {
   const Reducer reduce(s);
   const char* op = is_max ? "ReduceMax" : "ReduceMin";
   const ElementType element = ElementOf(s[0]);
-  const bool is_widened = ort::KernelTypeFor(Op(op), element) != element;
+  const bool is_widened =
+      ort::KernelTypeFor(Op(op), element, s.opset()) != element;
   Value* y = reduce(op, s[0]);
   if (!reduce.may_reduce_nothing() || (element != kF32 && !is_widened))
     return s.Return(y);

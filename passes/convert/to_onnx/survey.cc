@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
-#include "passes/convert/calls.h"
+#include "passes/common/calls.h"
 #include "passes/convert/to_onnx/operators.h"
 #include "passes/convert/to_onnx/steps.h"
 

@@ -109,10 +109,13 @@ Pass::Result FuseSteps(PassContext& context) {
 }
 
 Pass::Result FuseGrus(PassContext& context) {
-  if (!context.explain() && !HasGates(context.module())) return false;
+  GRAPHIR_ASSIGN_OR_RETURN(
+      const bool shortened,
+      Pass::OnEachNode("", gru::TakeLastState).Run(context));
+  if (!context.explain() && !HasGates(context.module())) return shortened;
   GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(context));
   GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(context));
-  return loops || steps;
+  return shortened || loops || steps;
 }
 
 }  // namespace

@@ -23,6 +23,9 @@ Pass::Result FuseLoop(Node& node, const experimental::LoopView& loop,
 Pass::Result FuseUnrolled(Graph& graph, bool is_loop_body,
                           PassContext& context);
 
+// At a Gather or Slice of the last step of a GRU's states.
+Pass::Result TakeLastState(Node& node, PassContext& context);
+
 // Whether `next` goes on from `cell` with the same weights.
 bool Continues(const Cell& cell, const Cell& next);
 

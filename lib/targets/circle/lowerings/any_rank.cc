@@ -23,60 +23,6 @@ Type BroadcastType(ElementType element, const Values& inputs) {
   return Type::Tensor(element, std::move(dims));
 }
 
-// Merges neighbouring axes that each shape broadcasts alike: [2, 3, 4] and
-// [1, 1, 4] become [6, 4] and [1, 4]. The first shape is that of the result.
-std::vector<Ints> MergedForBroadcast(std::vector<Ints> shapes) {
-  const Ints whole = shapes.front();
-  for (Ints& shape : shapes)
-    shape.insert(shape.begin(), whole.size() - shape.size(), 1);
-  std::vector<Ints> merged(shapes.size());
-  std::vector<bool> previous;
-  for (size_t axis = 0; axis < whole.size(); ++axis) {
-    if (whole[axis] == 1) continue;
-    std::vector<bool> repeated(shapes.size());
-    for (size_t i = 0; i < shapes.size(); ++i)
-      repeated[i] = shapes[i][axis] == 1;
-    for (size_t i = 0; i < shapes.size(); ++i) {
-      if (repeated != previous) merged[i].push_back(1);
-      merged[i].back() = Product({merged[i].back(), shapes[i][axis]});
-    }
-    previous = std::move(repeated);
-  }
-  return merged;
-}
-
-struct Permutation {
-  Ints sizes;
-  Ints order;
-};
-
-// The same transposition at the lowest rank: it drops the axes of size 1, and
-// merges those that stay neighbours.
-Permutation Merged(const Ints& sizes, const Ints& order) {
-  struct Run {
-    int64_t first;
-    int64_t last;
-  };
-  std::vector<Run> runs;
-  for (const int64_t axis : order) {
-    if (At(sizes, axis) == 1) continue;
-    if (!runs.empty() && runs.back().last < axis &&
-        Product(sizes, runs.back().last + 1, axis) == 1) {
-      runs.back().last = axis;
-    } else {
-      runs.push_back({axis, axis});
-    }
-  }
-  Permutation merged{Ints(runs.size()), {}};
-  for (const Run& run : runs) {
-    const int64_t axis = std::ranges::count_if(
-        runs, [&](const Run& other) { return other.first < run.first; });
-    merged.sizes[axis] = Product(sizes, run.first, run.last + 1);
-    merged.order.push_back(axis);
-  }
-  return merged;
-}
-
 Attributes AxisOption(size_t axis) {
   return axis == 0 ? Attributes() : Attributes{{"axis", axis}};
 }
@@ -96,9 +42,10 @@ Value* Writer::WithinRank(
     RequireWellFormed(input && RankOf(input) <= std::ssize(sizes));
     shapes.push_back(SizesOf(input));
   }
+  const int64_t count = Product(sizes);
   shapes = MergedForBroadcast(std::move(shapes));
   const bool fits = shapes.front().size() <= most_rank;
-  const Ints whole = fits ? shapes.front() : Ints{Product(sizes)};
+  const Ints whole = fits ? shapes.front() : Ints{count};
   for (size_t i = 0; i < inputs.size(); ++i) {
     inputs[i] = fits ? Reshape(inputs[i], shapes[i + 1])
                      : Reshape(Broadcast(inputs[i], sizes), whole);
@@ -181,20 +128,11 @@ Value* Writer::Transpose(Value* x, const Ints& order) const {
   const size_t most_rank = BuiltinNamed("TRANSPOSE").most_rank;
   const Ints sizes = SizesOf(x);
   RequireWellFormed(sizes.size() == order.size());
-  Permutation merged = Merged(sizes, order);
-  if (merged.order.size() > 1 && sizes.size() <= most_rank)
+  RequireWellFormed(Product(sizes) >= 0);
+  const std::vector<Permutation> steps = InSteps({sizes, order}, most_rank);
+  if (!steps.empty() && sizes.size() <= most_rank)
     return transpose(x, {sizes, order});
-  // Each round puts the result's last axis behind the one that it follows.
-  while (merged.order.size() > most_rank) {
-    const int64_t moved = merged.order.back();
-    const int64_t leader = merged.order.end()[-2];
-    const Ints step = OrderMoving(std::ssize(merged.order), moved,
-                                  leader < moved ? leader + 1 : leader);
-    x = transpose(x, Merged(merged.sizes, step));
-    merged = Merged(Permuted(merged.sizes, step),
-                    Permuted(InverseOrder(step), merged.order));
-  }
-  if (merged.order.size() > 1) x = transpose(x, merged);
+  for (const Permutation& step : steps) x = transpose(x, step);
   return Reshape(x, Permuted(sizes, order));
 }
 

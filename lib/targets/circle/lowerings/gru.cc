@@ -1,6 +1,7 @@
 // Circle's GRU. ONE's kernels check none of its contract, and give wrong
 // numbers without it.
 
+#include <algorithm>
 #include <utility>
 
 #include "graphir/ops/circle.h"
@@ -66,7 +67,10 @@ Values LowerGru(Writer& w) {
       way != "forward") {
     Require(way == "reverse",
             "needs both directions, and Circle's GRU has one");
-    x = w.Call("REVERSE_V2", {x, w.Int32s({0})}, x->type());
+    // onert-micro, which alone has GRU, lacks REVERSE_V2.
+    Ints steps = w.Positions(DimOf(x, 0).size());
+    std::ranges::reverse(steps);
+    x = w.Gather(x, w.Int32s(steps), 0);
   }
   const auto weights = [&](GruInput input, Ints sizes, size_t index = 0,
                            size_t count = 1) {

@@ -120,15 +120,6 @@ Values LowerSlice(Writer& w) {
              w.result_type(), std::move(options))};
 }
 
-// The element of an axis of `size` that padding in `mode` puts at `place`.
-int64_t PaddedFrom(std::string_view mode, int64_t place, int64_t size) {
-  if (mode == "edge" || size == 1)
-    return std::clamp<int64_t>(place, 0, size - 1);
-  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
-  const int64_t phase = (place % period + period) % period;
-  return phase < size ? phase : period - phase;
-}
-
 Value* PadWithOwnElements(const Writer& w, std::string_view mode,
                           const Ints& before, const Ints& after) {
   Value* x = w.input(0);

@@ -12,7 +12,7 @@
 #include "graphir/ops/standard.h"
 #include "lib/support/errors.h"
 #include "lib/targets/circle/lowerings/writer.h"
-#include "lib/targets/circle/one/avoid_faults.h"
+#include "lib/targets/circle/one/one.h"
 
 namespace graphir {
 namespace {
@@ -77,18 +77,20 @@ Target TfliteTarget() {
   Target target{.name = "tflite",
                 .lowerings = circle::lowering::BuiltinLowerings(),
                 .accepts = TfliteAccepts,
-                .default_passes = "repeat(fuse-gelu,cse,dce)"};
+                .default_passes = "repeat(fuse-gelu,cse,dce)",
+                .format = "tflite",
+                .decompositions = circle::BuiltinDecompositions()};
   target.domains.Set(circle::kDomain, 1);
   return target;
 }
 
 Target CircleTarget() {
   Target target = TfliteTarget();
-  target.name = "circle";
+  target.name = target.format = "circle";
   target.lowerings[ops::kGru] =
       circle::lowering::LoweringBy(circle::lowering::LowerGru);
   target.accepts = CircleAccepts;
-  target.finish = circle::AvoidFaultsOfOne;
+  target.finish = circle::FinishForEither;
   target.default_passes = "repeat(fuse-gelu,fuse-gru,cse,dce)";
   return target;
 }

@@ -1,4 +1,4 @@
-#include "lib/targets/circle/one/avoid_faults.h"
+// Applies the mends of faults.cc to a whole model.
 
 #include <algorithm>
 #include <utility>
@@ -10,6 +10,7 @@
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 #include "lib/targets/circle/one/faults.h"
+#include "lib/targets/circle/one/one.h"
 #include "lib/targets/circle/ops/ops.h"
 
 namespace graphir::circle {
@@ -19,6 +20,15 @@ using lowering::Fault;
 
 // A mend may write a node that needs another, but no chain is longer than this.
 constexpr int kMostMendsInARow = 6;
+
+// onert's faults come first, so a node that has none of those has no fault
+// there.
+const Fault* FaultIn(Runtimes runtimes, const Node& node) {
+  const Fault* fault = lowering::FindFault(node);
+  return fault && (fault->is_in_onert || runtimes != Runtimes::kOnert)
+             ? fault
+             : nullptr;
+}
 
 Pass::Result Mend(Node& node, const Fault& fault, PassContext& context) {
   Rewrite rewrite(context, node, node.op().name());
@@ -30,6 +40,12 @@ Pass::Result Mend(Node& node, const Fault& fault, PassContext& context) {
   rewrite.Write([&](Emitter& emit) {
     lowering::Writer writer(emit.builder(), node);
     const Values results = fault.mend(writer);
+    for (const Node& fresh : emit.builder().graph().nodes()) {
+      // Another mend may yet make it legal.
+      if (lowering::FindFault(fresh)) continue;
+      const absl::Status status = CheckLegal(fresh, context.target());
+      Require(status.ok(), status.message());
+    }
     for (Value* output : node.outputs()) {
       if (output) rewrite.Replace(output, At(results, output->index()));
     }
@@ -53,12 +69,12 @@ void ShutOutOnertMicro(Node& node) {
 }
 
 // For the faults that no rewrite has mended.
-Pass::Result HandleRemaining(PassContext& context) {
+Pass::Result HandleRemaining(Runtimes runtimes, PassContext& context) {
   std::vector<std::pair<Node*, const Fault*>> remaining;
   bool is_shut_out = false;
   ForEachNode(context.module(), [&](Node& node) {
     is_shut_out |= node.op() == kSqueeze;
-    if (const Fault* fault = lowering::FindFault(node))
+    if (const Fault* fault = FaultIn(runtimes, node))
       remaining.emplace_back(&node, fault);
   });
   bool changed = false;
@@ -69,6 +85,7 @@ Pass::Result HandleRemaining(PassContext& context) {
                      Describe(*node), "); --passes none keeps it as it is");
     };
     if (fault->is_in_onert) return failure("onert");
+    if (runtimes == Runtimes::kMicro) return failure("onert-micro");
     context.NoteRefusal(
         node->op().name(),
         absl::StrCat(fault->form,
@@ -85,12 +102,12 @@ Pass::Result HandleRemaining(PassContext& context) {
 
 }  // namespace
 
-Pass::Result AvoidFaultsOfOne(PassContext& context) {
+Pass::Result AvoidFaults(Runtimes runtimes, PassContext& context) {
   HashSet<uint32_t> tried;
   const Pass round =
       Pass::OnEachNode("", [&](Node& node, PassContext&) -> Pass::Result {
         const bool respelt = lowering::RespellAxes(node);
-        const Fault* fault = lowering::FindFault(node);
+        const Fault* fault = FaultIn(runtimes, node);
         if (!fault || !fault->mend || !tried.insert(node.id()).second)
           return respelt;
         GRAPHIR_ASSIGN_OR_RETURN(const bool mended,
@@ -103,7 +120,8 @@ Pass::Result AvoidFaultsOfOne(PassContext& context) {
     if (!goes_on) break;
     changed = true;
   }
-  GRAPHIR_ASSIGN_OR_RETURN(const bool shut_out, HandleRemaining(context));
+  GRAPHIR_ASSIGN_OR_RETURN(const bool shut_out,
+                           HandleRemaining(runtimes, context));
   return changed || shut_out;
 }
 

@@ -169,8 +169,10 @@ void AddTraits(OpTable& table) {
   table.AddTrait("PACK", kJoins);
   table.AddTrait("SHAPE", kReadsOnlyShape);
   table.AddTrait("FILL PAD PADV2 SELECT", kNoArithmetic);
-  table.Edit("EMBEDDING_LOOKUP SPLIT",
+  table.Edit("EMBEDDING_LOOKUP SELECT SELECT_V2 SPLIT",
              [](OpInfo& info) { info.data_operand = 1; });
+  table.Edit("CONV_3D_TRANSPOSE TRANSPOSE_CONV",
+             [](OpInfo& info) { info.data_operand = 2; });
   table.SetRole("EMBEDDING_LOOKUP", 0, Role::kIndices);
   table.SetRole("GATHER", 1, Role::kIndices);
   table.SetRole("FILL", 0, Role::kShape);

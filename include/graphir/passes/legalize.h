@@ -1,0 +1,42 @@
+// The passes that fit a model to a backend; see docs/backends.md.
+//
+//   Pipeline pipeline({.target = npu});
+//   pipeline.Add(Legalize()).Add(Partition());
+
+#ifndef GRAPHIR_PASSES_LEGALIZE_H_
+#define GRAPHIR_PASSES_LEGALIZE_H_
+
+#include <cstdint>
+
+#include "graphir/pass/pass.h"
+
+#pragma GCC visibility push(default)
+namespace graphir {
+
+// Rewrites each node that fails CheckLegal for the target. Decompositions chain
+// until all is legal, and of several ways the one with the fewest nodes is
+// taken. Each step is a checked Rewrite. It also folds constants, and without a
+// fallback it inlines functions and unrolls loops.
+//
+// A node with no such way stays as it is, and is reported. Unless the target
+// has a fallback, the pass then fails, and lists them all. Linear in the nodes.
+Pass Legalize();
+
+// Moves the legal nodes into functions, called `part_0` and so on in the domain
+// that the target's name gives. There are as few as dependencies allow, and
+// regions have their own. It inlines the functions of other domains first. For
+// ONNX, and a target with a table. Linear in the nodes.
+Pass Partition();
+
+// Brings an ONNX model down to at most `opset`, and legalises what that lacks.
+// It inlines functions. It fails, with a list, if any node cannot follow.
+Pass LowerOpset(int64_t opset);
+
+// Replaces each call of an ONNX model's functions by a copy of the body. A call
+// that passes a graph stays, and so does one that the target's table lists.
+Pass InlineFunctions();
+
+}  // namespace graphir
+#pragma GCC visibility pop
+
+#endif  // GRAPHIR_PASSES_LEGALIZE_H_

@@ -1,0 +1,101 @@
+#include "graphir/passes/legalize.h"
+
+#include <functional>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "graphir/ops/inference.h"
+#include "graphir/ops/opset.h"
+#include "graphir/ops/registry.h"
+#include "graphir/support/advice.h"
+#include "graphir/support/status.h"
+#include "graphir/targets/onnxruntime.h"
+#include "passes/legalize/sweep.h"
+
+namespace graphir {
+namespace {
+
+Pass::Result LegalizeForTarget(PassContext& context) {
+  const Target& target = context.target();
+  bool inlined = false;
+  if (!target.has_fallback && !target.legal.empty()) {
+    GRAPHIR_ASSIGN_OR_RETURN(inlined,
+                             legalize::InlineCalls(context, target.name));
+    if (inlined) InferTypes(context.module());
+  }
+  Target wanted = target;
+  // The parts of an earlier Partition are as legal as their bodies.
+  for (const auto& function : context.module().functions()) {
+    if (!wanted.legal.empty() && function->op().domain() == target.name)
+      wanted.legal.Allow(function->op());
+  }
+  const std::string remedy =
+      target.format == "onnx"
+          ? absl::StrCat(" (to leave these to another runtime, ",
+                         advice::kPartition, ")")
+          : "";
+  GRAPHIR_ASSIGN_OR_RETURN(
+      const bool changed,
+      legalize::MakeLegal(
+          wanted,
+          absl::StrCat(target.name, " cannot run the model", remedy, ":"),
+          context));
+  return inlined || changed;
+}
+
+bool LoadsAt(int64_t opset, const Node& node) {
+  const OpInfo* info = FindOpInfo(node);
+  const Value* data = info ? node.input(info->data_operand) : nullptr;
+  if (!data) return true;
+  const ElementType element = data->type().element_type();
+  return ort::KernelTypeFor(node.op(), element, opset) == element;
+}
+
+// As when it is raised, a model must still load in ONNX Runtime, apart from the
+// nodes that it had before `first_new` and that did not.
+absl::Status CheckLowered(int64_t opset, uint32_t first_new, const Node& node) {
+  GRAPHIR_RETURN_IF_ERROR(CheckLowerable(node, opset));
+  if (LoadsAt(opset, node) ||
+      (node.id() < first_new &&
+       !LoadsAt(node.graph().opset().value_or(0), node)))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("needs a ", node.op().name(),
+                   " that ONNX Runtime cannot load at opset ", opset));
+}
+
+Pass::Result LowerTo(int64_t opset, PassContext& context) {
+  Module& module = context.module();
+  const std::string failure = absl::StrCat("cannot lower the opset to ", opset);
+  if (context.target().opset > opset) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        failure, " and raise it to ", context.target().opset, " too"));
+  }
+  if (module.opsets().Find("").value_or(0) <= opset) return false;
+  if (opset >= kOldestLoweredOpset) {
+    GRAPHIR_RETURN_IF_ERROR(legalize::InlineCalls(context).status());
+    InferTypes(module);
+    // Other lowerings write for the opset that the model has now.
+    Target wanted = legalize::WithoutLimits(context.target());
+    wanted.lowerings = OpsetSpellings();
+    wanted.accepts = nullptr;
+    wanted.limits =
+        std::bind_front(CheckLowered, opset, module.node_id_limit());
+    GRAPHIR_RETURN_IF_ERROR(
+        legalize::MakeLegal(wanted, failure + ":", context).status());
+  }
+  if (const absl::Status status = RespellForOpset(module, opset); !status.ok())
+    return absl::Status(status.code(),
+                        absl::StrCat(failure, ": ", status.message()));
+  return true;
+}
+
+}  // namespace
+
+Pass Legalize() { return Pass("legalize", LegalizeForTarget).KeepingTypes(); }
+
+Pass LowerOpset(int64_t opset) {
+  return Pass("lower-opset", std::bind_front(LowerTo, opset)).KeepingTypes();
+}
+
+}  // namespace graphir
