@@ -280,7 +280,9 @@ def form_of(runtime, name, sample, has_any_rank):
         form["result_types"] = [
             to
             for to in DTYPES
-            if is_right(runtime, name, lambda m, to=to: cast(m, to), "i32" if to == "f32" else "f32")
+            if is_right(
+                runtime, name, lambda m, to=to: cast(m, to), "i32" if to == "f32" else "f32"
+            )
         ]
     if name == "BATCH_MATMUL" and not is_right(runtime, name, constant_on_the_left, "f32"):
         form["variable_inputs"] = [0]

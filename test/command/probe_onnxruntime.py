@@ -177,7 +177,9 @@ def operators(loads, *, has_control_flow):
     """The operators of a target file. Those that take more than tensors are not probed."""
     table = {}
     for name, schemas in standard_schemas().items():
-        if name in ("Optional", "TfIdfVectorizer") or not all(map(has_only_tensors, schemas.values())):
+        if name in ("Optional", "TfIdfVectorizer") or not all(
+            map(has_only_tensors, schemas.values())
+        ):
             table[name] = [{}] if has_control_flow else []
         else:
             table[name] = forms_of(schemas, loads)

@@ -62,7 +62,9 @@ def test_a_size_of_0_still_means_0(sizes):
     model = parse("""g (float[a, b, c] x, int64[3] to) => (float[?, ?, ?] y) {
         y = Reshape <allowzero = 1> (x, to) }""")
     x = np.ones((2, 0, 4) if 0 in sizes else (4, 3, 2), np.float32)
-    assert_same_outputs(model, optimise(model, "--max-opset", 13), {"x": x, "to": ints(*sizes)}, 0, 0)
+    assert_same_outputs(
+        model, optimise(model, "--max-opset", 13), {"x": x, "to": ints(*sizes)}, 0, 0
+    )
 
 
 def test_functions_and_regions_follow():

@@ -61,7 +61,7 @@ def test_control_flow_runs_in_onert(condition):
     model = parse("""g (float[2] x, bool c) => (float[2] y) {
         y = If(c) <then_branch = a () => (float[2] p) { p = HardSwish(x) },
                    else_branch = b () => (float[2] q) { q = Neg(x) }> }""")
-    assert_right_in_onert(model, random_feeds(model, c=condition) | {"c": np.array(condition)})
+    assert_right_in_onert(model, {"x": normal(2), "c": np.array(condition)})
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ TYPES = {
     "bool": "BOOL",
 }
 OPERATORS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+OPERATORS |= {-5: "GRU", -6: "RMS_NORM"}  # Circle's own.
 
 
 def table(kind, /, **fields):

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "graphir/ops/ivit.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/decomposer.h"
@@ -44,7 +45,6 @@ Legality WithinBuffers(const Legality& table) {
 
 const Legality& WebGpuTable() {
   static const absl::NoDestructor<Legality> kTable(WithinBuffers(BuiltinTable(
-#include "graphir/ops/ivit.h"
 #include "tables/webgpu.inc"
       )));
   return *kTable;

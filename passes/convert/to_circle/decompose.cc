@@ -132,6 +132,16 @@ absl::Status CheckConvertible(const Target& destination, const Node& node) {
                       : lacks();
 }
 
+// Any form of what the table has, or of what the target can decompose.
+Target WithinReach(const Target& destination) {
+  Target target = legalize::WithoutLimits(destination);
+  for (const Op op : destination.legal.operators()) target.legal.Allow(op);
+  for (const Decomposition& decomposition : destination.decompositions) {
+    if (decomposition.op) target.legal.Allow(*decomposition.op);
+  }
+  return target;
+}
+
 }  // namespace
 
 Target StandardOperatorsFor(const Target& destination) {
@@ -151,11 +161,14 @@ Pass Decompose(const Target& destination) {
       ApplyRules({HardSwishRule()}, "fuse-hard-swish").ForTarget(exact).Quiet(),
       FindMaskedRows().ForTarget(OnnxTarget()),
       Pass::OnEachNode("drop-empty-tensors", DropEmptyTensors)};
-  // Where no way ends in the runtime's table, one that ends in any builtins may
-  // still help, as those have decompositions of their own.
-  if (!destination.legal.empty())
+  // Where no way ends in the runtime's table, one that ends near it or in any
+  // builtins may still help, as those have decompositions of their own.
+  if (!destination.legal.empty()) {
+    const std::string name = "decompose-for-" + destination.name;
+    steps.push_back(legalize::Sweep(name, exact));
     steps.push_back(
-        legalize::Sweep("decompose-for-" + destination.name, exact));
+        legalize::Sweep(name, StandardOperatorsFor(WithinReach(destination))));
+  }
   steps.push_back(legalize::Sweep("decompose", simple));
   // Simplifying must not bring back what was decomposed.
   Target onnx = OnnxTarget();

@@ -157,6 +157,8 @@ Values SwapFactors(Writer& w) {
 std::vector<Decomposition> BuiltinDecompositions() {
   return {
       {std::nullopt, ByMend},
+      // Named, so that a conversion plans with it though no table has it.
+      {Op(kDomain, "SPLIT_V"), ByMend},
       Rewriting(std::nullopt, WithFewerAxes),
       Rewriting(std::nullopt, MoveBoolsAsIntegers),
       Rewriting("BATCH_MATMUL", SwapFactors),
