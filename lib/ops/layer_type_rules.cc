@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,14 +36,14 @@ Dim Scaled(Dim size, float scale) {
                                                : Dim();
 }
 
-std::vector<float> ScalesOf(const Node& node, size_t rank) {
+std::vector<float> ScalesOf(const Node& node, size_t count) {
   if (const auto* given = node.attributes().Get<std::vector<float>>("scales"))
     return *given;
   const Value* input = node.input(node.graph().opset() < 11 ? 1 : 2);
   const auto data = input ? ViewConstant(*input) : std::nullopt;
   std::vector<float> scales;
   if (!data || data->element_type() != ElementType::kF32 ||
-      std::cmp_not_equal(data->num_elements(), rank))
+      std::cmp_not_equal(data->num_elements(), count))
     return scales;
   for (int64_t i = 0; i < data->num_elements(); ++i)
     scales.push_back(static_cast<float>(data->DoubleAt(i)));
@@ -53,19 +54,26 @@ void InferResize(TypeContext& c) {
   const Attributes& attributes = c.node().attributes();
   const std::span<const Dim> from = c.input(0).dims();
   if (!c.input(0).rank()) return;
-  Dims dims(from.size());
+  std::vector<int64_t> all(from.size());
+  std::iota(all.begin(), all.end(), 0);
+  const auto axes = attributes.GetOr("axes", all);
+  if (!axes) return;
   const std::optional<Dims> sizes = c.elements(3);
-  const std::vector<float> scales = ScalesOf(c.node(), from.size());
+  const std::vector<float> scales = ScalesOf(c.node(), axes->size());
   const auto mapping =
       attributes.GetOr<std::string>("coordinate_transformation_mode", "");
-  const bool all_axes = !attributes.Find("axes");
-  if (all_axes && sizes && sizes->size() == dims.size() &&
-      attributes.GetOr<std::string>("keep_aspect_ratio_policy", "stretch") ==
-          "stretch") {
-    dims = *sizes;
-  } else if (all_axes && scales.size() == dims.size() && mapping &&
-             *mapping != "tf_crop_and_resize") {
-    std::ranges::transform(from, scales, dims.begin(), Scaled);
+  const bool by_sizes = sizes && sizes->size() == axes->size() &&
+                        attributes.GetOr<std::string>(
+                            "keep_aspect_ratio_policy", "stretch") == "stretch";
+  const bool by_scales = scales.size() == axes->size() && mapping &&
+                         *mapping != "tf_crop_and_resize";
+  Dims dims(from.begin(), from.end());
+  for (size_t i = 0; i < axes->size(); ++i) {
+    const auto axis = NormalizeAxis((*axes)[i], c.input(0));
+    if (!axis) return;
+    dims[*axis] = by_sizes    ? (*sizes)[i]
+                  : by_scales ? Scaled(from[*axis], scales[i])
+                              : Dim();
   }
   c.set_result(0, Type::Tensor(c.input(0).element_type(), std::move(dims)));
 }

@@ -1,12 +1,14 @@
 #include "graphir/pass/legality.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
+#include "lib/ops/effective_attribute.h"
 
 namespace graphir {
 namespace {
@@ -38,19 +40,6 @@ bool AreEqual(const Attribute& given, const Attribute& allowed) {
   const auto* whole = allowed.get_if<int64_t>();
   return given == allowed ||
          (whole && given == Attribute(static_cast<float>(*whole)));
-}
-
-bool HasAllowedValue(const Node& node, const std::string& name,
-                     const std::vector<Attribute>& allowed) {
-  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
-  const Attribute* stated = node.attributes().Find(name);
-  const std::optional<Attribute> given =
-      stated    ? *stated
-      : schemas ? schemas->DefaultAttribute(node, name)
-                : std::nullopt;
-  return !given || std::ranges::any_of(allowed, [&](const Attribute& each) {
-    return AreEqual(*given, each);
-  });
 }
 
 std::optional<std::string> WrongRank(const Node& node, const Value* data,
@@ -105,7 +94,9 @@ std::optional<Misfit> MisfitOf(const Node& node, int64_t opset,
   if (auto words = WrongOperands(node, form))
     return Misfit{4, *std::move(words)};
   for (const auto& [name, allowed] : form.attributes) {
-    if (!HasAllowedValue(node, name, allowed))
+    const std::optional<Attribute> given = EffectiveAttribute(node, name);
+    if (!given) return Misfit{5, "without a known " + name};
+    if (std::ranges::none_of(allowed, std::bind_front(AreEqual, *given)))
       return Misfit{5, "with this " + name};
   }
   return std::nullopt;

@@ -3,24 +3,33 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graphir/support/advice.h"
+
 namespace graphir {
 namespace {
 
 std::vector<Stretch> ReadStretches(const NodeReader& node) {
-  const Ints from = SizesOf(node.input(0));
-  const Ints to = SizesOf(node.node().output(0));
-  RequireWellFormed(CountElements(from).value_or(0) > 0 &&
-                    CountElements(to).value_or(0) > 0);
-  std::vector<Stretch> all;
-  for (size_t i = 0; i < from.size(); ++i) all.push_back({from[i], At(to, i)});
-  const Ints axes = node.Get<Ints>("axes", Iota(std::ssize(from)));
+  const Value* x = node.input(0);
+  const Ints axes = node.Get<Ints>("axes", Iota(RankOf(x)));
   const bool by_sizes = node.node().input(3) != nullptr;
   const Tensor given = node.Known(by_sizes ? 3 : 2);
   RequireWellFormed(given.num_elements() == std::ssize(axes) && !axes.empty());
+  std::vector<Stretch> all(RankOf(x), {1, 1});
+  for (const int64_t axis : Iota(RankOf(x))) {
+    const Dim from = DimOf(x, axis);
+    if (from.is_static())
+      all[axis] = {from.size(), DimOf(node.node().output(0), axis).size()};
+    Require(all[axis].from > 0 && all[axis].to > 0, "needs sure sizes above 0");
+    Require32Bits({all[axis].from, all[axis].to});
+  }
   std::vector<Stretch> named;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     Stretch stretch = all[node.Axis(axes[i])];
     stretch.times = given.DoubleAt(i);
+    // An axis that stays as it is may be dynamic.
+    if (!DimOf(x, node.Axis(axes[i])).is_static() &&
+        (by_sizes || stretch.times != 1))
+      Refuse("needs static shapes: ", advice::kFixInputShapes);
     stretch.per = by_sizes ? static_cast<double>(stretch.from) : 1;
     RequireWellFormed(stretch.times > 0 && std::isfinite(stretch.times));
     named.push_back(stretch);

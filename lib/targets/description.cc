@@ -34,6 +34,7 @@ class Document {
  public:
   explicit Document(std::string_view text) : text_(text) {
     Require(text.size() <= kMostBytes, "1: a target file has at most 16 MiB");
+    Require(!text.empty(), "1: it is empty");
     std::istringstream stream{std::string(text)};
     const auto note = [&](int depth, Json::parse_event_t event, Json& parsed) {
       Note(depth, event, parsed,

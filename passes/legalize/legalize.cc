@@ -7,13 +7,73 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/opset.h"
 #include "graphir/ops/registry.h"
+#include "graphir/ops/standard.h"
+#include "graphir/pass/refuse.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "graphir/targets/onnxruntime.h"
+#include "lib/support/hash_tables.h"
 #include "passes/legalize/sweep.h"
 
 namespace graphir {
 namespace {
+
+// A legal node that gives `x` again. The operators that only move come first.
+Value* LegalCopy(Value& x, const Target& target) {
+  const Builder builder(x.graph());
+  const auto number = [&](double fill) {
+    return builder.Constant(Tensor::Scalar(ElementOf(&x), fill));
+  };
+  const size_t rank = x.type().dims().size();
+  // To Reshape, a 0 means the size that the axis has.
+  const NodeSpec ways[] = {
+      {ops::kReshape, {&x, builder.Constant(Tensor::Int64s(Ints(rank, 0)))}},
+      {ops::kConcat, {&x}, {{"axis", 0}}},
+      {ops::kTranspose, {&x}, {{"perm", Iota(static_cast<int64_t>(rank))}}},
+      {ops::kMul, {&x, number(1)}},
+      {ops::kAdd, {&x, number(0)}}};
+  Value* copy = nullptr;
+  for (const NodeSpec& way : ways) {
+    Node& node = builder.Create(way);
+    InferTypes(node);
+    const bool fits =
+        !copy && legalize::Validate(node).ok() && CheckLegal(node, target).ok();
+    if (fits) {
+      copy = node.output(0);
+      continue;
+    }
+    node.Erase();
+    if (way.inputs.size() > 1) x.graph().EraseConstant(*way.inputs[1]);
+  }
+  return copy;
+}
+
+// Export writes an Identity where an output is an input, or another output.
+Pass::Result CopyOutputsLegally(Graph& graph, const Target& target) {
+  HashSet<const Value*> returned;
+  bool changed = false;
+  for (GraphOutput& output : graph.outputs()) {
+    Value& value = output.value();
+    if (value.kind() == Value::Kind::kInput ? value.name() == output.name()
+                                            : returned.insert(&value).second)
+      continue;
+    Node& identity = graph.AddNode({ops::kIdentity, {&value}});
+    InferTypes(identity);
+    const absl::Status lack = CheckLegal(identity, target);
+    identity.Erase();
+    if (lack.ok()) continue;
+    const bool can_copy = value.type().rank() && (IsFloat(ElementOf(&value)) ||
+                                                  IsInteger(ElementOf(&value)));
+    Value* copy = can_copy ? LegalCopy(value, target) : nullptr;
+    if (!copy) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("output ", output.name(), " ", lack.message()));
+    }
+    output.set_value(*copy);
+    changed = true;
+  }
+  return changed;
+}
 
 Pass::Result LegalizeForTarget(PassContext& context) {
   const Target& target = context.target();
@@ -40,7 +100,10 @@ Pass::Result LegalizeForTarget(PassContext& context) {
           wanted,
           absl::StrCat(target.name, " cannot run the model", remedy, ":"),
           context));
-  return inlined || changed;
+  if (target.has_fallback || target.format != "onnx") return inlined || changed;
+  GRAPHIR_ASSIGN_OR_RETURN(const bool copied,
+                           CopyOutputsLegally(context.module().main(), target));
+  return inlined || changed || copied;
 }
 
 bool LoadsAt(int64_t opset, const Node& node) {

@@ -17,6 +17,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/passes/legalize.h"
 #include "graphir/support/status.h"
+#include "graphir/targets/onnxruntime.h"
 #include "lib/support/hash_tables.h"
 #include "passes/legalize/sweep.h"
 
@@ -122,10 +123,14 @@ Pass::Result PartitionModule(PassContext& context) {
   const Target& target = context.target();
   if (circle::IsCircle(module))
     return absl::InvalidArgumentError("only an ONNX model can hold parts");
-  if (target.legal.empty()) {
+  if (target.legal.empty() && !target.limits) {
     return absl::InvalidArgumentError(
         absl::StrCat("target ", target.name,
                      " has no table of operators; write one as a target file"));
+  }
+  if (target.name.starts_with("ai.onnx") || target.name == ort::kDomain) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the domain ", target.name, " is taken; give the target another name"));
   }
   const size_t nodes_before = module.num_nodes();
   GRAPHIR_ASSIGN_OR_RETURN(const bool inlined,

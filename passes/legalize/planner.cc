@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/registry.h"
+#include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "passes/common/values.h"
 #include "passes/legalize/decompositions/decompositions.h"
@@ -70,6 +71,12 @@ auto* Recall(auto& memory, const std::string& key, const Node& node) {
     return HaveSameAttributes(entry.attributes, node.attributes());
   });
   return found == entries.end() ? nullptr : &found->way;
+}
+
+bool HasOldMeaning(const Node& node) {
+  const OpInfo* info = FindOpInfo(node);
+  return info && node.op().domain().empty() &&
+         node.graph().opset() < info->meaning_since_version;
 }
 
 bool HasTooManyAxes(const Node& reshape, const Legality& legal) {
@@ -186,8 +193,10 @@ Pass::Result Planner::Step(Node& node) {
 std::string Planner::Obstacle(Node& node) {
   const std::string own(CheckLegal(node, wanted_).message());
   const absl::StatusOr<std::vector<Way>> ways = WaysFor(node);
-  const std::string_view other =
-      ways.ok() ? "fails the check" : ways.status().message();
+  std::string other(ways.ok() ? "fails the check" : ways.status().message());
+  if (other.empty() && HasOldMeaning(node) &&
+      Builtin().by_op.contains(node.op()))
+    other = advice::NeedsOpset(FindOpInfo(node)->meaning_since_version);
   if (other.empty() || other == own) return own;
   return absl::StrCat(own, "; decomposed, it ", other);
 }
@@ -200,10 +209,7 @@ std::vector<const Decomposition*> Planner::CandidatesFor(
     if (!own.op || own.op == node.op()) candidates.push_back(&own);
   }
   // Built-in ones read a node as today's opset means it.
-  const OpInfo* info = FindOpInfo(node);
-  if (!info || (node.op().domain().empty() &&
-                node.graph().opset() < info->meaning_since_version))
-    return candidates;
+  if (!FindOpInfo(node) || HasOldMeaning(node)) return candidates;
   if (const auto found = Builtin().by_op.find(StandardOp(node));
       found != Builtin().by_op.end()) {
     for (const Decomposition& row : found->second) candidates.push_back(&row);

@@ -116,6 +116,12 @@ Pass::Result Unroll(Node& node, PassContext& context) {
   const std::optional<double> num_nodes = NodesOnceUnrolled(node);
   const auto loop = experimental::ViewLoop(node);
   if (!loop || !num_nodes || *num_nodes > kMostUnrolledNodes) return false;
+  // Each copy of a random operator would draw the same numbers from its seed.
+  bool is_random = false;
+  ForEachNode(*loop->body, [&](const Node& inner) {
+    is_random |= context.effects().EffectOf(inner) == Effect::kRandom;
+  });
+  if (is_random) return false;
   const Graph& body = *loop->body;
   const int64_t trips = loop->trips.size();
   const double copies = *num_nodes + trips * (std::ssize(body.inputs()) +

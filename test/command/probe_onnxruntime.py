@@ -9,11 +9,14 @@ import webgpu_judge
 from onnx import TensorProto, helper
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
+words = str.split
+
 OLDEST, NEWEST = 7, 28
 NUMBERS = {f"tensor({name.lower()})": number for name, number in TensorProto.DataType.items()}
 # graphir's names, in the order of ONNX's numbers.
-NAMES = """? f32 u8 i8 u16 i16 i32 i64 string bool f16 f64 u32 u64 c64 c128 bf16 f8e4m3fn f8e4m3fnuz
-    f8e5m2 f8e5m2fnuz u4 i4 f4e2m1 f8e8m0 u2 i2 f6e2m3 f6e3m2""".split()
+NAMES = words("""
+    ? f32 u8 i8 u16 i16 i32 i64 string bool f16 f64 u32 u64 c64 c128 bf16 f8e4m3fn f8e4m3fnuz
+    f8e5m2 f8e5m2fnuz u4 i4 f4e2m1 f8e8m0 u2 i2 f6e2m3 f6e3m2""")
 # For the operands that need not have the data's type.
 USUAL = ["tensor(int64)", "tensor(float)", "tensor(uint8)", "tensor(int8)", "tensor(int32)"]
 REQUIRED = {
@@ -40,12 +43,13 @@ OPTIONAL = {
     "RegexFullMatch": {"pattern": "a"},
 }
 # The provider rearranges these, for which it needs their rank.
-ON_IMAGES = """AveragePool BatchNormalization Conv ConvTranspose DepthToSpace FusedConv
+ON_IMAGES = words("""AveragePool BatchNormalization Conv ConvTranspose DepthToSpace FusedConv
     GlobalAveragePool GlobalMaxPool GridSample InstanceNormalization LRN MaxPool Resize
-    SpaceToDepth""".split()
-OWN_OPERATORS = """Attention BiasAdd BiasGelu BiasSplitGelu FastGelu FusedConv GatherBlockQuantized
+    SpaceToDepth""")
+OWN_OPERATORS = words("""
+    Attention BiasAdd BiasGelu BiasSplitGelu FastGelu FusedConv GatherBlockQuantized
     Gelu GroupQueryAttention MatMulNBits MultiHeadAttention QuickGelu RotaryEmbedding
-    SkipLayerNormalization SkipSimplifiedLayerNormalization""".split()
+    SkipLayerNormalization SkipSimplifiedLayerNormalization""")
 
 
 def is_required(formal):

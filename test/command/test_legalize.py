@@ -84,7 +84,12 @@ CASES = {
         "",
     ),
     "CumSum": (single("CumSum", X, np.int64(1), exclusive=1), ""),
-    "CumSum by shifts": (single("CumSum", X, np.int64(-1), reverse=1, exclusive=1), "Gemm MatMul"),
+    "CumSum backwards": (single("CumSum", X, np.int64(-1), reverse=1, exclusive=1), ""),
+    "CumSum of a later infinity": (
+        single("CumSum", Fed(np.float32([[1, -np.inf]])), np.int64(1)),
+        "",
+    ),
+    "DFT": (single("DFT", (3, 6, 1), onesided=1), ""),
     "DepthToSpace": (single("DepthToSpace", IMAGE, blocksize=2, mode="CRD"), ""),
     "Div": (single("Div", X, weights(6)), ""),
     "Einsum": (single("Einsum", X, (6, 5), equation="bij,jk->kbi"), ""),
@@ -100,6 +105,7 @@ CASES = {
     "Gelu by tanh": (single("Gelu", X, approximate="tanh"), ""),
     "Gemm": (single("Gemm", (3, 4), weights(2, 4), weights(2), transB=1, alpha=2.0, beta=0.5), ""),
     "GreaterOrEqual": (single("GreaterOrEqual", X, (6,)), "LessOrEqual Greater"),
+    "GridSample": (single("GridSample", IMAGE, (3, 2, 5, 2)), ""),
     "GroupNormalization": (single("GroupNormalization", X, (4,), (4,), num_groups=2), ""),
     "InstanceNormalization": (single("InstanceNormalization", X, (4,), (4,)), ""),
     "IsInf": (single("IsInf", Fed(np.float32([[1, np.inf], [-np.inf, np.nan]]))), ""),
@@ -107,6 +113,7 @@ CASES = {
     "LayerNormalization": (single("LayerNormalization", X, (6,), (6,)), "ReduceMean MatMul Gemm"),
     "LeakyRelu": (single("LeakyRelu", X, alpha=1.5), ""),
     "LogSoftmax": (single("LogSoftmax", X, axis=1), ""),
+    "LpNormalization": (single("LpNormalization", Fed(np.float64([[3e-100, 4e-100]]))), ""),
     "MatMul": (single("MatMul", X, weights(6, 2)), ""),
     "Max": (single("Max", X, (6,), (4, 1)), "Min"),
     "Min": (single("Min", X, 0.0), "Max Clip"),
@@ -116,10 +123,13 @@ CASES = {
     "Pad by edges": (single("Pad", X, ints(2, 2, 0, 1, 1, 0), mode="edge"), ""),
     "Pow": (single("Pow", X, -3.0), ""),
     "Pow of a fraction": (single("Pow", Fed(np.float32([[0, 0.1], [2, 300]])), 0.75), ""),
+    "ReduceLogSumExp": (single("ReduceLogSumExp", Fed(np.float64([[1e39, 0]])), ints(1)), ""),
     "ReduceMean": (single("ReduceMean", X, ints(0, 2), keepdims=0), ""),
     "ReduceMin": (single("ReduceMin", X, ints(1)), ""),
     "ReduceSum": (single("ReduceSum", X, ints(1, 2), keepdims=0), ""),
     "Resize": (single("Resize", IMAGE, None, None, ints(3, 4, 9, 3), mode="cubic"), "!"),
+    "Resize of some axes": (single("Resize", IMAGE, None, np.float32([2]), axes=[2]), ""),
+    "STFT": (single("STFT", (2, 20, 1), np.int64(3), weights(8)), ""),
     "RotaryEmbedding": (
         single("RotaryEmbedding", IMAGE, (3, 6, 2), (3, 6, 2), interleaved=1, opset=23),
         "!",
@@ -141,7 +151,7 @@ def test_a_decomposition_gives_the_same(name):
     (model, feeds), others = CASES[name]
     lacked = f"{model.graph.node[0].op_type} {others}"
     if others != "!":
-        for value in model.graph.input[: 2 if name in ("And", "Xor") else 1]:
+        for value in model.graph.input[: 2 if name in ("And", "GridSample", "Xor") else 1]:
             value.type.tensor_type.shape.dim[0].dim_param = "n"
     after = optimise_checked(model, "--target", without(lacked), "--passes", "legalize")
     assert not set(operators(after)) & set(lacked.split())
@@ -173,6 +183,74 @@ def test_a_wide_concat_becomes_the_fewest_narrow_ones(count):
     after = optimise(model, "--target", target_file({"Concat": {"max_inputs": 3}}))
     assert operators(after) == {"Concat": count // 2}
     assert_same_outputs(model, after, feeds, 0, 0)
+
+
+def test_a_volume_is_convolved_by_planes_at_any_batch():
+    model = parse("g (float[n, 2, 4, 3, 3] x) => (float[n, 3, 3, 2, 2] y) { y = Conv(x, w) }")
+    with_initializers(model, {"w": weights(3, 2, 2, 2, 2)})
+    legal = {op: {} for op in probe.stored("onnxruntime") if "." not in op}
+    after = optimise(model, "--target", target_file(legal | {"Conv": {"max_rank": 4}}))
+    assert operators(after)["Conv"] == 2
+    assert_same_outputs(model, after, {"x": weights(2, 2, 4, 3, 3)}, 2e-5, 2e-5)
+
+
+def test_a_window_that_holds_only_padding_averages_to_0():
+    model = parse(
+        """g (float[1, 1, n] x) => (float[1, 1, m] y) {
+        y = AveragePool <kernel_shape = [2], dilations = [2], pads = [1, 1]> (x) }""",
+        opset=19,
+    )
+    after = optimise(model, "--max-opset", 18)
+    assert_same_outputs(model, after, {"x": np.float32([[[5]]])})
+
+
+def test_nan_gives_an_index_that_exists():
+    model, feeds = single("ArgMax", Fed(np.float32([np.nan, 1, 2])))
+    (index,) = run(optimise(model, "--target", without("ArgMax")), feeds).values()
+    assert 0 <= index < 3
+
+
+def test_a_loop_that_draws_random_numbers_is_not_unrolled():
+    model = parse(
+        """g (float[2] x) => (float[3, 2] z) <int64 n = {3}, bool t = {1}> {
+        z = Loop(n, t) <body = b (int64 i, bool c) => (bool d, float[2] s) {
+            d = Identity(c)  s = RandomUniformLike <seed = 1.0> (x) }> }""",
+        opset=18,
+    )
+    assert "needs Loop" in refusal("opt", save(model), "-o", "o.onnx", "--target", without("Loop"))
+
+
+@pytest.mark.parametrize(
+    ("stated", "allowed", "is_legal"),
+    [
+        ({}, {"strides": [[1, 1]], "kernel_shape": [[3, 3]], "pads": [[0] * 4]}, True),
+        ({}, {"strides": [[2, 2]]}, False),
+        ({}, {"kernel_shape": [[1, 1]]}, False),
+        ({"auto_pad": "SAME_UPPER"}, {"pads": [[0] * 4]}, False),
+        ({}, {"gruop": [1]}, False),
+    ],
+)
+def test_an_omitted_attribute_is_held_to_its_limit(stated, allowed, is_legal):
+    model, _ = single("Conv", IMAGE, weights(2, 4, 3, 3), **stated)
+    target = target_file({"Conv": {"attributes": allowed}})
+    graphir("opt", save(model), "-o", "o.onnx", "--target", target, status=0 if is_legal else 2)
+
+
+@pytest.mark.parametrize("copy", ["Reshape", "Concat", "Transpose", "Mul", "Add"])
+def test_an_output_that_is_an_input_needs_no_identity(copy):
+    model = parse("g (float[n, 2] x) => (float[n, 2] y) { y = Identity(x) }")
+    after = optimise(model, "--target", target_file(copy))
+    assert list(operators(after)) == [copy]
+    assert_same_outputs(model, after, {"x": weights(3, 2)})
+    command = "opt", save(model), "-o", "o.onnx", "--target", target_file("Relu")
+    assert "output y needs Identity" in refusal(*command)
+
+
+def test_an_old_meaning_is_refused_with_the_opset_that_helps():
+    model, _ = single("Softmax", X, opset=11)
+    assert "--opset 13" in refusal(
+        "opt", save(model), "-o", "o.onnx", "--target", without("Softmax")
+    )
 
 
 def test_a_type_that_is_lacked_is_widened():

@@ -56,6 +56,13 @@ def test_onert_micro_gets_only_its_own_builtins(name):
     graphir("verify", "in.onnx", path)
 
 
+@pytest.mark.parametrize("formula", ["Div(x, z)", "Reciprocal(z)", "Pow(z, minus)"])
+def test_an_infinity_reaches_its_test(formula):
+    model = parse(f"""g (float[3] x, float[3] z) => (float[3] y) <float minus = {{-1}}> {{
+        q = {formula}  is = IsInf(q)  y = Where(is, x, q) }}""")
+    assert_right_in_onert(model, {"x": np.float32([1, -1, 2]), "z": np.float32([0, 0, 1])})
+
+
 @pytest.mark.parametrize("condition", [False, True])
 def test_control_flow_runs_in_onert(condition):
     model = parse("""g (float[2] x, bool c) => (float[2] y) {

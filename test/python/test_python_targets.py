@@ -5,7 +5,7 @@ from pathlib import Path
 import graphir
 import numpy as np
 import pytest
-from graphir import Input, Rule, Target, op
+from graphir import Input, Rule, Target
 from samples import model, ops
 
 NPU = Target("npu", {"Mul": {"types": ["f32"]}, "Sigmoid": {}, "Max": [{"max_inputs": 2}]})

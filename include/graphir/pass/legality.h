@@ -46,7 +46,7 @@ struct OpForm {
   std::vector<size_t> constant_inputs = {};
   std::vector<size_t> variable_inputs = {};
   // The values that each of these attributes may have. One that a node leaves
-  // out counts as its default.
+  // out counts as its default, and is illegal if it has none.
   std::map<std::string, std::vector<Attribute>> attributes = {};
 };
 
@@ -56,7 +56,7 @@ class Legality {
   // A node needs to fit only one of its operator's forms.
   void Allow(Op op, OpForm form = {});
 
-  // Then it sets no limits.
+  // Then all is legal. After the first Allow, only what is listed is.
   bool empty() const { return !forms_; }
   // The span lasts until Allow.
   std::span<const OpForm> FormsOf(Op op) const;

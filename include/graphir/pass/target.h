@@ -79,9 +79,9 @@ struct Target {
   // version to import.
   Opsets domains = {};
   Lowerings lowerings = {};
-  // If set, it may refuse any new node. That node's types are known, and it is
-  // valid at the model's opset. It is not yet in its graph, and is lent for the
-  // call.
+  // If set, it may refuse any new node; `limits` judges old ones too. That
+  // node's types are known, and it is valid at the model's opset. It is not yet
+  // in its graph, and is lent for the call.
   std::function<absl::Status(const Node&)> accepts = {};
   // What the pass list "default" stands for.
   std::string default_passes = "none";

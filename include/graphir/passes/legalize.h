@@ -1,5 +1,6 @@
 // The passes that fit a model to a backend; see docs/backends.md.
 //
+//   npu.has_fallback = true;  // What stays illegal is then no error.
 //   Pipeline pipeline({.target = npu});
 //   pipeline.Add(Legalize()).Add(Partition());
 
@@ -24,12 +25,12 @@ Pass Legalize();
 
 // Moves the legal nodes into functions, called `part_0` and so on in the domain
 // that the target's name gives. There are as few as dependencies allow, and
-// regions have their own. It inlines the functions of other domains first. For
-// ONNX, and a target with a table. Linear in the nodes.
+// regions have their own. It first does InlineFunctions for other domains. For
+// ONNX, and a target with a table or limits. Linear in the nodes.
 Pass Partition();
 
 // Brings an ONNX model down to at most `opset`, and legalises what that lacks.
-// It inlines functions. It fails, with a list, if any node cannot follow.
+// It inlines functions. It fails if any node or call cannot follow.
 Pass LowerOpset(int64_t opset);
 
 // Replaces each call of an ONNX model's functions by a copy of the body. A call

@@ -75,15 +75,23 @@ HashSet<uint32_t> NodesBeforeTests(const Module& module) {
   return found;
 }
 
+Value* AsLargeAsResult(Decomposer& s, Value* x) {
+  const Ints sizes = SizesOf(s.node().output(0));
+  return SizesOf(x) == sizes ? x : s.Call("Expand", {x, s.List(sizes)});
+}
+
 // Stacks the operands as the rows of a matrix, and reduces its columns.
 Value* ReduceOperands(Decomposer& s, std::string_view reduction,
                       Values operands) {
-  const Ints sizes = SizesOf(s.node().output(0));
-  for (Value*& x : operands) {
-    if (SizesOf(x) != sizes) x = s.Call("Expand", {x, s.List(sizes)});
-    x = s.Reshape(x, {1, -1});
-  }
-  return s.Reshape(s.Reduce(reduction, s.Concat(operands, 0), {0}), sizes);
+  for (Value*& x : operands) x = s.Reshape(AsLargeAsResult(s, x), {1, -1});
+  return s.Reshape(s.Reduce(reduction, s.Concat(operands, 0), {0}),
+                   SizesOf(s.node().output(0)));
+}
+
+// onert clamps a POW that broadcasts.
+Value* UnboundedPower(Decomposer& s, Value* base, Value* exponent) {
+  return s.Call("Pow",
+                {AsLargeAsResult(s, base), AsLargeAsResult(s, exponent)});
 }
 
 // A product with the reciprocal rounds twice, so it is used only where DIV has
@@ -92,7 +100,7 @@ Value* UnboundedQuotient(Decomposer& s, Value* a, Value* b) {
   Value* plain = s.Call("Div", {a, b});
   Value* is_within = s.Call("Less", {s.Call("Abs", {plain}), kLargestFloat});
   Value* product =
-      ReduceOperands(s, "ReduceProd", {a, s.Call("Pow", {b, -1.0})});
+      ReduceOperands(s, "ReduceProd", {a, UnboundedPower(s, b, s.Like(b, -1))});
   return s.Call("Where", {is_within, plain, product});
 }
 
@@ -104,14 +112,15 @@ Value* Unbounded(Decomposer& s) {
   if (name == "Mean") return ReduceOperands(s, "ReduceMean", s.inputs());
   if (name == "Mul") return ReduceOperands(s, "ReduceProd", s.inputs());
   if (name == "Div") return UnboundedQuotient(s, s.input(0), s.input(1));
-  if (name == "Reciprocal") return s.Call("Pow", {s.input(0), -1.0});
+  if (name == "Reciprocal") return UnboundedPower(s, s[0], s.Like(s[0], -1));
   if (name == "Sub") {
     return ReduceOperands(s, "ReduceSum",
                           {s.input(0), s.Call("Neg", {s.input(1)})});
   }
+  if (name != "Pow") return nullptr;
   // A square would become a MUL.
-  const auto exponent = name == "Pow" ? ViewScalar(*s.input(1)) : std::nullopt;
-  if (!exponent || exponent->number != 2) return nullptr;
+  const std::optional<ScalarView> exponent = ViewScalar(*s[1]);
+  if (!exponent || exponent->number != 2) return UnboundedPower(s, s[0], s[1]);
   return ReduceOperands(s, "ReduceProd", {s.input(0), s.input(0)});
 }
 

@@ -119,10 +119,11 @@ Values SlopedByChoice(Decomposer& s, Operand slope) {
                  {s.Call("Less", {x, 0.0}), s.Call("Mul", {x, slope}), x})};
 }
 
-// With a slope from 0 to 1, the larger of the two lines is the right one.
+// With a slope above 0 and up to 1, the larger of the two lines is the right
+// one.
 Values LeakyReluByMax(Decomposer& s) {
   const double slope = s.Float("alpha", 0.01F);
-  if (slope < 0 || slope > 1) return {};
+  if (slope <= 0 || slope > 1) return {};
   return {s.Call("Max", {s.input(0), s.Call("Mul", {s.input(0), slope})})};
 }
 

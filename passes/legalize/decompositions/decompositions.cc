@@ -3,8 +3,21 @@
 #include <algorithm>
 
 #include "graphir/ops/standard.h"
+#include "graphir/support/advice.h"
 
 namespace graphir::legalize {
+
+Ints SizesFrom(const Value* x, int64_t first) {
+  Ints sizes(RankOf(x), 1);
+  for (int64_t axis = first; axis < RankOf(x); ++axis) {
+    Require(DimOf(x, axis).is_static(),
+            "needs static shapes: ", advice::kFixInputShapes);
+    sizes[axis] = DimOf(x, axis).size();
+  }
+  RequireWellFormed(CountElements(sizes).ok());
+  Require32Bits(sizes);
+  return sizes;
+}
 
 Value* Reshaped(Decomposer& s, Value* x, const Sizes& sizes) {
   Ints numbers;

@@ -31,6 +31,8 @@ Table ReductionRows();
 Table SelectionRows();
 Table SequenceRows();
 
+// As SizesOf, but the axes before `first` may be dynamic, and count as 1.
+Ints SizesFrom(const Value* x, int64_t first);
 // `x` with these sizes. It asks for no more of them in a run than it must.
 Value* Reshaped(Decomposer& s, Value* x, const Sizes& sizes);
 // Gives the axes from `first` on other sizes, which must be positive.

@@ -45,45 +45,48 @@ Value* MatrixOf(Decomposer& s, const Transform& transform) {
     }
   }
   return s.Constant(
-      Tensor::FromDoubles(ElementType::kF32, {2 * num_bins, width}, entries));
+      Tensor::FromDoubles(ElementOf(s[0]), {2 * num_bins, width}, entries));
 }
 
 Values Dft(Decomposer& s) {
   const bool is_inverse = s.Flag("inverse");
   Require(!is_inverse || !s.Flag("onesided"),
           "needs an inverse that is two-sided");
-  const Ints from = SizesOf(s.input(0));
-  Ints to = SizesOf(s.node().output(0));
+  const int64_t rank = RankOf(s[0]);
   const int64_t axis = s.Axis(s.node().input(2) ? At(s.KnownInts(2), 0) : -2);
-  RequireWellFormed(to.size() == from.size() && axis + 1 < std::ssize(from));
+  RequireWellFormed(axis + 1 < rank);
+  Ints order = Iota(rank);
+  std::swap(order[axis], order[rank - 2]);
+  Value* x = s.Transpose(s[0], order);
+  const Ints from = SizesFrom(x, rank - 2);
+  const int64_t count = from[rank - 2];
+  const int64_t length = s.node().input(1) ? At(s.KnownInts(1), 0) : count;
+  const int64_t num_bins = s.Flag("onesided") ? length / 2 + 1 : length;
   Value* matrix =
-      MatrixOf(s, {s.node().input(1) ? At(s.KnownInts(1), 0) : from[axis],
-                   from[axis], from.back(), to[axis], is_inverse});
-  Ints order = Iota(std::ssize(from));
-  std::swap(order[axis], order.end()[-2]);
-  std::swap(to[axis], to.end()[-2]);
-  Value* rows =
-      s.Reshape(s.Transpose(s.input(0), order), {-1, from[axis] * from.back()});
+      MatrixOf(s, {length, count, from.back(), num_bins, is_inverse});
+  Value* rows = s.Reshape(x, {-1, count * from.back()});
   Value* bins = s.Call("Gemm", {rows, matrix}, {{"transB", 1}});
-  return {s.Transpose(s.Reshape(bins, to), order)};
+  Sizes sizes = s.ShapeOf(x);
+  sizes[rank - 2] = num_bins;
+  sizes[rank - 1] = 2;
+  return {s.Transpose(Reshaped(s, bins, sizes), order)};
 }
 
 // A strided convolution cuts the signal into frames and transforms each.
 Values Stft(Decomposer& s) {
-  const Ints from = SizesOf(s.input(0));
-  const Ints to = SizesOf(s.node().output(0));
   Value* window = s.node().input(2);
   const int64_t length =
       window ? At(SizesOf(window), 0) : At(s.KnownInts(3), 0);
-  const int64_t parts = from.size() > 2 ? from[2] : 1;
-  Value* filter = s.Reshape(MatrixOf(s, {length, length, parts, At(to, 2)}),
-                            {2 * to[2], length, parts});
+  const int64_t num_bins = s.Int("onesided", 1) != 0 ? length / 2 + 1 : length;
+  Value* signal = RankOf(s[0]) == 2 ? s.Unsqueeze(s[0], {2}) : s[0];
+  const int64_t parts = At(SizesFrom(signal, 2), 2);
+  Value* filter = s.Reshape(MatrixOf(s, {length, length, parts, num_bins}),
+                            {2 * num_bins, length, parts});
   filter = s.Transpose(filter, {0, 2, 1});
   if (window) filter = s.Call("Mul", {filter, window});
-  Value* signal = s.Transpose(
-      s.Reshape(s.input(0), {At(from, 0), At(from, 1), parts}), {0, 2, 1});
-  Value* bins = s.Call("Conv", {signal, filter}, {{"strides", s.KnownInts(1)}});
-  return {s.Reshape(s.Transpose(bins, {0, 2, 1}), to)};
+  Value* bins = s.Call("Conv", {s.Transpose(signal, {0, 2, 1}), filter},
+                       {{"strides", s.KnownInts(1)}});
+  return {ReshapedFrom(s, s.Transpose(bins, {0, 2, 1}), 2, {num_bins, 2})};
 }
 
 }  // namespace

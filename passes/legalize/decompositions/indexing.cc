@@ -94,7 +94,10 @@ Values Resize(Decomposer& s) {
   const Resampling resampling = ReadResampling(s);
   Value* x = s[0];
   // ONNX Runtime copies it, even at a scale such as 1.2.
-  if (SizesOf(x) == SizesOf(s.node().output(0))) return {x};
+  if (std::ranges::all_of(resampling.stretches, [](const Stretch& each) {
+        return each.from == each.to;
+      }))
+    return {x};
   for (int64_t axis = 0; axis < RankOf(x); ++axis) {
     const Stretch& stretch = resampling.stretches[axis];
     if (!stretch.changes()) continue;

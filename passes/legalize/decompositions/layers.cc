@@ -51,6 +51,10 @@ Ints ListOf(Decomposer& s, std::string_view name, int64_t usual) {
   return list;
 }
 
+bool IsDilated(Decomposer& s) {
+  return std::ranges::max(ListOf(s, "dilations", 1)) > 1;
+}
+
 void RequireStatedPads(Decomposer& s) {
   const std::string mode = s.String("auto_pad", "NOTSET");
   Require(mode == "NOTSET" || mode == "VALID",
@@ -89,14 +93,15 @@ Values ConvOfPlanes(Decomposer& s) {
   if (RankOf(s[0]) != 5) return {};
   RequireStatedPads(s);
   const Ints filter = SizesOf(s[1]);
-  const Ints result = SizesOf(s.node().output(0));
+  const Ints result = SizesFrom(s.node().output(0), 1);
   const Ints pads = ListOf(s, "pads", 0);
   const Ints strides = ListOf(s, "strides", 1);
   const Ints dilations = ListOf(s, "dilations", 1);
   if (At(filter, 2) > kMostTaps) return {};
-  const Ints from = SizesOf(s[0]);
-  Value* x =
-      s.Reshape(s.Transpose(s[0], {0, 2, 1, 3, 4}), {from[0], from[2], -1});
+  const Ints from = SizesFrom(s[0], 1);
+  const Size batch = s.SizeOf(s[0], 0);
+  Value* x = ReshapedFrom(s, s.Transpose(s[0], {0, 2, 1, 3, 4}), 2,
+                          {from[1] * from[3] * from[4]});
   x = s.Pad(x, {0, pads[0], 0}, {0, pads[3], 0});
   const Attributes window = {{"group", s.Int("group", 1)},
                              {"pads", Ints{pads[1], pads[2], pads[4], pads[5]}},
@@ -112,9 +117,10 @@ Values ConvOfPlanes(Decomposer& s) {
     if (tap == 0 && s.node().input(2)) inputs.push_back(s[2]);
     terms.push_back(s.Call("Conv", inputs, window));
   }
-  Value* y = s.Reshape(Chained(s, "Add", terms),
-                       {result[0], result[2], result[1], -1});
-  return {s.Reshape(s.Transpose(y, {0, 2, 1, 3}), result)};
+  Value* y = Reshaped(s, Chained(s, "Add", terms),
+                      {batch, result[2], result[1], result[3] * result[4]});
+  return {
+      ReshapedFrom(s, s.Transpose(y, {0, 2, 1, 3}), 3, {result[3], result[4]})};
 }
 
 // Puts `count` zeros after each element of an axis.
@@ -169,6 +175,8 @@ Values MaxPoolOfPadded(Decomposer& s) {
   if (s.node().outputs().size() != 1 || s.Flag("ceil_mode") ||
       std::ranges::count(pads, 0) == std::ssize(pads))
     return {};
+  // A dilated window may hold only padding, and the check cannot try each size.
+  if (IsDilated(s) && !s[0]->type().is_static()) return {};
   Attributes window = s.node().attributes();
   window.Erase("pads");
   Value* x = FloatInput(s);
@@ -203,10 +211,12 @@ Values AveragePoolByConv(Decomposer& s) {
   if (s.Flag("count_include_pad") ||
       std::ranges::count(pads, 0) == std::ssize(pads))
     return {y};
-  Value* one = s.Like(y, 1);
-  return {s.Call(
-      "Div",
-      {y, means(Filled(s, one, Joined({1, 1}, s.ShapeOf(s[0], 2))), 1)})};
+  Value* shares =
+      means(Filled(s, s.Like(y, 1), Joined({1, 1}, s.ShapeOf(s[0], 2))), 1);
+  // A dilated window may hold only padding, and then gives 0.
+  if (IsDilated(s))
+    shares = s.Call("Max", {shares, 0.5 / static_cast<double>(taps)});
+  return {s.Call("Div", {y, shares})};
 }
 
 Values ConvThenActivation(Decomposer& s) {

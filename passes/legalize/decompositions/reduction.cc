@@ -1,8 +1,8 @@
 // Reductions, and what is built on them.
 
 #include <algorithm>
+#include <cfloat>
 #include <functional>
-#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -13,17 +13,20 @@
 namespace graphir::legalize {
 namespace {
 
-constexpr float kLeastNormal = std::numeric_limits<float>::min();
 // A longer table of ones would weigh more than many a layer.
 constexpr int64_t kLongestSum = 1 << 16;
-constexpr int64_t kLongestTriangle = 256;
+
+double LeastNormal(const Value* x) {
+  return ElementOf(x) == ElementType::kF64 ? DBL_MIN : FLT_MIN;
+}
 
 Value* Squared(Decomposer& s, Value* x) { return s.Call("Mul", {x, x}); }
 
 // Given the largest magnitude among some elements, a divisor after which no sum
 // or square of them overflows or vanishes. Its reciprocal is a normal number.
 Value* SafeScale(Decomposer& s, Value* largest) {
-  return s.Call("Clip", {largest, kLeastNormal, 1 / kLeastNormal});
+  return s.Call("Clip",
+                {largest, LeastNormal(largest), 1 / LeastNormal(largest)});
 }
 
 Values LpNorm(Decomposer& s) {
@@ -36,7 +39,7 @@ Values LpNorm(Decomposer& s) {
       {x, SafeScale(s, s.Reduce("ReduceMax", s.Call("Abs", {x}), axes))});
   Value* norm = p == 1 ? s.Reduce("ReduceL1", x, axes)
                        : s.Call("Sqrt", {s.Reduce("ReduceSumSquare", x, axes)});
-  return {s.Call("Div", {x, s.Call("Max", {norm, kLeastNormal})})};
+  return {s.Call("Div", {x, s.Call("Max", {norm, LeastNormal(x)})})};
 }
 
 Values GlobalPool(Decomposer& s, std::string_view reduction) {
@@ -83,9 +86,9 @@ Values ReduceL2(Decomposer& s) {
 // would leave NaN.
 Values ReduceLogSumExp(Decomposer& s) {
   Value* x = s.input(0);
-  constexpr float kLargest = std::numeric_limits<float>::max();
+  const double largest = ElementOf(x) == ElementType::kF64 ? DBL_MAX : FLT_MAX;
   Value* top = ReduceSameAxes(s, "ReduceMax", x, true);
-  top = s.Call("Min", {s.Call("Max", {top, -kLargest}), kLargest});
+  top = s.Call("Min", {s.Call("Max", {top, -largest}), largest});
   Value* rest =
       s.Call("Log", {Total(s, s.Call("Exp", {s.Call("Sub", {x, top})}))});
   return {s.Call("Add", {rest, LikeResult(s, top)})};
@@ -134,6 +137,15 @@ Values ExtremeByOther(Decomposer& s, std::string_view other) {
   return {s.Call("Neg", {ReduceSameAxes(s, other, negated, KeepsAxes(s))})};
 }
 
+// A cast back would make true of the infinity that an empty axis gives.
+Values ExtremeOfBools(Decomposer& s) {
+  if (ElementOf(s[0]) != ElementType::kBool) return {};
+  Value* numbers = s.Cast(s[0], ElementType::kF32);
+  return {s.Call(
+      "Greater",
+      {ReduceSameAxes(s, s.node().op().name(), numbers, KeepsAxes(s)), 0.0})};
+}
+
 Values Softmax(Decomposer& s, bool takes_log) {
   const Ints axes = {s.Axis(s.Int("axis", -1))};
   Value* x = s.Call("Sub", {s[0], s.Reduce("ReduceMax", s[0], axes)});
@@ -162,37 +174,20 @@ Values PlaceOfExtreme(Decomposer& s, std::string_view extreme) {
   Value* places =
       s.Cast(Positions(s, size, RankOf(s[0]) - 1 - axis), ElementType::kF32);
   Value* is_extreme = s.Call("Equal", {s[0], s.Reduce(extreme, s[0], {axis})});
-  Value* scores = s.Call("Where", {is_extreme, s.Call("Mul", {places, sign}),
-                                   -static_cast<double>(size)});
+  // The others score as the worst place, so NaN too gives one that exists.
+  const double worst = sign > 0 ? 0 : 1 - static_cast<double>(size);
+  Value* scores =
+      s.Call("Where", {is_extreme, s.Call("Mul", {places, sign}), worst});
   Value* best = s.Call("ReduceMax", {scores, s.List({axis})},
                        {{"keepdims", KeepsAxes(s)}});
   return {s.Cast(sign > 0 ? best : s.Call("Neg", {best}), ElementType::kI64)};
 }
 
-int64_t AxisOfSums(Decomposer& s) { return s.Axis(At(s.KnownInts(1), 0)); }
-
-Values CumSumByProduct(Decomposer& s) {
-  Value* x = FloatInput(s);
-  const int64_t size = DimOf(x, AxisOfSums(s)).size();
-  if (size <= 0 || size > kLongestTriangle) return {};
-  std::vector<double> counts;
-  for (int64_t from = 0; from < size; ++from) {
-    for (int64_t to = 0; to < size; ++to) {
-      counts.push_back(from == to ? !s.Flag("exclusive")
-                                  : (from > to) == s.Flag("reverse"));
-    }
-  }
-  Value* triangle =
-      s.Constant(Tensor::FromDoubles(ElementOf(x), {size, size}, counts));
-  return {AlongLastAxis(s, x, AxisOfSums(s), [&](Value* rows) {
-    return s.Call("MatMul", {rows, triangle});
-  })};
-}
-
-// Each round adds what lies twice as far back.
-Values CumSumByDoubling(Decomposer& s) {
+// Each round adds what lies twice as far back. A product with a triangle would
+// be shorter, but its zeros turn a later infinity, as of Log(0), into NaN.
+Values CumSum(Decomposer& s) {
   Value* x = s[0];
-  const int64_t axis = AxisOfSums(s);
+  const int64_t axis = s.Axis(At(s.KnownInts(1), 0));
   const int64_t size = DimOf(x, axis).size();
   Require(size > 0, "needs an axis of static size");
   const bool backwards = s.Flag("reverse");
@@ -217,8 +212,7 @@ Table ReductionRows() {
   return {
       {Op("ArgMax"), [](S s) { return PlaceOfExtreme(s, "ReduceMax"); }},
       {Op("ArgMin"), [](S s) { return PlaceOfExtreme(s, "ReduceMin"); }},
-      {Op("CumSum"), CumSumByProduct},
-      {Op("CumSum"), CumSumByDoubling},
+      {Op("CumSum"), CumSum},
       {Op("GlobalAveragePool"),
        [](S s) { return GlobalPool(s, "ReduceMean"); }},
       {Op("GlobalMaxPool"), [](S s) { return GlobalPool(s, "ReduceMax"); }},
@@ -234,10 +228,12 @@ Table ReductionRows() {
       {Op("ReduceLogSumExp"), ReduceLogSumExp},
       {Op("ReduceSumSquare"),
        [](S s) { return Values{Total(s, Squared(s, s.input(0)))}; }},
+      {Op("ReduceMax"), ExtremeOfBools},
       {Op("ReduceMax"), [](S s) { return ExtremeByOther(s, "ReduceMin"); }},
       {Op("ReduceMean"), MeanByPool},
       {Op("ReduceMean"), MeanBySum},
       {Op("ReduceMean"), [](S s) { return ByProducts(s, true); }},
+      {Op("ReduceMin"), ExtremeOfBools},
       {Op("ReduceMin"), [](S s) { return ExtremeByOther(s, "ReduceMax"); }},
       {Op("ReduceSum"), [](S s) { return ByProducts(s, false); }},
       {Op("Softmax"), SwapAxisToEnd},

@@ -86,9 +86,10 @@ std::vector<Neighbour> NeighboursOf(Decomposer& s, Value* coordinate,
       s.Call("Add", {s.Call("Mul", {coordinate, span / 2}), last / 2});
   if (padding == "border") place = s.Call("Clip", {place, 0.0, last});
   const auto neighbour = [&](Value* at, Operand weight) -> Neighbour {
-    Value* inside = s.Call("Clip", {at, 0.0, last});
-    Value* counts = s.Cast(s.Call("Equal", {at, inside}), ElementOf(at));
-    return {s.Cast(inside, kI32), s.Call("Mul", {counts, weight})};
+    // Clip alone would keep a NaN, which makes no valid index.
+    Value* counts = s.Call("Equal", {at, s.Call("Clip", {at, 0.0, last})});
+    return {s.Cast(s.Call("Where", {counts, at, 0.0}), kI32),
+            s.Call("Mul", {s.Cast(counts, ElementOf(at)), weight})};
   };
   if (mode == "nearest") return {neighbour(s.Call("Round", {place}), 1.0)};
   Value* below = s.Call("Floor", {place});
@@ -98,16 +99,14 @@ std::vector<Neighbour> NeighboursOf(Decomposer& s, Value* coordinate,
 }
 
 Values GridSample(Decomposer& s) {
-  const Ints sizes = SizesOf(s.input(0));
+  const Ints sizes = SizesFrom(s.input(0), 1);
   Require(sizes.size() == 4, "needs two spatial axes");
-  const int64_t batch = sizes[0];
+  const Size batch = s.SizeOf(s.input(0), 0);
   const int64_t height = sizes[2];
   const int64_t width = sizes[3];
   Value* pixels =
       s.Reshape(s.Transpose(s.input(0), {0, 2, 3, 1}), {-1, sizes[1]});
   const Values grid = s.Split(s.input(1), 3, {1, 1});
-  Ints places = SizesOf(grid[0]);
-  places.pop_back();
   Value* first_rows = s.Call("Mul", {s.Cast(Positions(s, batch, 3), kI32),
                                      static_cast<double>(height)});
   const std::vector<Neighbour> columns = NeighboursOf(s, grid[0], width);
@@ -116,7 +115,7 @@ Values GridSample(Decomposer& s) {
     Value* start = s.Call("Mul", {s.Call("Add", {first_rows, row.index}),
                                   static_cast<double>(width)});
     for (const Neighbour& column : columns) {
-      Value* indices = s.Reshape(s.Call("Add", {start, column.index}), places);
+      Value* indices = s.Squeeze(s.Call("Add", {start, column.index}), {3});
       terms.push_back(
           s.Call("Mul", {s.Call("Gather", {pixels, indices}),
                          s.Call("Mul", {row.weight, column.weight})}));
