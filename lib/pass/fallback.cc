@@ -22,7 +22,16 @@ absl::Status CheckUnlessForeign(const Node& node, const Target& target) {
   return target.limits ? target.limits(node) : absl::OkStatus();
 }
 
-// Whether at least `wanted` illegal nodes lose their last use.
+// A runtime takes a node by its operator and types, and then fails on this one.
+bool IsTooWide(const Node& node, const Target& target) {
+  const std::span<const OpForm> forms = target.legal.FormsOf(node.op());
+  return !forms.empty() && std::ranges::all_of(forms, [&](const OpForm& form) {
+    return std::ssize(node.inputs()) > form.max_inputs ||
+           std::ssize(node.outputs()) > form.max_outputs;
+  });
+}
+
+// Whether at least `wanted` illegal nodes lose their last use, or a fatal one.
 bool ErasesIllegalNodes(const check::PendingRewrite& rewrite,
                         const Target& target, size_t wanted) {
   HashSet<const Value*> replaced;
@@ -46,6 +55,7 @@ bool ErasesIllegalNodes(const check::PendingRewrite& rewrite,
     if (!node || !std::ranges::all_of(node->outputs(), is_unused) ||
         !erased.insert(node).second)
       continue;
+    if (IsTooWide(*node, target)) return true;
     if (!CheckLegal(*node, target).ok()) --wanted;
     ForEachOperand(*node,
                    [&](Value& value) { pending.push_back(value.producer()); });

@@ -138,7 +138,7 @@ def test_sites_in_regions_and_functions():
     ("body", "opset", "given", "arguments", "reason"),
     [
         ("y = Softmax(x)", 13, {}, [], "needs opset 15: pass --opset 15"),
-        ("y = Softmax(x)", 17, {}, ["--target", "webgpu"], "not known to run on WebGPU"),
+        ("y = Softmax(x)", 17, {}, ["--target", "webgpu"], "which webgpu lacks"),
         ("y = LayerNormalization <axis = 0> (x, gamma)", 17, {}, [], "the last axis alone"),
         ("z, m = LayerNormalization(x, gamma)  y = Add(z, m)", 17, {}, [], "needs the mean"),
         ("y = LayerNormalization(x, gamma)", 17, {}, [], "needs a constant gamma"),

@@ -147,7 +147,7 @@ def test_any_spelling_is_fused(seed):
     report = fuse(spelling)
     operators = report["after"]["operators"]
     assert operators.pop("circle.GRU", 0) == 1, spelling
-    assert operators.keys() <= {"circle.RESHAPE", "circle.REVERSE_V2", "circle.CONCATENATION"}
+    assert operators.keys() <= {"circle.RESHAPE", "circle.GATHER", "circle.CONCATENATION"}
     assert report["after"]["functions"] == 0
     assert fusion_in(report)["checks"]["passed"] == 1
 

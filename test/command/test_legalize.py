@@ -123,6 +123,7 @@ CASES = {
     "Pad by edges": (single("Pad", X, ints(2, 2, 0, 1, 1, 0), mode="edge"), ""),
     "Pow": (single("Pow", X, -3.0), ""),
     "Pow of a fraction": (single("Pow", Fed(np.float32([[0, 0.1], [2, 300]])), 0.75), ""),
+    "ReduceL2": (single("ReduceL2", Fed(np.float64([[3e100, 4e100]])), ints(1)), ""),
     "ReduceLogSumExp": (single("ReduceLogSumExp", Fed(np.float64([[1e39, 0]])), ints(1)), ""),
     "ReduceMean": (single("ReduceMean", X, ints(0, 2), keepdims=0), ""),
     "ReduceMin": (single("ReduceMin", X, ints(1)), ""),
@@ -201,7 +202,7 @@ def test_a_window_that_holds_only_padding_averages_to_0():
         opset=19,
     )
     after = optimise(model, "--max-opset", 18)
-    assert_same_outputs(model, after, {"x": np.float32([[[5]]])})
+    assert_same_outputs(model, after, {"x": np.float32([[[5]]])}, 0, 0)
 
 
 def test_nan_gives_an_index_that_exists():
@@ -241,7 +242,7 @@ def test_an_output_that_is_an_input_needs_no_identity(copy):
     model = parse("g (float[n, 2] x) => (float[n, 2] y) { y = Identity(x) }")
     after = optimise(model, "--target", target_file(copy))
     assert list(operators(after)) == [copy]
-    assert_same_outputs(model, after, {"x": weights(3, 2)})
+    assert_same_outputs(model, after, {"x": weights(3, 2)}, 0, 0)
     command = "opt", save(model), "-o", "o.onnx", "--target", target_file("Relu")
     assert "output y needs Identity" in refusal(*command)
 

@@ -20,7 +20,7 @@ from harness import (
     save,
 )
 
-OLDEST, NEWEST = 7, 27
+OLDEST, NEWEST = 7, 28
 
 # Two versions of a kernel may sum in different orders: a few float32 roundings.
 TOLERANCE = 1e-6

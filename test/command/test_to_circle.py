@@ -291,7 +291,7 @@ def test_every_obstacle_is_listed_once_without_its_consequences():
         "quantised operators are not converted: start from the float model (2 sites",
         "NonZero has no equivalent",
         "1 LRN site needs an odd size",
-        "1 Einsum site needs a diagonal",
+        "decomposed, it needs a diagonal",
     ]
     assert len(lines) == 1 + len(wanted)
     for line, text in zip(lines[1:], wanted, strict=True):

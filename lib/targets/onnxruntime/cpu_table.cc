@@ -36,6 +36,9 @@ const Legality& CpuTable() {
 std::optional<ElementType> KernelTypeFor(Op op, ElementType element,
                                          int64_t opset) {
   using enum ElementType;
+  // These kernels load, but refuse an empty axis.
+  if (element == kBool && (op == Op("ReduceMax") || op == Op("ReduceMin")))
+    return kI32;
   if (CpuTable().FormsOf(op).empty() || element == kUnknown ||
       HasKernel(op, element, opset))
     return element;

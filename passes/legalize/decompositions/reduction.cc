@@ -13,20 +13,17 @@
 namespace graphir::legalize {
 namespace {
 
+constexpr float kLeastNormal = FLT_MIN;
 // A longer table of ones would weigh more than many a layer.
 constexpr int64_t kLongestSum = 1 << 16;
-
-double LeastNormal(const Value* x) {
-  return ElementOf(x) == ElementType::kF64 ? DBL_MIN : FLT_MIN;
-}
 
 Value* Squared(Decomposer& s, Value* x) { return s.Call("Mul", {x, x}); }
 
 // Given the largest magnitude among some elements, a divisor after which no sum
 // or square of them overflows or vanishes. Its reciprocal is a normal number.
+// Float64 goes without, as no wider type could show it to be right.
 Value* SafeScale(Decomposer& s, Value* largest) {
-  return s.Call("Clip",
-                {largest, LeastNormal(largest), 1 / LeastNormal(largest)});
+  return s.Call("Clip", {largest, kLeastNormal, 1 / kLeastNormal});
 }
 
 Values LpNorm(Decomposer& s) {
@@ -34,12 +31,17 @@ Values LpNorm(Decomposer& s) {
   const int64_t p = s.Int("p", 2);
   RequireWellFormed(p == 1 || p == 2);
   const Ints axes = {s.Int("axis", -1)};
-  x = s.Call(
-      "Div",
-      {x, SafeScale(s, s.Reduce("ReduceMax", s.Call("Abs", {x}), axes))});
+  const bool is_scaled = ElementOf(x) != ElementType::kF64;
+  if (is_scaled) {
+    Value* largest = s.Reduce("ReduceMax", s.Call("Abs", {x}), axes);
+    x = s.Call("Div", {x, SafeScale(s, largest)});
+  }
   Value* norm = p == 1 ? s.Reduce("ReduceL1", x, axes)
                        : s.Call("Sqrt", {s.Reduce("ReduceSumSquare", x, axes)});
-  return {s.Call("Div", {x, s.Call("Max", {norm, LeastNormal(x)})})};
+  if (is_scaled)
+    return {s.Call("Div", {x, s.Call("Max", {norm, kLeastNormal})})};
+  return {s.Call(
+      "Where", {s.Call("Equal", {norm, 0.0}), 0.0, s.Call("Div", {x, norm})})};
 }
 
 Values GlobalPool(Decomposer& s, std::string_view reduction) {
@@ -75,6 +77,8 @@ Value* Total(Decomposer& s, Value* x) {
 Values ReduceL2(Decomposer& s) {
   Value* x = s.input(0);
   Require(IsFloat(ElementOf(x)), "needs floats");
+  if (ElementOf(x) == ElementType::kF64)
+    return {s.Call("Sqrt", {Total(s, Squared(s, x))})};
   Value* scale =
       SafeScale(s, ReduceSameAxes(s, "ReduceMax", s.Call("Abs", {x}), true));
   Value* norm =
