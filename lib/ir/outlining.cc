@@ -1,6 +1,7 @@
 #include "graphir/ir/outlining.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -84,8 +85,7 @@ class Outliner {
     Node* const next = call.next();
     for (Node* follower : followers)
       next ? follower->MoveBefore(*next) : follower->MoveToEnd(call.graph());
-    for (auto node = members_.rbegin(); node != members_.rend(); ++node)
-      (*node)->Erase();
+    for (Node* node : std::views::reverse(members_)) node->Erase();
     for (Value* constant : moved) {
       if (constant->is_dead()) constant->graph().EraseConstant(*constant);
     }

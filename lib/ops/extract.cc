@@ -1,6 +1,7 @@
 #include "graphir/ops/extract.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -179,9 +180,9 @@ class Cutter {
     ForEachNode(result_.main(), note_callees);
     const std::vector<Function*> order =
         CalleesFirst(graph_.module()).value_or(std::vector<Function*>());
-    for (auto next = order.rbegin(); next != order.rend(); ++next) {
-      if (called.contains((*next)->op()))
-        ForEachNode((*next)->body(), note_callees);
+    for (const Function* caller : std::views::reverse(order)) {
+      if (called.contains(caller->op()))
+        ForEachNode(caller->body(), note_callees);
     }
     for (const auto& function : graph_.module().functions()) {
       if (called.contains(function->op())) cloner_.Clone(*function, result_);

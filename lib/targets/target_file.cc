@@ -1,6 +1,7 @@
 #include "graphir/targets/target_file.h"
 
 #include <filesystem>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -88,9 +89,9 @@ absl::StatusOr<Target> LoadTarget(const std::string& path,
   }
   GRAPHIR_ASSIGN_OR_RETURN(
       Target target, Within(TargetOf(*std::move(description), options), path));
-  for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
+  for (const Rule& rule : std::views::reverse(rules)) {
     target.decompositions.insert(target.decompositions.begin(),
-                                 AsDecomposition(*rule));
+                                 AsDecomposition(rule));
   }
   return target;
 } catch (...) {

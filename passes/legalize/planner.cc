@@ -191,7 +191,7 @@ Pass::Result Planner::Step(Node& node) {
 }
 
 std::string Planner::Obstacle(Node& node) {
-  const std::string own(CheckLegal(node, wanted_).message());
+  std::string own(CheckLegal(node, wanted_).message());
   const absl::StatusOr<std::vector<Way>> ways = WaysFor(node);
   std::string other(ways.ok() ? "fails the check" : ways.status().message());
   if (other.empty() && HasOldMeaning(node) &&

@@ -74,7 +74,7 @@ Pass::Result Raise(PassContext& context) {
   Module& module = context.module();
   const int64_t wanted = context.target().opset;
   const std::optional<int64_t> before = module.opsets().Find("");
-  if (before > wanted && context.target().max_opset == 0) {
+  if (before && *before > wanted && context.target().max_opset == 0) {
     context.Warn(absl::StrCat("the model stays at opset ", *before,
                               ", which is above ", wanted, "; to lower it, ",
                               advice::LowerOpset(wanted)));
