@@ -205,6 +205,36 @@ def test_a_window_that_holds_only_padding_averages_to_0():
     assert_same_outputs(model, after, {"x": np.float32([[[5]]])}, 0, 0)
 
 
+def test_the_mean_of_nothing_stays_0():
+    model = parse("g (float[2, n] x) => (float[2, 1] y) { y = ReduceMean <axes = [1]> (x) }", 13)
+    after = optimise(model, "--target", without("ReduceMean"))
+    assert_same_outputs(model, after, {"x": np.zeros((2, 0), np.float32)}, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("pool", "lacked"),
+    [
+        ("AveragePool <kernel_shape = [3], strides = [2]>", {"AveragePool": []}),
+        (
+            "MaxPool <kernel_shape = [2], dilations = [2], pads = [1, 1]>",
+            {"MaxPool": [{"attributes": {"pads": [[0, 0], [0] * 4]}}]},
+        ),
+    ],
+)
+def test_a_pool_that_would_differ_on_a_short_input_is_refused(pool, lacked):
+    model = parse(f"g (float[1, 1, n] x) => (float[1, 1, m] y) {{ y = {pool} (x) }}")
+    table = {op: forms for op, forms in (probe.stored("onnxruntime") | lacked).items() if forms}
+    command = "opt", save(model), "-o", "o.onnx", "--target", target_file(table)
+    assert "npu cannot run the model" in refusal(*command)
+    graphir(*command, "--input-shape", "x=1x1x8")
+
+
+def test_a_nan_coordinate_leaves_the_other_samples():
+    model, feeds = single("GridSample", (1, 1, 3, 3), Fed(np.float32([[[[np.nan, 0], [0, 0]]]])))
+    (samples,) = run(optimise(model, "--target", without("GridSample")), feeds).values()
+    assert samples[0, 0, 0, 1] == feeds["x0"][0, 0, 1, 1]
+
+
 def test_nan_gives_an_index_that_exists():
     model, feeds = single("ArgMax", Fed(np.float32([np.nan, 1, 2])))
     (index,) = run(optimise(model, "--target", without("ArgMax")), feeds).values()

@@ -190,6 +190,13 @@ Values AveragePoolByConv(Decomposer& s) {
   RequireStatedPads(s);
   const int64_t channels = DimOf(s[0], 1).size();
   if (channels <= 0 || s.Flag("ceil_mode")) return {};
+  // With a stride, ONNX Runtime pools an input that is shorter than the window,
+  // and its Conv fails on that.
+  const Ints strides = ListOf(s, "strides", 1);
+  for (int64_t i = 0; i < std::ssize(strides); ++i) {
+    Require(strides[i] == 1 || DimOf(s[0], i + 2).is_static(),
+            "needs a static size where it has a stride");
+  }
   Ints sizes = ListOf(s, "kernel_shape", 0);
   const int64_t taps = CountElements(sizes).value_or(0);
   RequireWellFormed(taps > 0);
@@ -204,7 +211,7 @@ Values AveragePoolByConv(Decomposer& s) {
     return s.Call("Conv", {x, filter},
                   {{"group", groups},
                    {"pads", pads},
-                   {"strides", ListOf(s, "strides", 1)},
+                   {"strides", strides},
                    {"dilations", ListOf(s, "dilations", 1)}});
   };
   Value* y = means(s[0], channels);

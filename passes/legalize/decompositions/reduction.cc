@@ -102,9 +102,11 @@ Values MeanBySum(Decomposer& s) {
   Value* x = FloatInput(s);
   Size count = 1;
   for (const int64_t axis : ReducedAxes(s)) count = count * s.SizeOf(x, axis);
-  Value* divisor = count.is_known()
-                       ? s.Like(x, static_cast<double>(count.number()))
-                       : s.Cast(s.Scalar(count), ElementOf(x));
+  // ONNX Runtime's mean of nothing is 0.
+  Value* divisor =
+      count.is_known()
+          ? s.Like(x, std::max(static_cast<double>(count.number()), 1.0))
+          : s.Call("Max", {s.Cast(s.Scalar(count), ElementOf(x)), 1.0});
   return {s.Call("Div", {Total(s, x), divisor})};
 }
 
