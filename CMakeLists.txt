@@ -48,7 +48,8 @@ include(cmake/OperatorTables.cmake)
 
 graphir_library(core
   DIRECTORIES lib/support lib/ir lib/io/files lib/ops lib/eval lib/eval/cpu
-              lib/text lib/check lib/pass lib/pattern lib/targets
+              lib/text lib/check lib/pass lib/pattern lib/pattern/recurrence
+              lib/targets
               lib/targets/onnx lib/targets/onnxruntime
               lib/targets/onnxruntime/kernels ${circle_directories}
   PUBLIC absl::status absl::statusor
@@ -69,7 +70,7 @@ graphir_library(passes
   DIRECTORIES passes passes/approximate/ivit passes/cleanup
               passes/cleanup/layout passes/cleanup/simplify passes/common
               passes/convert passes/convert/to_circle passes/convert/to_onnx
-              passes/fuse passes/fuse/attention passes/fuse/gru
+              passes/fuse passes/fuse/attention passes/fuse/recurrent
               passes/fuse/norm passes/fuse/rotary passes/legalize
               passes/legalize/decompositions passes/legalize/split_concat
   PUBLIC graphir::core

@@ -9,7 +9,9 @@
 #include "graphir/passes/fuse_gelu.h"
 #include "graphir/passes/fuse_gemm.h"
 #include "graphir/passes/fuse_gru.h"
+#include "graphir/passes/fuse_lstm.h"
 #include "graphir/passes/fuse_norm.h"
+#include "graphir/passes/fuse_prelu.h"
 #include "graphir/passes/fuse_rotary.h"
 #include "graphir/passes/fuse_runtime.h"
 #include "graphir/passes/fuse_silu.h"
@@ -39,7 +41,8 @@ PassInfo SimplifyInfo() {
       {"identities", &SimplifyOptions::identities,
        "Removes nodes that change nothing."},
       {"chains", &SimplifyOptions::chains,
-       "Merges runs of Cast, Transpose, Reshape and Slice, and Pad into Conv."},
+       "Merges neighbouring operators, such as two Casts, or a Pad and a "
+       "Conv."},
       {"shapes", &SimplifyOptions::shapes, "Replaces shape arithmetic."},
       {"constant-ifs", &SimplifyOptions::constant_ifs,
        "Inlines an If whose condition is known."},
@@ -114,11 +117,21 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
            "Turns GELU's erf, tanh and sigmoid formulas into one operator.",
        .create = [](const PassOptions&) { return FuseGelu(); }});
   add({.name = "fuse-norm",
-       .summary = "Turns layer and RMS normalisation into one operator each.",
+       .summary = "Turns layer, instance and RMS normalisation into operators.",
        .create = [](const PassOptions&) { return FuseNorm(); }});
+  add({.name = "fuse-group-norm",
+       .summary = "Turns group normalisation into one operator, from opset 23.",
+       .create = [](const PassOptions&) { return FuseGroupNorm(); }});
+  add({.name = "fuse-prelu",
+       .summary =
+           "Turns the formulas of a ReLU with a learnt slope into PRelu.",
+       .create = [](const PassOptions&) { return FusePRelu(); }});
   add({.name = "fuse-gru",
        .summary = "Turns a GRU that is looped or unrolled into one operator.",
        .create = [](const PassOptions&) { return FuseGru(); }});
+  add({.name = "fuse-lstm",
+       .summary = "Turns an LSTM that is looped or unrolled into one operator.",
+       .create = [](const PassOptions&) { return FuseLstm(); }});
   add({.name = "fuse-attention",
        .summary = "Turns scaled dot-product attention into one operator.",
        .create = [](const PassOptions&) { return FuseAttention(); }});

@@ -32,6 +32,7 @@
 #include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
 #include "graphir/targets/target_file.h"
+#include "graphir/text/diff.h"
 #include "graphir/text/dot.h"
 #include "graphir/text/printer.h"
 #include "graphir/text/summary.h"
@@ -202,7 +203,9 @@ absl::StatusOr<PipelineOptions> OptionsFor(const OptArguments& arguments) {
                           .require_checked = !arguments.allow_unchecked,
                           .explain = arguments.explain,
                           .verify_each = arguments.verify_each,
-                          .seed = arguments.seed};
+                          .seed = arguments.seed,
+                          .max_rewrites = arguments.max_rewrites,
+                          .disabled_rules = arguments.disabled_rules};
   GRAPHIR_ASSIGN_OR_RETURN(options.device, OpenDevice(arguments.device));
   GRAPHIR_ASSIGN_OR_RETURN(options.model_inputs,
                            LoadTrials(arguments.inputs, arguments.limits));
@@ -359,6 +362,17 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
          *comparison->failing_inputs}));
   }
   return comparison->equal();
+}
+
+absl::StatusOr<bool> DiffModels(const DiffArguments& arguments) {
+  const LoadOptions options{.infer_types = false, .limits = arguments.limits};
+  GRAPHIR_ASSIGN_OR_RETURN(const Module before,
+                           LoadModel(arguments.before, options));
+  GRAPHIR_ASSIGN_OR_RETURN(const Module after,
+                           LoadModel(arguments.after, options));
+  const std::string text = Diff(before, after);
+  std::cout << text;
+  return text.empty();
 }
 
 absl::StatusOr<bool> TestRules(const TestRulesArguments& arguments) {

@@ -32,6 +32,8 @@ struct OptArguments {
   std::string dump_failed;
   std::string device = "cpu";
   std::string report;
+  std::optional<int64_t> max_rewrites;
+  std::vector<std::string> disabled_rules;
   bool explain = false;
   bool verify_each = false;
   bool quiet = false;
@@ -76,6 +78,12 @@ struct VerifyArguments {
   Limits limits;
 };
 
+struct DiffArguments {
+  std::string before;
+  std::string after;
+  Limits limits;
+};
+
 struct TestRulesArguments {
   std::string file;
   uint64_t seed = 0;
@@ -87,6 +95,8 @@ absl::Status Print(const PrintArguments& arguments);
 absl::Status Run(const RunArguments& arguments);
 // Returns whether the models agree.
 absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments);
+// Returns whether they have the same structure.
+absl::StatusOr<bool> DiffModels(const DiffArguments& arguments);
 // Returns whether no rule gave a wrong result.
 absl::StatusOr<bool> TestRules(const TestRulesArguments& arguments);
 absl::Status ListPasses(const std::vector<std::string>& plugins);

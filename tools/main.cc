@@ -129,6 +129,16 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
                 "Also make the rewrites that cannot be checked.");
   AddDumpFailed(*opt, arguments.dump_failed);
   AddDevice(*opt, arguments.device);
+  opt->add_option(
+         "--max-rewrites", arguments.max_rewrites,
+         "Make only the first N rewrites, to bisect for one that is at fault.")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber.description(""));
+  opt->add_option(
+         "--disable-rule", arguments.disabled_rules,
+         "Leave out a rule, by its name in the summary. May be repeated.")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   opt->add_flag("--explain", arguments.explain,
                 "Say why each near miss was not rewritten.");
   opt->add_option("--report", arguments.report,
@@ -258,6 +268,19 @@ CLI::App* AddVerify(CLI::App& app, VerifyArguments& arguments) {
   return verify;
 }
 
+CLI::App* AddDiff(CLI::App& app, DiffArguments& arguments) {
+  CLI::App* diff =
+      app.add_subcommand("diff", "Show how two models differ in structure.");
+  diff->add_option("before", arguments.before, "The earlier model.")
+      ->required()
+      ->type_name("FILE");
+  diff->add_option("after", arguments.after, "The later one.")
+      ->required()
+      ->type_name("FILE");
+  AddLimits(*diff, arguments.limits);
+  return diff;
+}
+
 CLI::App* AddTestRules(CLI::App& app, TestRulesArguments& arguments) {
   CLI::App* test = app.add_subcommand(
       "test-rules", "Test the rules of a file on instances of their patterns.");
@@ -281,9 +304,11 @@ int Main(int argc, char** argv) {
   PrintArguments print_arguments;
   RunArguments run_arguments;
   VerifyArguments verify_arguments;
+  DiffArguments diff_arguments;
   TestRulesArguments test_arguments;
   const CLI::App* opt = AddOpt(app, opt_arguments);
   const CLI::App* verify = AddVerify(app, verify_arguments);
+  const CLI::App* diff = AddDiff(app, diff_arguments);
   const CLI::App* run = AddRun(app, run_arguments);
   const CLI::App* extract = AddExtract(app, extract_arguments);
   const CLI::App* print = AddPrint(app, print_arguments);
@@ -301,10 +326,11 @@ int Main(int argc, char** argv) {
   absl::Status status;
   if (opt->parsed()) {
     status = Opt(opt_arguments);
-  } else if (verify->parsed() || test_rules->parsed()) {
-    const absl::StatusOr<bool> agree = verify->parsed()
-                                           ? VerifyModels(verify_arguments)
-                                           : TestRules(test_arguments);
+  } else if (verify->parsed() || diff->parsed() || test_rules->parsed()) {
+    const absl::StatusOr<bool> agree =
+        verify->parsed() ? VerifyModels(verify_arguments)
+        : diff->parsed() ? DiffModels(diff_arguments)
+                         : TestRules(test_arguments);
     if (agree.ok() && !*agree) return kExitDifferent;
     status = agree.status();
   } else if (run->parsed()) {

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "graphir/support/status.h"
 #include "lib/check/roles.h"
 #include "lib/check/shrink.h"
 #include "lib/check/sizes.h"
@@ -18,6 +20,8 @@ using Detail = Excerpt::Detail;
 constexpr double kSiteWork = 1 << 23;
 // Enough for a loop to have a first, a middle and a last trip.
 constexpr int64_t kLeastSiteSize = 3;
+// An error is a mean, which needs more elements than a counterexample does.
+constexpr int64_t kLeastMeasuredSize = 8;
 constexpr double kMostElementsOfCheapSite = 1 << 17;
 constexpr size_t kMostSizesShrunkAlone = 3;
 
@@ -79,6 +83,36 @@ std::vector<Detail> FinerDetails(const PendingRewrite& rewrite,
   return details;
 }
 
+absl::StatusOr<Deviation> DeviationOf(const Excerpt& excerpt,
+                                      const RewriteChecker::Options& options) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Sides sides, excerpt.Build());
+  if (FindRandomNode(sides.before) || FindRandomNode(sides.after))
+    return absl::InvalidArgumentError("it is random");
+  const EvalOptions run{.backend = options.backend, .use_check_limits = true};
+  Runner before(sides.before, run);
+  Runner after(sides.after, run);
+  // Holding the source to itself finds inputs on which it runs.
+  Judge judge(before, before, {.tolerance = kSiteTolerance});
+  GRAPHIR_ASSIGN_OR_RETURN(const SearchResult found,
+                           Search(sides.space, judge,
+                                  {.seed = options.seed,
+                                   .least_size = kLeastMeasuredSize,
+                                   .work = 0,
+                                   .least_trials = 2,
+                                   .least_edges = 0,
+                                   .fitting_work = kSiteWork}));
+  Deviation deviation;
+  for (const NamedData& inputs : found.ordinary) {
+    GRAPHIR_ASSIGN_OR_RETURN(const NamedData exact, before.Run(inputs));
+    GRAPHIR_ASSIGN_OR_RETURN(const NamedData rough, after.Run(inputs));
+    for (const auto& [name, datum] : exact)
+      deviation.Add(datum, rough.at(name));
+  }
+  if (deviation.count() == 0)
+    return absl::InvalidArgumentError("its results are empty");
+  return deviation;
+}
+
 }  // namespace
 
 void RewriteChecker::Observe(
@@ -99,6 +133,26 @@ Verdict RewriteChecker::Check(const PendingRewrite& rewrite) {
   if (rewrite_observer && verdict.outcome == Outcome::kPassed)
     rewrite_observer(rewrite);
   return verdict;
+}
+
+Verdict RewriteChecker::Measure(const PendingRewrite& rewrite,
+                                double max_error) const {
+  const Excerpt exact(rewrite, {.keeps_weights = true});
+  absl::StatusOr<Deviation> deviation = absl::UnknownError("");
+  // A stand-in size does not suit every site.
+  for (const std::vector<int64_t>& sizes : {exact.SizesWorthShrinking(), {}}) {
+    deviation = DeviationOf(
+        Excerpt(rewrite, {.keeps_weights = true, .shrunk_sizes = sizes}),
+        options_);
+    if (deviation.ok()) break;
+  }
+  if (!deviation.ok()) return Unchecked(deviation.status());
+  if (deviation->relative() <= max_error)
+    return {.outcome = Outcome::kPassed, .deviation = *deviation};
+  return {.outcome = Outcome::kFailed,
+          .reason = absl::StrFormat("its relative error is %.2g, above %g",
+                                    deviation->relative(), max_error),
+          .deviation = *deviation};
 }
 
 // The most detailed excerpt that can be run decides, unless a plainer one

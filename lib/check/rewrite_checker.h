@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "graphir/eval/backend.h"
+#include "graphir/eval/deviation.h"
 #include "lib/check/excerpt.h"
 #include "lib/check/search.h"
 #include "lib/support/hash_tables.h"
@@ -34,6 +35,8 @@ struct Verdict {
   bool is_repeat = false;
   // The replacement has a number where the old nodes give NaN or overflow.
   bool defines_more = false;
+  // Of an approximation.
+  std::optional<Deviation> deviation = {};
 };
 
 // One for a run of a pipeline. It remembers verdicts by the structure of both
@@ -50,6 +53,9 @@ class RewriteChecker {
   explicit RewriteChecker(Options options) : options_(std::move(options)) {}
 
   Verdict Check(const PendingRewrite& rewrite);
+  // For an approximation: fails if its relative L2 error on ordinary inputs,
+  // with the site's own weights, is above `max_error`.
+  Verdict Measure(const PendingRewrite& rewrite, double max_error) const;
   // Once the device has failed, so does every check, and the run must end.
   const absl::Status& device_status() const { return device_status_; }
 

@@ -84,6 +84,19 @@ Attributes& Module::attributes() { return state_->attributes; }
 
 size_t Module::num_nodes() const { return state_->core.num_nodes; }
 
+size_t Module::num_nodes(Op op) const {
+  const auto it = state_->core.num_nodes_by_op.find(op);
+  return it == state_->core.num_nodes_by_op.end() ? 0 : it->second;
+}
+
+std::vector<Op> Module::operators() const {
+  std::vector<Op> ops;
+  for (const auto& [op, count] : state_->core.num_nodes_by_op) {
+    if (count > 0) ops.push_back(op);
+  }
+  return ops;
+}
+
 Node* Module::FindNode(uint32_t id) const {
   return id < node_id_limit() ? state_->core.nodes_by_id[id] : nullptr;
 }

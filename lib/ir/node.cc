@@ -22,6 +22,7 @@ Node::Node(Graph& graph, NodeSpec spec)
   SetInputs(spec.inputs);
   outputs_.reserve(spec.num_outputs);
   for (size_t i = 0; i < spec.num_outputs; ++i) AddOutput();
+  ++graph.core_->num_nodes_by_op[op_];
   // Only now can no allocation fail.
   graph.core_->nodes_by_id[id_] = this;
   ++graph.core_->num_nodes;
@@ -35,6 +36,12 @@ Node::~Node() {
   }
   graph_->core_->nodes_by_id[id_] = nullptr;
   --graph_->core_->num_nodes;
+  --graph_->core_->num_nodes_by_op.find(op_)->second;
+}
+
+void Node::set_op(Op op) {
+  ++graph_->core_->num_nodes_by_op[op];
+  --graph_->core_->num_nodes_by_op[std::exchange(op_, op)];
 }
 
 void Node::Destroy() {

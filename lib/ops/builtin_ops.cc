@@ -94,6 +94,10 @@ void AddTraits(OpTable& table) {
   elementwise("And IsInf IsNaN Or Xor", InferPredicate);
   table.AddTrait("Cast Pow Where", kElementwise);
   table.AddTrait(kComparisons, kCompares);
+  table.AddTrait(
+      "Add And BitwiseAnd BitwiseOr BitwiseXor Equal Max Mean Min Mul Or Sum "
+      "Xor",
+      kCommutes);
 
   table.AddTrait("Flatten Reshape Squeeze Unsqueeze", kReshapes);
   table.AddTrait(

@@ -32,6 +32,16 @@ std::optional<SliceReading> ReadSlice(const Node& node, const DimsReader& read);
 // 0 for an unknown one, so another rank changes nothing.
 Type WithCommonSizes(const Type& stated, const Type& other);
 
+// A standard operator that computes the same from a node's first inputs. The
+// other inputs are constants, and have become attributes.
+struct StandardCall {
+  Op op;
+  size_t num_inputs;
+  Attributes attributes = {};
+  // What the standard operator's other attributes default to.
+  Attributes defaults = {};
+};
+
 // A dialect's files state the type of every tensor. Each method gives nothing
 // for a node that it cannot describe.
 class Dialect {
@@ -56,6 +66,9 @@ class Dialect {
   };
   virtual Form FormOf(const Node& node) const = 0;
 
+  // For the nodes that OpInfo::as_standard does not cover.
+  virtual std::optional<StandardCall> AsStandardCall(
+      const Node& node) const = 0;
   virtual std::optional<Ints> AxesOf(const Node& node) const = 0;
   virtual std::optional<Ints> PermutationOf(const Node& node) const = 0;
   virtual std::optional<SplitView> AsSplit(const Node& node) const = 0;

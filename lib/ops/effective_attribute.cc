@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 
@@ -39,10 +40,19 @@ std::optional<Attribute> EffectiveAttribute(const Node& node,
   const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
   if (!schemas) return std::nullopt;
   if (auto usual = schemas->DefaultAttribute(node, name)) return usual;
-  if (const auto view = ViewTranspose(node); view && name == "perm")
-    return view->permutation;
-  return schemas->DefaultAttribute(node, "auto_pad") ? WindowDefault(node, name)
-                                                     : std::nullopt;
+  return ImpliedAttribute(node, name);
+}
+
+std::optional<Attribute> ImpliedAttribute(const Node& node,
+                                          std::string_view name) {
+  if (const auto view = name == "perm" ? ViewTranspose(node) : std::nullopt) {
+    const Ints axes = Iota(std::ssize(view->permutation));
+    return Ints(axes.rbegin(), axes.rend());
+  }
+  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
+  return schemas && schemas->DefaultAttribute(node, "auto_pad")
+             ? WindowDefault(node, name)
+             : std::nullopt;
 }
 
 }  // namespace graphir

@@ -13,6 +13,10 @@ namespace graphir {
 std::optional<Attribute> EffectiveAttribute(const Node& node,
                                             std::string_view name);
 
+// What leaving it out would stand for, where the schema gives no default.
+std::optional<Attribute> ImpliedAttribute(const Node& node,
+                                          std::string_view name);
+
 }  // namespace graphir
 
 #endif  // GRAPHIR_LIB_OPS_EFFECTIVE_ATTRIBUTE_H_

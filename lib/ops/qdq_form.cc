@@ -25,8 +25,7 @@ bool DequantizesWeights(const Node& dequantize) {
 
 // A runtime folds a clamp into the range of the QuantizeLinear after it.
 bool IsClamp(const Node& node) {
-  static const Op kClip("Clip");
-  return node.op() == ops::kRelu || node.op() == kClip;
+  return node.op() == ops::kRelu || node.op() == ops::kClip;
 }
 
 // These operators also have integer kernels that give floats, so they need no

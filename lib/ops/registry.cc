@@ -72,6 +72,15 @@ const OpInfo* OpRegistry::Find(Op op) const {
   return it == infos_.end() ? nullptr : &it->second;
 }
 
+std::vector<Op> OpRegistry::OpsWith(Trait trait) const {
+  std::vector<Op> ops;
+  for (const auto& [op, info] : infos_) {
+    if (info.Has(trait)) ops.push_back(op);
+  }
+  std::ranges::sort(ops, {}, &Op::ToString);
+  return ops;
+}
+
 const OpInfo* FindOpInfo(const Node& node) {
   const Module& module = node.graph().module();
   if (module.FindFunction(node.op())) return nullptr;

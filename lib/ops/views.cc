@@ -127,6 +127,16 @@ Attributes StandardAttributes(const Node& node) {
   return std::move(form->attributes);
 }
 
+bool MayHaveOperator(const Module& module, Op op) {
+  return module.num_nodes(op) > 0 ||
+         std::ranges::any_of(module.operators(), [&](Op other) {
+           const OpInfo* info = other.domain().empty()
+                                    ? nullptr
+                                    : OpRegistry::Of(module).Find(other);
+           return info && info->as_standard;
+         });
+}
+
 bool IsElementwise(const Node& node) {
   // Before this opset, attributes ask for another kind of broadcasting.
   constexpr int64_t kBroadcastOpset = 7;

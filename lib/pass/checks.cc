@@ -26,11 +26,18 @@ absl::StatusOr<Comparison> CompareModels(const Module& before,
 }  // namespace
 
 std::optional<std::string> Checks::Vet(const check::PendingRewrite& rewrite,
-                                       const Node& site, bool allow_unchecked,
-                                       CheckCounts& counts) {
+                                       const Node& site, const Leeway& leeway,
+                                       PassReport& report) {
   using enum check::Verdict::Outcome;
   const std::string& rule = rewrite.rule;
-  const check::Verdict verdict = checker_.Check(rewrite);
+  CheckCounts& counts = report.checks;
+  const check::Verdict verdict =
+      leeway.max_error ? checker_.Measure(rewrite, *leeway.max_error)
+                       : checker_.Check(rewrite);
+  if (verdict.deviation) {
+    report.site_deviations.push_back(
+        {Describe(site), rule, *verdict.deviation, verdict.outcome == kPassed});
+  }
   if (verdict.outcome == kFailed) {
     ++counts.failed;
     if (verdict.evidence && !verdict.is_repeat && options_.on_counterexample) {
@@ -45,7 +52,7 @@ std::optional<std::string> Checks::Vet(const check::PendingRewrite& rewrite,
   }
   if (verdict.outcome == kPassed) {
     ++counts.passed;
-  } else if (allow_unchecked || !options_.require_checked) {
+  } else if (leeway.allow_unchecked || !options_.require_checked) {
     ++counts.unchecked[absl::StrCat(rule, ": ", verdict.reason)];
   } else {
     return absl::StrCat("could not be checked: ", verdict.reason,

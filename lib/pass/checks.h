@@ -19,10 +19,15 @@ class Checks {
       : options_(options),
         checker_({options.backend, options.device, options.seed}) {}
 
+  // As a Rewrite was told.
+  struct Leeway {
+    bool allow_unchecked;
+    std::optional<double> max_error;
+  };
   // Returns why the rewrite must not be made, to follow "1 GELU site".
   std::optional<std::string> Vet(const check::PendingRewrite& rewrite,
-                                 const Node& site, bool allow_unchecked,
-                                 CheckCounts& counts);
+                                 const Node& site, const Leeway& leeway,
+                                 PassReport& report);
   // An error that must end the pipeline, as that of a device or a hook.
   absl::Status status() const;
 

@@ -13,6 +13,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
+#include "lib/pass/format.h"
 
 namespace graphir {
 namespace {
@@ -90,6 +91,8 @@ Values Emitter::Emit(NodeSpec spec) {
     Node* node = module.FindNode(id);
     if (!node) continue;
     InferTypes(*node);
+    if (node->output(0) && !node->output(0)->type().is_known())
+      Format::Of(module).DeclareTypes(*node);
     if (rewrite_) rewrite_->RequireAcceptable(*node);
   }
   Require(results->size() == num_outputs, "needs ", num_outputs,

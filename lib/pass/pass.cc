@@ -7,22 +7,34 @@
 #include "graphir/ops/inference.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/support/status.h"
+#include "lib/pass/ledger.h"
 #include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
 
 PassContext::PassContext(Module& module, const PipelineOptions& options,
-                         internal::Checks* checks, PassReport& report,
-                         std::vector<std::string>& warnings)
+                         internal::Checks* checks, internal::Ledger& ledger,
+                         PassReport& report, std::vector<std::string>& warnings)
     : module_(module),
       target_(&options.target),
       effects_(module),
       explain_(options.explain),
       backend_(options.backend),
       checks_(checks),
+      ledger_(ledger),
       report_(report),
       warnings_(warnings) {}
+
+bool PassContext::MayRewrite(std::string_view rule) const {
+  return !ledger_.IsDisabled(rule) && (is_required_ || !ledger_.IsFull());
+}
+
+void PassContext::NoteRewrite(std::string_view rule, const Node& site) {
+  Count(rule);
+  report_.rewrites.push_back({is_required_ ? 0 : ledger_.NextNumber(),
+                              std::string(rule), Describe(site)});
+}
 
 void PassContext::Count(std::string_view counter, int64_t amount) {
   if (amount != 0) report_.counters[std::string(counter)] += amount;
@@ -58,7 +70,9 @@ Pass::Result Pass::Run(PassContext& context) const {
   const Target* const target = context.target_;
   internal::Checks* const checks = context.checks_;
   const bool was_quiet = context.is_quiet_;
+  const bool was_required = context.is_required_;
   context.is_quiet_ |= is_quiet_;
+  context.is_required_ |= is_required_;
   if (target_) context.target_ = target_.get();
   if (approximates_) context.checks_ = nullptr;
   Result changed;
@@ -70,8 +84,16 @@ Pass::Result Pass::Run(PassContext& context) const {
   context.target_ = target;
   context.checks_ = checks;
   context.is_quiet_ = was_quiet;
+  context.is_required_ = was_required;
   context.report_.approximated |= approximates_ && changed.value_or(false);
   return changed;
+}
+
+Pass Pass::Required() const {
+  Pass pass = *this;
+  pass.is_required_ = true;
+  for (Pass& each : pass.repeated_) each = each.Required();
+  return pass;
 }
 
 Pass Pass::ForTarget(const Target& target) const {
@@ -93,7 +115,11 @@ Pass Pass::Repeat(std::vector<Pass> passes, int max_rounds) {
       changed = true;
       return result;
     };
-    GRAPHIR_RETURN_IF_ERROR(RunRounds(passes.size(), max_rounds, run).status());
+    const auto settles = [&](size_t index) {
+      return !passes[index].repeated_.empty();
+    };
+    GRAPHIR_RETURN_IF_ERROR(
+        RunRounds(passes.size(), max_rounds, run, settles).status());
     return changed;
   });
   all.repeated_ = std::move(passes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <optional>
 
 #include "absl/strings/str_join.h"
@@ -10,6 +11,7 @@
 #include "graphir/support/status.h"
 #include "lib/pass/checks.h"
 #include "lib/pass/format.h"
+#include "lib/pass/ledger.h"
 #include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
@@ -30,6 +32,12 @@ absl::Status WithRefusals(const absl::Status& status,
   return {status.code(), message};
 }
 
+absl::Status CannotRepeat(const Pass& pass) {
+  return Invalid(pass.name(),
+                 " approximates, so it cannot be repeated: its errors would "
+                 "add up unmeasured");
+}
+
 // What an earlier round left may have been dealt with since.
 void AddRound(PassReport& total, PassReport round) {
   round.changed |= total.changed;
@@ -43,6 +51,8 @@ void AddRound(PassReport& total, PassReport round) {
   round.checks.passed += total.checks.passed;
   for (const auto& [reason, count] : total.checks.unchecked)
     round.checks.unchecked[reason] += count;
+  std::ranges::move(round.rewrites, std::back_inserter(total.rewrites));
+  round.rewrites = std::move(total.rewrites);
   total = std::move(round);
 }
 
@@ -55,7 +65,8 @@ class internal::PipelineRun {
         options_(pipeline.options()),
         module_(module),
         report_(report),
-        checks_(options_) {}
+        checks_(options_),
+        ledger_(options_) {}
 
   absl::Status Run(const std::vector<Pass>& passes) {
     InferTypes(module_);
@@ -64,6 +75,8 @@ class internal::PipelineRun {
     GRAPHIR_RETURN_IF_ERROR(Finish());
     if (std::ranges::any_of(report_.passes, &PassReport::changed))
       GRAPHIR_RETURN_IF_ERROR(Conclude());
+    std::ranges::move(ledger_.Warnings(report_),
+                      std::back_inserter(report_.warnings));
     // A pass may have changed more than it said.
     if (!unconfirmed_) return absl::OkStatus();
     InferTypes(module_);
@@ -86,20 +99,25 @@ class internal::PipelineRun {
   Pass::Result Run(const Pass& pass) {
     if (pass.repeated_.empty()) return RunAndReport(pass);
     for (const Pass& each : pass.repeated_) {
-      if (!each.approximates()) continue;
-      return Invalid(each.name(),
-                     " approximates, so it cannot be repeated: its errors "
-                     "would add up unmeasured");
+      if (each.approximates()) return CannotRepeat(each);
     }
     bool changed = false;
-    const auto run = [&](size_t index) {
-      Pass::Result result = Run(pass.repeated_[index]);
+    const auto run = [&](size_t index) -> Pass::Result {
+      const Pass& each = pass.repeated_[index];
+      Pass::Result result = Run(each);
       changed |= result.value_or(false);
+      // Only a run shows whether one of its rules approximates.
+      const auto row = rows_.find(&each);
+      if (row != rows_.end() && report_.passes[row->second].approximated)
+        return CannotRepeat(each);
       return result;
+    };
+    const auto settles = [&](size_t index) {
+      return !pass.repeated_[index].repeated_.empty();
     };
     GRAPHIR_ASSIGN_OR_RETURN(
         const bool settled,
-        RunRounds(pass.repeated_.size(), pass.max_rounds_, run));
+        RunRounds(pass.repeated_.size(), pass.max_rounds_, run, settles));
     if (!settled) {
       const auto name = [](std::string* out, const Pass& each) {
         *out += each.name();
@@ -152,7 +170,7 @@ class internal::PipelineRun {
     const auto start = std::chrono::steady_clock::now();
     PassContext context(module_, options_,
                         options_.check == Check::kOff ? nullptr : &checks_,
-                        report, report_.warnings);
+                        ledger_, report, report_.warnings);
     const Pass::Result changed = pass.Run(context);
     GRAPHIR_RETURN_IF_ERROR(Within(checks_.status(), pass.name()));
     GRAPHIR_RETURN_IF_ERROR(
@@ -170,7 +188,9 @@ class internal::PipelineRun {
   Module& module_;
   Report& report_;
   Checks checks_;
-  const Pass finish_{"avoid-runtime-faults", options_.target.finish};
+  Ledger ledger_;
+  const Pass finish_ =
+      Pass("avoid-runtime-faults", options_.target.finish).Required();
   std::optional<Pass> conclusion_;
   // The passes since the model was last compared, none of which reported a
   // change.
@@ -203,7 +223,7 @@ absl::StatusOr<Report> Pipeline::Run(Module& module) const try {
   Report report{.target = options_.target.name, .before = CollectStats(module)};
   std::vector<Pass> passes = passes_;
   if (std::optional<Pass> first = Format::Of(module).FirstPass(options_.target))
-    passes.insert(passes.begin(), *std::move(first));
+    passes.insert(passes.begin(), first->Required());
   if (!passes.empty())
     GRAPHIR_RETURN_IF_ERROR(
         internal::PipelineRun(*this, module, report).Run(passes));

@@ -15,16 +15,18 @@ namespace graphir {
 namespace {
 
 std::string NearMissLines(const std::vector<PassReport>& passes) {
-  std::string text;
+  std::string closest;
+  std::string others;
   for (const PassReport& pass : passes) {
     for (const NearMiss& miss : pass.near_misses) {
+      std::string& text = miss.has_structure ? closest : others;
       absl::StrAppend(&text, "near miss: ", miss.rule, ": ", miss.ToString());
       if (!miss.node.empty())
         absl::StrAppend(&text, " (node ", Quote(miss.node), ")");
       text += '\n';
     }
   }
-  return text;
+  return closest + others;
 }
 
 std::string PassTable(const std::vector<PassReport>& passes) {
@@ -64,9 +66,10 @@ std::string ApproximationLines(const std::vector<PassReport>& passes) {
   std::string text;
   for (const PassReport& pass : passes) {
     if (!pass.approximated) continue;
-    absl::StrAppend(&text, "approximated: after ", pass.name,
-                    " the model is not equivalent to its source, and no check "
-                    "covers that pass\n");
+    absl::StrAppend(
+        &text, "approximated: after ", pass.name,
+        " the model is not equivalent to its source",
+        pass.checks.passed > 0 ? "" : ", and no check covers that pass", "\n");
   }
   return text;
 }

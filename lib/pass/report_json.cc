@@ -57,6 +57,9 @@ Json PassJson(const PassReport& pass) {
                       {"expected", miss.expected},
                       {"found", miss.found}});
   }
+  Json rewrites = Json::array();
+  for (const auto& [number, rule, site] : pass.rewrites)
+    rewrites.push_back({{"number", number}, {"rule", rule}, {"site", site}});
   return {{"name", pass.name},
           {"changed", pass.changed},
           {"runs", pass.runs},
@@ -69,6 +72,7 @@ Json PassJson(const PassReport& pass) {
             {"failed", pass.checks.failed},
             {"unchecked", pass.checks.num_unchecked()},
             {"unchecked_by_reason", pass.checks.unchecked}}},
+          {"rewrites", std::move(rewrites)},
           {"refusals", std::move(refusals)},
           {"near_misses", std::move(misses)},
           {"approximated", pass.approximated},

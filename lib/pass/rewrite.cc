@@ -17,6 +17,7 @@
 #include "lib/pass/checks.h"
 #include "lib/pass/fallback.h"
 #include "lib/pass/format.h"
+#include "lib/pass/ledger.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 
@@ -208,14 +209,24 @@ void Rewrite::Refuse(std::string reason) {
 
 absl::StatusOr<bool> Rewrite::Commit() {
   GRAPHIR_CHECK(scratch_);
+  const bool is_change = !replacements_.empty() || !insertions_.empty();
+  if (is_change && !refusal_ && !context_.MayRewrite(rule_)) {
+    if (context_.ledger_.IsDisabled(rule_))
+      context_.NoteRefusal(
+          subject_, absl::StrCat("needs rule ", rule_, ", which is turned off"),
+          site_);
+    scratch_.reset();
+    return false;
+  }
   const std::vector<Node*> copies = CopyInsertionPoints();
   CheckReplacements();
   Node* position = refusal_ || replacements_.empty() ? nullptr : FindPosition();
   if (position) CheckNumerically();
   if (refusal_) position = nullptr;
   if (position) {
+    context_.NoteRewrite(rule_, site_);
+    context_.report_.approximated |= max_error_.has_value();
     Apply(*position);
-    context_.Count(rule_);
   } else if (refusal_) {
     context_.NoteRefusal(subject_, *refusal_, site_);
     for (Node* copy : copies) {
@@ -249,7 +260,7 @@ void Rewrite::CheckNumerically() {
   if (!context_.checks_) return;
   if (std::optional<std::string> reason = context_.checks_->Vet(
           {rule_, site_.graph(), covered_, *scratch_, replacements_}, site_,
-          allow_unchecked_, context_.report_.checks))
+          {allow_unchecked_, max_error_}, context_.report_))
     Refuse(*std::move(reason));
 }
 

@@ -39,11 +39,25 @@ Emitted LowerSplit(const Builder& builder, NodeSpec spec) {
   return InputsSince(13, {"split"})(builder, std::move(spec));
 }
 
+// Before opset 11, the bounds were attributes.
+Emitted LowerClip(const Builder& builder, NodeSpec spec) {
+  for (; builder.graph().opset() < 11 && spec.inputs.size() > 1;
+       spec.inputs.pop_back()) {
+    if (!spec.inputs.back()) continue;
+    const auto bound = ViewScalar(*spec.inputs.back());
+    if (!bound || RoundTo(ElementType::kF32, bound->number) != bound->number)
+      return Invalid(advice::NeedsOpset(11));
+    spec.attributes.Set(spec.inputs.size() == 2 ? "min" : "max", bound->number);
+  }
+  return EmitAsIs(builder, std::move(spec));
+}
+
 }  // namespace
 
 const Lowerings& OpsetSpellings() {
   static const absl::NoDestructor kSpellings([] {
-    Lowerings all = {{ops::kPad, InputsSince(11, {"pads"})},
+    Lowerings all = {{ops::kClip, LowerClip},
+                     {ops::kPad, InputsSince(11, {"pads"})},
                      {Op("ReduceSum"), InputsSince(13, {"axes"})},
                      {ops::kSlice, InputsSince(10, {"starts", "ends", "axes"})},
                      {ops::kSplit, LowerSplit},

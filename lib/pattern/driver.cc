@@ -1,16 +1,21 @@
 // Applies rules from a worklist until the module comes to rest.
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
 #include "graphir/pattern/rule.h"
 #include "graphir/support/status.h"
 #include "lib/ir/limits.h"
+#include "lib/pattern/definitions.h"
 #include "lib/pattern/matcher.h"
 #include "lib/pattern/replacer.h"
 #include "lib/pattern/rule_index.h"
@@ -44,7 +49,12 @@ class Sweeper {
       uint32_t rule, const Matcher&, bool is_fallback)>;
 
   Sweeper(std::span<const Rule> rules, const Module& module, bool explain)
-      : module_(module), explain_(explain), index_(rules, module, explain) {
+      : rules_(rules),
+        module_(module),
+        explain_(explain),
+        index_(rules, module, explain),
+        defined_(DefinedOps(rules)),
+        first_new_(module.node_id_limit()) {
     for (const Rule& rule : rules) {
       const RuleDefinition& definition = RuleDefinition::Of(rule);
       matchers_.emplace_back(definition);
@@ -52,6 +62,7 @@ class Sweeper {
       ForEachExpr(definition.patterns.front().expr(), [&](const Expr& expr) {
         optional |= expr.kind == Expr::Kind::kOptional;
       });
+      optional |= definition.patterns.front().expr().kind == Kind::kThrough;
       has_optional_.push_back(optional);
     }
   }
@@ -74,7 +85,7 @@ class Sweeper {
       worklist.pop_back();
       if (!node) continue;
       const uint32_t first_new = module_.node_id_limit();
-      GRAPHIR_RETURN_IF_ERROR(Visit(*node, on_match));
+      GRAPHIR_RETURN_IF_ERROR(Visit(*node, on_match).status());
       for (uint32_t id = module_.node_id_limit(); id > first_new; --id) {
         worklist.push_back(id - 1);
       }
@@ -82,7 +93,15 @@ class Sweeper {
     return again_;
   }
 
-  // The last sweep's closest miss for each anchor, in the order of the nodes.
+  // For a caller that may have changed the graph since its last visit.
+  absl::StatusOr<bool> VisitAlone(Node& node, OnMatch on_match) {
+    if (!index_.has_anchors()) return false;
+    held_.reset();
+    if (!unmatched_.empty()) unmatched_.clear();
+    return Visit(node, on_match);
+  }
+
+  // The last sweep's closest miss for each anchor, the closest first.
   std::vector<RankedMiss> TakeMisses() {
     std::vector<RankedMiss> misses;
     std::set<std::pair<std::string, std::string>> seen;
@@ -92,18 +111,22 @@ class Sweeper {
         misses.push_back(std::move(ranked));
       }
     }
+    std::ranges::stable_sort(misses, std::greater(), &RankedMiss::closeness);
     return misses;
   }
 
  private:
-  absl::Status Visit(Node& node, OnMatch on_match) {
+  absl::StatusOr<bool> Visit(Node& node, OnMatch on_match) {
+    if (!defined_.empty() && IsWithinDefinition(node, defined_)) return false;
     Leads unspent;
     // If a rule waits for a longer match further on, so do the later rules,
     // which could otherwise take a part of its site.
     bool waits = false;
     for (const Lead& lead : index_.LeadsAt(node)) {
       Matcher& matcher = matchers_[lead.rule];
-      bool can_end = index_.CanEndAt(lead, node) && !node.is_dead();
+      const bool once = RuleDefinition::Of(rules_[lead.rule]).once;
+      bool can_end = index_.CanEndAt(lead, node) && !node.is_dead() &&
+                     !(once && node.id() >= first_new_);
       waits = waits || (can_end && MatchesLonger(lead, node));
       can_end &= !waits;
       const bool matches = can_end && Matches(lead, node);
@@ -134,8 +157,9 @@ class Sweeper {
       // A shorter match may have waited for one that is now declined.
       again_ |= changed || has_optional_[lead.rule];
       if (changed) {
+        if (once) declined_.insert(site);
         unmatched_.clear();
-        return absl::OkStatus();
+        return true;
       }
       declined_.insert(site);
       if (!has_optional_[lead.rule]) continue;
@@ -143,7 +167,7 @@ class Sweeper {
         in_declined_.emplace(part->id(), lead.rule);
     }
     index_.HandOn(node, std::move(unspent));
-    return absl::OkStatus();
+    return false;
   }
 
   bool Matches(const Lead& lead, Node& node) {
@@ -155,12 +179,12 @@ class Sweeper {
       held_ = site;
       return true;
     }
-    unmatched_.insert(site);
+    if (has_optional_[lead.rule]) unmatched_.insert(site);
     return false;
   }
 
-  // Whether the only user of `node`, Casts aside, is an Optional part of the
-  // same match.
+  // Whether the only user of `node`, Casts aside, is an Optional part or a
+  // further step of the same match.
   bool MatchesLonger(const Lead& lead, Node& node) {
     if (!has_optional_[lead.rule]) return false;
     Node* user = OnlyUser(node);
@@ -171,6 +195,7 @@ class Sweeper {
            index_.CanEndAt(lead, *user) &&
            !declined_.contains({user->id(), lead.rule}) &&
            Matches(lead, *user) && matcher.leftovers().empty() &&
+           matcher.result().steps().size() < kMostSteps &&
            std::ranges::count(matcher.result().nodes(), &node) > 0;
   }
 
@@ -181,9 +206,12 @@ class Sweeper {
     if (it->second.closeness < miss->closeness) it->second = *std::move(miss);
   }
 
+  const std::span<const Rule> rules_;
   const Module& module_;
   const bool explain_;
   RuleIndex index_;
+  const std::vector<Op> defined_;
+  const uint32_t first_new_;
   std::vector<Matcher> matchers_;
   std::vector<bool> has_optional_;
   bool again_ = false;
@@ -197,46 +225,97 @@ class Sweeper {
   std::map<NodeAndRule, RankedMiss> misses_;  // By anchor and rule.
 };
 
-Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
-  for (const Rule& rule : rules) GRAPHIR_RETURN_IF_ERROR(rule.Validate());
-  const Limits& limits = context.module().limits();
-  const int64_t nodes =
-      kSpareNodes + static_cast<int64_t>(context.module().num_nodes());
-  int64_t rewrites = 0;
-  int sweeps = 0;
+}  // namespace
 
-  const auto apply = [&](uint32_t rule, const Matcher& matcher,
-                         bool is_fallback) -> absl::StatusOr<bool> {
-    const RuleDefinition& definition = RuleDefinition::Of(rules[rule]);
-    Rewrite rewrite(context, *matcher.result().roots().front()->producer(),
-                    definition.name, definition.subject);
-    Pass::Result changed =
-        Replacer(definition, matcher, rewrite).Run(is_fallback);
-    if (!changed.ok() || !*changed) return changed;
-    if (rewrites++ / nodes >= limits.rewrites_per_node ||
-        sweeps / kSweepsPerRewrite >= limits.rewrites_per_node) {
-      return OverLimit(absl::StrCat("rule ", rules[rule].name(),
-                                    " still applies after ", rewrites,
-                                    " rewrites; does it, or another rule, "
-                                    "bring back what it replaces?"),
-                       limits, &Limits::rewrites_per_node);
-    }
-    return true;
-  };
+// Rewrites what a Sweeper finds, until rules run away.
+class Driver {
+ public:
+  Driver(std::span<const Rule> rules, PassContext& context)
+      : rules_(rules),
+        context_(context),
+        nodes_(kSpareNodes +
+               static_cast<int64_t>(context.module().num_nodes())),
+        sweeper_(rules, context.module(), context.explain()) {}
+
+  Pass::Result Visit(Node& node) {
+    return sweeper_.VisitAlone(node, std::bind_front(&Driver::Apply, this));
+  }
 
   // A further sweep finds what a rewrite enabled behind it, such as a guard on
   // the number of uses.
-  Sweeper sweeper(rules, context.module(), context.explain());
-  for (bool again = true; again; ++sweeps) {
-    GRAPHIR_ASSIGN_OR_RETURN(again, sweeper.Sweep(apply));
+  Pass::Result SweepToRest() {
+    for (bool again = true; again; ++sweeps_) {
+      GRAPHIR_ASSIGN_OR_RETURN(
+          again, sweeper_.Sweep(std::bind_front(&Driver::Apply, this)));
+    }
+    NoteNearMisses(/*only_closest=*/false);
+    return rewrites_ > 0;
   }
-  for (RankedMiss& ranked : sweeper.TakeMisses())
-    context.NoteNearMiss(std::move(ranked.miss));
-  return rewrites > 0;
+
+  void NoteNearMisses(bool only_closest) {
+    for (RankedMiss& ranked : sweeper_.TakeMisses()) {
+      if (ranked.miss.has_structure || !only_closest)
+        context_.NoteNearMiss(std::move(ranked.miss));
+    }
+  }
+
+ private:
+  Pass::Result Apply(uint32_t index, const Matcher& matcher, bool is_fallback) {
+    const RuleDefinition& rule = RuleDefinition::Of(rules_[index]);
+    Rewrite rewrite(context_, *matcher.result().roots().front()->producer(),
+                    rule.name, rule.subject);
+    Pass::Result changed = Replacer(rule, matcher, rewrite).Run(is_fallback);
+    if (!changed.ok() || !*changed) return changed;
+    const Limits& limits = context_.module().limits();
+    if (rewrites_++ / nodes_ < limits.rewrites_per_node &&
+        sweeps_ / kSweepsPerRewrite < limits.rewrites_per_node)
+      return true;
+    return OverLimit(
+        absl::StrCat("rule ", rule.name, " still applies after ", rewrites_,
+                     " rewrites; does it, or another rule, "
+                     "bring back what it replaces?"),
+        limits, &Limits::rewrites_per_node);
+  }
+
+  const std::span<const Rule> rules_;
+  PassContext& context_;
+  const int64_t nodes_;
+  Sweeper sweeper_;
+  int64_t rewrites_ = 0;
+  int sweeps_ = 0;
+};
+
+namespace {
+
+Pass::Result RunRules(std::span<const Rule> rules, PassContext& context) {
+  for (const Rule& rule : rules) GRAPHIR_RETURN_IF_ERROR(rule.Validate());
+  Module& module = context.module();
+  std::vector<Op> added;
+  for (const Rule& rule : rules)
+    std::ranges::copy(AddDefinitions(RuleDefinition::Of(rule), module),
+                      std::back_inserter(added));
+  if (!added.empty()) InferTypes(module);
+  const uint32_t first_new = module.node_id_limit();
+  Pass::Result changed = Driver(rules, context).SweepToRest();
+  if (!added.empty()) EraseUnwrittenDefinitions(added, first_new, module);
+  if (!added.empty() || (changed.value_or(false) && !DefinedOps(rules).empty()))
+    InferTypes(module);
+  return changed;
 }
 
 }  // namespace
 }  // namespace pattern::internal
+
+RuleApplier::RuleApplier(std::span<const Rule> rules, PassContext& context)
+    : driver_(std::make_unique<pattern::internal::Driver>(rules, context)) {}
+
+RuleApplier::~RuleApplier() = default;
+
+Pass::Result RuleApplier::Visit(Node& node) { return driver_->Visit(node); }
+
+void RuleApplier::NoteNearMisses() {
+  driver_->NoteNearMisses(/*only_closest=*/true);
+}
 
 Pass ApplyRules(std::vector<Rule> rules, std::string name) {
   auto run = [rules = std::move(rules)](PassContext& context) {
@@ -257,9 +336,7 @@ Explanation Explain(const Rule& rule, const Module& module) try {
     return false;
   };
   explanation.status = sweeper.Sweep(note).status();
-  std::vector<RankedMiss> misses = sweeper.TakeMisses();
-  std::ranges::stable_sort(misses, std::greater(), &RankedMiss::closeness);
-  for (RankedMiss& ranked : misses)
+  for (RankedMiss& ranked : sweeper.TakeMisses())
     explanation.near_misses.push_back(std::move(ranked.miss));
   return explanation;
 } catch (...) {

@@ -24,6 +24,9 @@ inline constexpr size_t kMaxOperands = 8;
 // The largest power that counts as a repeated product.
 inline constexpr int kMaxPower = 4;
 
+// How many steps of Throughs one match has.
+inline constexpr size_t kMostSteps = 64;
+
 // Gives the engine access to a Pattern's Expr.
 class Tree {
  public:
@@ -74,7 +77,7 @@ struct Sum {
 
 struct AttributePattern {
   std::string name;
-  std::variant<Attribute, Captured> value;
+  std::variant<Attribute, Captured, Computed> value;
 };
 
 struct Expr {
@@ -82,13 +85,17 @@ struct Expr {
     kNumber,
     kTensor,
     kScalar,
-    kValue,  // An Input, or with an operand a pattern under As or Where.
-    kVariadic,
+    kValue,     // An Input, or with an operand a pattern under As or Where.
+    kVariadic,  // With an operand, all outputs of that call.
     kOmitted,
     kCall,
     kResult,  // Output `index` of the operand, a call.
     kOneOf,
     kOptional,  // Its operands are the call and that call's first input.
+    kComputed,
+    kThrough,  // Of a start and a step. `link` is the step's input.
+    kUsers,    // `link` is the value that they share.
+    kAffine,   // Only in a Recurrence.
   };
 
   Kind kind;
@@ -99,11 +106,20 @@ struct Expr {
   std::optional<Tensor> tensor = {};
   size_t index = 0;
 
+  std::optional<Computed> computed = {};
+  std::string link = {};
+
+  // A call has one of these.
   std::optional<Op> op = {};
+  std::optional<Operators> among = {};
+  std::shared_ptr<const Definition> definition = {};  // Of `op`, maybe.
   std::vector<AttributePattern> attributes = {};
   bool any_other_attributes = false;
+  // The name for the other attributes, and for `among`'s operator.
+  std::string rest = {};
   bool is_reduction = false;  // Made by Reduce.
-  size_t num_outputs = 1;
+  bool is_as_written = false;
+  size_t num_outputs = 1;  // 0 for any number.
   // Of an arithmetic call: one for each choice among the alternatives in it.
   // They point into the operands.
   std::vector<Product> forms = {};
@@ -113,6 +129,12 @@ struct Expr {
 
   bool is_choice() const {
     return kind == Kind::kOneOf || kind == Kind::kOptional;
+  }
+  bool is_call() const { return kind == Kind::kCall; }
+  // Whether a match of it has any number of roots.
+  bool is_many() const {
+    return kind == Kind::kUsers ||
+           (kind == Kind::kVariadic && !operands.empty());
   }
   bool is_scalar() const {
     return kind == Kind::kNumber || kind == Kind::kScalar;
@@ -133,6 +155,9 @@ bool IsNumber(const Expr& expr, const Choices& choices = {});
 // 0.5 or -0.5, if `node` is a Pow with that exponent.
 std::optional<double> RootExponent(const Node& node);
 
+// Checks `expr` for misuse, and normalises it.
+Pattern Make(Expr expr);
+
 // Sets `call.forms`, or `call.error` if there would be too many.
 void Normalize(Expr& call);
 
@@ -141,9 +166,12 @@ void ForEachExpr(const Expr& expr,
                  const std::function<void(const Expr&)>& visit);
 
 // Visits each use of a name, with what it stands for in the words of a message:
-// one of these two, "a value" or "a list of values".
+// one of these, "a value", "a list of values" or "other attributes".
 inline constexpr std::string_view kScalarRole = "a scalar";
 inline constexpr std::string_view kAttributeRole = "an attribute";
+inline constexpr std::string_view kOperatorRole = "an operator";
+// A Computed reads a name whatever it stands for.
+inline constexpr std::string_view kAnyRole = "a name";
 void ForEachName(const Tree& pattern,
                  const std::function<void(const std::string&,
                                           std::string_view role)>& visit);

@@ -238,7 +238,9 @@ void Fitter::DrawOperands(const Expr& call, ElementType element,
     const Expr* name = IsLeafName(operand) ? &operand
                        : OneIn(2)          ? FirstNameWithin(operand)
                                            : nullptr;
-    if (!name || given_.inputs.contains(name->name)) continue;
+    if (!name || (call.among && name->kind == Kind::kVariadic) ||
+        given_.inputs.contains(name->name))
+      continue;
     Sample sample = signature[std::min(i, signature.size() - 1)];
     const Guard* guard = &name->guard;
     if (name->kind == Kind::kScalar) {

@@ -10,11 +10,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "graphir/ops/axes.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "lib/ops/arithmetic.h"
 #include "lib/ops/builtin_ops.h"
 #include "lib/pattern/expr.h"
+#include "lib/pattern/term.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 #include "lib/text/literal_parser.h"
@@ -57,10 +59,17 @@ std::vector<Pattern> PatternsOf(std::span<const Formula> formulas) {
 void FormulaParser::Define(std::string_view name, Formula formula) {
   if (IsKeyword(name) || ElementTypeFromName(name)) {
     lexer_.Fail(name, absl::StrCat("'", name, "' is a reserved word"));
-  } else if (!names_.emplace(name, std::move(formula)).second) {
+  } else if (operators_.contains(name) ||
+             !names_.emplace(name, std::move(formula)).second) {
     lexer_.Fail(name, absl::StrCat("'", name, "' is defined already"));
   }
   unused_.insert(name);
+}
+
+void FormulaParser::Define(std::string_view name, Operators operators) {
+  Define(name, Formula{0});
+  names_.erase(name);
+  operators_.emplace(name, std::move(operators));
 }
 
 void FormulaParser::ExpectAllUsed() {
@@ -122,20 +131,25 @@ Formula FormulaParser::ParseProduct() {
   return product;
 }
 
-// Every cycle of the grammar passes through here.
+bool FormulaParser::HasRoom() {
+  if (depth_ == kMostDepth)
+    lexer_.Fail(lexer_.peek().text,
+                absl::StrCat("formulas nest at most ", kMostDepth, " deep"));
+  return lexer_.ok();
+}
+
+// Every cycle of the grammar passes through here, or ParseComputedOperand.
 Formula FormulaParser::ParseSigned() {
   const std::string_view where = lexer_.peek().text;
-  if (depth_ == kMostDepth) {
-    lexer_.Fail(where,
-                absl::StrCat("formulas nest at most ", kMostDepth, " deep"));
-    return {0};
-  }
+  if (!HasRoom()) return {0};
   const bool is_negative = where.starts_with('-');
   ++depth_;
   Formula formula =
       lexer_.Accept("-") ? ParseSigned() : ParsePower(ParseOperand());
   --depth_;
   if (!is_negative) return formula;
+  if (Tree(formula.pattern).expr().computed)
+    return Computing("*", std::vector{Number(-1, where), formula}, where);
   return formula.number ? Number(-*formula.number, where)
                         : Compose({&formula, 1}, -formula.pattern, where);
 }
@@ -148,6 +162,15 @@ Formula FormulaParser::ParsePower(Formula base) {
 
 Formula FormulaParser::ParseOperand() {
   const Token::Kind kind = lexer_.peek().kind;
+  if (AtComputed()) {
+    Formula computed = ParseComputedOperand();
+    // A list of integers is a constant that a match may have too.
+    const Attribute list =
+        Term::Of(Computed(computed.pattern)).literal.ToAttribute().value_or(0);
+    if (list.get_if<Ints>())
+      computed.pattern = Tensor::Int64s(*list.get_if<Ints>());
+    return computed;
+  }
   if (kind == Token::Kind::kNumber) return ParseLiteral(lexer_.Take().text);
   if (kind == Token::Kind::kWord || kind == Token::Kind::kString)
     return ParseNamed();
@@ -168,20 +191,52 @@ Formula FormulaParser::ParseLiteral(std::string_view text) {
   return Number(std::abs(number), text);
 }
 
+bool FormulaParser::IsFollowedBy(std::string_view text) const {
+  Lexer ahead = lexer_;
+  ahead.Take();
+  return ahead.At(text);
+}
+
+const Operators* FormulaParser::AcceptOperators() {
+  const auto it = operators_.find(lexer_.peek().text);
+  if (it == operators_.end()) return nullptr;
+  unused_.erase(lexer_.Take().text);
+  return &it->second;
+}
+
+Op FormulaParser::ParseKnownOp() {
+  const std::string_view where = lexer_.peek().text;
+  const Op op = ParseOp(lexer_);
+  if (const absl::Status status = CheckExists(op); !status.ok())
+    lexer_.Fail(where, status.message());
+  return op;
+}
+
 Formula FormulaParser::ParseNamed() {
   const std::string_view word = lexer_.peek().text;
-  if (const auto known = names_.find(word); known != names_.end()) {
+  const bool is_applied = lexer_.peek().kind == Token::Kind::kString ||
+                          IsFollowedBy("(") || IsFollowedBy(":");
+  if (const auto known = names_.find(word);
+      known != names_.end() && !is_applied) {
     lexer_.Take();
     unused_.erase(word);
-    return known->second;
+    if (!lexer_.Accept("?")) return known->second;
+    const Formula& input = known->second;
+    return or_omitted_
+        .try_emplace(word, Compose({&input, 1}, OrOmitted(input.pattern), word))
+        .first->second;
   }
   if (ElementTypeFromName(word)) return {ParseTensor(lexer_)};
+  if (is_applied && lexer_.Accept("through")) return ParseThrough(word);
+  if (is_applied && lexer_.Accept("users")) return ParseUsers(word);
+  if (is_applied && lexer_.Accept("reduce")) return ParseReduce(word);
   if (IsKeyword(word)) return ParseFunction(word);
-  const Op op = ParseOp(lexer_);
-  if (lexer_.At("(")) return ParseCall(op, word);
+  if (is_applied) return ParseCall(word);
   std::vector<std::string> names;
   for (const auto& [name, formula] : names_) names.emplace_back(name);
-  lexer_.Fail(word, UnknownName("name", word, names).message());
+  lexer_.Fail(word, operators_.contains(word)
+                        ? "an operator needs its inputs"
+                        : UnknownName("name", word, names).message());
   return {0};
 }
 
@@ -197,6 +252,7 @@ Formula FormulaParser::ParseFunction(std::string_view name) {
   if (name == "optional")
     return Compose({&argument, 1}, Optional(argument.pattern), name);
   if (!argument.number) {
+    if (IsKnownAhead(argument)) return Computing(name, {&argument, 1}, name);
     lexer_.Fail(
         name,
         absl::StrCat(
@@ -211,39 +267,101 @@ Formula FormulaParser::ParseFunction(std::string_view name) {
                 name);
 }
 
-Formula FormulaParser::ParseCall(Op op, std::string_view where) {
-  if (const absl::Status status = CheckExists(op); !status.ok())
-    lexer_.Fail(where, status.message());
+Formula FormulaParser::ParseThrough(std::string_view where) {
+  lexer_.Expect("(");
+  std::vector<Formula> parts = {Parse()};
+  lexer_.Expect(",");
+  if (const Operators* operators = AcceptOperators()) {
+    lexer_.Expect(")");
+    return Compose(parts, Through(parts[0].pattern, *operators), where, 4);
+  }
+  parts.push_back(Parse());
+  lexer_.Expect(",");
+  parts.push_back(Parse());
+  lexer_.Expect(")");
+  return Compose(parts,
+                 Through(parts[0].pattern, parts[1].pattern, parts[2].pattern),
+                 where);
+}
+
+Formula FormulaParser::ParseUsers(std::string_view where) {
+  lexer_.Expect("(");
+  std::vector<Formula> parts = {Parse()};
+  lexer_.Expect(",");
+  parts.push_back(Parse());
+  lexer_.Expect(")");
+  return Compose(parts, Users(parts[0].pattern, parts[1].pattern), where);
+}
+
+Formula FormulaParser::ParseReduce(std::string_view where) {
+  lexer_.Expect("(");
+  const Operators* operators = AcceptOperators();
+  const Op op = operators ? ops::kReduceMean : ParseKnownOp();
+  lexer_.Expect(",");
+  const Formula input = Parse();
+  lexer_.Expect(")");
+  Pattern call = operators ? Reduce(*operators, input.pattern, {})
+                           : Reduce(op, input.pattern, {});
+  const int size = ParseCallAttributes(call);
+  for (const auto& [name, value] : Tree(call).expr().attributes) {
+    if (const auto* captured = std::get_if<Captured>(&value);
+        captured && captured->name.empty())
+      lexer_.Fail(where, "a reduction needs its axes, as in {axes = @axes}");
+  }
+  return Compose({&input, 1}, call, where, 1 + size);
+}
+
+Formula FormulaParser::ParseCall(std::string_view where) {
+  const Operators* operators = AcceptOperators();
+  const Op op = operators ? ops::kIdentity : ParseKnownOp();
   std::vector<Formula> inputs;
   lexer_.List("(", ")", [&] { inputs.push_back(Parse()); });
-  Pattern call = Call(op, PatternsOf(inputs));
-  const int num_attributes = lexer_.At("{") ? ParseCallAttributes(call) : 0;
-  return Compose(inputs, call, where, 1 + num_attributes);
+  const auto own = own_.find(op.ToString());
+  Pattern call = operators ? Call(*operators, PatternsOf(inputs))
+                 : own != own_.end()
+                     ? Call(own->second.definition, PatternsOf(inputs))
+                     : Call(op, PatternsOf(inputs));
+  int size = own == own_.end() ? 1 : 1 + own->second.size;
+  if (lexer_.At("{") && own != own_.end())
+    lexer_.Fail(lexer_.peek().text,
+                "an operator that the file defines has no attributes");
+  if (lexer_.At("{")) size += ParseCallAttributes(call);
+  return Compose(inputs, call, where, size);
 }
 
 int FormulaParser::ParseCallAttributes(Pattern& call) {
   std::set<std::string> seen;
+  int size = 0;
   lexer_.List("{", "}", [&] {
     const std::string_view where = lexer_.peek().text;
     if (lexer_.Accept("*")) {
-      call = call.WithAnyOtherAttributes();
+      call = lexer_.peek().kind == Token::Kind::kWord
+                 ? call.WithOtherAttributes({lexer_.ExpectName()})
+                 : call.WithAnyOtherAttributes();
       return;
     }
     const std::string name = lexer_.ExpectName();
     if (!seen.insert(name).second)
       lexer_.Fail(where, absl::StrCat(Quote(name), " is given twice"));
-    CheckSize(static_cast<int>(seen.size()), where);
+    CheckSize(++size, where);
     lexer_.Expect("=");
-    if (lexer_.Accept("@")) {
-      call = call.With(name, Captured{lexer_.ExpectName()});
+    if (!AtComputedAttribute()) {
+      call = call.With(name, ParseAttribute(lexer_, [&]() -> Graph* {
+                         lexer_.Fail(where, "a rule cannot have a graph");
+                         return nullptr;
+                       }));
       return;
     }
-    call = call.With(name, ParseAttribute(lexer_, [&]() -> Graph* {
-                       lexer_.Fail(where, "a rule cannot have a graph");
-                       return nullptr;
-                     }));
+    const Formula formula = ParseComputedAt(kLoosestLevel);
+    const Computed computed(formula.pattern);
+    const Term& term = Term::Of(computed);
+    const std::optional<Attribute> literal = term.literal.ToAttribute();
+    call = term.is_attribute ? call.With(name, Captured{term.name})
+           : literal         ? call.With(name, *literal)
+                             : call.With(name, computed);
+    size += formula.size - 1;
   });
-  return static_cast<int>(seen.size());
+  return size;
 }
 
 Formula FormulaParser::Number(double number, std::string_view where) {
@@ -263,6 +381,9 @@ Formula FormulaParser::Combine(std::string_view sign, const Formula& a,
                               : ops::kPow;
   if (a.number && b.number)
     return Number(ComputeArithmetic(op, *a.number, *b.number), sign);
+  if (IsKnownAhead(a) && IsKnownAhead(b) &&
+      (Tree(a.pattern).expr().computed || Tree(b.pattern).expr().computed))
+    return Computing(sign, std::vector{a, b}, sign);
   return Compose(std::vector{a, b}, Call(op, {a.pattern, b.pattern}), sign);
 }
 

@@ -11,15 +11,18 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
-#include "lib/pattern/reduction.h"
+#include "lib/pattern/definitions.h"
 #include "lib/pattern/sample.h"
 #include "lib/pattern/speller.h"
+#include "lib/pattern/spelling.h"
 #include "lib/support/errors.h"
 
 namespace graphir::pattern::internal {
 namespace {
 
 constexpr int kVariadicCount = 3;
+constexpr int kStepCount = 2;
+constexpr int64_t kSplitCountOpset = 18;
 
 bool IsSumPattern(const Expr& expr) {
   return !expr.forms.empty() && expr.op && IsSum(*expr.op);
@@ -43,8 +46,8 @@ class InstanceBuilder {
     instance_.module.set_op_registry(options_.registry);
     instance_.module.opsets().Set("", spec_.opset);
     for (const Tree& pattern : rule_.patterns) NoteNames(pattern);
-    for (const Tree& pattern : rule_.patterns) {
-      Value* root = Build(pattern, spec_.element);
+    AddDefinitions(rule_, instance_.module);
+    for (Value* root : BuildRoots()) {
       if (!root || !root->producer()) return Fail("it has no operator");
       instance_.roots.push_back(root->producer()->id());
       if (widens_ && ElementIfAny(root) == ElementType::kF32)
@@ -79,7 +82,7 @@ class InstanceBuilder {
   const Expr& Chosen(const Tree& tree) const {
     const Expr& expr = tree.expr();
     const auto choice = spec_.choices.find(&expr);
-    return choice == spec_.choices.end()
+    return choice == spec_.choices.end() || !expr.is_choice()
                ? expr
                : Chosen(expr.operands[choice->second]);
   }
@@ -97,10 +100,36 @@ class InstanceBuilder {
     if (!expr.name.empty()) {
       Name& name = names_[expr.name];
       name.guards.insert(name.guards.end(), guards.begin(), guards.end());
-      if (!expr.operands.empty()) name.definition = &expr.operands.front();
+      if (!expr.operands.empty() && expr.kind == Kind::kValue)
+        name.definition = &expr.operands.front();
     }
     if (expr.kind != Kind::kValue) guards.clear();
     for (const Tree& operand : expr.operands) NoteNames(operand, guards);
+  }
+
+  std::vector<Value*> BuildRoots() {
+    const Expr& first = rule_.patterns.front().expr();
+    if (first.kind == Kind::kVariadic) return BuildName(first, spec_.element);
+    std::vector<Value*> roots;
+    for (int i = 0; first.kind == Kind::kUsers && i < kVariadicCount; ++i)
+      roots.push_back(BuildStep(first, nullptr));
+    for (size_t i = roots.size(); i < rule_.patterns.size(); ++i)
+      roots.push_back(Build(rule_.patterns[i], spec_.element));
+    return roots;
+  }
+
+  // Builds the part that `repetition` repeats, with new values for its names.
+  Value* BuildStep(const Expr& repetition, Value* input) {
+    const Tree& step = repetition.operands.back();
+    ForEachExpr(step.expr(), [&](const Expr& expr) {
+      built_.erase(&expr);
+      if (rule_.step_names.contains(expr.name))
+        names_[expr.name].values.clear();
+    });
+    NoteNames(step);
+    if (input) names_[repetition.link].values = {input};
+    ++num_steps_;
+    return Build(step, spec_.element);
   }
 
   // `like` is the element type for a number.
@@ -118,6 +147,14 @@ class InstanceBuilder {
         return BuildCall(expr, like).front();
       case Kind::kResult:
         return BuildCall(expr.operands.front().expr(), like)[expr.index];
+      case Kind::kThrough: {
+        if (const auto it = built_.find(&expr); it != built_.end())
+          return it->second.front();
+        Value* value = Build(expr.operands.front(), like);
+        for (int i = 0; value && i < kStepCount; ++i)
+          value = BuildStep(expr, value);
+        return (built_[&expr] = {value}).front();
+      }
       default:
         return nullptr;
     }
@@ -138,10 +175,14 @@ class InstanceBuilder {
       return name.values = std::vector{value};
     }
     const bool variadic = expr.kind == Kind::kVariadic;
+    if (variadic && !expr.operands.empty())
+      return name.values = BuildCall(expr.operands.front().expr(), like);
+    const std::string stem = rule_.step_names.contains(expr.name)
+                                 ? absl::StrCat(expr.name, num_steps_)
+                                 : expr.name;
     for (int i = 0; i < (variadic ? kVariadicCount : 1); ++i) {
-      Value* value =
-          &AddSample(graph_, variadic ? absl::StrCat(expr.name, i) : expr.name,
-                     SampleFor(expr, like));
+      Value* value = &AddSample(graph_, variadic ? absl::StrCat(stem, i) : stem,
+                                SampleFor(expr, like));
       const bool widens = widens_ && ElementIfAny(value) == spec_.element;
       name.values.push_back(widens ? Cast(value, ElementType::kF32) : value);
     }
@@ -155,6 +196,7 @@ class InstanceBuilder {
     if (const auto given = options_.inputs.find(expr.name);
         given != options_.inputs.end()) {
       sample = InElementType(given->second, spec_.element);
+      if (!Passes(*sample, guards)) sample = AsConstant(*sample, salt);
     } else if (expr.kind == Kind::kScalar) {
       // Distinct, and exact in every float type.
       sample = Tensor::Scalar(like, 1.25 + static_cast<double>(salt));
@@ -174,6 +216,7 @@ class InstanceBuilder {
     for (const Tree& operand : call.operands) {
       if (IsNumber(operand.expr(), spec_.choices)) continue;
       const Expr& expr = Chosen(operand);
+      if (expr.kind == Kind::kVariadic && call.among) continue;
       const std::optional<ElementType> element =
           expr.forms.empty() ? ElementIfAny(Build(operand, like))
                              : OperandType(expr, like);
@@ -184,10 +227,10 @@ class InstanceBuilder {
   }
 
   const std::vector<Value*>& BuildCall(const Expr& call, ElementType like) {
-    GRAPHIR_CHECK(call.op.has_value());
-    const Op op = *call.op;
     if (const auto it = built_.find(&call); it != built_.end())
       return it->second;
+    const OperatorSample sample = OperatorFor(call);
+    const Op op = sample.op;
     like = OperandType(call, like).value_or(like);
     const bool respells = spec_.seed && Regroups(call);
     if (respells && graphir::IsFloat(like)) {
@@ -196,9 +239,19 @@ class InstanceBuilder {
       return built_[&call] = std::vector{value};
     }
 
-    NodeSpec spec{op, {}, AttributesOf(call), call.num_outputs};
+    NodeSpec spec{op,
+                  {},
+                  AttributesOf(call),
+                  call.num_outputs > 0 ? call.num_outputs : kStepCount};
     for (const Tree& operand : call.operands) {
-      if (operand.expr().kind == Kind::kVariadic) {
+      if (operand.expr().kind == Kind::kVariadic && call.among &&
+          spec.inputs.size() == 1) {
+        for (const Sample& other : sample.other_operands) {
+          spec.inputs.push_back(
+              &AddSample(graph_, absl::StrCat("operand", num_samples_++),
+                         InElementType(other, spec_.element)));
+        }
+      } else if (operand.expr().kind == Kind::kVariadic) {
         for (Value* value : BuildName(operand.expr(), like))
           spec.inputs.push_back(value);
       } else {
@@ -206,14 +259,28 @@ class InstanceBuilder {
       }
     }
     while (!spec.inputs.empty() && !spec.inputs.back()) spec.inputs.pop_back();
-    if (call.is_reduction) {
-      SpellReduction(spec, spec_.opset, [&](Tensor axes) {
-        return &graph_.AddConstant(std::move(axes));
-      });
-    }
-    if (respells && (op == ops::kAdd || op == ops::kMul) && speller_.OneIn(2))
+    MoveAttributesToInputs(spec, spec_.opset, [&](Tensor data) {
+      return &graph_.AddConstant(std::move(data));
+    });
+    if (op == ops::kSplit && spec.inputs.size() == 1 &&
+        call.any_other_attributes && spec_.opset >= kSplitCountOpset)
+      spec.attributes.Set("num_outputs", spec.num_outputs);
+    const OpInfo* info = OpRegistry::Builtin().Find(op);
+    if (spec_.seed && info && info->Has(Trait::kCommutes) &&
+        spec.inputs.size() == 2 && speller_.OneIn(2))
       std::ranges::reverse(spec.inputs);
     return built_[&call] = Emit(std::move(spec));
+  }
+
+  OperatorSample OperatorFor(const Expr& call) {
+    const std::vector<OperatorSample> samples = SamplesOf(call);
+    const auto choice = spec_.choices.find(&call);
+    if (choice == spec_.choices.end())
+      return {call.op.value_or(ops::kIdentity)};
+    if (call.rest.empty() || rule_.step_names.contains(call.rest))
+      return samples[choice->second];
+    return operators_.try_emplace(call.rest, samples[choice->second])
+        .first->second;
   }
 
   Attributes AttributesOf(const Expr& call) const {
@@ -235,6 +302,8 @@ class InstanceBuilder {
     }
     Node& node = graph_.AddNode(std::move(spec));
     InferTypes(node);
+    if (instance_.module.FindFunction(node.op()))
+      instance_.status.Update(InferCall(node));
     return {node.outputs().begin(), node.outputs().end()};
   }
 
@@ -337,7 +406,10 @@ class InstanceBuilder {
   const bool widens_;
   std::map<std::string, Name> names_;
   std::map<const Expr*, std::vector<Value*>> built_;
+  std::map<std::string, OperatorSample>
+      operators_;  // By the name of their set.
   size_t num_samples_ = 0;
+  int num_steps_ = 0;
 };
 
 }  // namespace

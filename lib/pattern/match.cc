@@ -35,4 +35,14 @@ const Attribute* MatchResult::attribute(std::string_view name) const {
   return attribute && *attribute ? &**attribute : nullptr;
 }
 
+Node* MatchResult::node(std::string_view name) const {
+  const auto* rest = std::get_if<Rest>(Find(name));
+  return rest ? rest->node : nullptr;
+}
+
+const Attributes* MatchResult::other_attributes(std::string_view name) const {
+  const auto* rest = std::get_if<Rest>(Find(name));
+  return rest ? &rest->attributes : nullptr;
+}
+
 }  // namespace graphir

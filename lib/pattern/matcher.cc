@@ -11,6 +11,7 @@ namespace {
 
 // These keep the work at one node constant, whatever the graph.
 constexpr int64_t kMaxSteps = 100'000;
+constexpr int64_t kStepsOfConditions = 64;
 constexpr size_t kMaxUsesSearched = 512;
 
 // How many faults an explanation searches past.
@@ -18,10 +19,13 @@ constexpr size_t kMaxFaults = 2;
 
 // The fewest pieces that Advance counts in a match of `expr`.
 int CountPieces(const Expr& expr) {
-  int size = expr.is_choice() ? std::numeric_limits<int>::max()
-             : (expr.op && expr.forms.empty()) || expr.kind == Kind::kNumber
-                 ? 1
-                 : 0;
+  if (expr.kind == Kind::kThrough)
+    return CountPieces(expr.operands.front().expr());
+  int size =
+      expr.is_choice() ? std::numeric_limits<int>::max()
+      : (expr.is_call() && expr.forms.empty()) || expr.kind == Kind::kNumber
+          ? 1
+          : 0;
   for (const Tree& operand : expr.operands) {
     const int part = CountPieces(operand.expr());
     size = expr.is_choice() ? std::min(size, part) : size + part;
@@ -30,6 +34,14 @@ int CountPieces(const Expr& expr) {
 }
 
 }  // namespace
+
+std::vector<Op> OperatorsIn(const Operators& among, const Module& module) {
+  std::vector<Op> ops = among.ops;
+  for (const Trait trait : among.traits)
+    std::ranges::copy(OpRegistry::Of(module).OpsWith(trait),
+                      std::back_inserter(ops));
+  return ops;
+}
 
 std::string DescribeSource(const Value& value) {
   if (const std::optional<ScalarView> scalar = ViewScalar(value)) {
@@ -78,6 +90,7 @@ bool Matcher::Search(Node& root) {
   result_.roots_.clear();
   result_.nodes_.clear();
   result_.bindings_.clear();
+  result_.steps_.clear();
   leftovers_.clear();
   calls_.clear();
   choices_.clear();
@@ -95,13 +108,15 @@ bool Matcher::Search(Node& root) {
   return false;
 }
 
+// `x * 1` is also any bare value; a match must cover the node that it replaces.
+bool Matcher::Covers(const Value& root) const {
+  return std::ranges::count(result_.nodes_, root.producer()) > 0;
+}
+
 bool Matcher::MatchOtherRoots(size_t index) {
-  // `x * 1` is also any bare value; a match must cover the node that it
-  // replaces.
-  if (std::ranges::count(result_.nodes_, result_.roots_.back()->producer()) ==
-      0)
-    return false;
+  if (!Covers(*result_.roots_.back())) return false;
   if (index == rule_.patterns.size()) {
+    steps_left_ -= kStepsOfConditions;
     return CheckCastsKeepPrecision([&] { return Finish(0); });
   }
   for (const Node* node : NodesAbove()) {
@@ -149,8 +164,12 @@ bool Matcher::Finish(size_t condition) {
   if (condition < rule_.conditions.size()) {
     // A predicate may count on the guards, so it is not asked past a fault.
     const auto& check = rule_.conditions[condition];
+    const bool holds = !faults_.empty() || check.second(result_);
+    // A lone node that only fails a condition, as a narrow Concat does, is as
+    // it should be.
+    if (!holds && result_.nodes_.size() == 1) return false;
     return Expect(
-        !faults_.empty() || check.second(result_), *result_.roots_.front(),
+        holds, *result_.roots_.front(),
         [&] { return Fault{check.first, "otherwise"}; },
         [&] { return Finish(condition + 1); });
   }
@@ -187,8 +206,9 @@ bool Matcher::CheckCastsKeepPrecision(Next next) {
 }
 
 bool Matcher::Fail(const Value& at, Wording wording) {
-  if (explaining_ && faults_.empty() && progress_ > 0 &&
-      2 * progress_ >= size_) {
+  // A pattern that runs into an input is no near miss.
+  if (explaining_ && !is_trying_step_ && faults_.empty() && progress_ > 0 &&
+      2 * progress_ >= size_ && at.kind() != Value::Kind::kInput) {
     Record(false, at, wording);
   }
   return false;
@@ -210,7 +230,7 @@ void Matcher::Record(bool complete, const Value& at, Wording wording) {
   closest_ = {
       closeness,
       {rule_.name, Describe(at), at.producer() ? at.producer()->name() : "",
-       std::move(fault.expected), std::move(fault.found)}};
+       std::move(fault.expected), std::move(fault.found), complete}};
 }
 
 bool Matcher::Advance(Next next) {

@@ -23,6 +23,7 @@
 #include "graphir/pattern/match.h"
 #include "lib/pattern/expr.h"
 #include "lib/pattern/rule_definition.h"
+#include "lib/pattern/spelling.h"
 
 namespace graphir::pattern::internal {
 
@@ -69,7 +70,9 @@ class Matcher {
       return {divide ? value / other.value : value * other.value,
               relative_error + other.relative_error};
     }
-    bool Equals(double expected) const;
+    bool Equals(double expected) const {
+      return IsNearly(value, expected, relative_error);
+    }
   };
 
   // One operand of a flattened sum or product.
@@ -95,6 +98,24 @@ class Matcher {
     size_t constant_rank = 0;  // Of exponents and weights, which are no leaves.
   };
 
+  // A node, in the spelling that a Call is compared with.
+  struct Spelt {
+    Node& node;
+    const Value& at;
+    std::optional<StandardCall> standard;  // Unless it is the node's own.
+
+    Op op() const { return standard ? standard->op : node.op(); }
+    const Attributes& attributes() const {
+      return standard ? standard->attributes : node.attributes();
+    }
+    std::optional<Attribute> DefaultOf(std::string_view name) const;
+  };
+
+  // The lengths of the trails.
+  struct Mark {
+    size_t nodes, bindings, calls, choices, casts;
+  };
+
   using Next = absl::FunctionRef<bool()>;
   using NextScaled = absl::FunctionRef<bool(Scale)>;
   using LeafSet = uint32_t;
@@ -104,6 +125,7 @@ class Matcher {
   using Wording = absl::FunctionRef<Fault()>;
 
   bool Search(Node& root);
+  bool Covers(const Value& root) const;
   bool MatchOtherRoots(size_t index);
   std::vector<Node*> NodesAbove() const;
   bool Finish(size_t condition);
@@ -116,10 +138,12 @@ class Matcher {
                      Next next);
   bool MatchValue(const Expr& expr, Value& value, const Value& at, Next next);
   bool MatchCall(const Expr& call, size_t output, Value& value, Next next);
+  bool MatchOperands(const Expr& call, const Spelt& spelt, Next next);
+  bool MatchBound(const Expr& expr, const float* bound, const Value& at,
+                  Next next);
   bool MatchReduction(const Expr& call, Value& value, Next next);
+  bool MatchAllResults(const Expr& expr, Value& value, Next next);
   bool CoverNodes(std::span<Node* const> nodes, Next next);
-  bool MatchAttributes(const Expr& call, const Attributes& attributes,
-                       const Value& value, size_t index, Next next);
   bool MatchInputs(const Expr& call, std::span<Value* const> inputs,
                    const Value& at, size_t index, Next next);
   bool MatchVariadic(const Expr& expr, std::span<Value* const> values,
@@ -130,6 +154,18 @@ class Matcher {
   bool PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
                  int depth = 0);
   Node* LocalProducer(const Value& value) const;
+
+  // matcher_attributes.cc.
+  bool MatchAttributes(const Expr& call, const Spelt& spelt, size_t index,
+                       Next next);
+  bool MatchOtherAttributes(const Expr& call, const Spelt& spelt, Next next);
+
+  // matcher_repetition.cc.
+  bool MatchThrough(const Expr& expr, Value& value, const Value& at, Next next,
+                    bool is_root);
+  bool MatchUsers(const Expr& expr, Value& value, Next next);
+  Mark Here() const;
+  bool CloseStep(const Mark& start, Value& root, size_t position, Next next);
 
   // matcher_algebra.cc. `next` gets the ratio of the graph's value to the
   // pattern's, without the pattern's coefficient and Scalar: 3 where the
@@ -184,10 +220,15 @@ class Matcher {
   std::vector<const Node*> casts_;
 
   bool explaining_ = false;
+  bool is_trying_step_ =
+      false;  // A chain may end anywhere, so that is no miss.
   int progress_ = 0;
   std::vector<std::pair<const Value*, Wording>> faults_;
   std::optional<RankedMiss> closest_;
 };
+
+// The operators that `among` stands for in `module`; none for any.
+std::vector<Op> OperatorsIn(const Operators& among, const Module& module);
 
 // For explanations: the operator that computes `value`, or what else it is.
 std::string DescribeSource(const Value& value);

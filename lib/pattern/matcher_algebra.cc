@@ -17,8 +17,6 @@
 namespace graphir::pattern::internal {
 namespace {
 
-// Exporters write real numbers with as few as five digits.
-constexpr double kLeastTolerance = 1e-4;
 // Neg and Reciprocal are opened without adding a leaf.
 constexpr size_t kMaxOpened = kMaxOperands + 2;
 
@@ -29,22 +27,6 @@ bool ComputesSum(const Value& value) {
 uint32_t Bit(size_t index) { return uint32_t{1} << index; }
 
 }  // namespace
-
-bool Matcher::Scale::Equals(double expected) const {
-  // Every float type holds these exactly, so no rounding explains a difference.
-  int exponent = 0;
-  if (expected == 0 || std::abs(std::frexp(expected, &exponent)) == 0.5 ||
-      std::isinf(expected)) {
-    return value == expected;
-  }
-  const auto is_whole = [](double number) {
-    return number == std::round(number);
-  };
-  const double least =
-      is_whole(expected) || is_whole(1 / expected) ? 0 : kLeastTolerance;
-  return std::abs(value - expected) <=
-         std::max(least, relative_error) * std::abs(expected);
-}
 
 bool Matcher::MatchForm(const Product& form, Value& value, bool is_root,
                         Next next) {
@@ -243,11 +225,15 @@ bool Matcher::CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over,
   }
   size_t constant_rank = cut.constant_rank;
   size_t kept_rank = 0;
+  absl::InlinedVector<Node*, 2> fills;
   for (size_t i = 0; i < cut.leaves.size(); ++i) {
     const Leaf& leaf = cut.leaves[i];
     size_t& rank = folded & Bit(i) ? constant_rank : kept_rank;
     rank = std::max(rank, leaf.scalar ? leaf.scalar->rank
                                       : leaf.value->type().dims().size());
+    Node* maker =
+        leaf.scalar && folded & Bit(i) ? LocalProducer(*leaf.value) : nullptr;
+    if (maker && !ViewScalar(*leaf.value)) fills.push_back(maker);
   }
   return Expect(
       constant_rank <= kept_rank, *cut.whole,
@@ -255,7 +241,7 @@ bool Matcher::CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over,
         return Fault{"constants that do not raise the rank",
                      absl::StrCat("one of rank ", constant_rank)};
       },
-      next);
+      [&] { return CoverNodes(fills, next); });
 }
 
 // Keeps or opens each leaf from `index` on. `room` is how many
@@ -297,10 +283,10 @@ std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
       (cut.num_opened == 0 || (op != ops::kMul && op != ops::kDiv)))
     return std::nullopt;
   const Leaf& old = cut.leaves[index];
-  Leaf a{view->lhs, old.inverse, old.weight, ViewScalar(*view->lhs)};
+  Leaf a{view->lhs, old.inverse, old.weight, ViewNumber(*view->lhs, node)};
   // A product's sign is counted once, a sum's for each term.
   Leaf b{view->rhs, old.inverse, cut.is_sum ? old.weight : Scale(),
-         view->rhs ? ViewScalar(*view->rhs) : std::nullopt};
+         view->rhs ? ViewNumber(*view->rhs, node) : std::nullopt};
   size_t copies_of_b = 0;
   size_t constant_rank = cut.constant_rank;
 

@@ -1,12 +1,12 @@
 // Matches the parts of a pattern that are not sums or products: calls, their
-// attributes and inputs, constants, names and choices.
+// inputs, constants, names and choices.
 
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
-#include "graphir/support/status.h"
 #include "graphir/text/printer.h"
 #include "lib/pattern/matcher.h"
 #include "lib/pattern/reduction.h"
@@ -24,18 +24,33 @@ bool IsMixedPrecision(ElementType type, const Value& result) {
           BitWidth(result.type().element_type()) == 16);
 }
 
-std::optional<Attribute> DefaultOf(const Node& node, std::string_view name) {
-  const OpSchemas* schemas = OpRegistry::Of(node.graph().module()).schemas();
-  return schemas ? schemas->DefaultAttribute(node, name) : std::nullopt;
+bool Admits(const Expr& call, const Node& node, Op op) {
+  if (!op.domain().empty() && call.op == op) return true;
+  if (!Applies(node, node.op())) return false;
+  if (!call.among) return call.op == op;
+  const auto& [name, ops, traits] = *call.among;
+  const OpInfo* info = OpRegistry::Of(node.graph().module()).Find(op);
+  return (ops.empty() && traits.empty()) || std::ranges::count(ops, op) > 0 ||
+         (info && std::ranges::any_of(
+                      traits, [&](Trait each) { return info->Has(each); }));
 }
 
-bool IsCallOf(const Node& node, Op op) {
-  if (!op.domain().empty()) return node.op() == op;
-  return StandardOp(node) == op && Applies(node, node.op());
+bool NamesAnInput(const Expr& call, Op op) {
+  return call.operands.size() == 1 &&
+         call.operands[0].expr().kind != Kind::kVariadic &&
+         std::ranges::any_of(call.attributes,
+                             [&](const AttributePattern& each) {
+                               return BecameInput(op, each.name);
+                             });
 }
 
-std::string DescribeOrNone(const std::optional<Attribute>& attribute) {
-  return attribute ? Describe(*attribute) : "none";
+std::string DescribeOperators(const Expr& call) {
+  if (!call.among) return call.op ? call.op->ToString() : "";
+  if (!call.among->traits.empty())
+    return "an operator that can be " + call.among->name;
+  return absl::StrJoin(call.among->ops, " or ", [](std::string* text, Op op) {
+    *text += op.ToString();
+  });
 }
 
 std::span<Value* const> WithoutOmittedTail(std::span<Value* const> values) {
@@ -86,6 +101,12 @@ bool Matcher::Match(const Expr& expr, Value* value, const Value& at, Next next,
         return expr.is_reduction ? MatchReduction(expr, v, next)
                                  : MatchCall(expr, 0, v, next);
       });
+    case Kind::kThrough:
+      return MatchThrough(expr, *value, at, next, is_root);
+    case Kind::kUsers:
+      return MatchUsers(expr, *value, next);
+    case Kind::kVariadic:
+      return is_root && MatchAllResults(expr, *value, next);
     default:
       return MatchConstant(expr, *value, at, next);
   }
@@ -104,7 +125,9 @@ bool Matcher::MatchConstant(const Expr& expr, Value& value, const Value& at,
         },
         [&] { return Advance(next); });
   }
-  const std::optional<ScalarView> scalar = ViewScalar(value);
+  std::optional<ScalarView> scalar = ViewScalar(value);
+  if (!scalar && at.producer() && ViewConstant(value))
+    scalar = ViewNumber(value, *at.producer());
   if (!scalar) {
     return Fail(at, [&] {
       return Fault{"a constant with one element", DescribeSource(value)};
@@ -153,22 +176,33 @@ bool Matcher::MatchValue(const Expr& expr, Value& value, const Value& at,
 bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
                         Next next) {
   Node* node = LocalProducer(value);
-  if (!node || !call.op || !IsCallOf(*node, *call.op)) {
+  const auto fail = [&] {
     return Fail(value, [&] {
-      return Fault{call.op ? call.op->ToString() : "", DescribeSource(value)};
+      return Fault{DescribeOperators(call), DescribeSource(value)};
     });
+  };
+  if (!node) return fail();
+  Spelt spelt{*node, value, AsStandardCall(*node)};
+  if (spelt.standard && !Admits(call, *node, spelt.op()))
+    spelt.standard.reset();
+  if (!Admits(call, *node, spelt.op()) ||
+      (call.among && !node->regions().empty()))
+    return fail();
+  if (!spelt.standard && node->inputs().size() > 1 &&
+      NamesAnInput(call, node->op())) {
+    spelt.standard = WithInputsAsAttributes(*node);
   }
   const size_t num_outputs = WithoutOmittedTail(node->outputs()).size();
-  if (value.index() != output || num_outputs != call.num_outputs) {
+  if (value.index() != output ||
+      (call.num_outputs > 0 && num_outputs != call.num_outputs)) {
     return Fail(value, [&] {
       return Fault{absl::StrCat("output ", output, " of ", call.num_outputs),
                    absl::StrCat("output ", value.index(), " of ", num_outputs)};
     });
   }
   const OpInfo* info = FindOpInfo(*node);
-  if (info &&
-      node->graph().opset(call.op->domain()) < info->meaning_since_version &&
-      info->meaning_since_version > 1) {
+  if (info && call.op && info->meaning_since_version > 1 &&
+      node->graph().opset(call.op->domain()) < info->meaning_since_version) {
     return Fail(value, [&] {
       return Fault{absl::StrCat(call.op->ToString(), " of opset ",
                                 info->meaning_since_version, " or later"),
@@ -187,23 +221,9 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
     }
   }
 
-  const auto match_inputs = [&] {
-    const std::span<Value* const> inputs = WithoutOmittedTail(node->inputs());
-    if (MatchInputs(call, inputs, value, 0, next)) return true;
-    if (inputs.size() != 2 || (call.op != ops::kAdd && call.op != ops::kMul))
-      return false;
-    Value* const swapped[] = {inputs[1], inputs[0]};
-    return !call.forms.empty() && MatchInputs(call, swapped, value, 0, next);
-  };
-  const bool is_literal = node->op() == call.op;
-  const Attributes standard =
-      is_literal ? Attributes() : StandardAttributes(*node);
   const auto match_node = [&] {
     return With(result_.nodes_, node, [&] {
-      const auto rest = [&] {
-        return MatchAttributes(call, is_literal ? node->attributes() : standard,
-                               value, 0, match_inputs);
-      };
+      const auto rest = [&] { return MatchOperands(call, spelt, next); };
       // Arithmetic is too common to count as progress, even on integers.
       return call.forms.empty() ? Advance(rest) : rest();
     });
@@ -211,83 +231,97 @@ bool Matcher::MatchCall(const Expr& call, size_t output, Value& value,
   return With(calls_, {&call, node}, match_node);
 }
 
-bool Matcher::MatchReduction(const Expr& call, Value& value, Next next) {
-  GRAPHIR_CHECK(call.op.has_value());
-  const Op op = *call.op;
-  Node* last = LocalProducer(value);
-  if (last && last == NodeOf(call)) return next();
-  const std::optional<Reduction> found =
-      last ? ReadReduction(op, value) : std::nullopt;
-  if (!found) {
-    return Fail(value, [&] {
-      return Fault{op.ToString() + " over known axes", DescribeSource(value)};
+bool Matcher::MatchOperands(const Expr& call, const Spelt& spelt, Next next) {
+  const Value& at = spelt.at;
+  std::span<Value* const> inputs = spelt.node.inputs();
+  if (spelt.standard) inputs = inputs.first(spelt.standard->num_inputs);
+  inputs = WithoutOmittedTail(inputs);
+  // Before opset 11, and in RELU6, the bounds are not inputs.
+  if (spelt.op() == ops::kClip && inputs.size() == 1 &&
+      call.operands.size() == 3 && call.attributes.empty() &&
+      !spelt.attributes().empty()) {
+    const auto bound = [&](size_t index, const char* name, Next then) {
+      return MatchBound(call.operands[index].expr(),
+                        spelt.attributes().Get<float>(name), at, then);
+    };
+    return Match(call.operands[0].expr(), inputs[0], at, [&] {
+      return bound(1, "min", [&] { return bound(2, "max", next); });
     });
   }
-  const Attributes attributes = {{"axes", found->axes},
-                                 {"keepdims", found->keeps_dims ? 1 : 0}};
-  const auto match_input = [&] {
-    return Match(call.operands.front().expr(), found->input, value, next);
-  };
-  return With(calls_, {&call, last}, [&] {
-    return CoverNodes(found->nodes, [&] {
-      return Advance([&] {
-        return MatchAttributes(call, attributes, value, 0, match_input);
+  return MatchAttributes(call, spelt, 0, [&] {
+    if (MatchInputs(call, inputs, at, 0, next)) return true;
+    // A Variadic would be left holding a temporary.
+    if (inputs.size() != 2 || call.operands.size() != 2 ||
+        inputs[0] == inputs[1] || !HasTrait(spelt.node, Trait::kCommutes) ||
+        std::ranges::any_of(call.operands, [](const Tree& operand) {
+          return operand.expr().kind == Kind::kVariadic;
+        }))
+      return false;
+    Value* const swapped[] = {inputs[1], inputs[0]};
+    return MatchInputs(call, swapped, at, 0, next);
+  });
+}
+
+bool Matcher::MatchBound(const Expr& expr, const float* bound, const Value& at,
+                         Next next) {
+  for (size_t i = 0; expr.is_choice() && i < expr.operands.size(); ++i) {
+    const Choice choice{&expr, i};
+    if (Choose({&choice, 1}, [&] {
+          return MatchBound(expr.operands[i].expr(), bound, at, next);
+        }))
+      return true;
+  }
+  if (!bound) return expr.kind == Kind::kOmitted && next();
+  const Scale found{*bound, Epsilon(ElementType::kF32)};
+  if (expr.kind == Kind::kScalar) return BindScalar(expr, found, at, next);
+  return expr.kind == Kind::kNumber && found.Equals(expr.number) &&
+         Advance(next);
+}
+
+bool Matcher::MatchReduction(const Expr& call, Value& value, Next next) {
+  Node* last = LocalProducer(value);
+  if (last && last == NodeOf(call)) return next();
+  const std::vector<Op> candidates =
+      call.op ? std::vector{*call.op}
+              : OperatorsIn(call.among.value_or(Operators()),
+                            value.graph().module());
+  for (const Op op : candidates) {
+    const std::optional<Reduction> found =
+        last ? ReadReduction(op, value) : std::nullopt;
+    if (!found) continue;
+    const Spelt spelt{
+        *found->nodes.back(), value,
+        StandardCall{
+            op, 1, {{"axes", found->axes}, {"keepdims", found->keeps_dims}}}};
+    const auto match_input = [&] {
+      return Match(call.operands.front().expr(), found->input, value, next);
+    };
+    return With(calls_, {&call, last}, [&] {
+      return CoverNodes(found->nodes, [&] {
+        return Advance(
+            [&] { return MatchAttributes(call, spelt, 0, match_input); });
       });
     });
+  }
+  return Fail(value, [&] {
+    return Fault{DescribeOperators(call) + " over known axes",
+                 DescribeSource(value)};
   });
+}
+
+bool Matcher::MatchAllResults(const Expr& expr, Value& value, Next next) {
+  const std::span<Value* const> results = value.producer()->outputs();
+  if (std::ranges::count(results, nullptr) > 0) return false;
+  result_.roots_.assign(results.begin(), results.end());
+  if (MatchVariadic(expr, results, value, next)) return true;
+  result_.roots_.resize(1);
+  return false;
 }
 
 bool Matcher::CoverNodes(std::span<Node* const> nodes, Next next) {
   return nodes.empty() ? next() : With(result_.nodes_, nodes.front(), [&] {
     return CoverNodes(nodes.subspan(1), next);
   });
-}
-
-bool Matcher::MatchAttributes(const Expr& call, const Attributes& attributes,
-                              const Value& value, size_t index, Next next) {
-  const Node& node = *value.producer();
-  if (index == call.attributes.size()) {
-    for (const NamedAttribute& other : attributes) {
-      if (call.any_other_attributes ||
-          std::ranges::count(call.attributes, other.name,
-                             &AttributePattern::name) > 0 ||
-          DefaultOf(node, other.name) == other.value) {
-        continue;
-      }
-      return Expect(
-          false, value,
-          [&] {
-            return Fault{"the default for " + other.name,
-                         Describe(other.value)};
-          },
-          next);
-    }
-    return next();
-  }
-
-  const AttributePattern& pattern = call.attributes[index];
-  const Attribute* given = attributes.Find(pattern.name);
-  const std::optional<Attribute> found =
-      given ? *given : DefaultOf(node, pattern.name);
-  const auto rest = [&] {
-    return MatchAttributes(call, attributes, value, index + 1, next);
-  };
-  std::optional<Attribute> expected;
-  if (const auto* captured = std::get_if<Captured>(&pattern.value)) {
-    if (!result_.Has(captured->name)) return Bind(captured->name, found, rest);
-    if (const Attribute* bound = result_.attribute(captured->name))
-      expected = *bound;
-  } else {
-    expected = std::get<Attribute>(pattern.value);
-  }
-  return Expect(
-      found == expected, value,
-      [&] {
-        return Fault{
-            absl::StrCat(pattern.name, " = ", DescribeOrNone(expected)),
-            DescribeOrNone(found)};
-      },
-      rest);
 }
 
 // `inputs` are those that remain for the operands from `index` on.
@@ -314,7 +348,7 @@ bool Matcher::MatchInputs(const Expr& call, std::span<Value* const> inputs,
   Value* input = inputs.empty() ? nullptr : inputs.front();
   if (!input || !operand.expr().is_scalar())
     return Match(operand.expr(), input, at, rest);
-  const size_t rank = input->type().dims().size();
+  const size_t rank = ViewScalar(*input) ? input->type().dims().size() : 0;
   const auto is_as_high = [&](const Value* other) {
     return other && other->type().dims().size() >= rank && !ViewScalar(*other);
   };
@@ -344,7 +378,14 @@ bool Matcher::MatchVariadic(const Expr& expr, std::span<Value* const> values,
         return Fault{expr.guard.description + " at each input",
                      *bad ? Describe(**bad) : "none"};
       },
-      [&] { return Bind(expr.name, values, next); });
+      [&] {
+        const auto bind = [&] { return Bind(expr.name, values, next); };
+        if (expr.operands.empty()) return bind();
+        const Node* source =
+            !values.empty() && values[0] ? values[0]->producer() : nullptr;
+        return source && std::ranges::equal(source->outputs(), values) &&
+               MatchCall(expr.operands.front().expr(), 0, *values[0], bind);
+      });
 }
 
 bool Matcher::BindScalar(const Expr& expr, Scale found, const Value& at,

@@ -19,7 +19,8 @@ constexpr size_t kMaxForms = 256;
 
 // A bare Input matches anything, so it is best matched last, when it is bound.
 bool IsSelective(const Factor& factor) {
-  return !factor.atom || !factor.atom->operands.empty() || factor.atom->op;
+  return !factor.atom || !factor.atom->operands.empty() ||
+         factor.atom->is_call();
 }
 
 Forms FormsOf(const Expr& expr) {
@@ -121,7 +122,7 @@ std::optional<double> RootExponent(const Node& node) {
 
 void Normalize(Expr& call) {
   call.forms.clear();
-  if (!call.op) return;
+  if (!call.op || call.is_as_written) return;
   const Op op = *call.op;
   const size_t arity = ArithmeticArity(op);
   const auto is_value = [](const Tree& operand) {
@@ -129,7 +130,7 @@ void Normalize(Expr& call) {
            operand.expr().kind != Kind::kOmitted;
   };
   if (arity == 0 || call.operands.size() != arity || call.num_outputs != 1 ||
-      !call.attributes.empty() ||
+      !call.attributes.empty() || !call.rest.empty() ||
       !std::ranges::all_of(call.operands, is_value)) {
     return;
   }

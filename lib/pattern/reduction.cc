@@ -7,6 +7,7 @@
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "lib/pattern/spelling.h"
 
 namespace graphir::pattern::internal {
 namespace {
@@ -35,11 +36,16 @@ std::optional<Reduction> ReadNode(Op op, Node& node) {
   if (op == ops::kReduceMean && Applies(node, kGlobalAveragePool) && rank > 2)
     return Reduction{input, Iota(2 - rank, 0), true, {&node}};
 
-  std::optional<Ints> axes = node.op() == op ? ViewAxes(node) : std::nullopt;
-  const auto keeps_dims = node.attributes().GetOr<int64_t>("keepdims", 1);
+  const std::optional<StandardCall> foreign = AsStandardCall(node);
+  const Attributes& attributes =
+      foreign ? foreign->attributes : node.attributes();
+  if ((foreign ? foreign->op : node.op()) != op) return std::nullopt;
+  std::optional<Ints> axes =
+      foreign ? attributes.GetOr("axes", Ints()) : ViewAxes(node);
+  const auto keeps_dims = attributes.GetOr<int64_t>("keepdims", 1);
   if (!axes || !keeps_dims) return std::nullopt;
   if (axes->empty() &&
-      node.attributes().GetOr<int64_t>("noop_with_empty_axes", 0) == 0)
+      attributes.GetOr<int64_t>("noop_with_empty_axes", 0) == 0)
     axes = Iota(-rank, 0);
   axes = FromEnd(*std::move(axes), input->type());
   if (!axes) return std::nullopt;
@@ -133,14 +139,6 @@ std::vector<Op> ReducersOf(Op op) {
 
 std::vector<Op> ReductionFollowers() {
   return {ops::kDiv, ops::kMul, ops::kReshape, ops::kUnsqueeze};
-}
-
-void SpellReduction(NodeSpec& spec, int64_t opset,
-                    absl::FunctionRef<Value*(Tensor)> add_constant) {
-  const auto* axes = spec.attributes.Get<Ints>("axes");
-  if (!axes || opset < (spec.op == kReduceSum ? 13 : 18)) return;
-  spec.inputs.push_back(add_constant(Tensor::Int64s(*axes)));
-  spec.attributes.Erase("axes");
 }
 
 }  // namespace graphir::pattern::internal

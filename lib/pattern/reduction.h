@@ -1,4 +1,4 @@
-// Reads and writes the nodes that a Reduce pattern stands for.
+// Reads the nodes that a Reduce pattern stands for.
 
 #ifndef GRAPHIR_LIB_PATTERN_REDUCTION_H_
 #define GRAPHIR_LIB_PATTERN_REDUCTION_H_
@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/functional/function_ref.h"
 #include "graphir/ir/graph.h"
 
 namespace graphir::pattern::internal {
@@ -27,10 +26,6 @@ std::optional<Reduction> ReadReduction(Op op, const Value& value);
 std::vector<Op> ReducersOf(Op op);
 // The operators that may follow that one, to divide or to put axes back.
 std::vector<Op> ReductionFollowers();
-
-// Moves the attribute `axes` to an input if that is where `opset` has it.
-void SpellReduction(NodeSpec& spec, int64_t opset,
-                    absl::FunctionRef<Value*(Tensor)> add_constant);
 
 }  // namespace graphir::pattern::internal
 

@@ -2,22 +2,38 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
+#include "graphir/pass/emitter.h"
 #include "graphir/support/status.h"
-#include "lib/pattern/reduction.h"
+#include "lib/pattern/definitions.h"
+#include "lib/pattern/spelling.h"
 
 namespace graphir::pattern::internal {
 namespace {
 
 bool IsOneOperator(const Tree& replacement) {
   const Expr& expr = replacement.expr();
-  return expr.op && expr.forms.empty() &&
+  return expr.is_call() && expr.forms.empty() &&
          std::ranges::none_of(expr.operands, [](const Tree& operand) {
-           return operand.expr().op.has_value();
+           return operand.expr().is_call();
          });
+}
+
+bool TakesFellowsType(const Expr& expr) {
+  return IsNumber(expr) || expr.computed ||
+         (expr.kind == Kind::kOneOf &&
+          TakesFellowsType(expr.operands.front().expr()));
+}
+
+// Whether a node from `first_new` on reads `value`.
+bool HasNewUser(const Value& value, uint32_t first_new) {
+  return std::ranges::any_of(value.uses(), [&](const Use& use) {
+    return use.user() && use.user()->id() >= first_new;
+  });
 }
 
 }  // namespace
@@ -30,13 +46,21 @@ Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
       leftovers_(matcher.leftovers().begin(), matcher.leftovers().end()),
       rewrite_(rewrite) {
   if (rule.allow_unchecked) rewrite_.AllowUnchecked();
+  if (rule.max_error) rewrite_.Approximate(*rule.max_error);
 }
 
 absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
+  const uint32_t first_new = rewrite_.site().graph().module().node_id_limit();
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Value*> results, Write());
   if (is_fallback && rewrite_.refusal()) return false;
-  for (size_t i = 0; i < results.size(); ++i)
-    rewrite_.Replace(match_.roots()[i], results[i]);
+  for (size_t i = 0; i < results.size(); ++i) {
+    Value* root = match_.roots()[i];
+    if (rule_.once && HasNewUser(*root, first_new)) {
+      rewrite_.InsertAfter(root, results[i]);
+    } else {
+      rewrite_.Replace(root, results[i]);
+    }
+  }
   return rewrite_.Commit();
 }
 
@@ -45,11 +69,8 @@ absl::StatusOr<std::vector<Value*>> Replacer::Write() {
   // The rule's own code must not be shown placeholders for what it matched.
   if (rule_.through_casts && !WidenInputs()) return results;
   const std::span<Value* const> roots = match_.roots();
-  if (rule_.replace) results = rule_.replace(match_, rewrite_);
-  for (const Tree& replacement : rule_.replacements) {
-    results.push_back(
-        Build(replacement.expr(), ElementIfAny(roots[results.size()])));
-  }
+  results =
+      rule_.replace ? rule_.replace(match_, rewrite_) : BuildReplacements();
   GRAPHIR_RETURN_IF_ERROR(match_.misuse_);
   for (const Node* node : match_.nodes()) rewrite_.Cover(*node);
   if (results.size() != roots.size() ||
@@ -62,6 +83,26 @@ absl::StatusOr<std::vector<Value*>> Replacer::Write() {
   }
   for (size_t i = 0; rule_.through_casts && i < roots.size(); ++i)
     results[i] = CastTo(results[i], ElementIfAny(roots[i]));
+  return results;
+}
+
+std::vector<Value*> Replacer::BuildReplacements() {
+  const std::span<Value* const> roots = match_.roots();
+  if (rule_.patterns.front().expr().is_many()) {
+    const Expr& all = rule_.replacements.front().expr();
+    return all.is_call() ? BuildCall(all, ElementIfAny(roots[0]))
+                         : BuildList(all, ElementIfAny(roots[0]));
+  }
+  // Arithmetic that is wrapped has no node of its own to stand for.
+  for (size_t i = 0; rule_.once && leftovers_.empty() && i < roots.size();
+       ++i) {
+    const Expr& pattern = rule_.patterns[i].expr();
+    if (!pattern.forms.empty()) built_[&pattern] = {roots[i]};
+  }
+  std::vector<Value*> results;
+  for (const Tree& replacement : rule_.replacements)
+    results.push_back(
+        Build(replacement.expr(), ElementIfAny(roots[results.size()])));
   return results;
 }
 
@@ -112,13 +153,16 @@ Value* Replacer::Build(const Expr& expr, ElementType like) {
   switch (expr.kind) {
     case Kind::kNumber:
       return BuildNumber(expr.number, like);
-    case Kind::kScalar: {
-      const std::optional<double> number = match_.scalar(expr.name);
-      return number ? BuildNumber(*number, like) : nullptr;
-    }
     case Kind::kValue:
-      return expr.name.empty() ? Build(expr.operands.front().expr(), like)
-                               : match_.value(expr.name);
+      if (expr.name.empty()) return Build(expr.operands.front().expr(), like);
+      [[fallthrough]];
+    case Kind::kScalar:
+    case Kind::kComputed: {
+      const std::vector<Value*> list = BuildList(expr, like);
+      return list.size() == 1 ? list.front() : nullptr;
+    }
+    case Kind::kThrough:
+      return BuildSteps(expr, like);
     case Kind::kCall:
       return BuildCall(expr, like).front();
     case Kind::kResult:
@@ -134,6 +178,81 @@ Value* Replacer::Build(const Expr& expr, ElementType like) {
     default:
       return nullptr;
   }
+}
+
+std::vector<Value*> Replacer::BuildList(const Expr& expr, ElementType like) {
+  if (expr.computed) {
+    const Term& term = Term::Of(*expr.computed);
+    return BuildFact(term.Evaluate(match_), term.text, like);
+  }
+  if (expr.name.empty()) return {Build(expr, like)};
+  const Fact bound = Term::Lookup(expr.name, match_);
+  const Fact::List* items = bound.As<Fact::List>();
+  if (!items) {
+    return expr.kind == Kind::kVariadic ? std::vector<Value*>()
+                                        : BuildFact(bound, expr.name, like);
+  }
+  std::vector<Value*> values;
+  for (const Fact& item : *items)
+    std::ranges::copy(BuildFact(item, expr.name, like),
+                      std::back_inserter(values));
+  return values;
+}
+
+std::vector<Value*> Replacer::BuildFact(const Fact& fact, std::string_view text,
+                                        ElementType like) {
+  if (fact.As<Fact::Absent>()) return {nullptr};
+  if (fact.As<Value*>()) return {*fact.As<Value*>()};
+  if (const std::optional<double> number = fact.ToNumber())
+    return {BuildNumber(*number, like)};
+  const Fact::List* items = fact.As<Fact::List>();
+  const auto is_value = [](const Fact& item) { return item.As<Value*>(); };
+  std::vector<Value*> values;
+  if (items && !items->empty() && std::ranges::all_of(*items, is_value)) {
+    for (const Fact& item : *items) values.push_back(*item.As<Value*>());
+    return values;
+  }
+  const Attribute known = fact.ToAttribute().value_or("");
+  if (const auto* data = known.get_if<Tensor>())
+    return {rewrite_.Constant(*data)};
+  if (const auto* integers = known.get_if<Ints>())
+    return {rewrite_.Constant(Tensor::Int64s(*integers))};
+  if (items && known.get_if<std::vector<float>>()) {
+    std::vector<double> numbers;
+    for (const Fact& item : *items)
+      numbers.push_back(item.ToData().ToNumber().value_or(0));
+    return {rewrite_.Constant(
+        Tensor::FromDoubles(graphir::IsFloat(like) ? like : ElementType::kF32,
+                            {std::ssize(numbers)}, numbers))};
+  }
+  rewrite_.Refuse(absl::StrCat("needs ", text, " to be known ahead of a run"));
+  return {nullptr};
+}
+
+// Copies the nodes of each step, with another value flowing through them.
+Value* Replacer::BuildSteps(const Expr& through, ElementType like) {
+  Value* result = Build(through.operands.front().expr(), like);
+  for (const MatchResult& step : match_.steps()) {
+    if (!step.Has(through.link)) continue;
+    std::vector<Node*> nodes(step.nodes().begin(), step.nodes().end());
+    std::ranges::sort(
+        nodes, [](const Node* a, const Node* b) { return a->IsBefore(*b); });
+    HashMap<const Value*, Value*> copies = {{step.value(through.link), result}};
+    for (const Node* node : nodes) {
+      NodeSpec spec = SpecOf(*node);
+      for (Value*& input : spec.inputs) {
+        if (copies.contains(input)) input = copies[input];
+      }
+      if (std::ranges::equal(spec.inputs, node->inputs())) continue;
+      const std::vector<Value*> outputs = rewrite_.Emit(std::move(spec));
+      for (const Value* output : node->outputs()) {
+        if (output) copies[output] = outputs[output->index()];
+      }
+    }
+    result = copies.try_emplace(step.roots().front(), step.roots().front())
+                 .first->second;
+  }
+  return result;
 }
 
 Value* Replacer::BuildNumber(double number, ElementType element) {
@@ -156,8 +275,6 @@ Value* Replacer::BuildNumber(double number, ElementType element) {
 
 const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
                                                ElementType like) {
-  GRAPHIR_CHECK(call.op.has_value());
-  const Op op = *call.op;
   if (const auto it = built_.find(&call); it != built_.end()) return it->second;
   if (const Node* matched = matcher_.NodeOf(call)) {
     std::vector<Value*>& outputs = built_[&call];
@@ -165,58 +282,97 @@ const std::vector<Value*>& Replacer::BuildCall(const Expr& call,
       outputs.push_back(CastTo(output, widest_));
     return outputs;
   }
-  if (call.any_other_attributes)
+  const auto* rest =
+      call.rest.empty()
+          ? nullptr
+          : std::get_if<MatchResult::Rest>(match_.Find(call.rest));
+  if (call.any_other_attributes && !rest)
     rewrite_.Refuse("needs a node of an alternative that did not match");
-  std::vector<Value*> inputs;
-  std::vector<std::pair<size_t, const Expr*>> numbers;
-  for (const Tree& operand : call.operands) {
-    const Expr& expr = operand.expr();
-    if (expr.kind == Kind::kVariadic) {
-      const std::span<Value* const> values = match_.values(expr.name);
-      inputs.insert(inputs.end(), values.begin(), values.end());
-    } else {
-      if (IsNumber(expr)) numbers.emplace_back(inputs.size(), &expr);
-      inputs.push_back(IsNumber(expr) ? nullptr : Build(expr, like));
-    }
-  }
-  const auto typed = std::ranges::find_if(inputs, [](const Value* input) {
-    return graphir::IsFloat(ElementIfAny(input)) ||
-           IsInteger(ElementIfAny(input));
+  const bool is_all = rule_.patterns.front().expr().is_many() &&
+                      &call == &rule_.replacements.front().expr();
+  NodeSpec spec{call.op.value_or(rest ? rest->op : ops::kIdentity),
+                BuildInputs(call, like), BuildAttributes(call),
+                is_all ? match_.roots().size() : call.num_outputs};
+  const Graph& graph = rewrite_.site().graph();
+  MoveAttributesToInputs(spec, graph.opset().value_or(0), [&](Tensor data) {
+    return rewrite_.Constant(std::move(data));
   });
-  if (typed != inputs.end()) like = ElementIfAny(*typed);
-  for (const auto& [index, expr] : numbers) inputs[index] = Build(*expr, like);
-  if (!call.forms.empty() && std::ranges::count(inputs, nullptr) > 0) {
-    rewrite_.Refuse("left a name of the replacement unbound");
-  }
-  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
-  NodeSpec spec{op, std::move(inputs), BuildAttributes(call), call.num_outputs};
-  if (call.is_reduction) {
-    SpellReduction(
-        spec, rewrite_.site().graph().opset().value_or(0),
-        [&](Tensor axes) { return rewrite_.Constant(std::move(axes)); });
-  }
+  const bool calls_function = graph.module().FindFunction(spec.op);
   std::vector<Value*> results = rewrite_.Emit(std::move(spec));
+  if (calls_function && !rewrite_.refusal() && results.front()->producer()) {
+    const absl::Status status = InferCall(*results.front()->producer());
+    if (!status.ok()) rewrite_.Refuse(std::string(status.message()));
+  }
   return built_[&call] = std::move(results);
 }
 
+// Numbers come last, as they take the type of their fellows.
+std::vector<Value*> Replacer::BuildInputs(const Expr& call, ElementType like) {
+  std::vector<std::vector<Value*>> lists(call.operands.size());
+  std::optional<ElementType> fellow;
+  for (const bool numbers : {false, true}) {
+    for (size_t i = 0; i < lists.size(); ++i) {
+      const Expr& operand = call.operands[i].expr();
+      if (TakesFellowsType(operand) != numbers) continue;
+      lists[i] = BuildList(operand, numbers ? fellow.value_or(like) : like);
+      for (const Value* value : lists[i]) {
+        const ElementType element = ElementIfAny(value);
+        if (!numbers && !fellow &&
+            (graphir::IsFloat(element) || IsInteger(element)))
+          fellow = element;
+      }
+    }
+  }
+  std::vector<Value*> inputs;
+  for (const std::vector<Value*>& list : lists)
+    inputs.insert(inputs.end(), list.begin(), list.end());
+  if (!call.forms.empty() && std::ranges::count(inputs, nullptr) > 0)
+    rewrite_.Refuse("left a name of the replacement unbound");
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  return inputs;
+}
+
 Attributes Replacer::BuildAttributes(const Expr& call) {
-  Attributes attributes;
+  const Attributes* others =
+      call.rest.empty() ? nullptr : match_.other_attributes(call.rest);
+  Attributes attributes = others ? *others : Attributes();
   for (const auto& [name, value] : call.attributes) {
-    const auto* captured = std::get_if<Captured>(&value);
-    if (!captured) {
+    if (const auto* captured = std::get_if<Captured>(&value)) {
+      SetCaptured(name, *captured, attributes);
+    } else if (const auto* computed = std::get_if<Computed>(&value)) {
+      const Fact fact = Term::Of(*computed).Evaluate(match_).ToData();
+      attributes.Erase(name);
+      if (const std::optional<Attribute> known = fact.ToAttribute()) {
+        attributes.Set(name, *known);
+      } else if (!fact.As<Fact::Absent>()) {
+        rewrite_.Refuse(absl::StrCat("needs ", computed->ToString(),
+                                     " to be known ahead of a run"));
+      }
+    } else {
       attributes.Set(name, std::get<Attribute>(value));
-    } else if (const Attribute* bound = match_.attribute(captured->name)) {
-      attributes.Set(name, *bound);
-    } else if (const std::optional<double> number =
-                   match_.scalar(captured->name)) {
-      attributes.Set(name, *number);
-    } else if (match_.Has(captured->name) &&
-               !OpRegistry::Of(rewrite_.site().graph().module()).schemas()) {
-      rewrite_.Refuse(absl::StrCat("needs the default of '", captured->name,
-                                   "', and the module has no schemas"));
     }
   }
   return attributes;
+}
+
+void Replacer::SetCaptured(const std::string& attribute,
+                           const Captured& captured, Attributes& attributes) {
+  const Attribute* bound = match_.attribute(captured.name);
+  const auto binding = std::ranges::find(match_.bindings_, captured.name,
+                                         &MatchResult::Binding::name);
+  // What was left out stays so: a Conv may not have `pads` beside `auto_pad`.
+  if (bound && binding->implied == attribute) return;
+  if (bound) return attributes.Set(attribute, *bound);
+  if (const std::optional<double> number = match_.scalar(captured.name))
+    return attributes.Set(attribute, *number);
+  if (rule_.step_names.contains(captured.name)) {
+    rewrite_.Refuse(absl::StrCat("needs one '", captured.name,
+                                 "', and each step has its own"));
+  } else if (match_.Has(captured.name) &&
+             !OpRegistry::Of(rewrite_.site().graph().module()).schemas()) {
+    rewrite_.Refuse(absl::StrCat("needs the default of '", captured.name,
+                                 "', and the module has no schemas"));
+  }
 }
 
 // Whether the match binds all names in `expr`. Of an Optional, only those in

@@ -7,6 +7,7 @@
 
 #include "graphir/pass/rewrite.h"
 #include "lib/pattern/matcher.h"
+#include "lib/pattern/term.h"
 #include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
@@ -32,9 +33,18 @@ class Replacer {
   Value* CastTo(Value* value, ElementType element);
   // `like` is the element type that a bare number takes. Null if omitted.
   Value* Build(const Expr& expr, ElementType like);
+  // What `expr` stands for among a call's inputs: one value, or a list.
+  std::vector<Value*> BuildList(const Expr& expr, ElementType like);
+  std::vector<Value*> BuildFact(const Fact& fact, std::string_view text,
+                                ElementType like);
   Value* BuildNumber(double number, ElementType element);
+  Value* BuildSteps(const Expr& through, ElementType like);
+  std::vector<Value*> BuildReplacements();
   const std::vector<Value*>& BuildCall(const Expr& call, ElementType like);
+  std::vector<Value*> BuildInputs(const Expr& call, ElementType like);
   Attributes BuildAttributes(const Expr& call);
+  void SetCaptured(const std::string& attribute, const Captured& captured,
+                   Attributes& attributes);
   bool IsBound(const Expr& expr) const;
 
   const RuleDefinition& rule_;

@@ -1,21 +1,23 @@
 #include "graphir/pattern/rule_file.h"
 
 #include <algorithm>
-#include <cmath>
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <set>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/buffer.h"
 #include "graphir/support/status.h"
 #include "lib/pattern/expr.h"
 #include "lib/pattern/formula_parser.h"
 #include "lib/pattern/rule_definition.h"
+#include "lib/pattern/term.h"
 #include "lib/support/errors.h"
 #include "lib/text/lexer.h"
+#include "lib/text/literal_parser.h"
 
 namespace graphir {
 namespace {
@@ -25,40 +27,10 @@ using pattern::Pattern;
 using pattern::internal::Expr;
 using pattern::internal::Formula;
 using pattern::internal::FormulaParser;
-using pattern::internal::kAttributeRole;
-using pattern::internal::kScalarRole;
+using pattern::internal::OwnOperators;
 using pattern::internal::Tree;
 
 constexpr int64_t kRulesVersion = 1;
-
-struct Relation {
-  std::string_view sign;
-  bool (*holds)(std::partial_ordering);
-};
-
-constexpr Relation kRelations[] = {
-    {"==", [](std::partial_ordering order) { return std::is_eq(order); }},
-    {"!=", [](std::partial_ordering order) { return std::is_neq(order); }},
-    {"<", [](std::partial_ordering order) { return std::is_lt(order); }},
-    {"<=", [](std::partial_ordering order) { return std::is_lteq(order); }},
-    {">", [](std::partial_ordering order) { return std::is_gt(order); }},
-    {">=", [](std::partial_ordering order) { return std::is_gteq(order); }}};
-
-std::optional<double> NumberOf(const Attribute* attribute) {
-  if (const auto* number = attribute ? attribute->get_if<float>() : nullptr)
-    return *number;
-  if (const auto* number = attribute ? attribute->get_if<int64_t>() : nullptr)
-    return static_cast<double>(*number);
-  return std::nullopt;
-}
-
-// Models hold 0.1 in float32, and it should count as 0.1. But 1e-50 is not 0.
-std::partial_ordering Compare(double number, double bound) {
-  if (bound == std::trunc(bound) && std::abs(bound) <= 0x1p53)
-    return number <=> bound;
-  return RoundTo(ElementType::kF32, number) <=>
-         RoundTo(ElementType::kF32, bound);
-}
 
 // Names may have hyphens, as those of passes do.
 std::string ParseRuleName(Lexer& lexer) {
@@ -75,28 +47,37 @@ std::string ParseRuleName(Lexer& lexer) {
 
 class RuleParser {
  public:
-  RuleParser(Lexer& lexer, std::string name)
-      : lexer_(lexer), formulas_(lexer), rule_(std::move(name)) {}
+  RuleParser(Lexer& lexer, std::string name, const OwnOperators& own,
+             std::set<std::string_view> bound_lets)
+      : lexer_(lexer),
+        formulas_(lexer, own),
+        rule_(std::move(name)),
+        bound_lets_(std::move(bound_lets)) {}
 
-  Rule Parse() && {
+  // If any, the rule must be read again with these as `bound_lets`.
+  const std::set<std::string_view>& lets_to_bind() const {
+    return formulas_.lets_to_bind();
+  }
+
+  Rule Parse() {
     lexer_.List("(", ")", [&] { ParseParameter(); });
     lexer_.Expect("{");
     ParseLets();
     const std::string_view match = lexer_.peek().text;
     lexer_.Expect("match");
-    const std::vector<Pattern> patterns = formulas_.ParseList();
-    rule_ = rule_.MatchAll(patterns);
-    FailIfInvalid(rule_.ReplaceWith([](const MatchResult&, Rewrite&) {
-      return std::vector<Value*>();
-    }),
-                  match);
-    while (ParseClause(patterns)) ParseLets();
+    rule_ = rule_.MatchAll(formulas_.ParseList())
+                .ReplaceWith([](const MatchResult&, Rewrite&) {
+                  return std::vector<Value*>();
+                });
+    FailIfInvalid(match);
+    while (ParseClause()) ParseLets();
     ParseLets();
     const std::string_view replace = lexer_.peek().text;
     if (!lexer_.Accept("replace"))
       lexer_.FailExpected("an operator's sign or 'replace'");
     rule_ = rule_.ReplaceAll(formulas_.ParseList());
-    FailIfInvalid(rule_, replace);
+    FailIfInvalid(replace);
+    while (lexer_.Accept("example")) ParseExamples();
     lexer_.Expect("}");
     formulas_.ExpectAllUsed();
     return rule_;
@@ -107,8 +88,9 @@ class RuleParser {
     return lexer_.Expect(Token::Kind::kWord, "a name").text;
   }
 
-  void FailIfInvalid(const Rule& rule, std::string_view where) {
-    if (const absl::Status status = rule.Validate(); !status.ok())
+  void FailIfInvalid(std::string_view where) {
+    if (!lets_to_bind().empty()) return;
+    if (const absl::Status status = rule_.Validate(); !status.ok())
       lexer_.Fail(where, status.message());
   }
 
@@ -117,13 +99,40 @@ class RuleParser {
     const std::string name(word);
     const bool is_typed = lexer_.Accept(":");
     if (is_typed && lexer_.Accept("scalar"))
-      return formulas_.Define(word, {pattern::Scalar(name)});
+      return formulas_.Define(word, Formula{pattern::Scalar(name)});
     if (is_typed && lexer_.Accept("list")) {
       const Guard guard = lexer_.Accept("&") ? ParseGuards() : Guard();
-      return formulas_.Define(word, {pattern::Variadic(name, guard)});
+      return formulas_.Define(word, Formula{pattern::Variadic(name, guard)});
     }
-    formulas_.Define(
-        word, {pattern::Input(name, is_typed ? ParseGuards() : Guard())});
+    if (is_typed && AtOperators())
+      return formulas_.Define(word, ParseOperators(name));
+    is_constant_ = false;
+    const Pattern input =
+        pattern::Input(name, is_typed ? ParseGuards() : Guard());
+    formulas_.Define(word, Formula{.pattern = input, .varies = !is_constant_});
+  }
+
+  bool AtOperators() const {
+    const std::string_view word = lexer_.peek().text;
+    return word == "operator" || absl::StrContains(word, '.') ||
+           (!word.empty() && absl::ascii_isupper(word.front())) ||
+           pattern::KindOfOperators(word);
+  }
+
+  pattern::Operators ParseOperators(std::string name) {
+    pattern::Operators operators{std::move(name)};
+    if (lexer_.Accept("operator")) return operators;
+    do {
+      if (const auto trait = pattern::KindOfOperators(lexer_.peek().text)) {
+        lexer_.Take();
+        operators.traits.push_back(*trait);
+      } else {
+        operators.ops.push_back(formulas_.ParseKnownOp());
+      }
+      if (operators.ops.size() + operators.traits.size() > kMostOperators)
+        lexer_.Fail(lexer_.peek().text, "too many operators");
+    } while (lexer_.Accept("|"));
+    return operators;
   }
 
   Guard ParseGuards() {
@@ -138,6 +147,7 @@ class RuleParser {
 
   Guard ParseGuard() {
     if (lexer_.Accept("float")) return pattern::IsFloat();
+    is_constant_ |= lexer_.At("constant");
     if (lexer_.Accept("constant")) return pattern::IsConstant();
     if (lexer_.Accept("one_use")) return pattern::HasOneUse();
     if (lexer_.Accept("rank")) {
@@ -150,10 +160,10 @@ class RuleParser {
     do {
       const auto type = ElementTypeFromName(lexer_.peek().text);
       if (!type) {
-        lexer_.FailExpected(
-            types.empty()
-                ? "float, constant, one_use, rank(N) or an element type"
-                : "an element type");
+        lexer_.FailExpected(types.empty()
+                                ? "float, constant, one_use, rank(N), an "
+                                  "element type or an operator"
+                                : "an element type");
       }
       types.push_back(type.value_or(ElementType::kUnknown));
       lexer_.Take();
@@ -164,29 +174,38 @@ class RuleParser {
   void ParseLets() {
     while (lexer_.Accept("let")) {
       std::vector<std::pair<std::string_view, Guard>> names;
+      bool is_list = false;
       do {
         const std::string_view name = ExpectWord();
-        names.emplace_back(name, lexer_.Accept(":") ? ParseGuards() : Guard());
-      } while (lexer_.Accept(","));
+        const bool is_typed = lexer_.Accept(":");
+        is_list = is_typed && names.empty() && lexer_.Accept("list");
+        names.emplace_back(name,
+                           is_typed && !is_list ? ParseGuards() : Guard());
+      } while (!is_list && lexer_.Accept(","));
       lexer_.Expect("=");
       const std::string_view where = lexer_.peek().text;
       const Formula formula = formulas_.Parse();
-      if (names.size() > 1 &&
+      if ((names.size() > 1 || is_list) &&
           Tree(formula.pattern).expr().kind != Expr::Kind::kCall)
         return lexer_.Fail(where, "only an operator has several results");
       const std::vector<Pattern> results =
-          names.size() == 1 ? std::vector{formula.pattern}
-                            : formula.pattern.Results(names.size());
+          is_list             ? std::vector{formula.pattern.AllResults(
+                                    std::string(names[0].first))}
+          : names.size() == 1 ? std::vector{formula.pattern}
+                              : formula.pattern.Results(names.size());
       for (size_t i = 0; i < names.size(); ++i) {
         const auto& [name, guard] = names[i];
         if (name == "_") continue;
-        const Formula result{results[i], formula.size, formula.number};
-        formulas_.Define(name, formulas_.Guarded(result, guard, name));
+        Formula result = formulas_.Guarded(
+            {results[i], formula.size, formula.number}, guard, name);
+        if (bound_lets_.contains(name))
+          result.pattern = result.pattern.As(std::string(name));
+        formulas_.Define(name, std::move(result));
       }
     }
   }
 
-  bool ParseClause(const std::vector<Pattern>& patterns) {
+  bool ParseClause() {
     if (lexer_.Accept("through")) {
       lexer_.Expect("casts");
       rule_ = rule_.ThroughCasts();
@@ -196,50 +215,67 @@ class RuleParser {
     } else if (lexer_.Accept("subject")) {
       rule_ = rule_.Subject(lexer_.ExpectString());
     } else if (lexer_.Accept("where")) {
-      ParseCondition(patterns);
+      ParseCondition();
+    } else if (lexer_.Accept("once")) {
+      rule_ = rule_.Once();
+    } else if (lexer_.Accept("approximate")) {
+      const std::string_view where = lexer_.peek().text;
+      rule_ = rule_.Approximate(formulas_.ParseNumber());
+      FailIfInvalid(where);
     } else {
       return lexer_.At("let");
     }
     return true;
   }
 
-  void ParseCondition(const std::vector<Pattern>& patterns) {
-    const bool is_attribute = lexer_.Accept("@");
-    const std::string_view word = ExpectWord();
-    std::string name(word);
+  void ParseCondition() {
+    const std::string_view where = lexer_.peek().text;
     if (++num_conditions_ > kMostConditions)
-      lexer_.Fail(word, "too many conditions");
-    if (!Binds(patterns, name, is_attribute ? kAttributeRole : kScalarRole)) {
-      lexer_.Fail(word,
-                  absl::StrCat("the match has no ",
-                               is_attribute ? "attribute @" : "scalar ", name));
-    }
-    const auto* relation =
-        std::ranges::find(kRelations, lexer_.peek().text, &Relation::sign);
-    if (relation == std::end(kRelations))
-      return lexer_.FailExpected("a comparison, such as '>'");
-    lexer_.Take();
-    const double bound = formulas_.ParseNumber();
-    const auto holds = [=](const MatchResult& match) {
-      const std::optional<double> number =
-          is_attribute ? NumberOf(match.attribute(name)) : match.scalar(name);
-      return number && relation->holds(Compare(*number, bound));
-    };
-    rule_ =
-        rule_.Where(absl::StrCat(name, " ", relation->sign, " ", bound), holds);
-    rule_ = pattern::internal::RuleDefinition::WithBound(rule_, name, bound);
+      lexer_.Fail(where, "too many conditions");
+    const pattern::Computed condition = formulas_.ParseComputed();
+    if (!pattern::internal::Term::Of(condition).MayBeBool())
+      lexer_.FailExpected("a comparison, such as '>'");
+    rule_ = rule_.Where(condition);
+    FailIfInvalid(where);
   }
 
-  static bool Binds(const std::vector<Pattern>& patterns, std::string_view name,
-                    std::string_view role) {
-    bool found = false;
-    const auto visit = [&](const std::string& each, std::string_view its_role) {
-      found |= each == name && its_role == role;
-    };
-    for (const Pattern& pattern : patterns) ForEachName(Tree(pattern), visit);
-    return found;
+  void ParseExamples() {
+    do {
+      const bool is_attribute = lexer_.Accept("@");
+      const std::string_view where = lexer_.peek().text;
+      const std::string name(ExpectWord());
+      const std::vector<std::string>& names =
+          pattern::internal::RuleDefinition::Of(rule_).names;
+      if (std::ranges::count(names, name) == 0)
+        lexer_.Fail(where, UnknownName("name", name, names).message());
+      if (!is_attribute && lexer_.Accept(":")) {
+        rule_ = rule_.Example(name, ParseType(lexer_));
+        continue;
+      }
+      lexer_.Expect("=");
+      const Attribute value = ParseAttribute(lexer_, [&]() -> Graph* {
+        lexer_.Fail(where, "a rule cannot have a graph");
+        return nullptr;
+      });
+      rule_ = is_attribute ? rule_.Example(pattern::Captured{name}, value)
+                           : rule_.Example(name, AsConstant(value, where));
+    } while (lexer_.Accept(","));
   }
 
+  Tensor AsConstant(const Attribute& value, std::string_view where) {
+    using enum ElementType;
+    if (const auto* data = value.get_if<Tensor>()) return *data;
+    if (const auto* list = value.get_if<std::vector<int64_t>>())
+      return Tensor::Int64s(*list);
+    if (const auto* number = value.get_if<float>())
+      return Tensor::Scalar(kF32, *number);
+    const auto* whole = value.get_if<int64_t>();
+    if (!whole)
+      lexer_.Fail(where, "expected a tensor, a number or a list of integers");
+    return Tensor::Scalar(kI64, whole ? *whole : 0);
+  }
+
+  static constexpr size_t kMostOperators = 256;
   // Each guard's function calls that of the guards before it, recursively.
   static constexpr int kMostGuards = 16;
   // The matcher recurses once for each condition.
@@ -248,8 +284,46 @@ class RuleParser {
   Lexer& lexer_;
   FormulaParser formulas_;
   Rule rule_;
+  const std::set<std::string_view> bound_lets_;
   int num_conditions_ = 0;
+  bool is_constant_ = false;  // Whether the last guards said so.
 };
+
+Rule ParseRule(Lexer& lexer, const std::string& name, const OwnOperators& own) {
+  const Lexer start = lexer;
+  RuleParser first(lexer, name, own, {});
+  Rule rule = first.Parse();
+  if (!lexer.ok() || first.lets_to_bind().empty()) return rule;
+  lexer = start;
+  RuleParser second(lexer, name, own, first.lets_to_bind());
+  rule = second.Parse();
+  if (const absl::Status status = rule.Validate(); !status.ok())
+    lexer.Fail(start.peek().text, status.message());
+  return rule;
+}
+
+void ParseOperator(Lexer& lexer, OwnOperators& own) {
+  const std::string_view where = lexer.peek().text;
+  const Op op = ParseOp(lexer);
+  FormulaParser formulas(lexer, own);
+  std::vector<Pattern> parameters;
+  lexer.List("(", ")", [&] {
+    const std::string_view name =
+        lexer.Expect(Token::Kind::kWord, "a name").text;
+    parameters.push_back(pattern::Input(std::string(name)));
+    formulas.Define(name, Formula{parameters.back()});
+  });
+  lexer.Expect("=");
+  const Formula formula = formulas.Parse();
+  formulas.ExpectAllUsed();
+  if (!lexer.ok()) return;
+  const pattern::Definition definition{op, parameters, formula.pattern};
+  const std::string error =
+      Tree(pattern::Call(definition, parameters)).expr().error;
+  if (!error.empty()) lexer.Fail(where, error);
+  if (!own.try_emplace(op.ToString(), definition, formula.size).second)
+    lexer.Fail(where, "an earlier operator has this name");
+}
 
 void ParseVersion(Lexer& lexer) {
   if (!lexer.Accept("rules"))
@@ -269,13 +343,18 @@ absl::StatusOr<std::vector<Rule>> ParseRules(std::string_view text) try {
   ParseVersion(lexer);
   std::vector<Rule> rules;
   std::set<std::string> names;
+  OwnOperators own;
   while (lexer.peek().kind != Token::Kind::kEnd) {
+    if (lexer.Accept("operator")) {
+      ParseOperator(lexer, own);
+      continue;
+    }
     lexer.Expect("rule");
     const std::string_view where = lexer.peek().text;
-    std::string name = ParseRuleName(lexer);
+    const std::string name = ParseRuleName(lexer);
     if (!names.insert(name).second)
       lexer.Fail(where, "an earlier rule has this name");
-    rules.push_back(RuleParser(lexer, std::move(name)).Parse());
+    rules.push_back(ParseRule(lexer, name, own));
   }
   GRAPHIR_RETURN_IF_ERROR(lexer.status());
   return rules;

@@ -1,21 +1,25 @@
 #include "lib/pattern/rule_index.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
+#include <ranges>
 #include <utility>
 
+#include "graphir/ir/walk.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/ops/arithmetic.h"
 #include "lib/pattern/expr.h"
+#include "lib/pattern/matcher.h"
 #include "lib/pattern/reduction.h"
 #include "lib/pattern/rule_definition.h"
+#include "lib/pattern/spelling.h"
 #include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
 namespace {
 
-using OpCounts = HashMap<Op, int64_t>;
 using OpSet = HashSet<Op>;
 
 // Operators of which every match has one, and how many such nodes there are.
@@ -24,105 +28,126 @@ struct Anchors {
   int64_t count = 0;
 };
 
-// The operators that may anchor `expr` itself. Arithmetic has none.
-std::vector<Op> AnchorsOf(const Expr& expr) {
-  if (!expr.op || !expr.forms.empty()) return {};
-  return expr.is_reduction ? ReducersOf(*expr.op) : std::vector{*expr.op};
-}
+// Reads patterns with one module's operators in mind.
+class Census {
+ public:
+  explicit Census(const Module& module) : module_(module) {
+    bool has_other_names = Dialect::Of(module) != nullptr;
+    for (const Op op : module.operators()) {
+      counts_[op] += static_cast<int64_t>(module.num_nodes(op));
+      // A power may be a root.
+      if (op == ops::kPow)
+        counts_[ops::kSqrt] += static_cast<int64_t>(module.num_nodes(op));
+      const OpInfo* info = OpRegistry::Of(module).Find(op);
+      has_other_names |= info && info->as_standard;
+    }
+    if (!has_other_names) return;
+    ForEachNode(module, [&](const Node& node) {
+      if (const Op meant = MeantOp(node); meant != node.op()) ++counts_[meant];
+    });
+  }
 
-// Nothing for plain arithmetic, whose operators a graph may spell otherwise.
-std::optional<Anchors> RarestIn(const Expr& expr, const OpCounts& counts) {
-  std::optional<Anchors> best;
-  if (expr.is_choice()) {
-    best.emplace();
-    for (const Tree& choice : expr.operands) {
-      const std::optional<Anchors> part = RarestIn(choice.expr(), counts);
-      if (!part) return std::nullopt;
-      best->ops.insert(part->ops.begin(), part->ops.end());
-      best->count += part->count;
+  bool Has(Op op) const { return counts_.contains(op); }
+
+  // The operators that may anchor `expr` itself. Arithmetic has none.
+  std::vector<Op> AnchorsOf(const Expr& expr) const {
+    if (!expr.is_call() || !expr.forms.empty()) return {};
+    std::vector<Op> ops =
+        expr.op ? std::vector{*expr.op}
+                : OperatorsIn(expr.among.value_or(Operators()), module_);
+    if (ops.empty())
+      std::ranges::copy(std::views::keys(counts_), std::back_inserter(ops));
+    if (expr.is_reduction && std::ranges::count(ops, ops::kReduceMean) > 0)
+      std::ranges::copy(ReducersOf(ops::kReduceMean), std::back_inserter(ops));
+    return ops;
+  }
+
+  // Nothing for plain arithmetic, whose operators a graph may spell otherwise.
+  std::optional<Anchors> RarestIn(const Expr& expr) const {
+    if (expr.kind == Kind::kThrough) return RarestIn(expr.operands[0].expr());
+    std::optional<Anchors> best;
+    if (expr.is_choice()) {
+      best.emplace();
+      for (const Tree& choice : expr.operands) {
+        const std::optional<Anchors> part = RarestIn(choice.expr());
+        if (!part) return std::nullopt;
+        best->ops.insert(part->ops.begin(), part->ops.end());
+        best->count += part->count;
+      }
+      return best;
+    }
+    for (const Op op : AnchorsOf(expr)) {
+      if (!best) best.emplace();
+      best->ops.insert(op);
+      if (const auto it = counts_.find(op); it != counts_.end())
+        best->count += it->second;
+    }
+    for (const Tree& operand : expr.operands) {
+      std::optional<Anchors> part = RarestIn(operand.expr());
+      if (part && (!best || part->count < best->count)) best = std::move(part);
     }
     return best;
   }
-  for (const Op op : AnchorsOf(expr)) {
-    if (!best) best.emplace();
-    best->ops.insert(op);
-    if (const auto it = counts.find(op); it != counts.end())
-      best->count += it->second;
-  }
-  for (const Tree& operand : expr.operands) {
-    std::optional<Anchors> part = RarestIn(operand.expr(), counts);
-    if (part && (!best || part->count < best->count)) best = std::move(part);
-  }
-  return best;
-}
 
-void AddOps(const Expr& expr, OpSet& set) {
-  if (expr.op) set.insert(*expr.op);
-  if (expr.is_reduction) {
+  void AddOps(const Expr& expr, OpSet& set) const {
     for (const Op op : AnchorsOf(expr)) set.insert(op);
-    for (const Op op : ReductionFollowers()) set.insert(op);
+    if (expr.is_reduction) {
+      for (const Op op : ReductionFollowers()) set.insert(op);
+    }
+    if (!expr.forms.empty()) {
+      for (const Op op : ArithmeticOps()) set.insert(op);
+    }
   }
-  if (!expr.forms.empty()) {
-    for (const Op op : ArithmeticOps()) set.insert(op);
-  }
-}
 
-void AddRootOps(const Expr& expr, OpSet& set) {
-  if (expr.op) return AddOps(expr, set);
-  for (const Tree& operand : expr.operands) AddRootOps(operand.expr(), set);
-}
+  void AddRootOps(const Expr& expr, OpSet& set) const {
+    if (expr.is_call()) return AddOps(expr, set);
+    for (const Tree& operand : expr.operands) AddRootOps(operand.expr(), set);
+  }
+
+ private:
+  const Module& module_;
+  HashMap<Op, int64_t> counts_;
+};
 
 // The most nodes that can lie on a path down from the root, casts aside.
 int HeightOf(const Expr& expr) {
   int height = 0;
+  int last = 0;
   for (const Tree& operand : expr.operands) {
-    height = std::max(height, HeightOf(operand.expr()));
+    last = HeightOf(operand.expr());
+    height = std::max(height, last);
   }
   if (!expr.forms.empty()) return height + static_cast<int>(kMaxOperands);
   if (expr.is_reduction) return height + 3;
-  return expr.op ? height + 1 : height;
+  if (expr.kind == Kind::kThrough)
+    return height + static_cast<int>(kMostSteps) * last;
+  return expr.is_call() ? height + 1 : height;
 }
 
 bool IsCast(Op op) { return op == ops::kCast || op == ops::kCastLike; }
-
-// A pattern may name a node by this operator, or by the node's own.
-Op MeantOp(const Node& node) {
-  if (node.op().domain().empty())
-    return RootExponent(node) ? ops::kSqrt : node.op();
-  const std::optional<ArithmeticView> arithmetic = ViewArithmetic(node);
-  return arithmetic ? arithmetic->op : StandardOp(node);
-}
 
 }  // namespace
 
 RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
                      bool explain) {
-  OpCounts counts;
-  // Going by id is faster than following the list of nodes, as the CPU can
-  // overlap the loads.
-  for (uint32_t id = 0, end = module.node_id_limit(); id < end; ++id) {
-    const Node* node = module.FindNode(id);
-    if (!node) continue;
-    ++counts[node->op()];
-    if (const Op meant = MeantOp(*node); meant != node->op()) ++counts[meant];
-  }
+  const Census census(module);
   for (const Rule& rule : rules) {
     const Expr& root = RuleDefinition::Of(rule).patterns.front().expr();
     Footprint footprint{.height = HeightOf(root)};
-    AddRootOps(root, footprint.root_ops);
-    std::optional<Anchors> rarest = RarestIn(root, counts);
+    census.AddRootOps(root, footprint.root_ops);
+    std::optional<Anchors> rarest = census.RarestIn(root);
     OpSet anchors = rarest ? std::move(rarest->ops) : footprint.root_ops;
     ForEachExpr(root, [&](const Expr& expr) {
-      AddOps(expr, footprint.all_ops);
+      census.AddOps(expr, footprint.all_ops);
       if (!explain) return;
-      for (const Op op : AnchorsOf(expr)) anchors.insert(op);
+      for (const Op op : census.AnchorsOf(expr)) anchors.insert(op);
     });
     footprint.through_casts = RuleDefinition::Of(rule).through_casts;
     if (footprint.through_casts)
       footprint.all_ops.insert({ops::kCast, ops::kCastLike});
     for (const Op op : anchors) {
       rules_by_anchor_[op].push_back(footprints_.size());
-      has_anchors_ |= counts.contains(op);
+      has_anchors_ |= census.Has(op);
     }
     all_ops_.insert(footprint.all_ops.begin(), footprint.all_ops.end());
     footprints_.push_back(std::move(footprint));

@@ -73,6 +73,52 @@ std::optional<Sample> FindSample(std::span<const Guard* const> guards,
   return std::nullopt;
 }
 
+std::vector<OperatorSample> SamplesOf(const Expr& call) {
+  const auto list = Tensor::Int64s;
+  const Type matrix = Type::Tensor(kF32, {kSize, kSize});
+  const std::vector<OperatorSample> usual = {
+      {ops::kAbs},
+      {ops::kRelu},
+      {ops::kSigmoid},
+      {ops::kNeg},
+      {ops::kAdd, {matrix}},
+      {ops::kMul, {matrix}},
+      {ops::kMax, {matrix}},
+      {ops::kTranspose},
+      {ops::kFlatten},
+      {ops::kReshape, {list({4, -1})}},
+      {ops::kUnsqueeze, {list({0})}},
+      {ops::kExpand, {list({2, 1, 1})}},
+      {ops::kSlice, {list({1}), list({6})}},
+      {ops::kGather, {list({2, 0})}},
+      {ops::kSoftmax},
+      {Op("ReduceSum")},
+      {Op("ReduceMax")},
+      {ops::kReduceMean}};
+  if (!call.among) return {};
+  const auto& [name, listed, traits] = *call.among;
+  const bool takes_any_number =
+      std::ranges::any_of(call.operands, [](const Tree& operand) {
+        return operand.expr().kind == Kind::kVariadic;
+      });
+  std::vector<OperatorSample> samples;
+  for (const Op op : listed) {
+    const auto known = std::ranges::find(usual, op, &OperatorSample::op);
+    samples.push_back(known == usual.end() ? OperatorSample{op} : *known);
+  }
+  for (const OperatorSample& sample : usual) {
+    const OpInfo& info = *OpRegistry::Builtin().Find(sample.op);
+    const bool belongs = (listed.empty() && traits.empty()) ||
+                         std::ranges::any_of(traits, [&](Trait trait) {
+                           return info.Has(trait);
+                         });
+    if (belongs && (takes_any_number ||
+                    sample.other_operands.size() + 1 == call.operands.size()))
+      samples.push_back(sample);
+  }
+  return samples;
+}
+
 Value& AddSample(Graph& graph, const std::string& name, const Sample& sample) {
   const Type* type = std::get_if<Type>(&sample);
   if (!type) return graph.AddConstant(std::get<Tensor>(sample), name);

@@ -7,9 +7,10 @@
 #include <span>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "graphir/ir/graph.h"
-#include "graphir/pattern/pattern.h"
+#include "lib/pattern/expr.h"
 
 namespace graphir::pattern::internal {
 
@@ -28,6 +29,14 @@ bool Passes(const Sample& sample, std::span<const Guard* const> guards);
 // Constants with another `salt` have other numbers.
 std::optional<Sample> FindSample(std::span<const Guard* const> guards,
                                  ElementType element, size_t salt);
+
+// What a test puts for a set of operators, with the operands after the first
+// that suit a matrix of 8 by 8.
+struct OperatorSample {
+  Op op;
+  std::vector<Sample> other_operands = {};
+};
+std::vector<OperatorSample> SamplesOf(const Expr& call);
 
 Value& AddSample(Graph& graph, const std::string& name, const Sample& sample);
 

@@ -13,6 +13,7 @@
 #include "graphir/text/printer.h"
 #include "lib/pattern/fitting.h"
 #include "lib/pattern/instance.h"
+#include "lib/pattern/sample.h"
 #include "lib/support/errors.h"
 
 namespace graphir {
@@ -35,6 +36,12 @@ void ListCombinations(std::vector<const Expr*> pending, Choices choices,
     if (!expr.is_choice()) {
       for (const Tree& operand : expr.operands)
         pending.push_back(&operand.expr());
+      const size_t count = choices.contains(&expr) ? 0 : SamplesOf(expr).size();
+      for (size_t i = 0; i < count; ++i) {
+        choices[&expr] = i;
+        ListCombinations(pending, choices, all);
+      }
+      if (count > 0) return;
     } else if (!choices.contains(&expr)) {
       pending.emplace_back();
       for (size_t i = 0; i < expr.operands.size(); ++i) {
@@ -209,9 +216,12 @@ class Tester {
       }
       return problem;
     }
-    if (std::ranges::any_of(instance.roots, [&](uint32_t root) {
-          return instance.module.FindNode(root) != nullptr;
-        })) {
+    const auto stays = [&](uint32_t root) {
+      return instance.module.FindNode(root) != nullptr;
+    };
+    // What a rule wraps stays.
+    if (definition_.once ? !pass.changed
+                         : std::ranges::any_of(instance.roots, stays)) {
       return Problem{kNotMatched, pass.changed ? "only a part was replaced"
                                   : pass.near_misses.empty()
                                       ? "nothing came near"
@@ -259,7 +269,7 @@ SelfTestOptions ThoroughOptionsFor(const Rule& rule) {
   for (const auto& replacement :
        pattern::internal::RuleDefinition::Of(rule).replacements) {
     ForEachExpr(replacement.expr(), [&](const pattern::internal::Expr& expr) {
-      if (expr.op && !expr.op->domain().empty())
+      if (expr.op && !expr.op->domain().empty() && !expr.definition)
         options.target.domains.Set(expr.op->domain(), 1);
     });
   }
@@ -297,7 +307,14 @@ absl::StatusOr<SelfTestReport> SelfTest(const Rule& rule,
     return Invalid("the alternatives of rule ", rule.name(), " have over ",
                    kMostCombinations, " combinations");
   }
-  return Tester(rule, options).Run(combinations);
+  SelfTestOptions with_examples = options;
+  with_examples.inputs.insert(definition.example_inputs.begin(),
+                              definition.example_inputs.end());
+  for (const NamedAttribute& example : definition.example_attributes) {
+    if (!options.attributes.Find(example.name))
+      with_examples.attributes.Set(example.name, example.value);
+  }
+  return Tester(rule, with_examples).Run(combinations);
 } catch (...) {
   return CaughtException();
 }

@@ -14,6 +14,7 @@ std::vector<Pass> ConversionFor(const Module& module, const Target& target) {
         wants_circle ? ConversionToCircle(target) : ConversionToOnnx(target);
   if (!wants_circle && target.max_opset > 0)
     passes.push_back(LowerOpset(target.max_opset));
+  for (Pass& pass : passes) pass = pass.Required();
   return passes;
 }
 

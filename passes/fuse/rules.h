@@ -14,6 +14,7 @@ std::vector<Rule> GeluRules();
 std::vector<Rule> GeluRulesWithoutSwish();
 std::vector<Rule> GemmRules();
 std::vector<Rule> NormRules();
+std::vector<Rule> PReluRules();
 std::vector<Rule> RuntimeRules(const FuseRuntimeOptions& options);
 std::vector<Rule> SiluRules();
 

@@ -155,10 +155,14 @@ Pass::Result LowerTo(int64_t opset, PassContext& context) {
 
 }  // namespace
 
-Pass Legalize() { return Pass("legalize", LegalizeForTarget).KeepingTypes(); }
+Pass Legalize() {
+  return Pass("legalize", LegalizeForTarget).KeepingTypes().Required();
+}
 
 Pass LowerOpset(int64_t opset) {
-  return Pass("lower-opset", std::bind_front(LowerTo, opset)).KeepingTypes();
+  return Pass("lower-opset", std::bind_front(LowerTo, opset))
+      .KeepingTypes()
+      .Required();
 }
 
 }  // namespace graphir

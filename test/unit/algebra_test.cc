@@ -140,7 +140,9 @@ TEST_CASE("a constant that vanishes must not have raised the rank") {
   CHECK(Matches(x * 1, "%y = Mul(%x, f32[1] {1})"));
   CHECK_FALSE(Matches(x * 1, "%y = Mul(%x, f32[1, 1] {1})"));
   CHECK_FALSE(Matches(x + 0, "%y = Add(%x, f32[1, 1] {0})"));
-  CHECK_FALSE(Matches(x + 0, "%y = Add(%x, f32[4] {0, 0, 0, 0})"));
+  CHECK(Matches(x + 0, "%y = Add(%x, f32[4] {0, 0, 0, 0})"));
+  CHECK_FALSE(Matches(x + 0, "%y = Add(%x, f32[4] {0, 0, 0, 1})"));
+  CHECK_FALSE(Matches(x + 0, "%y = Add(%x, f32[2, 1] {0, 0})"));
   CHECK_FALSE(Matches(x * x, "%y = Pow(%x, f32[1, 1] {2})"));
   CHECK_FALSE(Matches(Call(Op("Max"), {x, 0}), "%y = Max(%x, f32[1, 1] {0})"));
 }

@@ -165,10 +165,15 @@ TEST_CASE("fuse-attention works in a region, on values from outside it") {
 
 TEST_CASE("fuse-attention names what stopped it") {
   const AttentionGraph g;
-  CHECK(AttentionRefusal(g(MaskedAttention("Tanh(%s)"))) ==
-        "1 attention site cannot absorb the Tanh between the two products");
-  CHECK(AttentionRefusal(g(AttentionWith("0.25", "-0.25"))) ==
-        "1 attention site cannot absorb the Mul between the two products");
+  const auto closest_miss = [&](const std::string& nodes) {
+    return CheckUnchanged(FuseAttention(), g(nodes), {.explain = true})
+        .near_misses.at(0)
+        .ToString();
+  };
+  CHECK_THAT(closest_miss(MaskedAttention("Tanh(%s)")),
+             ContainsSubstring("expected MatMul or Einsum, found Tanh"));
+  CHECK_THAT(closest_miss(AttentionWith("0.25", "-0.25")),
+             ContainsSubstring("expected a positive scale"));
   CHECK(AttentionRefusal(g(AttentionWith("axis = -1", "axis = 2"))) ==
         "1 attention site needs a Softmax over the keys");
   CHECK(

@@ -216,22 +216,21 @@ TEST_CASE("a cell that is not a GRU's stays, and is explained") {
       {{{"%z$ = Sigmoid", "%z$ = HardSigmoid"}},
        "%z0: expected a Sigmoid gate, found HardSigmoid"},
       {{{"Mul(%z$, STATE)", "Mul(%r$, STATE)"}},
-       "%new0: expected z * h + (1 - z) * n, found a state that is not weighed "
-       "against the candidate"},
+       "%n0: expected z * h + (1 - z) * n, found another mix of gates"},
       {{{"Sub(1.0,", "Sub(1.0001,"}},
-       "%n0: expected z * h + (1 - z) * n, found another mix of gates, as in "
-       "an LSTM"},
+       "%n0: expected z * h + (1 - z) * n, found another mix of gates"},
       {{{"Add(%an$, %reset$)", "Add(%an$, %cn$)"},
         {"Add(%old$, %new$)", "Relu(%n$)"},
         {"Mul(%rest$, %n$)", "Neg(%rest$)"}},
        "%n0: expected a gate to weigh it against the state, found none, as in "
        "a simple RNN"},
       {{{"Add(%an$, %reset$)", "Add(%an$, %cn$)"}},
-       "%sn0: expected a state that is reset, found one that is not"},
+       "%sn0: expected Affine(x, r * h), found a plain product of h"},
       {{{"Mul(%r$, %cn$)", "Mul(%r$, %an$)"}},
-       "%sn0: expected a reset of the state, found one of something else"},
+       "%sn0: expected Affine(x) + r * Affine(h), found an input in the place "
+       "of a state"},
       {{{"Add(%az$, %cz$)", "Add(%az$, %ar$)"}},
-       "%sz0: expected a gate that reads the state, found one that does not"},
+       "%sz0: expected Affine(x, h), found no product of h"},
   }));
   CHECK(WhyItStays(Unrolled(edits)) == reason);
   CHECK(WhyItStays(Looped(edits)) == reason);
@@ -255,7 +254,7 @@ TEST_CASE("a loop that does not walk a sequence stays, and is explained") {
       {{{"%next, %h0, %h0", "%next, %n0, %h0"}},
        "needs each trip to hand its state straight to the next"},
       {{{"%next, %h0, %h0", "%next, %h0, %z0"}},
-       "would lose a result of its loop that is not a GRU's state"},
+       "would lose a result of its loop that is not a state"},
       {{{"%next =", "%noise = RandomUniformLike(%h0) %next ="}},
        "needs a loop without effects"},
   }));

@@ -223,10 +223,9 @@ TEST_CASE("the self-test meets guards, and takes the inputs that it is given") {
 }
 
 TEST_CASE("the self-test builds each alternative at an opset that has it") {
-  const Op mean("ReduceMean");
-  const Pattern either =
-      OneOf({Call(mean, {Abs(x)}).With("axes", std::vector<int64_t>{1}),
-             Call(mean, {Abs(x), Tensor::Int64s({1})})});
+  const Op dropout("Dropout");
+  const Pattern either = OneOf({Call(dropout, {Abs(x)}).With("ratio", 0.25),
+                                Call(dropout, {Abs(x), 0.25})});
   const SelfTestReport report =
       Test(Abs(either), either, {.element_types = {kF32}});
   CheckPasses(report);

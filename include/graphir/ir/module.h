@@ -65,6 +65,10 @@ class Module : public Annotated {
 
   // The number of nodes in all graphs, detached ones too. O(1).
   size_t num_nodes() const;
+  // The same for one operator.
+  size_t num_nodes(Op op) const;
+  // Those of its nodes, in no fixed order. O(operators).
+  std::vector<Op> operators() const;
   // Null once the node has been erased. O(1).
   Node* FindNode(uint32_t id) const;
   // Every id given out so far is below these.

@@ -47,7 +47,7 @@ class Node : public Annotated {
   Node& operator=(const Node&) = delete;
 
   Op op() const { return op_; }
-  void set_op(Op op) { op_ = op; }
+  void set_op(Op op);
 
   const std::string& name() const { return name_; }
   void set_name(std::string name) { name_ = std::move(name); }

@@ -84,6 +84,7 @@ enum class Trait : uint8_t {
   kReadsOnlyShape,
   kReduces,         // Over the axes that ViewAxes gives.
   kAppliesWeights,  // It sums products of its first operand and the others.
+  kCommutes,        // The order of its operands does not matter.
 };
 
 // What an operand stands for. The checks make up inputs to suit.
@@ -160,6 +161,9 @@ class OpRegistry {
   // Null for an unknown operator. It lasts as long as the registry, and
   // Register changes it in place.
   const OpInfo* Find(Op op) const;
+
+  // Sorted by their names. O(operators).
+  std::vector<Op> OpsWith(Trait trait) const;
 
   // May be null. It lasts as long as the registry, or until set_schemas.
   const OpSchemas* schemas() const { return schemas_.get(); }

@@ -9,12 +9,14 @@
 #pragma GCC visibility push(default)
 namespace graphir::ops {
 
+inline const Op kAbs("Abs");
 inline const Op kAdd("Add");
 inline const Op kAnd("And");
 inline const Op kAttention("Attention");
 inline const Op kBatchNormalization("BatchNormalization");
 inline const Op kCast("Cast");
 inline const Op kCastLike("CastLike");
+inline const Op kClip("Clip");
 inline const Op kConcat("Concat");
 inline const Op kConstant("Constant");
 inline const Op kConstantOfShape("ConstantOfShape");
@@ -33,10 +35,13 @@ inline const Op kGemm("Gemm");
 inline const Op kGru("GRU");
 inline const Op kIdentity("Identity");
 inline const Op kIf("If");
+inline const Op kInstanceNormalization("InstanceNormalization");
 inline const Op kLayerNormalization("LayerNormalization");
 inline const Op kLoop("Loop");
+inline const Op kLstm("LSTM");
 inline const Op kMatMul("MatMul");
 inline const Op kMax("Max");
+inline const Op kMin("Min");
 inline const Op kMul("Mul");
 inline const Op kNeg("Neg");
 inline const Op kNot("Not");

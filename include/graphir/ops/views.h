@@ -26,6 +26,8 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+class Module;
+
 // Whether `node` applies `op` itself, and not a local function of that name.
 bool Applies(const Node& node, Op op);
 
@@ -34,6 +36,9 @@ bool Applies(const Node& node, Op op);
 Op StandardOp(const Node& node);
 // The attributes that go with StandardOp(node).
 Attributes StandardAttributes(const Node& node);
+
+// False if `op` is the StandardOp of no node. It reads no nodes.
+bool MayHaveOperator(const Module& module, Op op);
 
 // Whether it has Trait::kElementwise, a first input and just one output.
 bool IsElementwise(const Node& node);

@@ -33,6 +33,7 @@ class Backend;
 struct PipelineOptions;
 namespace internal {
 class Checks;
+class Ledger;
 class PipelineRun;
 }  // namespace internal
 
@@ -53,6 +54,11 @@ class PassContext {
   // What computes operators in this pipeline. Null stands for CpuKernels().
   const std::shared_ptr<const Backend>& backend() const { return backend_; }
 
+  // For a change that is no Rewrite, such as folding. The first says whether
+  // the user lets it be made; the second counts and lists it, just before it
+  // is.
+  bool MayRewrite(std::string_view rule) const;
+  void NoteRewrite(std::string_view rule, const Node& site);
   void Count(std::string_view counter, int64_t amount = 1);
   // Ignored unless explain().
   void NoteNearMiss(NearMiss miss);
@@ -70,8 +76,8 @@ class PassContext {
   friend class Pass;
   friend class Rewrite;
   PassContext(Module& module, const PipelineOptions& options,
-              internal::Checks* checks, PassReport& report,
-              std::vector<std::string>& warnings);
+              internal::Checks* checks, internal::Ledger& ledger,
+              PassReport& report, std::vector<std::string>& warnings);
 
   Module& module_;
   const Target* target_;
@@ -80,7 +86,9 @@ class PassContext {
   const std::shared_ptr<const Backend> backend_;
   // Null if checking is off, as it is within a pass that approximates.
   internal::Checks* checks_;
+  internal::Ledger& ledger_;
   bool is_quiet_ = false;
+  bool is_required_ = false;
   PassReport& report_;
   std::vector<std::string>& warnings_;
   std::map<std::pair<std::string, std::string>, size_t> refusal_indices_;
@@ -138,6 +146,10 @@ class Pass {
     return pass;
   }
 
+  // Declares that the model may not run without it, as after a conversion or
+  // `legalize`. PipelineOptions::max_rewrites neither counts nor stops it.
+  [[nodiscard]] Pass Required() const;
+
   // Writes for `target` instead of the pipeline's, as when a model is prepared
   // in its own format before it is converted. The pass keeps a copy. A pass
   // within it that has a target of its own keeps that.
@@ -158,6 +170,7 @@ class Pass {
   bool keeps_types_ = false;
   bool approximates_ = false;
   bool is_quiet_ = false;
+  bool is_required_ = false;
   std::vector<Pass> repeated_;
   int max_rounds_ = 0;
 };

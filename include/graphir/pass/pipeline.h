@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -57,6 +59,11 @@ struct PipelineOptions {
   uint64_t seed = 0;
   // If set, it is shown each failed check. Identical sites count as one.
   CounterexampleHook on_counterexample = {};
+  // Makes only the first so many rewrites, to bisect for one that is at fault.
+  std::optional<int64_t> max_rewrites = {};
+  // The rules to leave out, as the report names them. "gelu" also stands for
+  // "gelu.erf" and "gelu.tanh".
+  std::vector<std::string> disabled_rules = {};
 };
 
 // It owns copies of its options, passes and hooks, and keeps no reference to a

@@ -24,6 +24,9 @@ struct NearMiss {
   std::string node;  // The name of the node that computes that value, if any.
   std::string expected;
   std::string found;
+  // Whether all of the pattern is there, but for a constant, a guard, an
+  // attribute or a condition.
+  bool has_structure = true;
 
   // "%scaled: expected scale 0.707107, found 0.666667"
   std::string ToString() const;
@@ -37,6 +40,15 @@ struct Refusal {
 
   // "36 GELU sites need opset 20: pass --opset 20 or --target onnxruntime"
   std::string ToString() const;
+};
+
+// A change that was made.
+struct AppliedRewrite {
+  // Its place in the run, from 1, as PipelineOptions::max_rewrites counts. It
+  // is 0 in a required pass.
+  int64_t number = 0;
+  std::string rule;
+  std::string site;  // As Describe gives it.
 };
 
 // The outcomes of testing rewrites numerically. One that failed was not made,
@@ -79,10 +91,11 @@ struct PassReport {
   // Empty unless PipelineOptions::explain.
   std::vector<NearMiss> near_misses = {};
   CheckCounts checks = {};
-  // A pass that approximates changed the model, and so what that computes.
+  // A pass or a rule that approximates changed what the model computes.
   bool approximated = false;
   std::vector<SiteDeviation> site_deviations = {};
   std::vector<OutputDeviation> output_deviations = {};
+  std::vector<AppliedRewrite> rewrites = {};
 };
 
 struct Report {

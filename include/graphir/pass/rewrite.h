@@ -83,6 +83,11 @@ class Rewrite {
   // has no kernel. One that fails its check is still refused.
   void AllowUnchecked() { allow_unchecked_ = true; }
 
+  // Declares that the change trades accuracy for something else. The check then
+  // measures the relative L2 error on ordinary inputs, reports it, and refuses
+  // more than `max_error`.
+  void Approximate(double max_error) { max_error_ = max_error; }
+
   // Returns whether the change was made; if not, the reason is reported. It is
   // refused if a replacement has another type than what it replaces, depends on
   // that, fails the numeric check or cannot be checked. Call it once, and no
@@ -113,6 +118,7 @@ class Rewrite {
   std::vector<Node*> late_;
   std::optional<std::string> refusal_;
   bool allow_unchecked_ = false;
+  std::optional<double> max_error_;
 };
 
 }  // namespace graphir

@@ -12,6 +12,9 @@ namespace graphir {
 // For f32, f16 and bf16.
 Pass FuseNorm();
 
+// fuse-group-norm: PyTorch's group normalisation, from opset 23.
+Pass FuseGroupNorm();
+
 }  // namespace graphir
 #pragma GCC visibility pop
 

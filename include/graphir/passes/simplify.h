@@ -16,7 +16,7 @@ struct SimplifyOptions {
   // Merges equal nodes, and equal constants.
   bool cse = true;
   bool identities = true;
-  // Merges runs of Casts, Transposes, Reshapes or Slices, and Pad into Conv.
+  // Merges neighbouring operators, such as two Casts, or a Pad and a Conv.
   bool chains = true;
   // Replaces shape arithmetic with constants where inference knows the sizes.
   bool shapes = true;

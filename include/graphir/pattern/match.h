@@ -19,6 +19,7 @@ namespace graphir {
 namespace pattern::internal {
 class Matcher;
 class Replacer;
+struct Term;
 }  // namespace pattern::internal
 
 // It is lent to a rule's callbacks, and lasts for that call, as do the spans
@@ -28,7 +29,8 @@ class Replacer;
 // one that the rule does not have fails the pass.
 class MatchResult {
  public:
-  // The values that will be replaced, one for each pattern.
+  // The values that will be replaced, one for each pattern, or all that Users
+  // or AllResults has found.
   std::span<Value* const> roots() const { return roots_; }
   // The nodes that the pattern covers; one may come more than once.
   std::span<Node* const> nodes() const { return nodes_; }
@@ -43,22 +45,38 @@ class MatchResult {
   // Of a Captured; null if unbound, or if the node has no such attribute and
   // there is no default.
   const Attribute* attribute(std::string_view name) const;
+  // Of Operators, or of WithOtherAttributes; null if unbound.
+  Node* node(std::string_view name) const;
+  const Attributes* other_attributes(std::string_view name) const;
+
+  // One for each step of a Through, in the order they run, or for each root of
+  // Users. It has that part's nodes, root and names.
+  std::span<const MatchResult> steps() const { return steps_; }
 
  private:
   friend class pattern::internal::Matcher;
   friend class pattern::internal::Replacer;
+  friend struct pattern::internal::Term;
 
+  struct Rest {
+    Node* node;
+    Op op;
+    Attributes attributes;
+  };
   using Bound = std::variant<Value*, std::span<Value* const>, double,
-                             std::optional<Attribute>>;
+                             std::optional<Attribute>, Rest>;
   struct Binding {
     std::string_view name;
     Bound bound;
+    // The attribute that the node left out, if this is what that implies.
+    std::string_view implied = {};
   };
   const Bound* Find(std::string_view name) const;
 
   std::vector<Value*> roots_;
   std::vector<Node*> nodes_;
   std::vector<Binding> bindings_;
+  std::vector<MatchResult> steps_;
   std::span<const std::string> names_;  // All that the rule has.
   mutable absl::Status misuse_;
 };

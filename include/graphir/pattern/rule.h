@@ -14,7 +14,9 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -28,7 +30,8 @@ namespace graphir {
 
 namespace pattern::internal {
 struct RuleDefinition;
-}
+class Driver;
+}  // namespace pattern::internal
 
 // An immutable, shared value: each method returns a new rule. It owns copies of
 // its callbacks, which several threads may call at once.
@@ -52,6 +55,7 @@ class [[nodiscard]] Rule {
 
   // A condition on the whole match. `description` follows "expected".
   Rule Where(std::string description, Predicate predicate) const;
+  Rule Where(const pattern::Computed& condition) const;
 
   // Lets Casts among f16, bf16 and f32 stand anywhere within the match, unless
   // one is narrower than all of its inputs and its result. The replacement
@@ -64,13 +68,31 @@ class [[nodiscard]] Rule {
   Rule Replace(const pattern::Pattern& replacement) const;
   Rule ReplaceAll(const std::vector<pattern::Pattern>& replacements) const;
   Rule ReplaceWith(Replacement replacement) const;
-  // The same for one pattern, with an Emitter. `write` may call Refuse.
+  // The same with an Emitter, for one root or for any number. `write` may call
+  // Refuse.
   Rule EmitWith(
       std::function<Value*(const MatchResult&, Emitter&)> write) const;
+  Rule EmitAllWith(
+      std::function<std::vector<Value*>(const MatchResult&, Emitter&)> write)
+      const;
 
   // Applies the rule even where it cannot be checked, as when an operator has
   // no kernel. A site that fails its check still stays.
   Rule AllowUnchecked() const;
+
+  // Applies the rule only at nodes that were there when the pass began, and
+  // once at each. So its replacement may match again, and may use the value
+  // that it replaces, as a Q/DQ pair does.
+  Rule Once() const;
+
+  // Lets the replacement be off by a relative L2 error of `max_error`; see
+  // Rewrite::Approximate.
+  Rule Approximate(double max_error) const;
+
+  // What SelfTest takes a name to stand for, where its search finds nothing: a
+  // graph input of this type, this constant, or this attribute.
+  Rule Example(std::string name, std::variant<Type, Tensor> sample) const;
+  Rule Example(const pattern::Captured& name, Attribute sample) const;
 
   // What a report calls the rule's sites, as in "36 GELU sites need opset 20".
   // It defaults to the name.
@@ -93,6 +115,25 @@ class [[nodiscard]] Rule {
 // several match at one node, the earliest in the list wins. It fails if a rule
 // is invalid, or if the rules never come to rest. Linear in the module.
 Pass ApplyRules(std::vector<Rule> rules, std::string name = "apply-rules");
+
+// Applies rules one node at a time, for a pass that walks the module itself.
+// Show it the nodes in the order they run, new ones too. It borrows the rules,
+// which must be valid, and the context.
+class RuleApplier {
+ public:
+  // Linear in the module.
+  RuleApplier(std::span<const Rule> rules, PassContext& context);
+  ~RuleApplier();
+
+  // Returns whether a rule has rewritten a match that ends at `node`.
+  Pass::Result Visit(Node& node);
+  // Notes those that have all of a pattern's structure. Call it once, after the
+  // last visit.
+  void NoteNearMisses();
+
+ private:
+  std::unique_ptr<pattern::internal::Driver> driver_;
+};
 
 // For Target::decompositions: applies `rule` only where the last node of its
 // pattern is illegal, and only if what it writes can be made legal.

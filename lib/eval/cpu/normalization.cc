@@ -1,5 +1,4 @@
-// Normalisations by channel and by layer. Group normalisation runs through the
-// body that ONNX defines for it.
+// Normalisations by channel, by group and by layer.
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +9,7 @@
 
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
+#include "lib/eval/cpu/standard.h"
 #include "lib/eval/meter.h"
 
 namespace graphir::cpu {
@@ -79,6 +79,48 @@ void BatchNormalization(Args& args) {
 
 void InstanceNormalization(Args& args) {
   Standardize(args, [](auto plane, int64_t) { return MomentsOf(plane); });
+}
+
+// Runtimes run ONNX's function for it, and so take the variance as
+// E[x²] - mean², in the type `stash_type`. This cancels where they do.
+void GroupNormalization(Args& args) {
+  constexpr int64_t kByChannelOpset = 21;
+  const Tensor& x = args[0];
+  RequireFloat(x);
+  const int64_t groups = args.Int("num_groups");
+  Require(x.rank() > 1 && groups > 0 && x.dims()[1] % groups == 0,
+          "its groups do not divide its channels");
+  const bool is_by_channel =
+      args.context().node().graph().opset() >= kByChannelOpset;
+  const ElementType stash = is_by_channel
+                                ? args.context().ResultType(args.TypeAttribute(
+                                      "stash_type", ElementType::kF32))
+                                : x.element_type();
+  if (!IsFloat(stash)) Unsupported("stash_type ", ToString(stash));
+  const auto as_rows = [&](const Tensor& tensor, int64_t count) {
+    return Reshaped(tensor, {x.dims()[0], count,
+                             count > 0 ? Product(x.dims(), 1) / count : 0});
+  };
+  const auto mean_of = [](const Tensor& rows) {
+    return Convert(Standard("ReduceMean", {rows, Tensor::Int64s({2})}),
+                   rows.element_type());
+  };
+  const Tensor rows = Convert(as_rows(x, groups), stash);
+  const Tensor mean = mean_of(rows);
+  const Tensor variance = Standard(
+      "Sub",
+      {mean_of(Standard("Mul", {rows, rows})), Standard("Mul", {mean, mean})});
+  const Tensor root = Standard(
+      "Sqrt",
+      {Standard("Add", {variance,
+                        Tensor::Scalar(stash, args.Float("epsilon", 1e-5F))})});
+  const Tensor normal = Convert(
+      Standard("Div", {Standard("Sub", {rows, mean}), root}), x.element_type());
+  const int64_t count = is_by_channel ? x.dims()[1] : groups;
+  const Tensor scaled =
+      Standard("Mul", {as_rows(normal, count), Reshaped(args[1], {count, 1})});
+  args.Return(Reshaped(Standard("Add", {scaled, Reshaped(args[2], {count, 1})}),
+                       x.dims()));
 }
 
 // RMSNormalization takes the mean to be zero, and has no bias and one output.
@@ -153,6 +195,7 @@ void LocalResponseNormalization(Args& args) {
 
 void AddNormalizationKernels(KernelTable& table) {
   Register(table, "BatchNormalization", BatchNormalization);
+  Register(table, "GroupNormalization", GroupNormalization);
   Register(table, "InstanceNormalization", InstanceNormalization);
   Register(table, "LayerNormalization",
            [](Args& args) { NormalizeLayer(args, true); });

@@ -9,6 +9,7 @@
 #include "lib/targets/circle/circle.h"
 #include "lib/targets/circle/litert/aliases.h"
 #include "lib/targets/circle/ops/ops.h"
+#include "lib/targets/circle/result_types.h"
 
 namespace graphir::circle {
 namespace {
@@ -38,6 +39,10 @@ class CircleFile final : public Format {
 
   std::optional<Pass> Conclude(Module&) const override { return CopyAliases(); }
 
+  void DeclareTypes(Node& node) const override {
+    if (Dialect::Of(node)) DeclareResultTypes(node);
+  }
+
   // The numeric check cannot tell: a value's scale is not among its elements.
   std::optional<std::string> HarmOf(
       const check::PendingRewrite& rewrite) const override {
@@ -54,8 +59,14 @@ class CircleFile final : public Format {
     }
     for (const Node& node : rewrite.replacement.nodes()) {
       for (const Value* result : node.outputs()) {
-        if (result && !result->is_dead() && !scales.contains(result) &&
-            !QuantizationOf(*result) && NeedsScale(*result)) {
+        if (!result || scales.contains(result)) continue;
+        if (!result->type().is_known()) {
+          return absl::StrCat("needs the type of a result of ",
+                              node.op().name(),
+                              ", which graphir cannot work out");
+        }
+        if (!result->is_dead() && !QuantizationOf(*result) &&
+            NeedsScale(*result)) {
           return absl::StrCat("would leave the result of ", node.op().name(),
                               " without a scale and zero point");
         }

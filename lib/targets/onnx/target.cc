@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
@@ -71,21 +72,29 @@ const Format& OnnxFormat() {
   return *kFormat;
 }
 
+std::string DefaultOnnxPasses(std::string_view more) {
+  return absl::StrCat(
+      "repeat(repeat(fuse-gelu,fuse-gru,fuse-lstm,simplify,fuse-norm,"
+      "fuse-rotary,fuse-attention,dce),fuse-gemm",
+      more, ")");
+}
+
 Target OnnxTarget(const TargetOptions& options) {
-  Target target{.name = "onnx",
-                .opset = options.opset,
-                .lowerings = OpsetSpellings(),
-                .accepts = ort::AcceptIfLoadable,
-                .default_passes =
-                    "repeat(fuse-gelu,fuse-gru,simplify,fuse-norm,"
-                    "fuse-rotary,fuse-attention,dce),fuse-gemm"};
+  Target target{
+      .name = "onnx",
+      .opset = options.opset,
+      .lowerings = OpsetSpellings(),
+      .accepts = ort::AcceptIfLoadable,
+      .default_passes = DefaultOnnxPasses(",fuse-prelu,fuse-group-norm")};
   target.max_opset = options.max_opset;
   // Export defines these operators by standard ones.
   target.domains.Set(ops::kGraphirDomain, ops::kGraphirDomainVersion);
   target.lowerings.insert(
       {{ops::kAttention, ort::AttentionLowering(ort::Provider::kAny)},
        {ops::kGelu, EmitWith(LowerOrNameRuntime)},
-       {ops::kGru, ort::GruLowering(ort::Provider::kAny, &Emitter::Emit)},
+       {ops::kGru, ort::RecurrentLowering(ort::Provider::kAny, &Emitter::Emit)},
+       {ops::kLstm,
+        ort::RecurrentLowering(ort::Provider::kAny, &Emitter::Emit)},
        {ops::kRotaryEmbedding, ort::RotaryLowering(ort::Provider::kAny)},
        {ops::kSwish, EmitWith(LowerOrNameRuntime)}});
   return target;

@@ -37,8 +37,8 @@ Lowering AttentionLowering(Provider provider);
 Lowering RotaryLowering(Provider provider);
 // For float32 and float16, which have kernels. The result survives an empty
 // batch, as the kernel alone does not. `write` writes the operator itself.
-using GruWriter = std::function<std::vector<Value*>(Emitter&, NodeSpec)>;
-Lowering GruLowering(Provider provider, GruWriter write);
+using RecurrentWriter = std::function<std::vector<Value*>(Emitter&, NodeSpec)>;
+Lowering RecurrentLowering(Provider provider, RecurrentWriter write);
 // The reason to refuse an operator that the runtime has at any opset.
 std::string NeedsOpsetOrRuntime(int64_t opset);
 

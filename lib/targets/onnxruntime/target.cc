@@ -6,6 +6,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
 #include "graphir/support/advice.h"
+#include "lib/targets/onnx/onnx.h"
 #include "lib/targets/onnxruntime/onnxruntime.h"
 
 namespace graphir {
@@ -55,7 +56,8 @@ Target RuntimeTarget(ort::Provider provider, const TargetOptions& options) {
   target.lowerings[ops::kAttention] = ort::AttentionLowering(provider);
   target.lowerings[ops::kRotaryEmbedding] = ort::RotaryLowering(provider);
   target.lowerings[ops::kRMSNormalization] = EmitWith(LowerRmsNorm);
-  target.default_passes += ",fuse-silu,fuse-runtime";
+  // The runtime's PRelu and GroupNormalization are slower than their formulas.
+  target.default_passes = DefaultOnnxPasses("") + ",fuse-silu,fuse-runtime";
   // Other providers, and the operators that a user registers, run the rest.
   target.has_fallback = true;
   return target;

@@ -19,7 +19,6 @@ namespace {
 // A shader has 8 storage buffers, and an operator's other side takes one.
 constexpr int64_t kMostParts = 7;
 
-const Op kLstm("LSTM");
 enum RecurrentInput : uint8_t {
   kX,
   kW,
@@ -66,7 +65,7 @@ absl::Status Accepts(const Node& node) {
 }
 
 absl::Status WithinLimits(const Node& node) {
-  if ((node.op() == ops::kGru || node.op() == kLstm) &&
+  if ((node.op() == ops::kGru || node.op() == ops::kLstm) &&
       CountOptionalBuffers(node) > 1)
     return Invalid("needs more than 8 storage buffers for ", node.op().name());
   // The runtime keeps on the CPU whatever it computes from a Shape.
@@ -151,18 +150,19 @@ Values DecomposeBias(Decomposer& s) {
   return WithBiasAsWeights(plain, SpecOf(s.node()));
 }
 
-Values WriteGruWithoutBias(Emitter& emit, NodeSpec spec) {
+Values WriteWithoutBias(Emitter& emit, NodeSpec spec) {
   const bool has_bias = spec.inputs.size() > kB && spec.inputs[kB];
   return has_bias ? WithBiasAsWeights(emit, std::move(spec))
                   : emit.Emit(std::move(spec));
 }
 
-// The kernel takes the variance as E[x²] - mean², which cancels to a negative
+// The kernels take the variance as E[x²] - mean², which cancels to a negative
 // number, and so gives NaN, unless the mean is small.
-Values LowerCentredLayerNorm(Emitter& emit, NodeSpec spec) {
+Values LowerCentredNorm(Emitter& emit, NodeSpec spec) {
   Value*& x = At(spec.inputs, 0);
+  const int64_t usual = spec.op == ops::kInstanceNormalization ? 2 : -1;
   const int64_t axis =
-      AxisIn(spec.attributes.GetOr<int64_t>("axis", -1).value_or(0), RankOf(x));
+      AxisIn(spec.attributes.GetOr("axis", usual).value_or(0), RankOf(x));
   Require(spec.num_outputs == 1, "needs the mean as a result");
   x = emit.Call(ops::kSub,
                 {x, emit.Reduce("ReduceMean", x, Iota(axis, RankOf(x)))});
@@ -193,13 +193,16 @@ void AdaptToWebGpu(Target& target) {
   target.limits = WithinLimits;
   target.accepts = Accepts;
   Lowerings& lowerings = target.lowerings;
-  lowerings[ops::kGru] = GruLowering(Provider::kWebGpu, WriteGruWithoutBias);
-  lowerings[ops::kLayerNormalization] = EmitWith(LowerCentredLayerNorm);
+  for (const Op op : {ops::kGru, ops::kLstm})
+    lowerings[op] = RecurrentLowering(Provider::kWebGpu, WriteWithoutBias);
+  for (const Op op : {ops::kLayerNormalization, ops::kInstanceNormalization})
+    lowerings[op] = EmitWith(LowerCentredNorm);
   lowerings[ops::kRMSNormalization] =
       InFloat32Only(lowerings[ops::kRMSNormalization]);
   lowerings[kSkipLayerNorm] =
       Refusing("would give NaN for a flat row in WebGPU's kernel");
-  target.decompositions = {{ops::kGru, DecomposeBias}, {kLstm, DecomposeBias}};
+  target.decompositions = {{ops::kGru, DecomposeBias},
+                           {ops::kLstm, DecomposeBias}};
   target.default_passes += ",split-concat{limit=7},legalize";
 }
 

@@ -23,8 +23,6 @@ using Numbers = std::vector<double>;
 // to a bias, it would be lost to rounding.
 constexpr double kLeastShift = 1e-3;
 
-const Op kInstanceNormalization("InstanceNormalization");
-
 // y = scale * x + shift, for each channel.
 struct Affine {
   Numbers scale;
@@ -119,7 +117,7 @@ std::optional<Layout> LayoutOf(const Node& layer,
   if (dims.empty() || std::ranges::count(dims, 0) > 0) return std::nullopt;
   if (dims.size() == 1) {
     const bool normalises = Applies(layer, ops::kBatchNormalization) ||
-                            Applies(layer, kInstanceNormalization);
+                            Applies(layer, ops::kInstanceNormalization);
     if (!normalises || layer.outputs().size() != 1) return std::nullopt;
     return Layout{1, 1, dims[0]};
   }

@@ -126,7 +126,6 @@ Pass::Result MergeChain(Node& node, PassContext& context) {
   const Op op = node.op();
   if (op == ops::kCastLike) return ResolveCastLike(node, context);
   if (op == ops::kTranspose) return MergeTransposes(node, context);
-  if (op == ops::kConv) return AbsorbPad(node, context);
   const Node* inner = ProducerIn(node.graph(), *node.input(0));
   if (op == ops::kSlice) {
     const Pass::Result merged =
@@ -139,12 +138,9 @@ Pass::Result MergeChain(Node& node, PassContext& context) {
            : inner->op() == ops::kTranspose ? UnwrapTranspose(node, context)
                                             : UnwrapDense(node, context);
   }
-  if (inner->op() != op || !inner->input(0) || !inner->output(0)) return false;
-  if (op == ops::kCast) return MergeCasts(node, *inner, context);
-  if (op != ops::kNeg && op != ops::kNot) return false;
-  Rewrite rewrite(context, node, "chain.negation");
-  rewrite.Cover(*inner);
-  return rewrite.ReplaceSite(inner->input(0));
+  return op == ops::kCast && inner->op() == op
+             ? MergeCasts(node, *inner, context)
+             : false;
 }
 
 }  // namespace graphir::simplify

@@ -126,8 +126,9 @@ bool Duplicates::MergeNode(Node& node) {
         MayBeReturned(*earlier->output(output->index())))
       return false;
   }
+  if (!context_.MayRewrite("cse")) return false;
+  context_.NoteRewrite("cse", node);
   Substitute(node, earlier->outputs(), context_);
-  context_.Count("cse");
   return true;
 }
 

@@ -112,16 +112,16 @@ bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
   if (!operands || !FindOpInfo(node) ||
       context.effects().EffectOf(node) != Effect::kNone ||
       node.attributes().HasParameter() || UndoesQuantisation(node) ||
-      !budget.Spend(node))
+      !context.MayRewrite("fold") || !budget.Spend(node))
     return false;
   std::optional<std::vector<Tensor>> data = Compute(node, *operands, context);
   if (data) data = chains.Round(node, *data);
   if (!data || !std::ranges::equal(*data, node.outputs(), FitsTypeOf))
     return false;
+  context.NoteRewrite("fold", node);
   Substitute(node, *data, context, [&](const Value& result, const Value& by) {
     chains.Transfer(result, by);
   });
-  context.Count("fold");
   return true;
 }
 
@@ -131,9 +131,9 @@ bool FoldKnownShape(Node& node, PassContext& context) {
       (node.op() == ops::kIdentity && ViewConstant(*node.output(0))))
     return false;
   const std::optional<Tensor> data = ViewKnown(*node.output(0));
-  if (!data) return false;
+  if (!data || !context.MayRewrite("shape.fold")) return false;
+  context.NoteRewrite("shape.fold", node);
   Substitute(node, std::vector{*data}, context);
-  context.Count("shape.fold");
   return true;
 }
 
@@ -148,15 +148,16 @@ bool InlineIf(Node& node, PassContext& context,
   Graph* branch =
       node.region(condition->IntAt(0) != 0 ? "then_branch" : "else_branch");
   if (!branch || !branch->inputs().empty() ||
-      branch->outputs().size() != node.outputs().size())
+      branch->outputs().size() != node.outputs().size() ||
+      !context.MayRewrite("if"))
     return false;
+  context.NoteRewrite("if", node);
   for (const Node& inner : branch->nodes()) inlined.push_back(inner.id());
   node.graph().Splice(*branch, &node);
   std::vector<Value*> results;
   for (const GraphOutput& output : branch->outputs())
     results.push_back(&output.value());
   Substitute(node, results, context);
-  context.Count("if");
   return true;
 }
 

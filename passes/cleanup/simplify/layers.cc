@@ -1,9 +1,8 @@
-// Lets a Conv or a MatMul do the work of the nodes round it.
+// Lets a MatMul do the work of the nodes round it.
 
 #include <algorithm>
 #include <optional>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -19,21 +18,6 @@
 
 namespace graphir::simplify {
 namespace {
-
-// The sizes of a Pad with zeros, for all axes.
-std::optional<Ints> ZeroPadding(const Node& pad) {
-  const Attributes& attributes = pad.attributes();
-  if (!Applies(pad, ops::kPad) || !pad.input(0) || pad.input(3) ||
-      attributes.GetOr<std::string>("mode", "constant") != "constant" ||
-      attributes.GetOr("value", 0.0F) != 0)
-    return std::nullopt;
-  if (pad.input(2)) {
-    const std::optional<ScalarView> fill = ViewScalar(*pad.input(2));
-    if (!fill || fill->number != 0) return std::nullopt;
-  }
-  if (pad.input(1)) return ViewInts(*pad.input(1));
-  return attributes.GetOr<Ints>("pads", {});
-}
 
 // `input` times a matrix, and maybe a bias that is the same for each row.
 struct Dense {
@@ -77,37 +61,6 @@ std::optional<Dense> DenseOf(const Value* value, const Node& user) {
 }
 
 }  // namespace
-
-Pass::Result AbsorbPad(Node& conv, PassContext& context) {
-  const Node* pad = SoleProducer(conv.input(0), conv);
-  const std::optional<Ints> extra = pad ? ZeroPadding(*pad) : std::nullopt;
-  const size_t rank = conv.input(0)->type().dims().size();
-  if (!extra || rank < 3 || extra->size() != 2 * rank) return false;
-  Attributes attributes = conv.attributes();
-  const auto mode = attributes.GetOr<std::string>("auto_pad", "NOTSET");
-  std::optional<Ints> pads = attributes.GetOr("pads", Ints(2 * (rank - 2)));
-  if (!pads || pads->size() != 2 * (rank - 2) ||
-      (mode != "NOTSET" && (mode != "VALID" || attributes.Find("pads"))))
-    return false;
-  auto next = pads->begin();
-  for (size_t i = 0; i < extra->size(); ++i) {
-    const int64_t size = (*extra)[i];
-    const bool is_spatial = i % rank >= 2;
-    if (size < 0 || (!is_spatial && size > 0)) return false;
-    if (!is_spatial) continue;
-    const Dim sum = Dim(*next) + size;
-    if (!sum.is_static()) return false;
-    *next++ = sum.size();
-  }
-  attributes.Erase("auto_pad");
-  attributes.Set("pads", *pads);
-  std::vector<Value*> inputs(conv.inputs().begin(), conv.inputs().end());
-  inputs[0] = pad->input(0);
-  Rewrite rewrite(context, conv, "chain.pad");
-  rewrite.Cover(*pad);
-  return rewrite.ReplaceSite(
-      rewrite.Emit(ops::kConv, std::move(inputs), std::move(attributes)));
-}
 
 Pass::Result UnwrapDense(Node& node, PassContext& context) {
   std::optional<Dense> dense = DenseOf(node.input(0), node);

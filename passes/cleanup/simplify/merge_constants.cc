@@ -126,12 +126,13 @@ bool MergeConstants(Graph& graph, PassContext& context) {
   // A returned constant has to keep its name.
   std::erase_if(copies,
                 [](const auto& pair) { return IsReturned(*pair.first); });
+  if (copies.empty() || !context.MayRewrite("cse.constant")) return false;
   for (const auto& [copy, original] : copies) {
     copy->ReplaceAllUsesWith(*original);
     graph.EraseConstant(*copy);
   }
   context.Count("cse.constant", std::ssize(copies));
-  return !copies.empty();
+  return true;
 }
 
 }  // namespace graphir::simplify

@@ -1,9 +1,11 @@
 #include "graphir/passes/simplify.h"
 
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/base/no_destructor.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
@@ -13,6 +15,7 @@
 #include "passes/cleanup/simplify/duplicates.h"
 #include "passes/cleanup/simplify/hazards.h"
 #include "passes/cleanup/simplify/input_sizes.h"
+#include "passes/cleanup/simplify/rules.h"
 #include "passes/cleanup/simplify/steps.h"
 #include "passes/common/doubtful_sizes.h"
 
@@ -60,6 +63,18 @@ void DropStaleShapes(Graph& graph) {
     mend(output, output.value().type());
 }
 
+std::span<const Rule> RulesFor(const SimplifyOptions& options) {
+  static const absl::NoDestructor kRules([] {
+    std::vector<Rule> all;
+    for (const auto group :
+         {ActivationRules, ArithmeticRules, LayerRules, LayoutRules}) {
+      for (Rule& rule : group()) all.push_back(std::move(rule));
+    }
+    return all;
+  }());
+  return options.chains ? *kRules : std::span<const Rule>();
+}
+
 // What a sweep remembers of the nodes of one graph.
 struct Memory {
   Duplicates duplicates;
@@ -72,7 +87,8 @@ class Sweep {
       : options_(options),
         context_(context),
         budget_(options.max_growth, context),
-        doubtful_(context.module()) {}
+        doubtful_(context.module()),
+        rules_(RulesFor(options), context) {}
 
   Pass::Result Run() {
     Module& module = context_.module();
@@ -92,6 +108,7 @@ class Sweep {
           kAnyConstantOpset)
         GRAPHIR_RETURN_IF_ERROR(SweepGraph(function->body()));
     }
+    rules_.NoteNearMisses();
     if (distrust || forgot_sizes_ ||
         (changes_ > 0 && !module.functions().empty()))
       InferTypes(module);
@@ -171,6 +188,7 @@ class Sweep {
     if (untouched() && options_.scales)
       done = FoldAffine(node, context_, options_.max_growth);
     if (untouched() && options_.scales) done = ScaleDense(node, context_);
+    if (untouched()) done = rules_.Visit(node);
     return done;
   }
 
@@ -178,6 +196,7 @@ class Sweep {
   PassContext& context_;
   FoldBudget budget_;
   const DoubtfulSizes doubtful_;
+  RuleApplier rules_;
   HalfChains half_chains_;
   HashSet<uint32_t> spared_;
   int64_t changes_ = 0;

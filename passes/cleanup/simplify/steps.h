@@ -34,7 +34,6 @@ Pass::Result ScaleDense(Node& node, PassContext& context);
 // The parts of MergeChain, each for the operator that ends the chain.
 Pass::Result MergeTransposes(Node& node, PassContext& context);
 Pass::Result JoinSlices(Node& node, PassContext& context);
-Pass::Result AbsorbPad(Node& conv, PassContext& context);
 // Requires IsReshape of both, and that `node` reshapes the output of `inner`.
 Pass::Result MergeReshapes(Node& node, const Node& inner, PassContext& context);
 // These two remove a reshape together with an earlier one that it undoes.

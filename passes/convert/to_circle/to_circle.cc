@@ -91,8 +91,9 @@ Pass::Result WriteInterface(PassContext& context) {
 
 std::vector<Pass> Conversion(const Target& target) {
   Target onnx = OnnxTarget();
-  // A GRU is not for ONNX Runtime here, and needs none of its workarounds.
+  // These are not for ONNX Runtime here, and need none of its workarounds.
   onnx.lowerings.erase(ops::kGru);
+  onnx.lowerings.erase(ops::kLstm);
   // `legalize` will see to the builtins that the runtime lacks.
   Target any_builtin = target;
   any_builtin.legal = {};

@@ -1,8 +1,5 @@
 #include "graphir/passes/fuse_attention.h"
 
-#include <string>
-
-#include "graphir/ir/walk.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
@@ -19,63 +16,69 @@ namespace attention {
 namespace {
 
 using namespace pattern;  // NOLINT(google-build-using-namespace)
-
-constexpr int kMostMoves = 3;
+using enum Step::Kind;
 
 // A MatMul or an Einsum of `a` and `b`, in either order.
 Pattern Product(const Pattern& a, const Pattern& b) {
-  return OneOf({Call(ops::kMatMul, {a, b}), Call(ops::kMatMul, {b, a}),
-                Call(ops::kEinsum, {a, b}).WithAnyOtherAttributes(),
-                Call(ops::kEinsum, {b, a}).WithAnyOtherAttributes()});
+  const Operators product = {.ops = {ops::kMatMul, ops::kEinsum}};
+  return OneOf({Call(product, {a, b}), Call(product, {b, a})});
 }
 
-// `x` in any layout and type.
-Pattern Moved(Pattern x) {
-  for (int i = 0; i < kMostMoves; ++i) {
-    const Pattern shape = Input("shape" + std::to_string(i));
-    x = OneOf({x, Call(ops::kCast, {x}).WithAnyOtherAttributes(),
-               Call(ops::kTranspose, {x}).WithAnyOtherAttributes(),
-               Call(ops::kReshape, {x, shape}).WithAnyOtherAttributes()});
-  }
-  return x;
+Pattern Named(Step::Kind kind, const Pattern& step) {
+  return step.As(NameOf(kind));
 }
 
-// `x`, or PyTorch's way to give a query that sees no key no weights.
-Pattern Guarded(const Pattern& x) {
-  return OneOf({x, Call(ops::kWhere, {Call(Op("IsNaN"), {x}), 0, x})});
+// `x` in another layout or float type.
+Pattern Moved(const Pattern& x) {
+  const Pattern others = Variadic("others");
+  return OneOf(
+      {Named(kMove, Call(Operators{"", {ops::kTranspose}, {Trait::kReshapes}},
+                         {x, others})),
+       Named(kCast,
+             Call(Operators{.ops = {ops::kCast, ops::kCastLike}}, {x, others})
+                 .Where(IsFloat()))});
 }
 
-Value* Fuse(Value& weights, Emitter& emit) {
-  return EmitFormula(ReadFormula(emit.rewrite().site(), weights), emit);
+Pattern Adjusted(const Pattern& s) {
+  const Pattern mask = Input("mask");
+  const Pattern k = Scalar("number");
+  const Guard is_scaled = {"a positive scale", [](const Value& value) {
+                             return value.producer() &&
+                                    ViewScale(*value.producer());
+                           }};
+  return OneOf({Named(kScale, OneOf({(s * k).AsWritten(), (s / k).AsWritten()})
+                                  .Where(is_scaled)),
+                Named(kAdd, (s + mask).AsWritten()),
+                Named(kSubtract, (s - mask).AsWritten()),
+                Named(kKeepWhere, Call(ops::kWhere, {mask, s, k})),
+                Named(kFillWhere, Call(ops::kWhere, {mask, k, s})),
+                Named(kFloor, Call(ops::kMax, {s, k}))});
 }
 
-// softmax(scale · Q·Kᵀ + masks) · V. The masks may be any number, so it is
-// FindPath that takes the scores apart.
+// PyTorch's way to give a query that sees no key no weights.
+Pattern Guarded(const Pattern& w) {
+  return Named(kGuard,
+               Call(ops::kWhere, {Call(Op("IsNaN"), {w}).As("mask"), 0, w}));
+}
+
+// softmax(scale · Q·Kᵀ + masks) · V, with any number of scales and masks, in
+// any order. As a set, Softmax also matches before opset 13.
 Rule Formula() {
+  const Pattern s = Input("s", IsFloat());
+  const Pattern w = Input("w", IsFloat());
   const Pattern scores =
-      Input("scores", {"a product of queries and keys", FollowsProduct});
-  const Pattern softmax =
-      Call(ops::kSoftmax, {scores}).WithAnyOtherAttributes();
-  const Pattern weights = Moved(Guarded(softmax))
-                              .Where({"weights from a Softmax", FollowsSoftmax})
-                              .As("weights");
+      Through(Product(Input("queries"), Input("keys")).As("product"), s,
+              OneOf({Moved(s), Adjusted(s)}));
+  const Pattern softmax = Call(Operators{"softmax", {ops::kSoftmax}}, {scores});
+  const Pattern weights = Through(softmax, w, OneOf({Moved(w), Guarded(w)}));
   return Rule("attention")
-      .Match(Product(weights, Input("values")))
+      .Match(Product(weights.As("weights"), Input("values")))
+      .Where("scores with no fewer axes than their bias", AreScoresNotBiases)
       .EmitWith([](const MatchResult& match, Emitter& emit) {
-        return Fuse(*match.value("weights"), emit);
+        return EmitFormula(ReadFormula(emit.rewrite().site(),
+                                       *match.value("weights"), PathOf(match)),
+                           emit);
       });
-}
-
-// Patterns match no Softmax before opset 13, where it flattens its input.
-Pass::Result FuseWithOldSoftmax(Node& node, PassContext& context) {
-  if (!IsProduct(node) || node.graph().opset() >= kOneAxisSoftmaxOpset)
-    return false;
-  Value& weights = *node.input(FollowsSoftmax(*node.input(0)) ? 0 : 1);
-  if (!FollowsSoftmax(weights) || !FollowsProduct(weights)) return false;
-  Rewrite rewrite(context, node, "attention");
-
-  return rewrite.ReplaceSite(
-      [&](Emitter& emit) { return Fuse(weights, emit); });
 }
 
 Pass::Result AbsorbLayouts(Node& node, PassContext& context) {
@@ -97,13 +100,9 @@ Target WithoutLowerings(Target target) {
 }
 
 bool MayHaveAttention(const Module& module) {
-  bool found = false;
-  ForEachNode(module, [&](const Node& node) {
-    const Op op = StandardOp(node);
-    found |= op == ops::kSoftmax || op == ops::kAttention ||
-             op == ort::kMultiHeadAttention;
-  });
-  return found;
+  return MayHaveOperator(module, ops::kSoftmax) ||
+         MayHaveOperator(module, ops::kAttention) ||
+         MayHaveOperator(module, ort::kMultiHeadAttention);
 }
 
 Pass::Result Run(PassContext& context) {
@@ -111,11 +110,10 @@ Pass::Result Run(PassContext& context) {
   // The operator refuses keys and values of different lengths.
   const bool forgot_sizes = DoubtfulSizes(context.module()).ForgetAll();
   bool changed = false;
-  for (const Pass& step :
-       {ApplyRules({Formula()}), Pass::OnEachNode("", FuseWithOldSoftmax),
-        Pass::OnEachNode("", AbsorbLayouts)
-            .ForTarget(WithoutLowerings(context.target())),
-        Pass::OnEachNode("", AbsorbBiases)}) {
+  for (const Pass& step : {ApplyRules({Formula()}),
+                           Pass::OnEachNode("", AbsorbLayouts)
+                               .ForTarget(WithoutLowerings(context.target())),
+                           Pass::OnEachNode("", AbsorbBiases)}) {
     GRAPHIR_ASSIGN_OR_RETURN(const bool result, step.Run(context));
     changed |= result;
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <optional>
+#include <string_view>
+#include <utility>
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
@@ -19,86 +21,51 @@ using Kind = Step::Kind;
 constexpr size_t kLongestPath = 24;
 constexpr size_t kMostNodesOnPath = 48;
 constexpr size_t kMostUsesOnPath = 64;
-constexpr size_t kMostInputsOfStep = 3;
 
-const Op kIsNaN("IsNaN");
+constexpr std::pair<Kind, std::string_view> kNames[] = {
+    {Kind::kMove, "move"},         {Kind::kCast, "cast"},
+    {Kind::kScale, "scale"},       {Kind::kAdd, "add"},
+    {Kind::kSubtract, "subtract"}, {Kind::kKeepWhere, "keep"},
+    {Kind::kFillWhere, "fill"},    {Kind::kFloor, "floor"},
+    {Kind::kGuard, "guard"}};
 
-bool IsSoftmax(const Node& node) {
-  return Applies(node, ops::kSoftmax) && node.input(0);
-}
-
-// The nearest node upstream of `value` that is `wanted`. The search does not go
-// past a product.
-const Node* FindUpstream(const Value& value, bool (*wanted)(const Node&)) {
+// Whether a product is a few nodes upstream of `value`.
+bool FollowsProduct(const Value& value) {
   std::vector<const Value*> seen = {&value};
-  for (size_t i = 0; i < seen.size() && i < kMostNodesOnPath; ++i) {
+  for (size_t i = 0; i < seen.size(); ++i) {
     const Node* node = ProducerIn(value.graph(), *seen[i]);
-    if (node && wanted(*node)) return node;
-    if (!node || IsProduct(*node) || Applies(*node, ops::kAttention)) continue;
-    for (const Value* input : node->inputs().first(
-             std::min(node->inputs().size(), kMostNodesOnPath))) {
-      if (input && IsFloat(input->type().element_type()) &&
-          seen.size() < kMostNodesOnPath)
-        seen.push_back(input);
+    if (node && IsProduct(*node)) return true;
+    if (!node || Applies(*node, ops::kAttention)) continue;
+    for (const Value* input : node->inputs()) {
+      if (seen.size() == kMostNodesOnPath) break;
+      if (input && IsFloat(input->type().element_type())) seen.push_back(input);
     }
   }
-  return nullptr;
+  return false;
 }
 
-std::vector<Step> StepsOfWhere(const Node& node) {
-  Value* condition = node.input(0);
-  if (const auto fill = ViewScalar(*node.input(2)))
-    return {{Kind::kKeepWhere, &node, node.input(1), condition, fill->number}};
-  const auto fill = ViewScalar(*node.input(1));
-  if (!fill) return {};
-  const Node* test = ProducerIn(node.graph(), *condition);
-  if (test && Applies(*test, kIsNaN) && test->input(0) == node.input(2) &&
-      fill->number == 0)
-    return {{Kind::kGuard, &node, node.input(2), condition}};
-  return {{Kind::kFillWhere, &node, node.input(2), condition, fill->number}};
-}
-
-// Each way in which `node` may be a step.
-std::vector<Step> StepsOf(const Node& node) {
-  const auto inputs = node.inputs();
-  if (inputs.empty() || inputs.size() > kMostInputsOfStep ||
-      std::ranges::count(inputs, nullptr) > 0 || !node.output(0))
-    return {};
-  if (IsSoftmax(node)) return {{Kind::kSoftmax, &node, inputs[0]}};
-  if (OnlyMoves(node)) return {{Kind::kMove, &node, inputs[0]}};
-  if (const auto cast = ViewCast(node)) {
-    if (!IsFloat(cast->to) || !IsFloat(cast->input->type().element_type()))
-      return {};
-    return {{Kind::kCast, &node, cast->input}};
-  }
-  if (const auto scale = ViewScale(node))
-    return {{Kind::kScale, &node, scale->input, nullptr, scale->scale}};
-  if (const auto sum = ViewArithmetic(node)) {
-    if (sum->op == ops::kSub)
-      return {{Kind::kSubtract, &node, sum->lhs, sum->rhs}};
-    if (sum->op != ops::kAdd) return {};
-    return {{Kind::kAdd, &node, sum->lhs, sum->rhs},
-            {Kind::kAdd, &node, sum->rhs, sum->lhs}};
-  }
-  if (Applies(node, ops::kWhere) && inputs.size() == 3)
-    return StepsOfWhere(node);
-  if (Applies(node, ops::kMax) && inputs.size() == 2) {
-    for (const size_t i : {0, 1}) {
-      if (const auto floor = ViewScalar(*inputs[1 - i]))
-        return {{Kind::kFloor, &node, inputs[i], nullptr, floor->number}};
-    }
-  }
-  return {};
-}
-
-// Whether `node` leads by steps alone to a Softmax.
+// Whether `node` leads to a Softmax, with no more than moves and elementwise
+// nodes on the way.
 bool LeadsToSoftmax(const Node* node) {
   for (size_t i = 0; node && i < kLongestPath; ++i) {
-    if (IsSoftmax(*node)) return true;
-    if (StepsOf(*node).empty() || !node->output(0)->has_one_use()) break;
+    if (Applies(*node, ops::kSoftmax)) return true;
+    if ((!OnlyMoves(*node) && !IsElementwise(*node)) ||
+        !node->output(0)->has_one_use())
+      break;
     node = node->output(0)->uses().begin()->user();
   }
   return false;
+}
+
+Step StepOf(const MatchResult& match) {
+  Step step{Kind::kMove, match.roots().front()->producer(),
+            match.value(match.Has("s") ? "s" : "w"), match.value("mask"),
+            match.scalar("number").value_or(0)};
+  for (const auto& [kind, name] : kNames) {
+    if (match.Has(name)) step.kind = kind;
+  }
+  if (const auto scale = ViewScale(*step.node)) step.number = scale->scale;
+  return step;
 }
 
 // Bypasses `mask.expand_as(scores)`, as the step broadcasts its operand anyway.
@@ -153,45 +120,33 @@ void RequireNoOtherReader(const Path& path, const Value& weights) {
 
 }  // namespace
 
-Path FindPath(Value& weights) {
-  Path path{};
-  bool are_weights = true;
-  for (const Value* value = &weights;; value = path.steps.back().input) {
-    const Node* node = ProducerIn(weights.graph(), *value);
-    if (!node || path.steps.size() == kLongestPath)
-      Refuse("needs scores that come from a product in the same graph");
-    if (!are_weights && IsProduct(*node)) {
-      path.first_product = node;
-      break;
-    }
-    std::vector<Step> steps = StepsOf(*node);
-    std::erase_if(steps, [&](const Step& step) {
-      const bool is_for_weights =
-          step.kind == Kind::kSoftmax || step.kind == Kind::kGuard;
-      if (step.kind == Kind::kMove || step.kind == Kind::kCast) return false;
-      return is_for_weights != are_weights || !FollowsProduct(*step.input);
-    });
-    Require(!steps.empty(), "cannot absorb the ", node->op().name(),
-            " between the two products");
-    // A bias may come from a product too, but has no more axes than the scores.
-    const bool first_fits =
-        HaveSameShape(steps.front().input->type(), node->output(0)->type()) ||
-        !HaveSameShape(steps.back().input->type(), node->output(0)->type());
-    path.steps.push_back(first_fits ? steps.front() : steps.back());
-    are_weights &= path.steps.back().kind != Kind::kSoftmax;
-  }
-  std::ranges::reverse(path.steps);
+std::string NameOf(Kind kind) {
+  return std::string(
+      std::ranges::find(kNames, kind, &std::pair<Kind, std::string_view>::first)
+          ->second);
+}
+
+Path PathOf(const MatchResult& match) {
+  Path path{match.value("product")->producer(), {}, {}};
+  for (const MatchResult& step : match.steps())
+    path.steps.push_back(StepOf(step));
+  const Node* softmax = match.node("softmax");
+  const auto num_adjustments = std::ranges::count_if(
+      match.steps(), [](const MatchResult& step) { return step.Has("s"); });
+  path.steps.insert(path.steps.begin() + num_adjustments,
+                    {Kind::kSoftmax, softmax, softmax->input(0)});
   for (Step& step : path.steps) SkipBroadcast(step, path);
-  RequireNoOtherReader(path, weights);
+  RequireNoOtherReader(path, *match.value("weights"));
   return path;
 }
 
-bool FollowsProduct(const Value& value) {
-  return FindUpstream(value, IsProduct) != nullptr;
-}
-
-bool FollowsSoftmax(const Value& value) {
-  return FindUpstream(value, IsSoftmax) != nullptr;
+bool AreScoresNotBiases(const MatchResult& match) {
+  return std::ranges::none_of(match.steps(), [](const MatchResult& step) {
+    const Type& sum = step.roots().front()->type();
+    return step.Has("add") && !HaveSameShape(step.value("s")->type(), sum) &&
+           HaveSameShape(step.value("mask")->type(), sum) &&
+           FollowsProduct(*step.value("mask"));
+  });
 }
 
 }  // namespace graphir::attention

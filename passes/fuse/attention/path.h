@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "graphir/ir/node.h"
+#include "graphir/pattern/match.h"
 
 namespace graphir::attention {
 
@@ -48,13 +49,13 @@ struct Path {
   std::vector<const Node*> broadcasts;
 };
 
-// The path that ends in `weights`. Refuses, as in refuse.h, if there is none.
-Path FindPath(Value& weights);
-
-// Whether a product, or a Softmax, is a few nodes upstream of `value` with no
-// other product between.
-bool FollowsProduct(const Value& value);
-bool FollowsSoftmax(const Value& value);
+// The name that the pattern gives to a step of this kind.
+std::string NameOf(Step::Kind kind);
+// The path that the pattern has matched. Refuses, as in refuse.h, if something
+// else reads it.
+Path PathOf(const MatchResult& match);
+// A bias may come from a product too, and so pass for the scores.
+bool AreScoresNotBiases(const MatchResult& match);
 
 bool IsProduct(const Node& node);
 

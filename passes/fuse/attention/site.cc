@@ -82,8 +82,7 @@ void Refine(Site& site, Roles& roles, const Factors& factors) {
 // Follows the factors from the first product to the second.
 class FormulaReader {
  public:
-  Site Read(const Node& product, Value& weights) {
-    const Path path = FindPath(weights);
+  Site Read(const Node& product, const Value& weights, const Path& path) {
     ReadFirstProduct(*path.first_product);
     for (const Step& step : path.steps) ReadStep(step);
     site_.core.insert(site_.core.end(), path.broadcasts.begin(),
@@ -232,8 +231,8 @@ class FormulaReader {
 
 }  // namespace
 
-Site ReadFormula(const Node& product, Value& weights) {
-  return FormulaReader().Read(product, weights);
+Site ReadFormula(const Node& product, const Value& weights, const Path& path) {
+  return FormulaReader().Read(product, weights, path);
 }
 
 std::optional<Site> ReadOperator(const Node& attention) {

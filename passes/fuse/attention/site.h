@@ -69,7 +69,7 @@ inline std::array<const Operand*, 3> OperandsOf(const Site& site) {
 
 // The attention that ends in `product`, one of whose operands is `weights`.
 // Refuses, as in refuse.h, if the formula is not one that can be fused.
-Site ReadFormula(const Node& product, Value& weights);
+Site ReadFormula(const Node& product, const Value& weights, const Path& path);
 
 // An Attention node whose operands have an axis for their heads. Its mask and
 // attributes are not read.

@@ -133,6 +133,15 @@ Value* AsRowsThatAreNotEmpty(Value* x, int64_t num_axes, Emitter& emit) {
   return emit.Call(ops::kReshape, {x, shape});
 }
 
+void RequireWritable(const Norm& norm) {
+  const Type& type = norm.x->type();
+  Require(type.element_type() != kF64,
+          "is in float64, and the operator computes in float32");
+  Require(norm.epsilon >= 0 && !std::isinf(RoundTo(kF32, norm.epsilon)),
+          "has an epsilon that is negative or not finite");
+  Require(std::ranges::count(type.dims(), 0) == 0, "is empty");
+}
+
 }  // namespace
 
 bool Norm::IsOverLastAxes() const { return axes.front() == -std::ssize(axes); }
@@ -145,14 +154,38 @@ bool Norm::ParametersFit() const {
   return Fits(scale, *this) && Fits(bias, *this);
 }
 
+bool Norm::ParametersAreByChannel() const {
+  const std::span<const Dim> dims = x->type().dims();
+  return dims.size() > 2 && dims[1].size() > 0 &&
+         dims[1].size() <= kMostStoredOnes &&
+         Norm{x, {1 - std::ssize(dims)}, epsilon, scale, bias}.ParametersFit();
+}
+
+bool Norm::IsOfInstances() const {
+  return (scale || bias) && IsOverLastAxes() &&
+         axes.size() + 2 == x->type().rank() && ParametersAreByChannel();
+}
+
+Value* EmitByChannel(Op op, const Norm& norm, Attributes attributes,
+                     Emitter& emit) {
+  RequireWritable(norm);
+  const ElementType element = ElementOf(norm.x);
+  Require(element != kBF16, "needs a bfloat16 kernel, which runtimes lack");
+  const int64_t channels = DimOf(norm.x, 1).size();
+  const auto list = [&](Value* parameter, double usual) {
+    if (parameter) return Squeezed(parameter, {1 - RankOf(norm.x)}, emit);
+    return emit.Constant(Tensor::FromDoubles(
+        element, {channels}, std::vector<double>(channels, usual)));
+  };
+  attributes.Set("epsilon", norm.epsilon);
+  return emit.Call(op, {norm.x, list(norm.scale, 1), list(norm.bias, 0)},
+                   std::move(attributes));
+}
+
 Value* Emit(Op op, Norm norm, Emitter& emit) {
   norm = WithoutCasts(norm, emit);
+  RequireWritable(norm);
   const Type& type = norm.x->type();
-  Require(type.element_type() != kF64,
-          "is in float64, and the operator computes in float32");
-  Require(norm.epsilon >= 0 && !std::isinf(RoundTo(kF32, norm.epsilon)),
-          "has an epsilon that is negative or not finite");
-  Require(std::ranges::count(type.dims(), 0) == 0, "is empty");
 
   const int64_t rank = std::ssize(type.dims());
   const bool transposes = !norm.IsOverLastAxes();

@@ -22,12 +22,22 @@ struct Norm {
   // Whether the scale and the bias have the sizes of `x` on `axes`, which
   // cannot be 0, and 1 on any other of its axes.
   bool ParametersFit() const;
+  // Whether the number of channels, on axis 1, is known, and the scale and the
+  // bias have a number for each, or are absent.
+  bool ParametersAreByChannel() const;
+  // Over all axes after the channels, with such a scale or bias.
+  bool IsOfInstances() const;
 };
 
 // `op` is LayerNormalization or RMSNormalization, and `norm` is over the last
 // axes or the channels, with parameters that fit. The result is float16 if the
 // formula only passed through float32 between two Casts.
 Value* Emit(Op op, Norm norm, Emitter& emit);
+
+// The same for InstanceNormalization or GroupNormalization, with parameters by
+// channel.
+Value* EmitByChannel(Op op, const Norm& norm, Attributes attributes,
+                     Emitter& emit);
 
 }  // namespace graphir::norm
 

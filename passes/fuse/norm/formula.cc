@@ -24,8 +24,7 @@ Pattern OverAxes(Op op, const Pattern& x, bool keeps_axes = true) {
 Pattern OnePassVariance(const Pattern& x, bool keeps_axes) {
   const Pattern difference =
       Mean(x * x, keeps_axes) - Pow(Mean(x, keeps_axes), 2);
-  return OneOf({difference, Call(ops::kMax, {0.0, difference}),
-                Call(ops::kMax, {difference, 0.0}),
+  return OneOf({difference, Call(ops::kMax, {difference, 0.0}),
                 Call(ops::kRelu, {difference})});
 }
 

@@ -32,11 +32,16 @@ Rule LayerNormRule(std::string name, const Pattern& formula) {
                const Norm norm = NormOf(match);
                return norm.IsOverLastAxes() || norm.IsOverChannels();
              })
-      .Where(
-          "a scale and a bias with the sizes of the normalised axes",
-          [](const MatchResult& m) { return LayerNormOf(m).ParametersFit(); })
+      .Where("a scale and a bias with the sizes of the normalised axes",
+             [](const MatchResult& m) {
+               const Norm norm = LayerNormOf(m);
+               return norm.ParametersFit() || norm.IsOfInstances();
+             })
       .EmitWith([](const MatchResult& match, Emitter& emit) {
-        return Emit(ops::kLayerNormalization, LayerNormOf(match), emit);
+        const Norm norm = LayerNormOf(match);
+        return norm.ParametersFit()
+                   ? Emit(ops::kLayerNormalization, norm, emit)
+                   : EmitByChannel(ops::kInstanceNormalization, norm, {}, emit);
       })
       .Subject("LayerNorm");
 }

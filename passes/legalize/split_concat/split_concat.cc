@@ -1,6 +1,7 @@
 #include "graphir/passes/split_concat.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -11,11 +12,14 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
-#include "graphir/support/status.h"
+#include "graphir/pattern/rule.h"
+#include "graphir/targets/onnxruntime.h"
 #include "passes/legalize/split_concat/narrow_tree.h"
 
 namespace graphir {
 namespace {
+
+using namespace pattern;  // NOLINT(google-build-using-namespace)
 
 // Sizes along the axis. One that is unknown counts as the mean of the others.
 std::vector<double> WeightsOf(const ConcatView& concat) {
@@ -36,20 +40,23 @@ std::vector<double> WeightsOf(const ConcatView& concat) {
   return weights;
 }
 
-// Returns `node` if it is a per-tensor Q or DQ in the Q/DQ group of `wide`, and
-// otherwise null.
-const Node* AsPerTensorQdq(const Node* node, const Node& wide) {
-  const auto is_single = [](const Value* value) {
-    return value && value->type().rank() &&
-           std::ranges::all_of(value->type().dims(),
-                               [](Dim size) { return size == 1; });
-  };
-  return node && (IsQuantize(*node) || IsDequantize(*node)) &&
-                 &node->graph() == &wide.graph() && node->output(0) &&
-                 is_single(node->input(1)) && is_single(node->input(2)) &&
-                 IsInQdqGroup(wide)
-             ? node
-             : nullptr;
+Guard IsSingle() {
+  return {"one number for the whole tensor", [](const Value& value) {
+            return value.type().rank() &&
+                   std::ranges::count(value.type().dims(), 1) ==
+                       std::ssize(value.type().dims());
+          }};
+}
+
+// `x` itself, or a Q or DQ of it with one scale.
+Pattern MaybeQdq(const char* name, const Pattern& x) {
+  return Optional(
+      Call(Operators{"qdq", {Op(name), Op(ort::kDomain, name)}},
+           {x, Input("scale", IsSingle()), Input("zero", IsSingle())}));
+}
+
+bool IsWholeGroup(const MatchResult& match) {
+  return !match.Has("qdq") || IsInQdqGroup(*match.node("wide"));
 }
 
 // In a Q/DQ group, each node of the tree needs a group of its own. So a value
@@ -64,12 +71,18 @@ Value* Requantized(Emitter& emit, Value* value, const Node* like) {
   return value;
 }
 
-void NarrowConcat(Emitter& emit, const ConcatView& concat, size_t limit) {
-  Rewrite& rewrite = emit.rewrite();
-  Value* whole = rewrite.site().output(0);
-  const Node* quantize = AsPerTensorQdq(
-      whole && whole->has_one_use() ? whole->uses().begin()->user() : nullptr,
-      rewrite.site());
+[[noreturn]] void RefuseUnviewed(const Node& wide) {
+  Refuse(circle::IsCircle(wide.graph().module())
+             ? "needs a fixed axis, no fused activation, and parts that are "
+               "quantised as the whole is"
+             : "needs a fixed axis, and parts that fit the operator");
+}
+
+Value* NarrowConcat(size_t limit, const MatchResult& match, Emitter& emit) {
+  const std::optional<ConcatView> view = ViewConcat(*match.node("wide"));
+  if (!view) RefuseUnviewed(*match.node("wide"));
+  const ConcatView& concat = *view;
+  const Node* quantize = match.node("qdq");
   Values items(concat.inputs.begin(), concat.inputs.end());
   for (const std::vector<size_t>& group :
        PlanNarrowTree(WeightsOf(concat), limit)) {
@@ -81,11 +94,10 @@ void NarrowConcat(Emitter& emit, const ConcatView& concat, size_t limit) {
     }
     items.push_back(emit.Concat(inputs, concat.axis));
   }
-  if (!quantize) return rewrite.Replace(whole, items.back());
-  rewrite.Cover(rewrite.site());
-  const Values inputs = {items.back(), quantize->input(1), quantize->input(2)};
-  rewrite.Replace(quantize->output(0),
-                  emit.Call(quantize->op(), inputs, quantize->attributes()));
+  if (!quantize) return items.back();
+  return emit.Call(quantize->op(),
+                   {items.back(), quantize->input(1), quantize->input(2)},
+                   quantize->attributes());
 }
 
 // The sizes of runs of a Split's parts: constants if the parts' sizes are
@@ -145,9 +157,11 @@ class RunSizes {
   Value* ends_ = nullptr;
 };
 
-void NarrowSplit(Emitter& emit, const SplitView& split, size_t limit) {
-  Rewrite& rewrite = emit.rewrite();
-  const Node& node = rewrite.site();
+Values NarrowSplit(size_t limit, const MatchResult& match, Emitter& emit) {
+  const Node& node = *match.node("wide");
+  const std::optional<SplitView> view = ViewSplit(node);
+  if (!view) RefuseUnviewed(node);
+  const SplitView& split = *view;
   const int64_t count = std::ssize(node.outputs());
   std::vector<double> weights(count, 1);
   if (split.sizes) std::ranges::copy(*split.sizes, weights.begin());
@@ -163,8 +177,7 @@ void NarrowSplit(Emitter& emit, const SplitView& split, size_t limit) {
   RunSizes sizes(emit, split, count);
   Values items(count + tree.size());
   items.back() = split.input;
-  const Node* dequantize = AsPerTensorQdq(split.input->producer(), node);
-  if (dequantize) rewrite.Cover(*dequantize);
+  const Node* dequantize = match.node("qdq");
   for (size_t index = tree.size(); index-- > 0;) {
     const Ints group(tree[index].begin(), tree[index].end());
     Value* lengths = sizes.Of(Permuted(firsts, group), Permuted(lasts, group));
@@ -177,32 +190,34 @@ void NarrowSplit(Emitter& emit, const SplitView& split, size_t limit) {
           group[i] < count ? parts[i] : Requantized(emit, parts[i], dequantize);
     }
   }
-  for (int64_t i = 0; i < count; ++i) rewrite.Replace(node.output(i), items[i]);
+  items.resize(count);
+  return items;
 }
 
-Pass::Result Narrow(Node& node, PassContext& context, size_t limit) {
-  const bool is_concat =
-      node.inputs().size() > limit &&
-      (Applies(node, ops::kConcat) || Applies(node, circle::kConcatenation));
-  const bool is_split =
-      node.outputs().size() > limit &&
-      (Applies(node, ops::kSplit) || Applies(node, circle::kSplit) ||
-       Applies(node, circle::kSplitV));
-  if (!is_concat && !is_split) return false;
-  Rewrite rewrite(context, node, is_concat ? "concat" : "split",
-                  "wide " + node.op().name());
-  if (const std::optional<ConcatView> concat = ViewConcat(node)) {
-    rewrite.Write([&](Emitter& emit) { NarrowConcat(emit, *concat, limit); });
-  } else if (const std::optional<SplitView> split = ViewSplit(node)) {
-    rewrite.Write([&](Emitter& emit) { NarrowSplit(emit, *split, limit); });
-  } else if (circle::IsCircle(context.module())) {
-    rewrite.Refuse(
-        "needs a fixed axis, no fused activation, and parts that are quantised "
-        "as the whole is");
-  } else {
-    rewrite.Refuse("needs a fixed axis, and parts that fit the operator");
-  }
-  return rewrite.Commit();
+Rule WideConcat(int64_t limit) {
+  const Pattern parts = Variadic("parts");
+  const Pattern whole =
+      Call(Operators{"wide", {ops::kConcat, circle::kConcatenation}}, {parts});
+  return Rule("concat")
+      .Match(MaybeQdq("QuantizeLinear", whole))
+      .Where(fn::count(parts) > limit)
+      .Where("a Concat in a Q/DQ group", IsWholeGroup)
+      .EmitWith(std::bind_front(NarrowConcat, limit))
+      .Subject("wide Concat");
+}
+
+Rule WideSplit(int64_t limit) {
+  const Operators split = {"wide",
+                           {ops::kSplit, circle::kSplit, circle::kSplitV}};
+  const Pattern parts =
+      Call(split, {MaybeQdq("DequantizeLinear", Input("x")), Variadic("sizes")})
+          .AllResults("parts");
+  return Rule("split")
+      .Match(parts)
+      .Where(fn::count(parts) > limit)
+      .Where("a Split in a Q/DQ group", IsWholeGroup)
+      .EmitAllWith(std::bind_front(NarrowSplit, limit))
+      .Subject("wide Split");
 }
 
 }  // namespace
@@ -214,11 +229,10 @@ absl::Status SplitConcatOptions::Validate() const {
 }
 
 Pass SplitConcat(const SplitConcatOptions& options) {
-  const auto run = [options](Node& node, PassContext& context) -> Pass::Result {
-    GRAPHIR_RETURN_IF_ERROR(options.Validate());
-    return Narrow(node, context, options.limit);
-  };
-  return Pass::OnEachNode("split-concat", run).KeepingTypes();
+  if (const absl::Status status = options.Validate(); !status.ok())
+    return Pass("split-concat", [status](PassContext&) { return status; });
+  return ApplyRules({WideConcat(options.limit), WideSplit(options.limit)},
+                    "split-concat");
 }
 
 }  // namespace graphir

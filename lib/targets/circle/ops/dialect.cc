@@ -167,6 +167,10 @@ class Circle final : public Dialect {
                : Form::kOther;
   }
 
+  std::optional<StandardCall> AsStandardCall(const Node& node) const override {
+    return StandardCallOf(node);
+  }
+
   std::optional<Ints> AxesOf(const Node& node) const override {
     if (MovesElements(node, kSqueeze, {"squeeze_dims"}))
       return node.attributes().GetOr<Ints>("squeeze_dims", {});

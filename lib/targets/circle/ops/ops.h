@@ -34,6 +34,9 @@ bool IsOrdinary(const Node& node, size_t num_inputs);
 // The type of `output`, as far as the subgraphs that `node` runs agree with it.
 Type AsCalleesReturn(const Node& node, const Value& output);
 
+// Defined in standard_calls.cc.
+std::optional<StandardCall> StandardCallOf(const Node& node);
+
 // The rest is defined in tensors.cc.
 std::optional<Quantization> QuantizationOf(const Value& value);
 // The notes of a tensor with one scale, which is a float.
