@@ -10,18 +10,45 @@ from ._commands import (
     Optimized,
     Report,
     SelfTestReport,
+    diff,
     extract,
     optimize,
     run,
     self_test,
     verify,
 )
+from ._computed import Captured, Computed, fn
 from ._data import TensorType
 from ._errors import Error, StaleHandleError
 from ._ir import Graph, Module, Node, Value, load, parse
 from ._limits import Limits
-from ._passes import Operator, Pass, Rule, load_rules, module_pass, node_pass, parse_rules
-from ._patterns import Captured, Input, Pattern, Scalar, Variadic, one_of, op, optional
+from ._passes import (
+    Operator,
+    Pass,
+    RecurrenceMatch,
+    Rule,
+    load_rules,
+    module_pass,
+    node_pass,
+    parse_rules,
+    recurrence,
+)
+from ._patterns import (
+    Input,
+    Operators,
+    Pattern,
+    Scalar,
+    Variadic,
+    affine,
+    define,
+    one_of,
+    op,
+    optional,
+    or_omitted,
+    reduce,
+    through,
+    users,
+)
 from ._rewrite import Rewrite
 from ._targets import Target
 
@@ -30,6 +57,7 @@ __version__: str = _core.version()
 __all__ = [
     "Captured",
     "Comparison",
+    "Computed",
     "Error",
     "Graph",
     "Input",
@@ -37,9 +65,11 @@ __all__ = [
     "Module",
     "Node",
     "Operator",
+    "Operators",
     "Optimized",
     "Pass",
     "Pattern",
+    "RecurrenceMatch",
     "Report",
     "Rewrite",
     "Rule",
@@ -50,7 +80,11 @@ __all__ = [
     "TensorType",
     "Value",
     "Variadic",
+    "affine",
+    "define",
+    "diff",
     "extract",
+    "fn",
     "ivit",
     "load",
     "load_rules",
@@ -60,9 +94,14 @@ __all__ = [
     "op",
     "optimize",
     "optional",
+    "or_omitted",
     "parse",
     "parse_rules",
+    "recurrence",
+    "reduce",
     "run",
     "self_test",
+    "through",
+    "users",
     "verify",
 ]

@@ -1,4 +1,4 @@
-"""The command's opt, extract, run, verify and test-rules, as functions."""
+"""The command's opt, extract, run, verify, diff and test-rules, as functions."""
 
 import itertools
 import json
@@ -184,6 +184,8 @@ def optimize(
     require_checked: bool = True,
     dump_failed: FilePath | None = None,
     explain: bool = False,
+    max_rewrites: int | None = None,
+    disabled_rules: str | Iterable[str] = (),
     operators: Iterable[Operator] = (),
 ) -> Optimized:
     """Runs passes on a copy of `source`, and returns that with a report.
@@ -208,6 +210,8 @@ def optimize(
         require_checked: Leaves a site whose rewrite cannot be tested, unless its rule allows that.
         dump_failed: A folder for both sides and the inputs of each failed check.
         explain: Reports the near misses of rules.
+        max_rewrites: Makes only the first so many, to bisect for one that is at fault.
+        disabled_rules: Leaves these out, by their names in the report.
         operators: Your own, which the target then accepts.
     """
     if check is None:
@@ -218,7 +222,11 @@ def optimize(
         raise ValueError(f"inputs are for the whole model, which check={check!r} does not run")
     if any(each is not None and each < 1 for each in (opset, max_opset)):
         raise ValueError("opsets start at 1")
+    if max_rewrites is not None and max_rewrites < 0:
+        raise ValueError("max_rewrites cannot be negative")
     module, job = load(source), _job(operators)
+    disabled = [disabled_rules] if isinstance(disabled_rules, str) else list(disabled_rules)
+    job.limit_rewrites(max_rewrites, disabled)
     _set_trials(job, inputs, seed, dump_failed)
     options = opset or 0, max_opset or 0, bool(partition)
     _set_target(job, module.format if target is None else target, options)
@@ -296,6 +304,11 @@ def verify(
     _set_trials(job, inputs, seed)
     a, b = _module(first)._native, _module(second)._native
     return Comparison._of(*job.verify(a, b, _shapes(input_shapes), signature or ""))
+
+
+def diff(before: Source, after: Source) -> str:
+    """What has changed, by structure, as `graphir diff` prints it. Empty if nothing has."""
+    return _module(before)._native.diff(_module(after)._native)
 
 
 def self_test(rule: Rule, *, seed: int = 0, operators: Iterable[Operator] = ()) -> SelfTestReport:

@@ -153,6 +153,8 @@ def from_native(item: object) -> Any:
         return Graph._wrap(item)
     if isinstance(item, _core.Value):
         return Value._wrap(item)
+    if isinstance(item, _core.Node):
+        return Node._wrap(item)
     return list(map(from_native, item)) if isinstance(item, list) else _data.from_native(item)
 
 

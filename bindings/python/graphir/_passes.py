@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from . import _core, _data, _ir
-from ._data import TensorType
-from ._ir import FilePath, Module, Node
+from ._computed import Captured, Computed
+from ._data import Array, TensorType
+from ._ir import FilePath, Module, Node, Value
 from ._patterns import Compiler, Operand, Pattern, expr_of
 from ._rewrite import Builder, Rewrite
 
@@ -27,19 +28,34 @@ def _require_callable(function: object) -> None:
         raise TypeError(f"expected a function, found {function!r}")
 
 
+def _with_example(rule: _core.Rule, key: str | Captured, sample: Any) -> _core.Rule:
+    if isinstance(key, Captured):
+        return rule.example_attribute(key.name, _data.attributes_to_native({key.name: sample}))
+    if isinstance(sample, TensorType):
+        return rule.example(key, _data.type_to_native(sample))
+    return rule.example(key, _data.tensor_to_native(sample))
+
+
 class Rule:
     """A pattern to find, and what to put in its place.
 
     `match` may be several patterns that share a name, and `replace` then has as many.
 
-    `where`, and `replace` if it is a function, get what the pattern's names are bound to: a Value,
-    a list of them, a float or an attribute. In an alternative that was not taken, that is None or
+    `where` is a Computed or a function. That, and `replace` if it is a function, get what the
+    pattern's names are bound to: a Value, a float, an attribute, the Node of a set of operators or
+    of other attributes, or a list of those. In an alternative that was not taken, that is None or
     an empty list. Such a function returns what Rewrite.replace takes.
 
     `through_casts` lets Casts among floats stand anywhere within the match. `replace` then gets a
     Cast to the widest of those types for each value that is narrower.
 
     `allow_unchecked` applies the rule even where it cannot be tested, as for want of a kernel.
+
+    `once` applies it only at the nodes that were there at the start, so that the replacement may
+    use the value that it replaces. `approximate` lets that be off by this relative L2 error.
+
+    `example` tells self_test what names stand for: a TensorType or an array by a name, and an
+    attribute by a Captured.
     """
 
     __slots__ = ("_lists", "_names", "_native", "_replace", "_where")
@@ -50,21 +66,33 @@ class Rule:
         match: Pattern | Sequence[Pattern],
         replace: _Operands | Callable[[Match], _Operands],
         *,
-        where: Callable[[Match], object] | None = None,
+        where: Computed | Callable[[Match], object] | None = None,
         through_casts: bool = False,
         allow_unchecked: bool = False,
+        once: bool = False,
+        approximate: float | None = None,
+        example: Mapping[str | Captured, object] | None = None,
     ) -> None:
-        if where is not None:
+        if where is not None and not isinstance(where, Computed):
             _require_callable(where)
         compiler = Compiler()
         patterns = compiler.compile(_several(match))
         self._names, self._lists = list(compiler.names), compiler.lists
-        self._where = where
+        self._where = None if isinstance(where, Computed) else where
         self._replace = replace if callable(replace) else None
         replacements = None if callable(replace) else compiler.compile(_several(replace))
         self._native = _core.Rule.make(name, patterns, replacements, bool(through_casts))
         if allow_unchecked:
             self._native = self._native.allow_unchecked()
+        if isinstance(where, Computed):
+            self._native = self._native.where(where._native)
+        if once:
+            self._native = self._native.once()
+        if approximate is not None:
+            self._native = self._native.approximate(approximate)
+        for key, sample in (example or {}).items():
+            self._native = _with_example(self._native, key, sample)
+        self._native.validate()
 
     @classmethod
     def _wrap(cls, native: _core.Rule) -> Rule:
@@ -117,7 +145,7 @@ def load_rules(path: FilePath) -> list[Rule]:
 
 
 class Pass:
-    """A step of optimize, made by node_pass or module_pass."""
+    """A step of optimize, made by node_pass, module_pass or recurrence."""
 
     __slots__ = ("_add_to", "_name")
     _name: str
@@ -175,6 +203,48 @@ def module_pass(function: Callable[[Module], object]) -> Pass:
         _require_none(function, function(Module._wrap(model)))
 
     return Pass._of(function, lambda job, name: job.add_module_pass(name, run))
+
+
+@dataclass(frozen=True)
+class RecurrenceMatch:
+    """One recurrent layer, as `recurrence` has found it."""
+
+    sequence: Value
+    """[steps, batch, features], with at least one step."""
+    reversed: bool
+    """Whether the first step lies last."""
+    states: list[Value | None]
+    """Before the first step: [1, batch, units], or None for zeros."""
+    weights: dict[str, list[Array]]
+    """For each affine: a matrix with a row for each unit, for each operand, and then the bias."""
+
+
+def recurrence(
+    name: str,
+    step_input: Pattern,
+    states: Sequence[tuple[Pattern, Pattern]],
+    replace: Callable[[RecurrenceMatch], Sequence[Operand]],
+) -> Pass:
+    """Makes a pass that finds a cell, in a loop or in unrolled steps.
+
+    `states` pairs each state with its next value, as docs/recurrent.md describes. `replace` returns
+    what ONNX's recurrent operators do: the first state after each step, and then each last state.
+    """
+    _require_callable(replace)
+    first, *rest = Compiler().compile([step_input, *(each for pair in states for each in pair)])
+    pairs = list(zip(rest[::2], rest[1::2], strict=True))
+
+    def build(
+        sequence: object, is_reversed: bool, initial: object, weights: Any, site: _core.Site
+    ) -> list[int | None]:
+        arrays = {key: _data.from_native(each, copy=True) for key, each in weights.items()}
+        found = _ir.from_native(sequence), is_reversed, _ir.from_native(initial), arrays
+        exprs, builder = list(map(expr_of, replace(RecurrenceMatch(*found)))), Builder(site)
+        return [None if each is None else builder.build(each) for each in exprs]
+
+    pass_ = Pass._of(replace, lambda job, _: job.add_recurrence(name, first, pairs, build))
+    pass_._name = name
+    return pass_
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, dataclass_transform
 
@@ -10,10 +11,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core, _data
+from ._computed import Captured, Computed
 from ._data import Array
 from ._ir import Value
 
-type Operand = Pattern | Value | float | Array | np.generic | None
+type Operand = Pattern | Computed | Value | float | Array | np.generic | None
+type Edit = Callable[[_core.Pattern], _core.Pattern]
 type DTypes = DTypeLike | Sequence[DTypeLike]
 
 
@@ -55,7 +58,43 @@ class Pattern:
 
     def with_any_attributes(self) -> Pattern:
         """Lets the operator have any value for the attributes that the pattern leaves out."""
-        return _wrap(replace(self._call("with_any_attributes"), any_attributes=True))
+        return self._edited("with_any_attributes", _core.Pattern.with_any_attributes)
+
+    def with_other_attributes(self, name: str) -> Pattern:
+        """A match binds the attributes that it leaves out, and a replacement gets them."""
+        return self._edited("with_other_attributes", lambda p: p.with_other_attributes(name), name)
+
+    def as_written(self) -> Pattern:
+        """Makes arithmetic match one node, and no other grouping."""
+        return self._edited("as_written", _core.Pattern.as_written)
+
+    def all_results(self, name: str) -> Pattern:
+        """All outputs of an operator, as a Variadic. As a whole pattern, it replaces them all."""
+        return _wrap(Made(lambda call: call.all_results(name), (self._call("all_results"),), name))
+
+    def _edited(self, method: str, edit: Edit, *names: str) -> Pattern:
+        call = self._call(method)
+        return _wrap(replace(call, edits=(*call.edits, edit), names=(*call.names, *names)))
+
+    def _bound_name(self) -> str:
+        expr = self._expr
+        while isinstance(expr, Guarded):
+            expr = expr.operand
+        if not isinstance(expr, Leaf | Named | Made) or not expr.name:
+            raise TypeError("only a pattern with a name can be computed with; use .named()")
+        return expr.name
+
+    def __lt__(self, other: object) -> Computed:
+        return Computed(self) < other
+
+    def __le__(self, other: object) -> Computed:
+        return Computed(self) <= other
+
+    def __gt__(self, other: object) -> Computed:
+        return Computed(self) > other
+
+    def __ge__(self, other: object) -> Computed:
+        return Computed(self) >= other
 
     def _call(self, method: str) -> Call:
         if not isinstance(self._expr, Call):
@@ -142,16 +181,14 @@ class Variadic(Pattern):
         self._expr = Leaf(native, name, is_list=True)
 
 
-@dataclass(frozen=True)
-class Captured:
-    """An attribute's value: a match binds the name, and a replacement reads it or a Scalar's."""
-
-    name: str
-
-
 def one_of(*alternatives: Operand) -> Pattern:
     """The first alternative that lets the whole rule match."""
     return _wrap(OneOf(tuple(map(expr_of, alternatives))))
+
+
+def or_omitted(operand: Pattern) -> Pattern:
+    """An input that may be left out. A replacement leaves out a name that is unbound."""
+    return one_of(operand, None)
 
 
 def optional(call: Pattern) -> Pattern:
@@ -161,6 +198,94 @@ def optional(call: Pattern) -> Pattern:
 
 class _Application(Protocol):
     def __call__(self, /, *inputs: Operand, **attributes: object) -> Pattern: ...
+
+
+def _call(
+    name: str,
+    inputs: Iterable[Operand],
+    attributes: Mapping[str, object],
+    start: Callable[[list[_core.Pattern]], _core.Pattern] | None = None,
+    *names: str,
+) -> Pattern:
+    captures = {key: each.name for key, each in attributes.items() if isinstance(each, Captured)}
+    computed = {key: each._native for key, each in attributes.items() if isinstance(each, Computed)}
+    fixed = {key: each for key, each in attributes.items() if key not in captures | computed}
+    call = Call(name, tuple(map(expr_of, inputs)), _data.attributes_to_native(fixed), start)
+    edits: tuple[Edit, ...] = (lambda p: p.with_attributes({}, captures, computed),)
+    names = (*names, *captures.values())
+    return _wrap(replace(call, edits=edits if captures or computed else (), names=names))
+
+
+class Operators:
+    """A set of operators, to be applied like one: `Operators("move", "Transpose", "reshapes")`.
+
+    A member is an operator, or "elementwise", "layout", "reshapes" or "reduction". With none it is
+    any operator. A replacement writes the one that matched, with its attributes.
+    """
+
+    __slots__ = ("_name", "_native")
+
+    def __init__(self, name: str, *members: str) -> None:
+        self._name, self._native = name, _core.Operators.make(name, list(members))
+
+    def __call__(self, /, *inputs: Operand, **attributes: object) -> Pattern:
+        def start(operands: list[_core.Pattern]) -> _core.Pattern:
+            return _core.Pattern.call_among(self._native, operands)
+
+        return _call(self._name, inputs, attributes, start, self._name)
+
+    def _bound_name(self) -> str:
+        return self._name
+
+
+def reduce(
+    reduction: str | Operators, x: Operand, *, axes: object, keepdims: bool = True
+) -> Pattern:
+    """A reduction such as "ReduceMean", however the graph gives and keeps its axes."""
+
+    def start(operands: list[_core.Pattern]) -> _core.Pattern:
+        if isinstance(reduction, str):
+            return _core.Pattern.reduce(reduction, *operands)
+        return _core.Pattern.reduce_among(reduction._native, *operands)
+
+    names = [] if isinstance(reduction, str) else [reduction._name]
+    return _call("reduction", [x], {"axes": axes, "keepdims": int(keepdims)}, start, *names)
+
+
+def through(start: Operand, link: Pattern | Operators, step: Pattern | None = None) -> Pattern:
+    """`start`, after any number of steps.
+
+    Each is one of a set of Operators, or else `step`, in which the Input `link` stands for the
+    step before. A replacement takes the matched steps again.
+    """
+    if isinstance(link, Operators):
+        return _wrap(Made(lambda p: p.through_among(link._native), (expr_of(start),), link._name))
+    return _wrap(Made(_core.Pattern.through, (expr_of(start), expr_of(link), expr_of(step))))
+
+
+def users(shared: Pattern, each: Pattern) -> Pattern:
+    """A whole pattern: all that match `each` with one `shared`. Its other names become lists."""
+    return _wrap(Made(_core.Pattern.users, (expr_of(shared), expr_of(each))))
+
+
+def affine(name: str, *operands: Pattern) -> Pattern:
+    """For a recurrence: any sum of dense layers of the operands, and a bias."""
+    parts = tuple(map(expr_of, operands))
+    return _wrap(Made(lambda *natives: _core.Pattern.affine(name, list(natives)), parts))
+
+
+def define(name: str, formula: Callable[..., Pattern]) -> Callable[..., Pattern]:
+    """An operator of your own, for rules: `define("npu.Rsqrt", lambda x: 1 / op.Sqrt(x))`.
+
+    A model that uses it gets the formula as a function, which gives its types and results.
+    """
+    inputs = [Input(each) for each in inspect.signature(formula).parameters]
+    body, *parameters = Compiler().compile([formula(*inputs), *inputs])
+
+    def start(operands: list[_core.Pattern]) -> _core.Pattern:
+        return _core.Pattern.call_defined(name, parameters, body, operands)
+
+    return lambda *operands: _call(name, operands, {}, start)
 
 
 class _Operators:
@@ -173,15 +298,7 @@ class _Operators:
     __iter__ = None
 
     def __getitem__(self, name: str) -> _Application:
-        def apply(*inputs: Operand, **attributes: object) -> Pattern:
-            captures = {
-                key: value.name for key, value in attributes.items() if isinstance(value, Captured)
-            }
-            fixed = {key: value for key, value in attributes.items() if key not in captures}
-            operands = tuple(map(expr_of, inputs))
-            return _wrap(Call(name, operands, _data.attributes_to_native(fixed), captures))
-
-        return apply
+        return lambda *inputs, **attributes: _call(name, inputs, attributes)
 
     def __getattr__(self, name: str) -> _Application:
         # A misspelt operator would otherwise just never match.
@@ -213,8 +330,18 @@ class Call(_Part):
     op: str
     inputs: tuple[Expr, ...]
     attributes: dict[str, object]
-    captures: Mapping[str, str] = field(default_factory=dict)
-    any_attributes: bool = False
+    # Only a rule can have these: what stands for `op`, and what is done to the native call.
+    start: Callable[[list[_core.Pattern]], _core.Pattern] | None = None
+    edits: tuple[Edit, ...] = ()
+    names: tuple[str, ...] = ()
+
+
+class Made(_Part):
+    """Any other native pattern, from those of its parts."""
+
+    make: Callable[..., _core.Pattern]
+    parts: tuple[Expr, ...]
+    name: str = ""
 
 
 class Outputs(_Part):
@@ -267,7 +394,9 @@ class Optional(_Part):
     call: Expr
 
 
-type Formula = Leaf | Call | Result | Named | Guarded | OneOf | Optional | Argument | RegionResult
+type Formula = (
+    Leaf | Call | Made | Result | Named | Guarded | OneOf | Optional | Argument | RegionResult
+)
 type Expr = Formula | Value | int | float | _core.Tensor | None
 
 
@@ -280,6 +409,8 @@ def _wrap(expr: Expr) -> Pattern:
 def expr_of(operand: object) -> Expr:
     if isinstance(operand, Pattern):
         return operand._expr
+    if isinstance(operand, Computed):
+        return Made(lambda: _core.Pattern.computed(operand._native), ())
     # As in NumPy, a Python number takes its fellows' type, and a NumPy scalar keeps its own.
     if operand is None or isinstance(operand, Value) or type(operand) in (int, float):
         return operand  # type: ignore[return-value]
@@ -354,10 +485,19 @@ class Compiler:
                 if is_list:
                     self.lists.add(name)
                 return native
-            case Call(name, inputs, attributes, captures, any_attributes):
-                self.names.update(dict.fromkeys(captures.values()))
+            case Call(name, inputs, attributes, start, edits, names):
+                self.names.update(dict.fromkeys(names))
                 operands = list(map(visit, inputs))
-                return _core.Pattern.call(name, operands, attributes, captures, any_attributes)
+                native = start(operands) if start else _core.Pattern.call(name, operands)
+                native = native.with_attributes(attributes, {}, {})
+                for edit in edits:
+                    native = edit(native)
+                return native
+            case Made(make, parts, name):
+                if name:
+                    self.names[name] = None
+                    self.lists.add(name)
+                return make(*map(visit, parts))
             case Outputs(call, count):
                 return visit(call).results(count)
             case Result(outputs, index):

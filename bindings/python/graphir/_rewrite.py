@@ -162,7 +162,7 @@ class Builder:
 
     def _emit(self, key: Call | Outputs, call: Call, count: int) -> list[int]:
         if key not in self._emitted:
-            if call.captures or call.any_attributes:
+            if call.start or call.edits:
                 raise TypeError(f"a new {call.op} needs a value for each attribute")
             inputs = [
                 None if isinstance(each, int | float | None) else self.build(each)

@@ -11,26 +11,53 @@ absl::Status Raised() {
   return absl::AbortedError("a Python function raised an exception");
 }
 
+nb::object ToPython(std::span<Value* const> values, const ModelPtr& model) {
+  nb::list list;
+  for (Value* each : values)
+    list.append(each ? nb::cast(ValueHandle(model, *each)) : nb::none());
+  return list;
+}
+
+nb::object BindingOf(const MatchResult& match, const ModelPtr& model,
+                     const std::string& name) {
+  if (Value* value = match.value(name))
+    return nb::cast(ValueHandle(model, *value));
+  if (const std::optional<double> scalar = match.scalar(name))
+    return nb::cast(*scalar);
+  if (const Attribute* attribute = match.attribute(name))
+    return AttributeToPython(*attribute);
+  if (Node* node = match.node(name)) return nb::cast(NodeHandle(model, *node));
+  if (!match.values(name).empty()) return ToPython(match.values(name), model);
+  nb::list by_step;
+  for (const MatchResult& step : match.steps()) {
+    if (step.Has(name)) by_step.append(BindingOf(step, model, name));
+  }
+  if (by_step.size() == 0) return nb::none();
+  return by_step;
+}
+
 Dict BindingsOf(const MatchResult& match, const ModelPtr& model,
                 const std::vector<std::string>& names) {
   Dict bindings;
-  for (const std::string& name : names) {
-    nb::object bound = nb::none();
-    if (Value* value = match.value(name)) {
-      bound = nb::cast(ValueHandle(model, *value));
-    } else if (const std::optional<double> scalar = match.scalar(name)) {
-      bound = nb::cast(*scalar);
-    } else if (const Attribute* attribute = match.attribute(name)) {
-      bound = AttributeToPython(*attribute);
-    } else if (!match.values(name).empty()) {
-      nb::list values;
-      for (Value* each : match.values(name))
-        values.append(each ? nb::cast(ValueHandle(model, *each)) : nb::none());
-      bound = values;
-    }
-    bindings[nb::cast(name)] = bound;
-  }
+  for (const std::string& name : names)
+    bindings[nb::cast(name)] = BindingOf(match, model, name);
   return bindings;
+}
+
+// For each Affine, its matrices and then its bias.
+Dict WeightsOf(const RecurrenceMatch& match) {
+  Dict all;
+  for (const auto& [name, weights] : match.weights) {
+    std::vector<Tensor> arrays;
+    for (const std::vector<double>& matrix : weights.matrices)
+      arrays.push_back(Tensor::FromDoubles(
+          ElementOf(match.sequence),
+          {match.units, std::ssize(matrix) / match.units}, matrix));
+    arrays.push_back(Tensor::FromDoubles(ElementOf(match.sequence),
+                                         {match.units}, weights.bias));
+    all[nb::cast(name)] = nb::cast(std::move(arrays));
+  }
+  return all;
 }
 
 }  // namespace
@@ -100,6 +127,24 @@ Rule::Replacement Callbacks::ReplacementOf(
     };
     if (!CallWithSite(rewrite, build).ok())
       rewrite.Refuse("raised an exception");
+    return values;
+  };
+}
+
+Recurrence::Write Callbacks::WriterOf(const Callback& replace) {
+  return [this, replace = Keep(replace)](const RecurrenceMatch& match,
+                                         Emitter& emit) {
+    Values values;
+    const auto build = [&](nb::handle handle, const Site& site) {
+      for (const nb::handle number :
+           replace(ValueHandle(model_, *match.sequence), match.reversed,
+                   ToPython(match.states, model_), WeightsOf(match), handle))
+        values.push_back(number.is_none() ? nullptr
+                                          : site.At(nb::cast<size_t>(number)));
+    };
+    Require(CallWithSite(emit.rewrite(), build).ok(), "raised an exception");
+    if (const std::optional<std::string>& reason = emit.rewrite().refusal())
+      Refuse(*reason);
     return values;
   };
 }

@@ -16,6 +16,7 @@
 #include "bindings/python/native/site.h"
 #include "graphir/eval/backend.h"
 #include "graphir/ops/registry.h"
+#include "graphir/pattern/recurrence.h"
 #include "graphir/pattern/rule.h"
 
 namespace graphir::python {
@@ -41,6 +42,7 @@ class Callbacks {
                               const std::vector<std::string>& names);
   Rule::Replacement ReplacementOf(const Callback& replace,
                                   const std::vector<std::string>& names);
+  Recurrence::Write WriterOf(const Callback& replace);
   TypeRule TypeRuleOf(const Callback& infer);
   Kernel KernelOf(const Callback& kernel);
 

@@ -119,6 +119,22 @@ class Job {
     passes_.push_back(ApplyRules(std::move(rules), "rules"));
   }
 
+  void AddRecurrence(
+      const std::string& name, const pattern::Pattern& input,
+      const std::vector<std::pair<pattern::Pattern, pattern::Pattern>>& states,
+      const Callback& replace) {
+    Recurrence recurrence =
+        Recurrence(name, input).ReplaceWith(callbacks_.WriterOf(replace));
+    recurrence.states = states;
+    passes_.push_back(ApplyRecurrence(recurrence, name));
+  }
+
+  void LimitRewrites(std::optional<int64_t> most,
+                     std::vector<std::string> disabled) {
+    max_rewrites_ = most;
+    disabled_rules_ = std::move(disabled);
+  }
+
   void AddNodePass(const std::string& name, const Callback& function) {
     passes_.push_back(callbacks_.NodePass(name, function));
   }
@@ -150,7 +166,9 @@ class Job {
                        .backend = kernels_,
                        .explain = explain,
                        .seed = seed_,
-                       .on_counterexample = on_counterexample_});
+                       .on_counterexample = on_counterexample_,
+                       .max_rewrites = max_rewrites_,
+                       .disabled_rules = disabled_rules_});
     pipeline.AfterEachPass([&](const PassReport&, const Module&) {
       return callbacks_.CheckInterrupt();
     });
@@ -265,6 +283,8 @@ class Job {
   std::vector<NamedData> trials_;
   uint64_t seed_ = 0;
   CounterexampleHook on_counterexample_;
+  std::optional<int64_t> max_rewrites_;
+  std::vector<std::string> disabled_rules_;
 };
 
 }  // namespace
@@ -296,6 +316,9 @@ void BindJob(nb::module_& module) {
       .def("add_decompositions", &Job::AddDecompositions)
       .def("add_builtins", &Job::AddBuiltins)
       .def("add_rules", &Job::AddRules)
+      .def("add_recurrence", &Job::AddRecurrence)
+      .def("limit_rewrites", &Job::LimitRewrites, nb::arg("most").none(),
+           nb::arg("disabled"))
       .def("add_node_pass", &Job::AddNodePass)
       .def("add_module_pass", &Job::AddModulePass)
       .def("set_trials", &Job::SetTrials, nb::arg("inputs").none(),

@@ -11,6 +11,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/extract.h"
 #include "graphir/ops/opset.h"
+#include "graphir/text/diff.h"
 #include "graphir/text/dot.h"
 #include "graphir/text/parser.h"
 #include "graphir/text/printer.h"
@@ -123,6 +124,10 @@ void BindModel(nb::module_& module) {
       .def("to_text",
            [](Model& self, bool weights) {
              return ToText(self.Whole(), {.weights = weights});
+           })
+      .def("diff",
+           [](Model& self, Model& other) {
+             return Diff(self.Whole(), other.Whole());
            })
       .def("to_dot", [](Model& self) { return ToDot(self.Whole()); })
       .def("summary", [](Model& self) { return ToSummary(self.Whole()); })
