@@ -1,5 +1,5 @@
 // fuse-gru: a GRU that is spelt out, as a loop or step by step, becomes one
-// operator. docs/gru.md says what is recognised.
+// operator. docs/recurrent.md says what is recognised.
 
 #ifndef GRAPHIR_PASSES_FUSE_GRU_H_
 #define GRAPHIR_PASSES_FUSE_GRU_H_
