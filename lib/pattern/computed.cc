@@ -134,7 +134,7 @@ Computed::Computed(ElementType type)
           {std::string(graphir::ToString(type)), Fact::From(type)})) {}
 
 Computed::Computed(const Pattern& named)
-    : Computed(Term::Wrap(TermFor(internal::Tree(named).expr()))) {}
+    : Computed(Term::Wrap(TermFor(internal::Tree::Of(named)))) {}
 
 Computed::Computed(const Captured& attribute)
     : Computed(Term::Wrap({.text = "@" + attribute.name,

@@ -1,9 +1,11 @@
 // Applies a rule at one node, for `legalize`.
 
 #include <utility>
+#include <vector>
 
 #include "graphir/pass/decomposer.h"
 #include "graphir/pattern/rule.h"
+#include "lib/pattern/definitions.h"
 #include "lib/pattern/replacer.h"
 
 namespace graphir {
@@ -21,8 +23,12 @@ Values ApplyAtSite(const Rule& rule, Decomposer& s) {
   const bool matches = matcher.MatchAt(rewrite.site());
   RequireOk(matcher.misuse());
   if (!matches) return {};
+  Module& module = rewrite.site().graph().module();
+  const std::vector<Op> added = AddDefinitions(definition, module);
+  const uint32_t first_new = module.node_id_limit();
   const absl::StatusOr<Values> written =
       Replacer(definition, matcher, rewrite).Write();
+  if (!added.empty()) EraseUnwrittenDefinitions(added, first_new, module);
   RequireOk(written.status());
   Values results(s.node().outputs().size());
   for (size_t i = 0; i < written->size(); ++i) {

@@ -44,7 +44,7 @@ class BodyWriter {
   BodyWriter(const Definition& definition, Function& function)
       : function_(function), builder_(function.body()) {
     for (const Pattern& parameter : definition.parameters) {
-      const std::string& name = Tree(parameter).expr().name;
+      const std::string& name = Tree::Of(parameter).name;
       parameters_[name] = &function.body().AddInput(name);
     }
   }
@@ -137,7 +137,7 @@ std::vector<Op> AddDefinitions(const RuleDefinition& rule, Module& module) {
     Function& function = module.AddFunction(definition->op);
     function.opsets().Set("", *opset);
     BodyWriter writer(*definition, function);
-    Value* result = writer.Write(Tree(definition->formula).expr(),
+    Value* result = writer.Write(Tree::Of(definition->formula),
                                  function.body().inputs().front());
     function.body().AddOutput(*result).set_name("result");
     added.push_back(definition->op);

@@ -262,10 +262,17 @@ class Driver {
  private:
   Pass::Result Apply(uint32_t index, const Matcher& matcher, bool is_fallback) {
     const RuleDefinition& rule = RuleDefinition::Of(rules_[index]);
+    // The rule may be there to change that very spelling.
+    for (const Node* node : matcher.respelt()) {
+      if (written_.contains({node->id(), index})) return false;
+    }
+    const uint32_t first_new = context_.module().node_id_limit();
     Rewrite rewrite(context_, *matcher.result().roots().front()->producer(),
                     rule.name, rule.subject);
     Pass::Result changed = Replacer(rule, matcher, rewrite).Run(is_fallback);
     if (!changed.ok() || !*changed) return changed;
+    for (uint32_t id = first_new; id < context_.module().node_id_limit(); ++id)
+      written_.emplace(id, index);
     const Limits& limits = context_.module().limits();
     if (rewrites_++ / nodes_ < limits.rewrites_per_node &&
         sweeps_ / kSweepsPerRewrite < limits.rewrites_per_node)
@@ -281,6 +288,7 @@ class Driver {
   PassContext& context_;
   const int64_t nodes_;
   Sweeper sweeper_;
+  HashSet<NodeAndRule> written_;
   int64_t rewrites_ = 0;
   int sweeps_ = 0;
 };

@@ -37,6 +37,7 @@ class Tree {
   }
 
   const Expr& expr() const { return *expr_; }
+  static const Expr& Of(const Pattern& pattern) { return *pattern.expr_; }
 
  private:
   std::shared_ptr<const Expr> expr_;

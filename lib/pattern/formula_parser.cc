@@ -148,7 +148,7 @@ Formula FormulaParser::ParseSigned() {
       lexer_.Accept("-") ? ParseSigned() : ParsePower(ParseOperand());
   --depth_;
   if (!is_negative) return formula;
-  if (Tree(formula.pattern).expr().computed)
+  if (Tree::Of(formula.pattern).computed)
     return Computing("*", std::vector{Number(-1, where), formula}, where);
   return formula.number ? Number(-*formula.number, where)
                         : Compose({&formula, 1}, -formula.pattern, where);
@@ -303,7 +303,7 @@ Formula FormulaParser::ParseReduce(std::string_view where) {
   Pattern call = operators ? Reduce(*operators, input.pattern, {})
                            : Reduce(op, input.pattern, {});
   const int size = ParseCallAttributes(call);
-  for (const auto& [name, value] : Tree(call).expr().attributes) {
+  for (const auto& [name, value] : Tree::Of(call).attributes) {
     if (const auto* captured = std::get_if<Captured>(&value);
         captured && captured->name.empty())
       lexer_.Fail(where, "a reduction needs its axes, as in {axes = @axes}");
@@ -382,7 +382,7 @@ Formula FormulaParser::Combine(std::string_view sign, const Formula& a,
   if (a.number && b.number)
     return Number(ComputeArithmetic(op, *a.number, *b.number), sign);
   if (IsKnownAhead(a) && IsKnownAhead(b) &&
-      (Tree(a.pattern).expr().computed || Tree(b.pattern).expr().computed))
+      (Tree::Of(a.pattern).computed || Tree::Of(b.pattern).computed))
     return Computing(sign, std::vector{a, b}, sign);
   return Compose(std::vector{a, b}, Call(op, {a.pattern, b.pattern}), sign);
 }
@@ -394,7 +394,7 @@ Formula FormulaParser::Compose(std::span<const Formula> operands,
   for (const Formula& operand : operands)
     size = std::min(size + operand.size, kMostSize + 1);
   CheckSize(size, where);
-  if (const std::string error = Tree(pattern).expr().error; !error.empty())
+  if (const std::string error = Tree::Of(pattern).error; !error.empty())
     lexer_.Fail(where, error);
   return lexer_.ok() ? Formula{std::move(pattern), size} : Formula{0};
 }

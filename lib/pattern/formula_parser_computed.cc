@@ -36,7 +36,7 @@ bool IsFunction(const Token& token) {
 }
 
 Computed AsComputed(const Formula& formula) {
-  const Expr& expr = Tree(formula.pattern).expr();
+  const Expr& expr = Tree::Of(formula.pattern);
   if (const std::optional<int64_t> whole =
           formula.number ? Fact{*formula.number}.ToInteger() : std::nullopt)
     return *whole;
@@ -60,7 +60,7 @@ Computed FormulaParser::ParseComputed() {
 }
 
 bool FormulaParser::IsKnownAhead(const Formula& formula) {
-  const Expr& expr = Tree(formula.pattern).expr();
+  const Expr& expr = Tree::Of(formula.pattern);
   return expr.is_scalar() || expr.computed || expr.tensor;
 }
 
@@ -175,8 +175,7 @@ Formula FormulaParser::ParseComputedName() {
     lets_to_bind_.insert(known->first);
     computed = Input(std::string(word));
   }
-  const bool is_computed =
-      Tree(known->second.pattern).expr().computed.has_value();
+  const bool is_computed = Tree::Of(known->second.pattern).computed.has_value();
   return {.pattern = computed,
           .size = is_computed ? known->second.size : 1,
           .varies = known->second.varies};

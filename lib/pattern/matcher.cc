@@ -48,7 +48,11 @@ std::string DescribeSource(const Value& value) {
     return absl::StrCat("the constant ", scalar->number);
   }
   if (ViewConstant(value)) return "a constant of " + value.type().ToString();
-  return value.producer() ? value.producer()->op().ToString() : "an input";
+  const Node* node = value.producer();
+  if (!node) return "an input";
+  const auto* fused =
+      node->attributes().Get<std::string>("fused_activation_function");
+  return node->op().ToString() + (fused ? " with " + *fused : "");
 }
 
 Matcher::Matcher(const RuleDefinition& rule) : rule_(rule) {
@@ -95,6 +99,7 @@ bool Matcher::Search(Node& root) {
   calls_.clear();
   choices_.clear();
   casts_.clear();
+  respelt_.clear();
   for (size_t i = 0; i < num_root_outputs_; ++i) {
     Value* value = root.output(i);
     if (value && With(result_.roots_, value, [&] {
@@ -230,7 +235,8 @@ void Matcher::Record(bool complete, const Value& at, Wording wording) {
   closest_ = {
       closeness,
       {rule_.name, Describe(at), at.producer() ? at.producer()->name() : "",
-       std::move(fault.expected), std::move(fault.found), complete}};
+       std::move(fault.expected), std::move(fault.found),
+       complete && !fault.is_structural}};
 }
 
 bool Matcher::Advance(Next next) {

@@ -49,6 +49,8 @@ class Matcher {
   const MatchResult& result() const { return result_; }
   std::span<const Leftover> leftovers() const { return leftovers_; }
   std::span<const Node* const> casts() const { return casts_; }
+  // The nodes whose operands or attributes only mean what the pattern's do.
+  std::span<const Node* const> respelt() const { return respelt_; }
   // The node that a Call matched, or null; the operand that a choice took.
   Node* NodeOf(const Expr& call) const;
   std::optional<size_t> ChoiceAt(const Expr& among) const;
@@ -121,6 +123,8 @@ class Matcher {
   using LeafSet = uint32_t;
   struct Fault {
     std::string expected, found;
+    // Whether it is at another kind of operand than the pattern is about.
+    bool is_structural = false;
   };
   using Wording = absl::FunctionRef<Fault()>;
 
@@ -218,10 +222,11 @@ class Matcher {
   std::vector<std::pair<const Expr*, Node*>> calls_;
   std::vector<Choice> choices_;
   std::vector<const Node*> casts_;
+  std::vector<const Node*> respelt_;
 
   bool explaining_ = false;
-  bool is_trying_step_ =
-      false;  // A chain may end anywhere, so that is no miss.
+  // A chain may end anywhere, so that is no miss.
+  bool is_trying_step_ = false;
   int progress_ = 0;
   std::vector<std::pair<const Value*, Wording>> faults_;
   std::optional<RankedMiss> closest_;

@@ -16,14 +16,6 @@ std::string DescribeOrNone(const std::optional<Attribute>& attribute) {
   return attribute ? Describe(*attribute) : "none";
 }
 
-bool AreSameAttributes(const Attributes& a, const Attributes& b) {
-  return a.size() == b.size() &&
-         std::ranges::all_of(a, [&](const NamedAttribute& each) {
-           const Attribute* other = b.Find(each.name);
-           return other && *other == each.value;
-         });
-}
-
 // 0.166667 is a sixth.
 bool AgreeToSixDigits(const Attribute& found, const Attribute& written) {
   const auto* a = found.get_if<float>();
@@ -70,6 +62,8 @@ bool Matcher::MatchAttributes(const Expr& call, const Spelt& spelt,
           ? MeanTheSame(*found, *expected, spelt.node, pattern.name) ||
                 (!captured && AgreeToSixDigits(*found, *expected))
           : found == expected;
+  if (agree && !captured && (is_implied || found != expected))
+    return With(respelt_, &spelt.node, rest);
   return Expect(
       agree, spelt.at,
       [&] {
@@ -84,6 +78,7 @@ bool Matcher::MatchOtherAttributes(const Expr& call, const Spelt& spelt,
                                    Next next) {
   if (call.any_other_attributes && call.rest.empty()) return next();
   Attributes others;
+  bool is_respelt = false;
   for (const NamedAttribute& other : spelt.attributes()) {
     if (std::ranges::count(call.attributes, other.name,
                            &AttributePattern::name) > 0)
@@ -93,6 +88,7 @@ bool Matcher::MatchOtherAttributes(const Expr& call, const Spelt& spelt,
       continue;
     }
     std::optional<Attribute> usual = spelt.DefaultOf(other.name);
+    is_respelt |= usual != other.value;
     if (!usual) usual = ImpliedAttribute(spelt.node, other.name);
     if (usual && MeanTheSame(other.value, *usual, spelt.node, other.name))
       continue;
@@ -103,7 +99,8 @@ bool Matcher::MatchOtherAttributes(const Expr& call, const Spelt& spelt,
         },
         next);
   }
-  if (call.rest.empty()) return next();
+  if (call.rest.empty())
+    return is_respelt ? With(respelt_, &spelt.node, next) : next();
   const auto* earlier = std::get_if<MatchResult::Rest>(result_.Find(call.rest));
   if (!earlier)
     return Bind(call.rest,

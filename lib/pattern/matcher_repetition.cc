@@ -61,13 +61,16 @@ bool Matcher::CloseStep(const Mark& start, Value& root, size_t position,
 bool Matcher::MatchThrough(const Expr& expr, Value& value, const Value& at,
                            Next next, bool is_root) {
   const Mark start = Here();
-  const auto go_on = [&] {
+  const auto go_on = [&, before = progress_] {
+    // Most steps are common operators, so they bring no match nearer.
+    const int after = std::exchange(progress_, before);
     Value* input = result_.value(expr.link);
     const bool found =
         input && input != &value && CloseStep(start, value, 0, [&] {
           return MatchThrough(expr, *input, value, next, false);
         });
     is_trying_step_ = true;
+    progress_ = after;
     return found;
   };
   is_trying_step_ = true;
@@ -75,8 +78,20 @@ bool Matcher::MatchThrough(const Expr& expr, Value& value, const Value& at,
                          LocalProducer(value) &&
                          Match(expr.operands.back().expr(), &value, at, go_on);
   is_trying_step_ = false;
-  if (is_longer) return true;
-  return !is_root && Match(expr.operands.front().expr(), &value, at, next);
+  if (is_longer || is_root) return is_longer;
+  if (Match(expr.operands.front().expr(), &value, at, next)) return true;
+  // If one other node is all that breaks the chain, that is the explanation.
+  const Node* other = LocalProducer(value);
+  if (!explaining_ || !faults_.empty() || !other || other->op() == root_->op())
+    return false;
+  const auto fault = [&] {
+    return Fault{"a step that the rule looks through", DescribeSource(value)};
+  };
+  return Expect(false, value, fault, [&] {
+    return std::ranges::any_of(other->inputs(), [&](Value* input) {
+      return input && MatchThrough(expr, *input, value, next, false);
+    });
+  });
 }
 
 // Only the first root is searched in every way. Each other keeps its first

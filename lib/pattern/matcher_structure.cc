@@ -150,7 +150,10 @@ bool Matcher::MatchValue(const Expr& expr, Value& value, const Value& at,
   const auto match_within = [&] {
     return Expect(
         !expr.guard.accepts || expr.guard.accepts(value), value,
-        [&] { return Fault{expr.guard.description, value.type().ToString()}; },
+        [&] {
+          return Fault{expr.guard.description, value.type().ToString(),
+                       expr.operands.empty() && !ViewConstant(value)};
+        },
         [&] {
           return expr.operands.empty()
                      ? next()
@@ -258,7 +261,8 @@ bool Matcher::MatchOperands(const Expr& call, const Spelt& spelt, Next next) {
         }))
       return false;
     Value* const swapped[] = {inputs[1], inputs[0]};
-    return MatchInputs(call, swapped, at, 0, next);
+    return With(respelt_, &spelt.node,
+                [&] { return MatchInputs(call, swapped, at, 0, next); });
   });
 }
 

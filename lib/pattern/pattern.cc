@@ -20,7 +20,7 @@ using internal::Term;
 using internal::Tree;
 
 Expr CopyOfCall(const Pattern& call, std::string_view method) {
-  Expr expr = Tree(call).expr();
+  Expr expr = Tree::Of(call);
   if (expr.kind != Kind::kCall && expr.error.empty()) {
     expr.error = absl::StrCat(method, " needs a Call");
   }
@@ -59,13 +59,13 @@ std::string MisuseOf(const Definition& definition) {
            definition.op.name();
   std::vector<std::string> names;
   for (const Pattern& parameter : definition.parameters) {
-    const Expr& expr = Tree(parameter).expr();
+    const Expr& expr = Tree::Of(parameter);
     if (expr.kind != Kind::kValue || !expr.operands.empty() ||
         std::ranges::count(names, expr.name) > 0)
       return "an operator's parameters must be distinct Inputs";
     names.push_back(expr.name);
   }
-  const Expr& formula = Tree(definition.formula).expr();
+  const Expr& formula = Tree::Of(definition.formula);
   std::string error = formula.error;
   if (names.empty() || (!formula.op && formula.kind != Kind::kResult))
     error = "an operator's definition needs a parameter and an operator";
@@ -354,9 +354,9 @@ Pattern Through(const Pattern& start, const Pattern& link,
                 const Pattern& step) {
   Expr expr{.kind = Kind::kThrough,
             .operands = {start, step},
-            .link = Tree(link).expr().name};
+            .link = Tree::Of(link).name};
   bool is_linked = false;
-  ForEachExpr(Tree(step).expr(), [&](const Expr& part) {
+  ForEachExpr(Tree::Of(step), [&](const Expr& part) {
     is_linked |= part.kind == Kind::kValue && !part.name.empty() &&
                  part.name == expr.link;
     if (part.kind == Kind::kThrough)
@@ -379,11 +379,10 @@ Pattern Through(const Pattern& start, const Operators& operators) {
 }
 
 Pattern Users(const Pattern& shared, const Pattern& each) {
-  Expr expr{.kind = Kind::kUsers,
-            .operands = {each},
-            .link = Tree(shared).expr().name};
+  Expr expr{
+      .kind = Kind::kUsers, .operands = {each}, .link = Tree::Of(shared).name};
   bool is_shared = false;
-  ForEachExpr(Tree(each).expr(), [&](const Expr& part) {
+  ForEachExpr(Tree::Of(each), [&](const Expr& part) {
     is_shared |= part.kind == Kind::kValue && !part.name.empty() &&
                  part.name == expr.link;
     if (part.kind == Kind::kThrough) expr.error = "Users cannot have a Through";

@@ -7,10 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
 #include "graphir/support/status.h"
 #include "lib/pattern/definitions.h"
 #include "lib/pattern/spelling.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
 namespace {
@@ -36,6 +38,36 @@ bool HasNewUser(const Value& value, uint32_t first_new) {
   });
 }
 
+// Whether `value` is `old` again, as when a pattern has matched the spelling
+// that its replacement has. Nodes from `first_new` on are the replacement's.
+bool IsRewrittenAsItWas(const Value* value, const Value* old,
+                        uint32_t first_new) {
+  HashSet<std::pair<const Value*, const Value*>> seen;
+  std::vector pending = {std::pair(value, old)};
+  while (!pending.empty()) {
+    const auto [a, b] = pending.back();
+    pending.pop_back();
+    if (a == b || !seen.emplace(a, b).second) continue;
+    if (!a || !b) return false;
+    const Node* node = a->producer();
+    if (!node || node->id() < first_new) {
+      const std::optional<Tensor> data = ViewConstant(*a);
+      if (!data || data != ViewConstant(*b)) return false;
+      continue;
+    }
+    const Node* other = b->producer();
+    if (!other || a->index() != b->index() || node->op() != other->op() ||
+        !node->regions().empty() ||
+        node->inputs().size() != other->inputs().size() ||
+        node->outputs().size() != other->outputs().size() ||
+        !AreSameAttributes(node->attributes(), other->attributes()))
+      return false;
+    for (size_t i = 0; i < node->inputs().size(); ++i)
+      pending.emplace_back(node->input(i), other->input(i));
+  }
+  return value->producer() && value->producer()->id() >= first_new;
+}
+
 }  // namespace
 
 Replacer::Replacer(const RuleDefinition& rule, const Matcher& matcher,
@@ -53,6 +85,10 @@ absl::StatusOr<bool> Replacer::Run(bool is_fallback) {
   const uint32_t first_new = rewrite_.site().graph().module().node_id_limit();
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Value*> results, Write());
   if (is_fallback && rewrite_.refusal()) return false;
+  const auto is_same = [&](const Value* result, const Value* root) {
+    return IsRewrittenAsItWas(result, root, first_new);
+  };
+  if (std::ranges::equal(results, match_.roots(), is_same)) return false;
   for (size_t i = 0; i < results.size(); ++i) {
     Value* root = match_.roots()[i];
     if (rule_.once && HasNewUser(*root, first_new)) {

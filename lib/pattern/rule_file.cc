@@ -186,7 +186,7 @@ class RuleParser {
       const std::string_view where = lexer_.peek().text;
       const Formula formula = formulas_.Parse();
       if ((names.size() > 1 || is_list) &&
-          Tree(formula.pattern).expr().kind != Expr::Kind::kCall)
+          Tree::Of(formula.pattern).kind != Expr::Kind::kCall)
         return lexer_.Fail(where, "only an operator has several results");
       const std::vector<Pattern> results =
           is_list             ? std::vector{formula.pattern.AllResults(

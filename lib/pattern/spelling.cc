@@ -150,6 +150,14 @@ bool MeanTheSame(const Attribute& a, const Attribute& b, const Node& node,
   return are_axes && AxesFromFront(a, node) == AxesFromFront(b, node);
 }
 
+bool AreSameAttributes(const Attributes& a, const Attributes& b) {
+  return a.size() == b.size() &&
+         std::ranges::all_of(a, [&](const NamedAttribute& each) {
+           const Attribute* other = b.Find(each.name);
+           return other && *other == each.value;
+         });
+}
+
 std::optional<ScalarView> ViewNumber(const Value& operand, const Node& user) {
   if (std::optional<ScalarView> scalar = ViewScalar(operand)) return scalar;
   const Node* maker = operand.producer();

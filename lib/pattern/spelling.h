@@ -36,6 +36,8 @@ std::optional<Attribute> SchemaDefault(const Node& node, std::string_view name);
 bool MeanTheSame(const Attribute& a, const Attribute& b, const Node& node,
                  std::string_view name);
 
+bool AreSameAttributes(const Attributes& a, const Attributes& b);
+
 // The one number in `operand` of the elementwise `user`. It may have many
 // elements, if another operand already has the result's shape.
 std::optional<ScalarView> ViewNumber(const Value& operand, const Node& user);

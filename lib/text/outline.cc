@@ -1,7 +1,9 @@
 #include "lib/text/outline.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -39,15 +41,29 @@ std::string TextOf(const SparseTensor& data) {
                       TextOf(data.values), " at ", TextOf(data.indices));
 }
 
+std::string TextOf(const Attribute& value) {
+  return std::visit(
+      [&]<typename T>(const T& held) -> std::string {
+        if constexpr (std::is_same_v<T, Tensor> ||
+                      std::is_same_v<T, SparseTensor>) {
+          return TextOf(held);
+        } else if constexpr (std::is_same_v<T, std::vector<Tensor>> ||
+                             std::is_same_v<T, std::vector<SparseTensor>>) {
+          std::vector<std::string> items;
+          for (const auto& item : held) items.push_back(TextOf(item));
+          return absl::StrCat("[", absl::StrJoin(items, ", "), "]");
+        } else {
+          return Describe(value);
+        }
+      },
+      value.variant());
+}
+
 std::string TextOf(const Attributes& attributes) {
   std::vector<std::string> entries;
   for (const auto& [name, value, doc] : attributes) {
-    const auto* dense = value.get_if<Tensor>();
-    const auto* sparse = value.get_if<SparseTensor>();
-    entries.push_back(absl::StrCat(IsWord(name) ? name : Quote(name), " = ",
-                                   dense    ? TextOf(*dense)
-                                   : sparse ? TextOf(*sparse)
-                                            : Describe(value)));
+    entries.push_back(
+        absl::StrCat(IsWord(name) ? name : Quote(name), " = ", TextOf(value)));
   }
   std::ranges::sort(entries);
   return entries.empty()
@@ -83,6 +99,9 @@ class Outliner {
       const size_t item =
           AddLine(absl::StrCat("function ", function->op().ToString(),
                                TextOf(function->defaults())));
+      for (const auto& [domain, version] : function->opsets())
+        AddLine(absl::StrCat("opset ", Quote(domain), " ", version, " of ",
+                             function->op().ToString()));
       for (size_t i = 0; i < function->graphs().size(); ++i)
         AddGraph(*function->graphs()[i], {item, i});
     }
@@ -173,6 +192,10 @@ class Outliner {
       AddOperand(input, item);
     }
     absl::StrAppend(&item.key, tail, node.outputs().size());
+    // How often it runs, and whether it does, depends on where it stands.
+    for (const Graph* graph = &node.graph(); graph->parent();
+         graph = &graph->parent()->graph())
+      absl::StrAppend(&item.key, " in ", graph->parent()->op().ToString());
     item.text += tail;
     const size_t owner = Add(std::move(item));
     // A region goes by its attribute, whatever the order of those.

@@ -33,6 +33,13 @@ const Value* PositionOf(const Node& edit) {
   return edit.input(edit.op() == kInsert ? 2 : 1);
 }
 
+// The specification ignores `keepdims` beside any `split`, and ONNX Runtime
+// only beside a list. PyTorch's `unbind` relies on that.
+bool DropsAxis(const Node& split) {
+  return split.attributes().GetOr<int64_t>("keepdims", 1) == 0 &&
+         (!split.input(1) || split.input(1)->type().rank() == 0);
+}
+
 std::optional<Ints> LengthsOfParts(const Node& split) {
   const auto stated = split.attributes().GetOr<int64_t>("axis", 0);
   const Value* given = split.input(1);
@@ -59,7 +66,8 @@ Values PartsOf(const Node& split, Emitter& emit) {
   if (!lengths) Refuse("needs parts whose sizes are known ahead of a run");
   const int64_t axis = node.Axis(node.Int("axis"));
   Values parts = emit.Split(node[0], axis, *lengths);
-  if (split.input(1) || node.Int("keepdims", 1) != 0) return parts;
+  if (!DropsAxis(split)) return parts;
+  RequireWellFormed(std::ranges::count(*lengths, 1) == std::ssize(*lengths));
   for (Value*& part : parts) part = emit.Squeeze(part, {axis});
   return parts;
 }
@@ -124,6 +132,8 @@ bool HasFewKnownItems(const Value& sequence) {
   }
   if (!Is(node, kSplitToSequence))
     return Is(node, kConstruct) || Is(node, kEmpty);
+  // Runtimes differ on this one.
+  if (node->input(1) && DropsAxis(*node)) return false;
   // If it stayed for another use, the tensor would be split twice.
   for (const Use& use : node->output(0)->uses()) {
     const Node* user = use.user();

@@ -44,7 +44,8 @@ Pass::Result InlineCalls(PassContext& context,
                          std::optional<std::string_view> kept) {
   Module& module = context.module();
   const auto stays = [&](Op op) {
-    return op.domain() == kept || !context.target().legal.FormsOf(op).empty();
+    return (op.domain() == kept && op.name().starts_with(kPartPrefix)) ||
+           !context.target().legal.FormsOf(op).empty();
   };
   // Circle's functions are the subgraphs of its control flow.
   if (circle::IsCircle(module) ||

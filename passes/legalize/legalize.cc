@@ -86,7 +86,7 @@ Pass::Result LegalizeForTarget(PassContext& context) {
   Target wanted = target;
   // The parts of an earlier Partition are as legal as their bodies.
   for (const auto& function : context.module().functions()) {
-    if (!wanted.legal.empty() && function->op().domain() == target.name)
+    if (!wanted.legal.empty() && legalize::IsPart(function->op(), target))
       wanted.legal.Allow(function->op());
   }
   const std::string remedy =

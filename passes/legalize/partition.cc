@@ -78,7 +78,8 @@ class Partitioner {
   // NOLINTNEXTLINE(misc-no-recursion): as deep as regions nest.
   bool CanTake(const Node& node) const {
     const auto is_pinned = [](const Value* v) { return v && v->is_pinned(); };
-    if (context_.module().FindFunction(node.op()) ||
+    const bool is_listed = !target_.legal.FormsOf(node.op()).empty();
+    if ((context_.module().FindFunction(node.op()) && !is_listed) ||
         std::ranges::any_of(node.outputs(), is_pinned) ||
         !CheckLegal(node, target_).ok())
       return false;
@@ -92,7 +93,8 @@ class Partitioner {
 
   absl::Status MakePart(const std::vector<Node*>& nodes) {
     const auto next_name = [&] {
-      return Op(target_.name, absl::StrCat("part_", next_number_++));
+      return Op(target_.name,
+                absl::StrCat(legalize::kPartPrefix, next_number_++));
     };
     Op op = next_name();
     while (context_.module().FindFunction(op)) op = next_name();

@@ -13,6 +13,7 @@
 #include "graphir/passes/dce.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/support/status.h"
+#include "lib/support/hash_tables.h"
 #include "passes/common/values.h"
 #include "passes/legalize/appends.h"
 #include "passes/legalize/planner.h"
@@ -24,6 +25,43 @@ namespace {
 constexpr int kMostSteps = 24;
 constexpr int kMostRounds = 16;
 
+// The functions that `graph` calls, and so on, not through those that `stops`.
+void AddCallees(Graph& graph, const std::function<bool(const Function&)>& stops,
+                HashSet<const Function*>& callees) {
+  for (std::vector<Graph*> pending = {&graph}; !pending.empty();) {
+    Graph& next = *pending.back();
+    pending.pop_back();
+    ForEachNode(next, [&](const Node& node) {
+      ForEachCallee(node, [&](Function& callee) {
+        if (!stops(callee) && callees.insert(&callee).second)
+          pending.push_back(&callee.body());
+      });
+    });
+  }
+}
+
+// A function that the target has as an operator only says what that computes,
+// so the target runs neither its body nor what only such bodies call.
+void ForEachNodeToRun(const Module& module, const Target& target,
+                      const std::function<void(Node&)>& visit) {
+  const auto is_operator = [&](const Function& function) {
+    return !IsPart(function.op(), target) &&
+           !target.legal.FormsOf(function.op()).empty();
+  };
+  HashSet<const Function*> defining;
+  for (const auto& function : module.functions()) {
+    if (is_operator(*function) && defining.insert(&*function).second)
+      AddCallees(function->body(), is_operator, defining);
+  }
+  HashSet<const Function*> called;
+  if (!defining.empty()) AddCallees(module.main(), is_operator, called);
+  ForEachNode(module, [&](Node& node) {
+    const Function* function =
+        defining.empty() ? nullptr : node.graph().function();
+    if (!defining.contains(function) || called.contains(function)) visit(node);
+  });
+}
+
 class Sweeper {
  public:
   Sweeper(PassContext& context, const Target& wanted)
@@ -31,8 +69,8 @@ class Sweeper {
 
   Pass::Result Run() {
     std::vector<uint32_t> ids;
-    ForEachNode(context_.module(),
-                [&](const Node& node) { ids.push_back(node.id()); });
+    ForEachNodeToRun(context_.module(), wanted_,
+                     [&](const Node& node) { ids.push_back(node.id()); });
     // A host's rule must find the operands that it matches as they were.
     if (std::ranges::any_of(
             wanted_.decompositions,
@@ -102,7 +140,7 @@ class Sweeper {
 
 std::vector<Node*> IllegalNodes(const Module& module, const Target& wanted) {
   std::vector<Node*> illegal;
-  ForEachNode(module, [&](Node& node) {
+  ForEachNodeToRun(module, wanted, [&](Node& node) {
     if (!CheckLegal(node, wanted).ok()) illegal.push_back(&node);
   });
   return illegal;
@@ -126,6 +164,10 @@ Pass::Result ReportIllegal(const Target& wanted, PassContext& context) {
 }
 
 }  // namespace
+
+bool IsPart(Op op, const Target& target) {
+  return op.domain() == target.name && op.name().starts_with(kPartPrefix);
+}
 
 Target WithoutLimits(Target target) {
   target.legal = {};

@@ -13,6 +13,10 @@
 
 namespace graphir::legalize {
 
+// Whether it is one of the functions that Partition makes for `target`.
+inline constexpr std::string_view kPartPrefix = "part_";
+bool IsPart(Op op, const Target& target);
+
 // Enough to fold masks and tables of positions, which are computed in types or
 // by operators that a target may lack.
 inline constexpr int64_t kMostFoldedGrowth = int64_t{256} << 10;

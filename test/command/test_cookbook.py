@@ -1,15 +1,22 @@
 """Each file of examples/rules passes its self-test, and is right in ONNX Runtime on a model."""
 
+import json
+import shutil
+from pathlib import Path
+
 import numpy as np
+import onnx
 import pytest
 from harness import (
     ROOT,
     assert_same_results,
     graphir,
     operators,
+    optimise,
     optimise_checked,
     parse,
     read_report,
+    report_of_pass,
     with_initializers,
 )
 
@@ -116,3 +123,44 @@ def test_it_rewrites_a_model(recipe):
     assert_same_results(before, after, LOSSY.get(recipe.stem, 1e-5))
     del after.functions[:]
     assert sorted(operators(after).elements()) == left.split()
+
+
+@pytest.mark.parametrize("is_decomposition", [False, True])
+@pytest.mark.parametrize("flags", [[], ["--partition"]])
+def test_a_target_runs_a_defined_operator_and_not_its_formula(is_decomposition, flags):
+    recipe = shutil.copy(ROOT / "examples/rules/npu-rsqrt.rules", ".")
+    target = {"version": 1, "name": "npu", "format": "onnx", "operators": {"npu.Rsqrt": {}}}
+    if is_decomposition:
+        target["rules"] = recipe
+    Path("npu.json").write_text(json.dumps(target))
+    before = parse("g (float[2, 3] x) => (float[2, 3] y) { s = Sqrt(x) y = Reciprocal(s) }")
+    rules = [] if is_decomposition else ["--rules", recipe]
+    after = optimise_checked(before, "--target", "npu.json", *rules, *flags)
+    assert [node.op_type for node in after.graph.node] == ["part_0" if flags else "Rsqrt"]
+    assert_same_results(before, after, 1e-6, x=np.arange(1, 7, dtype="f").reshape(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("node", "rule"),
+    [
+        ("Max(k, x)", "(x, k: scalar) { match Max(k, x) replace Max(x, k) }"),
+        (
+            "Transpose<perm = [1, 0]>(x)",
+            "(x) { match Transpose(x) {perm = [1, 0]} replace Transpose(x) }",
+        ),
+        (
+            "Softmax<axis = 1>(x)",
+            """(x) { match Softmax(x) {axis = 1}
+                     replace Softmax(Identity(x)) {axis = -1} }""",
+        ),
+        ("Softmax(x)", "(x) { match Softmax(x) {axis = -1} replace Softmax(x) {axis = 1} }"),
+    ],
+)
+def test_a_rule_that_only_changes_a_spelling_applies_once(node, rule):
+    text = f"g (float[3, 3] x) => (float[3, 3] y) <float k = {{2}}> {{ y = {node} }}"
+    Path("my.rules").write_text(f"rules 1 rule respell{rule}")
+    optimise_checked(parse(text), "--rules", "my.rules", "--passes", "rules")
+    assert report_of_pass("rules")["counters"] == {"respell": 1}
+    if "Identity" not in rule:
+        optimise(onnx.load("out.onnx"), "--rules", "my.rules", "--report", "report.json")
+        assert not report_of_pass("rules")["changed"]

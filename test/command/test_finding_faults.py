@@ -124,6 +124,27 @@ def test_diff_sees_weights_attributes_regions_and_functions():
         )
 
 
+def test_diff_sees_where_a_node_runs():
+    def drawing(outside, inside):
+        return graph(f"""{outside} y = If(c) <
+            then_branch = a () => (float[2] p) {{ {inside} p = Abs(r) }},
+            else_branch = b () => (float[2] q) {{ q = Abs(x) }}>""")
+
+    node = "r = RandomNormalLike(x)"
+    assert "RandomNormalLike" in diff(drawing(node, ""), drawing("", node))
+
+
+def test_diff_sees_the_opset_of_a_function_and_each_tensor_of_a_list():
+    def calling(opset, last):
+        model = graph("y = local.F(x)", function("F (a) => (b) { b = Softmax(a) }", opset))
+        tensor = onnx.numpy_helper.from_array(np.array([*[1] * 400, last], "f"))
+        model.graph.node[0].attribute.append(onnx.helper.make_attribute("list", [tensor]))
+        return model
+
+    assert "of local.F" in diff(calling(11, 1), calling(17, 1))
+    assert "list = [f32[401] #" in diff(calling(17, 1), calling(17, 2))
+
+
 def test_real_near_misses_come_first_and_inputs_are_none():
     Path("my.rules").write_text("""rules 1
         rule twice(x) { match Relu(Relu(x)) replace Relu(x) }

@@ -333,7 +333,10 @@ def with_weights(change, axis=-1):
         (weights_are_an_output, "the scores or the weights have another use"),
         (partial(with_weights, lambda net, w: w, axis=2), "a Softmax over the keys"),
         (partial(with_weights, lambda net, w: net.Mul(w, net.input(HEADS, 1, 1))), "found Mul"),
-        (partial(spell.plain, lambda net, s: net.Tanh(s)), "cannot absorb the Tanh"),
+        (
+            partial(spell.plain, lambda net, s: net.Tanh(s)),
+            "that the rule looks through, found Tanh",
+        ),
         (partial(spell.plain, spell.filled(-3.0)), "a Where that fills in minus infinity"),
         (partial(spell.plain, spell.filled(-1e4)), "a Where that fills in minus infinity"),
         (partial(spell.plain, spell.filled(-1e30)), "a Where that fills in minus infinity"),
@@ -351,6 +354,7 @@ def test_site_that_is_left_is_explained(build, reason):
     source = save(build().model())
     result = graphir("opt", source, "-o", "out.onnx", "--opset", 23, "--check", "off", "--explain")
     assert reason in result.stdout + result.stderr
+    assert result.stdout.count("near miss: attention") <= 1
     assert b"Softmax" in Path("out.onnx").read_bytes()
 
 

@@ -101,7 +101,7 @@ def test_channels_first_goes_through_transposes():
 @pytest.mark.parametrize(
     ("shapes", "left"),
     [
-        ({"w": (5, 1)}, {"Mul": 1, "Add": 1}),
+        ({"w": (5, 1), "x": "m, n, 5, 8", "y": "m, n, 5, 8"}, {"Mul": 1, "Add": 1}),
         ({"w": (1,)}, {"Mul": 1, "Add": 1}),
         ({"b": (5, 8)}, {"Add": 1}),
         ({"b": (1, 1, 1, 8), "y": "1, n, 5, 8"}, {"Add": 1}),

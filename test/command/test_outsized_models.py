@@ -104,7 +104,7 @@ def test_the_readers_of_a_sequence_are_resolved_together():
       y = Concat<axis=0>({repeated("r{i}", 101, ",")}) }}""")
     with_initializers(model, {f"p{i}": np.int64(99 - 2 * min(i, 99)) for i in range(101)})
     convert(model, "--report", "report.json")
-    assert report_of_pass("decompose")["counters"]["SequenceAt"] == 1
+    assert report_of_pass("simplify")["counters"]["sequence"] == 1
     assert counts()["SPLIT_V"] == 1
     assert_agrees(model)
 
@@ -129,7 +129,9 @@ def test_a_long_sequence_is_read_without_running_all_its_appends():
 
 def test_reads_among_other_insertions_may_not_add_up():
     model = growing_sequence(", last")
-    assert "limit check-bytes=" in refusal_to_convert(model, "--limit", "check-bytes=10000000")
+    assert "limit check-bytes=" in refusal_to_convert(
+        model, "--limit", "check-bytes=10000000", "--disable-rule", "sequence"
+    )
 
 
 def test_a_gru_is_not_given_weights_that_are_only_broadcast():

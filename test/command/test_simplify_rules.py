@@ -3,13 +3,17 @@
 import numpy as np
 import onnx
 import pytest
+import tflite
 from harness import (
     assert_same_results,
+    evaluate,
     graphir,
     operators,
     optimise,
     optimise_checked,
     parse,
+    run,
+    save,
     with_initializers,
 )
 
@@ -80,7 +84,9 @@ CASES = [
     case("HardSwish", "a = Add(k3, x) c = Clip(a, k0, k6) d = Mul(c, sixth) y = Mul(x, d)"),
     case("HardSwish", "a = Add(x, k3) r = Relu(a) c = Min(r, k6) m = Mul(x, c) y = Div(m, k6)"),
     case(
-        "HardSigmoid Mul", "a = Add(x, k3) c = Clip(a, k0, k6) m = Mul(x, c) y = Div(m, k6)", opset=13
+        "HardSigmoid Mul",
+        "a = Add(x, k3) c = Clip(a, k0, k6) m = Mul(x, c) y = Div(m, k6)",
+        opset=13,
     ),
     case("HardSigmoid", "a = Add(x, k3) c = Clip<min = 0.0, max = 6.0>(a) y = Div(c, k6)", opset=9),
     case("HardSigmoid", "m = Mul(x, sixth) a = Add(m, half) y = Clip(a, k0, k1)"),
@@ -159,3 +165,41 @@ def test_a_flat_group_gives_no_nan():
 def test_what_is_slower_in_onnx_runtime_is_not_fused_for_it(nodes):
     after = optimise(model_of(nodes, opset=23), "--target", "onnxruntime")
     assert not operators(after).keys() & {"PRelu", "GroupNormalization"}
+
+
+def test_clamps_that_cross_by_little_stay_apart():
+    text = """g (double[3] x) => (double[3] y) <double high = {1.5}, double low = {1.50000005}> {
+                  a = Min(x, high) y = Max(a, low) }"""
+    assert_same_results(parse(text), optimise(parse(text)))
+
+
+def test_unbind_drops_its_axis_as_in_onnx_runtime():
+    nodes = "s = SplitToSequence<axis = 1, keepdims = 0>(x, i1) a = SequenceAt(s, i0) y = Add(x, a)"
+    before, x = model_of(nodes, x="float[3, 3]", rank=2), floats(3, 3)
+    assert_same_results(before, optimise(before), x=x)
+    np.testing.assert_array_equal(evaluate(before, x=x)[0], x + x[:, 0])
+
+
+def test_a_sequence_that_is_read_within_a_branch_fails_no_check():
+    text = """g (float[2] x, bool c) => (float[2] y) <int64 i = {0}> {
+        s = SequenceConstruct(x, x)
+        y = If(c) <then_branch = a () => (float[2] p) { p = SequenceAt(s, i) },
+                   else_branch = b () => (float[2] q) { q = Abs(x) }> }"""
+    assert_same_results(parse(text), optimise_checked(parse(text)))
+
+
+@pytest.mark.parametrize(("size", "count"), [("3", 1), ("w", 0)])
+def test_instance_norm_in_float16_needs_an_image_that_is_not_empty(size, count):
+    text = f"g (float16[2, 4, 3, {size}] x) => (float16[2, 4, 3, {size}] y) {{ {INSTANCE_NORM} }}"
+    arrays = {name: CONSTANTS[name].astype("e") for name in ("tiny", "by_channel", "shift")}
+    after = optimise(with_initializers(parse(text), arrays))
+    assert operators(after)["InstanceNormalization"] == count
+
+
+@pytest.mark.parametrize(
+    "nodes", ["y = HardSigmoid(x)", "a = Add(x, k3) c = Clip(a, k0, k6) y = Div(c, k6)"]
+)
+def test_what_a_conversion_decomposes_is_not_fused_again(nodes):
+    before, x = model_of(nodes, x="float[1, 4, 6, 6]"), 8 * floats(1, 4, 6, 6) - 8
+    graphir("opt", save(before), "-o", "out.tflite")
+    tflite.assert_close(tflite.run_in_litert("out.tflite", [x]), run(before, {"x": x}).values())

@@ -1,9 +1,8 @@
 """The pattern language beyond plain formulas."""
 
+import graphir
 import numpy as np
 import pytest
-
-import graphir
 from graphir import Captured, Computed, Input, Operators, Rule, Scalar, Variadic, fn, op
 
 x = Input("x")
@@ -32,7 +31,7 @@ def test_conditions_computed_bounds_and_optional_inputs():
     assert graphir.self_test(rule)
     assert rewritten("%r = Relu(%x) %y = Clip(%r, _, 2.0)", rule) == "Clip"
     assert rewritten("%r = Relu(%x) %y = Clip(%r, _, -2.0)", rule) == "Relu Clip"
-    with pytest.raises(TypeError, match="write &, | and ~"):
+    with pytest.raises(TypeError, match=r"write &, \| and ~"):
         bool(high >= 0)
     with pytest.raises(graphir.Error, match="did you mean 'rank'"):
         Rule("typo", op.Relu(x), x, where=fn.rnak(x) == 2)

@@ -171,7 +171,7 @@ TEST_CASE("fuse-attention names what stopped it") {
         .ToString();
   };
   CHECK_THAT(closest_miss(MaskedAttention("Tanh(%s)")),
-             ContainsSubstring("expected MatMul or Einsum, found Tanh"));
+             ContainsSubstring("that the rule looks through, found Tanh"));
   CHECK_THAT(closest_miss(AttentionWith("0.25", "-0.25")),
              ContainsSubstring("expected a positive scale"));
   CHECK(AttentionRefusal(g(AttentionWith("axis = -1", "axis = 2"))) ==

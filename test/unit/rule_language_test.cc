@@ -16,19 +16,20 @@ Pass FileOf(std::string_view text) {
   return ApplyRules(ValueOrFail(ParseRules(absl::StrCat("rules 1 ", text))));
 }
 
-std::string OnMatrix(std::string_view body) {
+std::string WithRows(std::string_view body) {
   return absl::StrCat("opset 18 graph main(%x: f32[n, 6]) {", body,
                       " return %y }");
 }
 
 bool Holds(std::string_view condition) {
   Module module =
-      ParseOrFail(OnMatrix("%y = Pad(%x, i64[4] {1, 2, 3, 4}, 0.1)"));
-  return RunPass(FileOf(absl::StrCat(
-                     "rule r(x, pads: constant, fill: scalar, axes) {"
-                     " match Pad(x, pads, fill, axes?) {mode = @mode} where ",
-                     condition, " once replace Pad(x, pads, fill) }")),
-                 module, {.check = Check::kOff})
+      ParseOrFail(WithRows("%y = Pad(%x, i64[4] {1, 2, 3, 4}, f32[] {0.1})"));
+  return RunPass(
+             FileOf(absl::StrCat(
+                 "rule r(x, pads: constant, fill: scalar, axes) {"
+                 " match Pad(x, pads, fill, axes?) {mode = @mode} where ",
+                 condition, " once replace Identity(Pad(x, pads, fill)) }")),
+             module, {.check = Check::kOff})
       .changed;
 }
 
@@ -68,7 +69,7 @@ TEST_CASE("what is unknown holds neither way") {
 TEST_CASE("what a replacement cannot compute is a refusal") {
   const PassReport report = CheckUnchanged(
       FileOf("rule r(x) { match Abs(x) replace Reshape(Abs(x), shape(x)) }"),
-      OnMatrix("%y = Abs(%x)"));
+      WithRows("%y = Abs(%x)"));
   CHECK(report.refusals.at(0).reason ==
         "needs shape(x) to be known ahead of a run");
 }
@@ -94,14 +95,14 @@ TEST_CASE("equal spellings match") {
   CAPTURE(pattern);
   const std::vector<Rule> rules = ValueOrFail(ParseRules(
       absl::StrCat("rules 1 rule r(x) { match ", pattern, " replace x }")));
-  CHECK(Explain(rules[0], Inferred(OnMatrix(nodes))).matches.size() == 1);
+  CHECK(Explain(rules[0], Inferred(WithRows(nodes))).matches.size() == 1);
 }
 
 TEST_CASE("an attribute that was left out is not written out") {
   CheckPass(FileOf("rule r(x) { match Transpose(Abs(x)) {perm = @p} replace "
                    "Abs(Transpose(x) {perm = @p}) }"),
-            OnMatrix("%a = Abs(%x) %y = Transpose(%a)"),
-            OnMatrix("%t = Transpose(%x) %y = Abs(%t)"));
+            WithRows("%a = Abs(%x) %y = Transpose(%a)"),
+            WithRows("%0 = Transpose(%x) %y = Abs(%0)"));
 }
 
 TEST_CASE("a chain of any length is taken in pieces") {
@@ -112,8 +113,8 @@ TEST_CASE("a chain of any length is taken in pieces") {
   const PassReport report =
       CheckPass(FileOf("rule r(x, same: Abs | Relu) { match through(Abs(x), "
                        "same) replace Abs(x) }"),
-                OnMatrix(nodes + " %y = Neg(%v300)"),
-                OnMatrix("%v300 = Abs(%x) %y = Neg(%v300)"));
+                WithRows(nodes + " %y = Neg(%v300)"),
+                WithRows("%v300 = Abs(%x) %y = Neg(%v300)"));
   CHECK(report.counters.at("r") < 300 / 16);
 }
 
@@ -122,20 +123,20 @@ TEST_CASE("a name that also stands outside the steps is the same in each") {
       "rule r(x, link, w, f: Max) { match Max(through(Abs(x), link, f(link, "
       "w)), w)"
       " where count(f) > 0 replace Max(Abs(x), w) }");
-  CheckPass(pass, OnMatrix("%a = Abs(%x) %b = Max(%a, %x) %y = Max(%b, %x)"),
-            OnMatrix("%a = Abs(%x) %y = Max(%a, %x)"));
+  CheckPass(pass, WithRows("%a = Abs(%x) %b = Max(%a, %x) %y = Max(%b, %x)"),
+            WithRows("%0 = Abs(%x) %y = Max(%0, %x)"));
   CheckUnchanged(pass,
-                 OnMatrix("%a = Abs(%x) %b = Max(%a, 1.0) %y = Max(%b, %x)"));
+                 WithRows("%a = Abs(%x) %b = Max(%a, 1.0) %y = Max(%b, %x)"));
 }
 
 TEST_CASE("a lossy rule is measured, and cannot be repeated") {
   const Pass pass =
       FileOf("rule r(x) { match Tanh(x) approximate 0.5 replace Softsign(x) }");
-  Module module = ParseOrFail(OnMatrix("%y = Tanh(%x)"));
+  Module module = ParseOrFail(WithRows("%y = Tanh(%x)"));
   const PassReport report = RunPass(pass, module);
   CHECK(report.approximated);
   CHECK(report.site_deviations.at(0).deviation.relative() > 0.1);
-  module = ParseOrFail(OnMatrix("%y = Tanh(%x)"));
+  module = ParseOrFail(WithRows("%y = Tanh(%x)"));
   CHECK_THAT(ErrorOf(Pipeline().Add(Pass::Repeat({pass})).Run(module)),
              ContainsSubstring("cannot be repeated"));
 }
@@ -145,8 +146,8 @@ TEST_CASE(
   constexpr std::string_view kSquare = "operator npu.Square(x) = x * x ";
   const Pass fuse = FileOf(
       absl::StrCat(kSquare, "rule r(x) { match x * x replace npu.Square(x) }"));
-  CheckUnchanged(fuse, OnMatrix("%y = Abs(%x)"));
-  Module module = ParseOrFail(OnMatrix("%y = Mul(%x, %x)"));
+  CheckUnchanged(fuse, WithRows("%y = Abs(%x)"));
+  Module module = ParseOrFail(WithRows("%y = Mul(%x, %x)"));
   CHECK(RunPass(fuse, module).checks.passed == 1);
   CHECK(module.FindFunction(Op("npu", "Square")));
   CHECK_FALSE(RunPass(fuse, module).changed);
@@ -154,12 +155,12 @@ TEST_CASE(
   const PassReport report = CheckPass(
       FileOf(absl::StrCat(
           kSquare, "rule r(x) { match npu.Square(x) replace Pow(x, 2) }")),
-      "opset npu 1 " + OnMatrix("%y = npu.Square(%x)"),
-      "opset npu 1 " + OnMatrix("%y = Pow(%x, 2.0)"));
+      "opset npu 1 " + WithRows("%y = npu.Square(%x)"),
+      "opset npu 1 " + WithRows("%y = Pow(%x, 2.0)"));
   CHECK(report.checks.passed == 1);
   CHECK_THAT(CheckUnchanged(FileOf("operator npu.Act(x) = Gelu(x) rule r(x) { "
                                    "match Abs(x) replace npu.Act(x) }"),
-                            OnMatrix("%y = Abs(%x)"))
+                            WithRows("%y = Abs(%x)"))
                  .refusals.at(0)
                  .reason,
              ContainsSubstring("needs opset 20"));
@@ -170,9 +171,9 @@ TEST_CASE("the new words are still free as names") {
                    "Reshape(once, shape)"
                    " match Min(Max(reduce, users), max) where max > 0 replace "
                    "Max(reduce, users) }"),
-            OnMatrix("%r = Reshape(%x, i64[1] {-1}) %m = Max(%r, 1.0) %y = "
+            WithRows("%r = Reshape(%x, i64[1] {-1}) %m = Max(%r, 1.0) %y = "
                      "Min(%m, f32[] {inf})"),
-            OnMatrix("%r = Reshape(%x, i64[1] {-1}) %y = Max(%r, 1.0)"));
+            WithRows("%r = Reshape(%x, i64[1] {-1}) %y = Max(%r, 1.0)"));
 }
 
 TEST_CASE("misuse of the language is named") {
@@ -187,7 +188,7 @@ TEST_CASE("misuse of the language is named") {
       {"rule r(x) { match Softmax(x) {axis = rank(x)}",
        "a match cannot compute"},
       {"rule r(x) { match Abs(x) approximate 0", "must be above 0"},
-      {"rule r(x, f: Rleu) {", "did you mean 'Relu'"},
+      {"rule r(x, f: Reluu) {", "did you mean 'Relu'"},
       {"rule r(x, f: Relu) { match f replace", "an operator needs its inputs"},
       {"rule r(x, y) { match through(x, y, Abs(x))", "must use its link"},
       {"rule r(x) { match through(x, x, Abs(x))", "cannot stand outside them"},
@@ -213,7 +214,7 @@ TEST_CASE("a recurrence that cannot be searched for fails its pass") {
     const auto write = [](const RecurrenceMatch&, Emitter&) {
       return Values();
     };
-    Module module = ParseOrFail(OnMatrix("%y = Tanh(%x)"));
+    Module module = ParseOrFail(WithRows("%y = Tanh(%x)"));
     return ErrorOf(
         Pipeline()
             .Add(ApplyRecurrence(

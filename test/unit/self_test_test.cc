@@ -122,8 +122,8 @@ TEST_CASE("the rules for layers pass their self-test") {
       {"runtime.conv-relu",
        {.inputs = {{"x", batch}, {"w", filters}, {"bias", row}}}},
       {"runtime.skip-doubled-rms-norm", {.attributes = epsilon}}};
-  for (const auto& rules :
-       {SiluRules(), GemmRules(), RuntimeRules({.residual_norm = true})}) {
+  for (const auto& rules : {SiluRules(), GemmRules(), PReluRules(),
+                            RuntimeRules({.residual_norm = true})}) {
     for (const Rule& rule : rules) {
       const auto given = special.find(rule.name());
       SelfTestOptions options =

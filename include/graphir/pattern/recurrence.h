@@ -62,7 +62,7 @@ struct [[nodiscard]] Recurrence {
 
   // `next` is a polynomial in activations and one state, and matches any equal
   // one. An activation is Sigmoid, Tanh or the like, of another state's `next`
-  // or of `Affine` or `Affine + gate * Affine`, or of a OneOf of those. The
+  // or of `Affine` or `Affine + gate * Affine`, or of a OneOf of the two. The
   // first state is the layer's output, and its `next` must contain the others.
   Recurrence State(const pattern::Pattern& state,
                    const pattern::Pattern& next) const;

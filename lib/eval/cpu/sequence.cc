@@ -71,12 +71,15 @@ void SplitToSequence(Args& args) {
   const Tensor& x = args[0];
   const Tensor* split = args.Optional(1);
   const size_t axis = Axis(args.Int("axis", 0), x.rank());
-  const bool keeps_axis = args.Flag("keepdims", true) || split;
+  // As in ONNX Runtime. The specification keeps it beside a scalar too.
+  const bool keeps_axis =
+      args.Flag("keepdims", true) || (split && split->rank() > 0);
   Ints other_dims = x.dims();
   other_dims.erase(other_dims.begin() + axis);
   Datum::Sequence parts;
   int64_t start = 0;
   for (const int64_t size : PartSizes(split, x.dims()[axis])) {
+    Require(keeps_axis || size == 1, "cannot drop an axis of size ", size);
     const Tensor part = Sliced(x, axis, start, size);
     parts.push_back(keeps_axis ? part : Reshaped(part, other_dims));
     start += size;

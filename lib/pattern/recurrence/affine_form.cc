@@ -16,6 +16,14 @@ constexpr int kMostNodes = 64;
 
 const Op kSum("Sum");
 
+[[noreturn]] void NotAffine(const Value& value) {
+  throw Missed(Miss(value, "a dense layer or a bias"));
+}
+
+[[noreturn]] void Misshapen(const Value& value, std::string expected) {
+  throw Missed(Miss(value, std::move(expected), value.type().ToString()));
+}
+
 // Whether it reverses `axis` and does nothing else.
 bool Reverses(const SliceView& slice, size_t axis) {
   if (slice.ranges.size() != 1) return false;
@@ -48,21 +56,18 @@ class AffineReader {
   AffineReader(int64_t count, std::span<Value* const> states,
                const IndexScope& scope)
       : count_(count), states_(states), scope_(scope) {
-    form_.plain.bias.resize(count);
-    form_.gated.bias.resize(count);
+    form_.plain.bias = form_.gated.bias = std::vector<double>(count);
   }
 
   AffineForm Finish() && { return std::move(form_); }
 
-  MaybeMiss Add(Value* value, Term term) {
+  void Add(Value* value, Term term) {
     value = term.step ? scope_.Origin(value) : MatrixOrigin(value, scope_);
-    if (--budget_ < 0) return Miss(*value, "a short sum", "a long one");
+    Expect(--budget_ >= 0, *value, "a short sum", "a long one");
     if (const auto bias = ConstantMatrix::Read(value, scope_))
       return AddBias(*value, *bias, term);
-    if (!Fits(*value, term)) {
-      return Miss(*value, std::to_string(term.width) + " features a sample",
-                  value->type().ToString());
-    }
+    if (!Fits(*value, term))
+      Misshapen(*value, std::to_string(term.width) + " features a sample");
     if (const std::optional<Columns> part = ReadColumns(*value, scope_);
         part &&
         (!term.step || part->input->type().rank() == value->type().rank())) {
@@ -70,23 +75,18 @@ class AffineReader {
       term.first += part->first;
       return Add(part->input, term);
     }
-    if (const Node* node = value->producer()) {
-      if (const auto dense = ViewDense(*node))
-        return AddDense(*dense, ConstantMatrix::Read(dense->weights, scope_),
-                        term);
-      if (const auto arithmetic = ViewArithmetic(*node))
-        return AddArithmetic(*value, *arithmetic, term);
-      if (Applies(*node, kSum) && value == node->output(0))
-        return AddAll(*node, term);
-    }
-    return term.step ? AddSequence(*value, term) : AddStep(*value, term);
+    const Node* node = value->producer();
+    if (!node) NotAffine(*value);
+    if (const auto dense = ViewDense(*node))
+      return AddDense(*dense, std::nullopt, term);
+    if (const auto arithmetic = ViewArithmetic(*node))
+      return AddArithmetic(*value, *arithmetic, term);
+    if (!Applies(*node, kSum) || std::ranges::count(node->inputs(), nullptr))
+      return term.step ? AddSequence(*value, term) : AddStep(*value, term);
+    for (Value* input : node->inputs()) Add(input, term);
   }
 
  private:
-  static NearMiss NotAffine(const Value& value) {
-    return Miss(value, "a dense layer or a bias", KindOf(value));
-  }
-
   static bool Fits(const Value& value, const Term& term) {
     if (!term.step) return HasColumns(value, term.width);
     const auto dims = value.type().dims();
@@ -102,77 +102,62 @@ class AffineReader {
     return term.is_gated ? form_.gated : form_.plain;
   }
 
-  MaybeMiss AddBias(const Value& value, const ConstantMatrix& bias,
-                    const Term& term) {
+  void AddBias(const Value& value, const ConstantMatrix& bias,
+               const Term& term) {
     const bool is_scalar = bias.columns() == 1;
     if (!bias.HasEqualRows() || (!is_scalar && bias.columns() != term.width))
-      return Miss(value, "one bias for all samples", value.type().ToString());
+      Misshapen(value, "one bias for all samples");
     for (int64_t i = 0; i < count_; ++i) {
       SumOf(term).bias[i] +=
           term.scale * bias.At(0, is_scalar ? 0 : term.first + i);
     }
-    return std::nullopt;
   }
 
-  MaybeMiss AddArithmetic(const Value& value, const ArithmeticView& view,
-                          const Term& term) {
+  void AddArithmetic(const Value& value, const ArithmeticView& view,
+                     Term term) {
     if (view.op == ops::kNeg) return Add(view.lhs, term.Times(-1));
     if (view.op == ops::kAdd || view.op == ops::kSub) {
-      if (MaybeMiss miss = Add(view.lhs, term)) return miss;
+      Add(view.lhs, term);
       return Add(view.rhs, term.Times(view.op == ops::kAdd ? 1 : -1));
     }
     if (view.op == ops::kDiv) {
       const double divisor = ReadSplat(view.rhs, scope_).value_or(0);
       if (divisor != 0) return Add(view.lhs, term.Times(1 / divisor));
     }
-    if (view.op != ops::kMul) return NotAffine(value);
+    if (view.op != ops::kMul) NotAffine(value);
     for (const auto& [factor, rest] :
          {std::pair(view.lhs, view.rhs), std::pair(view.rhs, view.lhs)}) {
-      const std::optional<Columns> gate = ReadGate(factor, scope_);
-      if (gate && HasColumns(*factor, term.width))
-        return AddGated(value, *gate, rest, term);
+      if (const std::optional<double> number = ReadSplat(factor, scope_);
+          number && !ReadGate(rest, scope_))
+        return Add(rest, term.Times(*number));
+      std::optional<Columns> gate = ReadGate(factor, scope_);
+      if (!gate || !HasColumns(*factor, term.width)) continue;
+      gate->first += term.first;
+      Expect(
+          !term.is_gated && !term.step && (!form_.gate || form_.gate == gate),
+          value, "one gate", "a second");
+      form_.gate = gate;
+      term.is_gated = true;
+      return Add(rest, term);
     }
-    if (const std::optional<double> factor = ReadSplat(view.lhs, scope_))
-      return Add(view.rhs, term.Times(*factor));
-    if (const std::optional<double> factor = ReadSplat(view.rhs, scope_))
-      return Add(view.lhs, term.Times(*factor));
-    return NotAffine(value);
-  }
-
-  MaybeMiss AddAll(const Node& sum, const Term& term) {
-    for (Value* input : sum.inputs()) {
-      if (!input) return NotAffine(*sum.output(0));
-      if (MaybeMiss miss = Add(input, term)) return miss;
-    }
-    return std::nullopt;
-  }
-
-  MaybeMiss AddGated(const Value& value, Columns gate, Value* rest, Term term) {
-    gate.first += term.first;
-    if (term.is_gated || term.step || (form_.gate && form_.gate != gate))
-      return Miss(value, "one gate", "a second");
-    form_.gate = gate;
-    term.is_gated = true;
-    return Add(rest, term);
+    NotAffine(value);
   }
 
   // Follows a step of a sequence into the dense layer that gave all steps.
-  MaybeMiss AddStep(Value& value, Term term) {
+  void AddStep(Value& value, Term term) {
     term.step = ReadTimeStep(&value, scope_);
     if (!term.step || term.step->axis > 1 ||
-        term.step->sequence->type().rank() != 3) {
-      return NotAffine(value);
-    }
+        term.step->sequence->type().rank() != 3)
+      NotAffine(value);
     form_.projections.push_back(term.step->sequence);
-    return Add(term.step->sequence, term);
+    Add(term.step->sequence, term);
   }
 
   // What only a whole sequence goes through.
-  MaybeMiss AddSequence(const Value& value, Term term) {
+  void AddSequence(const Value& value, Term term) {
     const Node* node = value.producer();
-    if (!node || !term.step) return NotAffine(value);
     if (IsReshape(*node)) return Add(node->input(0), term);
-    if (value.type().rank() != 3) return NotAffine(value);
+    if (!term.step || value.type().rank() != 3) NotAffine(value);
     TimeStep& step = *term.step;
     if (const std::optional<SliceView> slice = ViewSlice(*node);
         slice && Reverses(*slice, step.axis)) {
@@ -187,14 +172,11 @@ class AffineReader {
     }
     // PyTorch multiplies a transposed sequence by a copy of the weights for
     // each step.
-    if (Applies(*node, ops::kMatMul) && node->input(0) && node->input(1) &&
-        node->input(0)->type().rank() == 3) {
-      const Dim page = step.axis == 0 ? step.index : Dim();
-      return AddDense({node->input(0), node->input(1)},
-                      ConstantMatrix::ReadPage(node->input(1), page, scope_),
-                      term);
-    }
-    return NotAffine(value);
+    if (!Applies(*node, ops::kMatMul) || !node->input(0) || !node->input(1) ||
+        node->input(0)->type().rank() != 3)
+      NotAffine(value);
+    AddDense({node->input(0), node->input(1)},
+             step.axis == 0 ? step.index : Dim(), term);
   }
 
   // The sequence as it was before a reshape ran its rows together.
@@ -208,27 +190,23 @@ class AffineReader {
     return sequence;
   }
 
-  MaybeMiss AddDense(const DenseView& dense,
-                     std::optional<ConstantMatrix> weights, const Term& term) {
-    if (!weights) {
-      const Value& origin = *scope_.Origin(dense.weights);
-      return Miss(origin, "constant weights", KindOf(origin));
-    }
+  void AddDense(const DenseView& dense, std::optional<Dim> page,
+                const Term& term) {
+    auto weights = ConstantMatrix::Read(dense.weights, scope_, page);
+    if (!weights)
+      throw Missed(Miss(*scope_.Origin(dense.weights), "constant weights"));
     // The operator would hold each of its elements.
-    if (weights->IsBroadcast())
-      return Miss(*dense.weights, "stored weights", "broadcast ones");
+    Expect(!weights->IsBroadcast(), *dense.weights, "stored weights",
+           "broadcast ones");
     if (!dense.transposed) weights = weights->Transposed();
     Term share = term.Times(dense.scale);
     share.width = weights->columns();
     Value* input = term.step ? Unflattened(dense.input) : dense.input;
     if (weights->rows() != term.width || !Fits(*input, share) ||
-        (term.step && input->type().rank() != 3)) {
-      return Miss(*input, "an input that fits its weights",
-                  input->type().ToString());
-    }
+        (term.step && input->type().rank() != 3))
+      Misshapen(*input, "an input that fits its weights");
     AddProducts(input, weights->Rows(term.first, count_), share);
-    if (!dense.bias) return std::nullopt;
-    return Add(dense.bias, term.Times(dense.bias_scale));
+    if (dense.bias) Add(dense.bias, term.Times(dense.bias_scale));
   }
 
   // The matrices that `value` puts side by side, if it does.
@@ -286,19 +264,14 @@ class AffineReader {
 
 }  // namespace
 
-OrMiss<AffineForm> ReadAffineForm(Columns columns, int64_t count, double scale,
-                                  std::span<Value* const> states,
-                                  const IndexScope& scope) {
+AffineForm ReadAffineForm(Columns columns, int64_t count, double scale,
+                          std::span<Value* const> states,
+                          const IndexScope& scope) {
   const std::optional<MatrixShape> shape = AsMatrix(*columns.input);
-  if (!shape || columns.first + count > shape->columns) {
-    return Miss(*columns.input, std::to_string(count) + " features a sample",
-                columns.input->type().ToString());
-  }
+  if (!shape || columns.first + count > shape->columns)
+    Misshapen(*columns.input, std::to_string(count) + " features a sample");
   AffineReader reader(count, states, scope);
-  if (auto miss =
-          reader.Add(columns.input, {shape->columns, columns.first, scale})) {
-    return *std::move(miss);
-  }
+  reader.Add(columns.input, {shape->columns, columns.first, scale});
   return std::move(reader).Finish();
 }
 

@@ -51,10 +51,10 @@ struct AffineForm {
 };
 
 // Reads `scale` times `count` columns. A state is kept as one source even if it
-// is a concatenation. Sources that are zero are dropped.
-OrMiss<AffineForm> ReadAffineForm(Columns columns, int64_t count, double scale,
-                                  std::span<Value* const> states,
-                                  const IndexScope& scope);
+// is a concatenation. Sources that are zero are dropped. Throws Missed.
+AffineForm ReadAffineForm(Columns columns, int64_t count, double scale,
+                          std::span<Value* const> states,
+                          const IndexScope& scope);
 
 }  // namespace graphir::recurrence
 

@@ -89,9 +89,9 @@ class BlendFinder {
     std::erase_if(reached, [&](const Value* v) {
       return v != &anchor && !Arithmetic(*v);
     });
-    std::ranges::sort(reached, [](const Value* a, const Value* b) {
-      return a->producer()->IsBefore(*b->producer());
-    });
+    std::ranges::sort(
+        reached, &Node::IsBefore,
+        [](const Value* v) -> const Node& { return *v->producer(); });
     return reached;
   }
 

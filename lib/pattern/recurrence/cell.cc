@@ -42,7 +42,7 @@ class CellReader {
   }
 
   // Takes in the blend of `state`, and those within its activations.
-  MaybeMiss AddBlend(size_t state, const BlendMatch& match) {
+  void AddBlend(size_t state, const BlendMatch& match) {
     const Blend& blend = formula_->blends[state];
     cell_.outputs[state] = match.output;
     if (blend.state) cell_.states[*blend.state] = match.state;
@@ -54,9 +54,7 @@ class CellReader {
           value ? ReadActivation(activation.op, value, *scope_) : std::nullopt;
       if (!columns) continue;
       if (!activation.arguments.empty()) {
-        if (MaybeMiss miss =
-                Note(blend.activations[i], {*columns, is_flipped ? -1.0 : 1}))
-          return miss;
+        Note(blend.activations[i], {*columns, is_flipped ? -1.0 : 1});
         continue;
       }
       Value& next = *MatrixOrigin(columns->input, *scope_);
@@ -64,80 +62,57 @@ class CellReader {
       const auto within = HasColumns(next, cell_.weights.units)
                               ? MatchBlend(*formula_, inner, next, *scope_)
                               : std::nullopt;
-      if (!within)
-        return Miss(next, inner.text, KindOf(next) + " of another form");
-      if (MaybeMiss miss = AddBlend(activation.of_state, *within)) return miss;
+      if (!within) throw Missed(Miss(next, inner.text, "another formula"));
+      AddBlend(activation.of_state, *within);
     }
-    return std::nullopt;
   }
 
   // An activation comes after the gates within it, so this goes backwards.
-  OrMiss<Cell> ReadWeights(Value* hidden_state) const {
+  Cell ReadWeights(Value* hidden_state) const {
     CellReader reader = *this;
     if (formula_->hidden_state)
       reader.cell_.states[*formula_->hidden_state] = hidden_state;
     for (size_t i = found_.size(); i-- > 0;) {
-      const std::optional<Preactivation> input = reader.found_[i];
-      if (MaybeMiss miss =
-              input ? reader.ReadArgument(formula_->activations[i], *input)
-                    : std::nullopt)
-        return *std::move(miss);
+      if (const std::optional<Preactivation> input = reader.found_[i])
+        reader.ReadArgument(formula_->activations[i].arguments, *input);
     }
-    if (reader.cell_.inputs.empty())
-      return Miss(*cell_.outputs[0], "an input beside the state", "none");
+    Expect(!reader.cell_.inputs.empty(), *cell_.outputs[0],
+           "an input beside the state", "none");
     return std::move(reader.cell_);
   }
 
  private:
-  MaybeMiss Note(size_t activation, Preactivation input) {
-    if (found_[activation].value_or(input) != input)
-      return Miss(*input.columns.input,
-                  "one gate " + formula_->activations[activation].text,
-                  "a second");
+  void Note(size_t activation, Preactivation input) {
+    Expect(found_[activation].value_or(input) == input, *input.columns.input,
+           "one gate " + formula_->activations[activation].text, "a second");
     found_[activation] = input;
-    return std::nullopt;
   }
 
-  MaybeMiss ReadArgument(const Activation& activation, Preactivation input) {
-    OrMiss<AffineForm> form = ReadAffineForm(
-        input.columns, cell_.weights.units, input.scale, cell_.states, *scope_);
-    if (!form) return form.miss();
-    std::ranges::copy(form->projections, std::back_inserter(cell_.projections));
-    const auto suits = [&](const Argument& each) {
-      return each.gate.has_value() == form->gate.has_value();
-    };
-    for (const Argument& each : activation.arguments) {
+  // Of the alternatives, it takes the first that is gated as the graph is.
+  void ReadArgument(const std::vector<Argument>& alternatives,
+                    Preactivation input) {
+    const AffineForm form = ReadAffineForm(input.columns, cell_.weights.units,
+                                           input.scale, cell_.states, *scope_);
+    std::ranges::copy(form.projections, std::back_inserter(cell_.projections));
+    const Argument* taken = &alternatives.front();
+    for (const Argument& each : std::views::reverse(alternatives)) {
+      if (each.gate.has_value() == form.gate.has_value()) taken = &each;
       for (const Layer* layer : {&each.plain, &each.gated}) {
         if (!layer->name.empty())
           cell_.weights.layers[layer->name] = {
               nullptr, {}, std::vector<double>(cell_.weights.units)};
       }
     }
-    MaybeMiss miss;
-    for (const Argument& argument : activation.arguments) {
-      if (!suits(argument) && std::ranges::any_of(activation.arguments, suits))
-        continue;
-      CellReader trial = *this;
-      miss = trial.Fit(*form, argument, input.columns);
-      if (miss) continue;
-      *this = std::move(trial);
-      break;
-    }
-    return miss;
+    const auto fail = [&](std::string found) {
+      throw Missed(Miss(*input.columns.input, taken->text, std::move(found)));
+    };
+    if (form.gate && !taken->gate) fail("a sum that a gate scales");
+    Fit(form.plain, taken->plain, fail);
+    if (taken->gate) Fit(form.gated, taken->gated, fail);
+    if (taken->gate && form.gate) Note(*taken->gate, {*form.gate, 1});
   }
 
-  MaybeMiss Fit(const AffineForm& form, const Argument& argument,
-                Columns input) {
-    std::optional<std::string> fault = Fit(form.plain, argument.plain);
-    if (!fault && argument.gate) fault = Fit(form.gated, argument.gated);
-    if (form.gate && !argument.gate) fault = "a sum that a gate scales";
-    if (fault) return Miss(*input.input, argument.text, *std::move(fault));
-    return form.gate && argument.gate ? Note(*argument.gate, {*form.gate, 1})
-                                      : std::nullopt;
-  }
-
-  // Returns what is amiss.
-  std::optional<std::string> Fit(const AffineSum& sum, const Layer& layer) {
+  void Fit(const AffineSum& sum, const Layer& layer, const auto& fail) {
     LayerWeights weights{&layer,
                          std::vector<std::vector<Block>>(layer.operands.size()),
                          sum.bias};
@@ -155,14 +130,13 @@ class CellReader {
                               ? GateOn(cell_.states[*operand.state], source)
                               : std::nullopt;
         if (!gate || !operand.gate) continue;
-        if (Note(*operand.gate, {*gate, 1})) return "a second gate";
+        Note(*operand.gate, {*gate, 1});
         role = operand;
       }
       const auto operand = std::ranges::find(layer.operands, role);
       if (operand == layer.operands.end())
-        return role.state
-                   ? "a plain product of " + formula_->states[*role.state]
-                   : "an input in the place of a state";
+        fail(role.state ? "a plain product of " + formula_->states[*role.state]
+                        : "an input in the place of a state");
       weights.blocks[operand - layer.operands.begin()].push_back(
           {matrix, scale, role.state ? 0 : ColumnOf(source)});
     }
@@ -171,11 +145,10 @@ class CellReader {
       if (!state || !cell_.states[*state] || !weights.blocks[i].empty())
         continue;
       if (!ConstantMatrix::Read(cell_.states[*state], *scope_))
-        return "no product of " + formula_->states[*state];
+        fail("no product of " + formula_->states[*state]);
       cell_.is_folded = true;
     }
     cell_.weights.layers[layer.name] = std::move(weights);
-    return std::nullopt;
   }
 
   // The gate in `gate * state`.
@@ -219,32 +192,36 @@ Dim StaticRows(const Cell& cell) {
   return shape && shape->rows.is_static() ? shape->rows : Dim();
 }
 
-OrMiss<std::vector<Cell>> ReadCells(const Formula& formula, const Node& node,
-                                    const IndexScope& scope) {
-  std::vector<Cell> cells;
+std::vector<Cell> ReadCells(const Formula& formula, const Node& node,
+                            const IndexScope& scope,
+                            std::optional<NearMiss>* miss) {
   Value* anchor = node.output(0);
   if (StandardOp(node) != formula.anchor_activation().op ||
       !Applies(node, node.op()) || !node.input(0) || !anchor ||
       !IsFloat(anchor->type().element_type()) || !AsMatrix(*anchor) ||
-      anchor->type().dims().back().size() > kWidestState) {
-    return cells;
-  }
+      anchor->type().dims().back().size() > kWidestState)
+    return {};
   const std::optional<BlendMatch> blend = FindBlend(formula, *anchor, scope);
-  if (!blend) return cells;
+  if (!blend) return {};
   CellReader reader(formula, *anchor, scope);
-  const MaybeMiss miss = reader.AddBlend(0, *blend);
-  OrMiss<Cell> plain = miss ? OrMiss<Cell>(*miss) : reader.ReadWeights(nullptr);
-  // Any gated activation looks like a step from a zero state.
-  if (!plain && reader.has_state()) return plain.miss();
-  if (!plain) return cells;
-  for (const Source& input : std::views::reverse(plain->inputs)) {
-    if (!formula.hidden_state || !input.value ||
-        input.shape.columns != plain->weights.units)
-      continue;
-    if (OrMiss<Cell> cell = reader.ReadWeights(input.value))
-      cells.push_back(std::move(*cell));
+  std::vector<Cell> cells;
+  try {
+    reader.AddBlend(0, *blend);
+    cells = {reader.ReadWeights(nullptr)};
+  } catch (const Missed& missed) {
+    // Any gated activation looks like a step from a zero state.
+    if (miss && reader.has_state()) *miss = missed.miss;
+    return {};
   }
-  cells.push_back(std::move(*plain));
+  for (const Source& input : std::vector(cells[0].inputs)) {
+    if (!formula.hidden_state || !input.value ||
+        input.shape.columns != cells[0].weights.units)
+      continue;
+    try {
+      cells.insert(cells.begin(), reader.ReadWeights(input.value));
+    } catch (const Missed&) {  // NOLINT(bugprone-empty-catch): it is an input.
+    }
+  }
   return cells;
 }
 

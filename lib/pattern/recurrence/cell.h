@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "lib/pattern/recurrence/affine_form.h"
-#include "lib/pattern/recurrence/miss.h"
 #include "lib/pattern/recurrence/weights.h"
 
 namespace graphir::recurrence {
@@ -37,9 +36,10 @@ struct Cell {
 Dim StaticRows(const Cell& cell);
 
 // Reads the cell whose anchor `node` computes, once for each value that may be
-// its hidden state. Gives none if the node does not even look like one.
-OrMiss<std::vector<Cell>> ReadCells(const Formula& formula, const Node& node,
-                                    const IndexScope& scope);
+// its hidden state. If it only looks like one, `miss` gets the reason.
+std::vector<Cell> ReadCells(const Formula& formula, const Node& node,
+                            const IndexScope& scope,
+                            std::optional<NearMiss>* miss = nullptr);
 
 }  // namespace graphir::recurrence
 

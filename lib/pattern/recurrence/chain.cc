@@ -1,7 +1,6 @@
 // Replaces a run of steps, each of which hands its state to the next.
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <ranges>
@@ -11,7 +10,6 @@
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
-#include "lib/pattern/recurrence/coverage.h"
 #include "lib/pattern/recurrence/sequences.h"
 #include "lib/pattern/recurrence/writer.h"
 
@@ -23,8 +21,8 @@ constexpr size_t kMostCopies = 16;
 // A node that puts all the states of a chain together.
 struct Stack {
   Value* result;
-  std::vector<Dim> item;
-  size_t axis;
+  ConcatView view;
+  bool is_new_axis;
   bool reversed;
 };
 
@@ -37,8 +35,8 @@ class ChainFuser {
         chain_(chain),
         scope_(scope),
         rewrite_(emit.rewrite()),
-        writer_(formula, emit),
-        coverage_(chain.back().outputs[0]->graph(), effects) {}
+        coverage_(rewrite_, effects),
+        writer_(formula, emit, coverage_) {}
 
   void Run() {
     const Cell& first = chain_.front();
@@ -53,9 +51,10 @@ class ChainFuser {
     const FusedLayer layer = writer_.Write(std::move(spec));
 
     const std::vector<Stack> stacks = FindStacks();
-    for (const Cell& cell : chain_) coverage_.AddProducers(*cell.outputs[0]);
-    for (const Stack& stack : stacks) coverage_.AddProducers(*stack.result);
-    coverage_.Cover(rewrite_);
+    for (const Cell& cell : chain_)
+      coverage_.AddWithProducers(cell.outputs[0]->producer());
+    for (const Stack& stack : stacks)
+      coverage_.AddWithProducers(stack.result->producer());
     ReplaceResults(layer, stacks);
   }
 
@@ -78,7 +77,6 @@ class ChainFuser {
     const Dim length = first->sequence->type().dims()[first->axis];
     if (length.is_static() && length.size() - lowest < std::ssize(chain_))
       return std::nullopt;
-    coverage_.AddInput(first->sequence);
     return writer_.Narrow(writer_.Take(first->sequence, first->axis, reversed),
                           lowest, std::ssize(chain_));
   }
@@ -91,7 +89,6 @@ class ChainFuser {
       Require(source.value && source.shape.rows == rows &&
                   (rows.is_known() || chain_.size() == 1),
               "needs inputs that are known to have one batch size");
-      coverage_.AddInput(source.value);
       matrices.push_back(source.value);
     }
     return writer_.Stack(matrices);
@@ -112,14 +109,8 @@ class ChainFuser {
     const bool reversed = !holds_states(view->inputs);
     if (reversed && !holds_states(std::views::reverse(view->inputs)))
       return std::nullopt;
-    const Type& item = view->inputs.front()->type();
-    const Type& whole = node.output(0)->type();
-    const std::optional<size_t> axis = NormalizeAxis(view->axis, whole);
-    if (!axis || item.rank() != whole.dims().size() - (stacked ? 1 : 0))
-      return std::nullopt;
-    std::vector<Dim> dims(item.dims().begin(), item.dims().end());
-    if (stacked) dims.insert(dims.begin() + static_cast<ptrdiff_t>(*axis), 1);
-    return Stack{node.output(0), std::move(dims), *axis, reversed};
+    if (!view->inputs.front()->type().rank()) return std::nullopt;
+    return Stack{node.output(0), *view, stacked.has_value(), reversed};
   }
 
   std::vector<Stack> FindStacks() const {
@@ -140,36 +131,6 @@ class ChainFuser {
     return stacks;
   }
 
-  // Those of `results` that are still read after the fusion: by a node outside
-  // the site, or by one within it that stays for another use. Refuses if a gate
-  // stays, as the fused layer would then only repeat that work.
-  std::unordered_set<const Value*> Needed(
-      const std::unordered_set<const Value*>& results) {
-    std::unordered_set<const Value*> needed;
-    std::unordered_set<const Node*> survivors;
-    const auto outlives = [&](const Use& use) {
-      return !coverage_.Contains(use.user()) || survivors.contains(use.user());
-    };
-    const std::vector<const Node*> nodes = coverage_.Nodes();
-    for (const Node* node : std::views::reverse(nodes)) {
-      for (const Value* output : node->outputs()) {
-        if (!output || (!output->is_pinned() && !coverage_.IsInput(output) &&
-                        std::ranges::none_of(output->uses(), outlives))) {
-          continue;
-        }
-        if (results.contains(output)) {
-          needed.insert(output);
-          continue;
-        }
-        survivors.insert(node);
-        Require(std::ranges::count(formula_.activations, StandardOp(*node),
-                                   &Activation::op) == 0,
-                "would leave a gate that is also used elsewhere");
-      }
-    }
-    return needed;
-  }
-
   void ReplaceResults(const FusedLayer& layer,
                       const std::vector<Stack>& stacks) {
     std::unordered_set<const Value*> results;
@@ -177,16 +138,23 @@ class ChainFuser {
     const Values& last = chain_.back().outputs;
     results.insert(last.begin(), last.end());
     for (const Stack& stack : stacks) results.insert(stack.result);
-    const std::unordered_set<const Value*> needed = Needed(results);
+    // The fused layer would only repeat the work of a gate that stays.
+    const auto needed = coverage_.Needed(results, [&](const Node& stays) {
+      Require(std::ranges::count(formula_.activations, StandardOp(stays),
+                                 &Activation::op) == 0,
+              "would leave a gate that is also used elsewhere");
+    });
 
     std::optional<Steps> emitted;
     const auto states = [&] {
       if (!emitted) emitted = writer_.States(layer);
       return *emitted;
     };
-    for (const auto& [result, item, axis, reversed] : stacks) {
+    for (const auto& [result, view, is_new_axis, reversed] : stacks) {
       if (needed.contains(result))
-        rewrite_.Replace(result, writer_.Join(states(), item, axis, reversed));
+        rewrite_.Replace(
+            result, writer_.Join(states(), view.inputs[0]->type(), view.axis,
+                                 is_new_axis, reversed));
     }
     for (size_t i = 1; i < last.size(); ++i) {
       if (needed.contains(last[i]))
@@ -199,9 +167,11 @@ class ChainFuser {
       Value* state = chain_[step].outputs[0];
       if (!needed.contains(state)) continue;
       are_sliced |= step + 1 < std::ssize(chain_);
+      const int64_t index =
+          layer.states.reversed ? std::ssize(chain_) - 1 - step : step;
       rewrite_.Replace(
           state, are_sliced
-                     ? writer_.StepAt(states(), step, state->type())
+                     ? writer_.StepAt(states(), index, state->type())
                      : writer_.LastState(layer, 0, nullptr, state->type()));
     }
   }
@@ -210,18 +180,11 @@ class ChainFuser {
   const std::span<const Cell> chain_;
   const IndexScope& scope_;
   Rewrite& rewrite_;
-  LayerWriter writer_;
   Coverage coverage_;
+  LayerWriter writer_;
 };
 
 }  // namespace
-
-bool Continues(const Cell& cell, const Cell& next) {
-  const auto width = [](const Source& input) { return input.shape.columns; };
-  return next.states == cell.outputs && StaticRows(cell) == StaticRows(next) &&
-         std::ranges::equal(cell.inputs, next.inputs, {}, width, width) &&
-         AgreeAt(cell.states, cell.weights, next.weights);
-}
 
 Pass::Result FuseChain(const Formula& formula, std::span<const Cell> chain,
                        const IndexScope& scope, PassContext& context) {

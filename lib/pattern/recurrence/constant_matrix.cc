@@ -4,7 +4,6 @@
 #include <span>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
@@ -13,166 +12,111 @@
 
 namespace graphir::recurrence {
 
-// A strided view of a constant of any rank.
-struct Strided {
-  struct Axis {
-    int64_t size;
-    int64_t stride;
-  };
-
-  Tensor data;
-  int64_t first;
-  std::vector<Axis> axes;
-};
-
-namespace {
-
-using Axis = Strided::Axis;
-
-constexpr int kMostHops = 8;
-
-Strided Whole(const Tensor& data) {
-  Strided whole{data, 0, std::vector<Axis>(data.rank())};
+ConstantMatrix::ConstantMatrix(const Tensor& data)
+    : data_(data), axes_(data.rank()) {
   int64_t stride = 1;
-  for (size_t i = data.rank(); i-- > 0;) {
-    whole.axes[i] = {data.dims()[i], stride};
-    stride *= data.dims()[i];
-  }
-  return whole;
+  for (size_t i = data.rank(); i-- > 0; stride *= data.dims()[i])
+    axes_[i] = {data.dims()[i], stride};
 }
 
-// Fails unless only axes of size 1 come and go.
-bool Restride(Strided& strided, const Type& type) {
-  std::vector<Dim> dims;
-  for (const Axis& axis : strided.axes) dims.emplace_back(axis.size);
-  const auto axes = Regrouped(strided.axes, dims, type.dims(), Axis{1, 0});
-  if (axes) strided.axes = *axes;
-  return axes && type.rank();
-}
-
-bool Expand(Strided& strided, const Type& type) {
-  const std::span<const Dim> dims = type.dims();
-  if (!type.rank() || dims.size() < strided.axes.size()) return false;
-  strided.axes.insert(strided.axes.begin(), dims.size() - strided.axes.size(),
-                      {1, 0});
-  for (size_t i = 0; i < dims.size(); ++i) {
-    if (dims[i].size() < 1 || dims[i].size() >= kIndexLimit) return false;
-    if (strided.axes[i].size == 1) strided.axes[i] = {dims[i].size(), 0};
-  }
+bool ConstantMatrix::Narrow(size_t axis, Dim begin, Dim end) {
+  if (axis >= axes_.size() || !begin.is_static() || !end.is_static() ||
+      begin.size() >= end.size() || end.size() > axes_[axis].size)
+    return false;
+  first_ += begin.size() * axes_[axis].stride;
+  axes_[axis].size = end.size() - begin.size();
   return true;
 }
 
-bool Narrow(Strided& strided, const WindowView& window) {
-  if (window.axis >= strided.axes.size() || !window.begin.is_static() ||
-      !window.end.is_static()) {
-    return false;
+// Does what the producer of `value` does to its input.
+bool ConstantMatrix::Move(const Value& value,
+                          const std::optional<WindowView>& window) {
+  const std::span<const Dim> to = value.type().dims();
+  if (!value.type().rank()) return false;
+  if (const auto transpose = ViewTranspose(*value.producer())) {
+    if (axes_.size() != transpose->permutation.size()) return false;
+    axes_ = Permuted(axes_, transpose->permutation);
+    return true;
   }
-  Axis& axis = strided.axes[window.axis];
-  const int64_t begin = window.begin.size();
-  if (begin >= window.end.size() || window.end.size() > axis.size) return false;
-  strided.first += begin * axis.stride;
-  axis.size = window.end.size() - begin;
-  return true;
+  if (Applies(*value.producer(), ops::kExpand)) {
+    if (to.size() < axes_.size()) return false;
+    axes_.insert(axes_.begin(), to.size() - axes_.size(), Axis());
+    for (size_t i = 0; i < to.size(); ++i) {
+      if (to[i].size() < 1 || to[i].size() >= kIndexLimit) return false;
+      if (axes_[i].size == 1) axes_[i] = {to[i].size(), 0};
+    }
+    return true;
+  }
+  if (window && !Narrow(window->axis, window->begin, window->end)) return false;
+  std::vector<Dim> from;
+  for (const Axis& axis : axes_) from.emplace_back(axis.size);
+  const auto axes = Regrouped(axes_, from, to, Axis());
+  if (axes) axes_ = *axes;
+  return axes.has_value();
 }
 
-// Whether all slices along the first axis are equal. Data is compared only if
-// that axis is also the first of the stored tensor.
-bool HasEqualPages(const Strided& strided) {
-  const auto [count, stride] = strided.axes.front();
-  if (count == 1 || stride == 0) return true;
-  if (count != strided.data.dims().front() ||
-      count * stride != strided.data.num_elements()) {
-    return false;
-  }
-  const std::string_view bytes = strided.data.bytes();
-  return bytes.starts_with(bytes.substr(bytes.size() / count));
-}
-
-std::optional<Strided> ReadStrided(Value* value, const IndexScope& scope,
-                                   int hops) {
+std::optional<ConstantMatrix> ConstantMatrix::Follow(Value* value,
+                                                     const IndexScope& scope,
+                                                     int hops) {
   value = scope.Origin(value);
-  if (const std::optional<Tensor> data = ViewConstant(*value)) {
-    if (!IsFloat(data->element_type()) || data->num_elements() == 0)
-      return std::nullopt;
-    return Whole(*data);
-  }
+  if (const std::optional<Tensor> data = ViewConstant(*value);
+      data && IsFloat(data->element_type()) && data->num_elements() > 0)
+    return ConstantMatrix(*data);
   const Node* node = value->producer();
-  if (!node || value->is_pinned() || hops == 0) return std::nullopt;
-  if (const auto transpose = ViewTranspose(*node)) {
-    auto strided = ReadStrided(transpose->input, scope, hops - 1);
-    if (!strided || strided->axes.size() != transpose->permutation.size())
-      return std::nullopt;
-    strided->axes = Permuted(strided->axes, transpose->permutation);
-    return strided;
-  }
-  if (Applies(*node, ops::kExpand) && node->input(0)) {
-    auto strided = ReadStrided(node->input(0), scope, hops - 1);
-    if (!strided || !Expand(*strided, value->type())) return std::nullopt;
-    return strided;
-  }
-  const std::optional<WindowView> window = scope.Window(*value);
-  if (!window && !IsReshape(*node)) return std::nullopt;
-  auto strided =
-      ReadStrided(window ? window->input : node->input(0), scope, hops - 1);
-  if (!strided || (window && !Narrow(*strided, *window)) ||
-      !Restride(*strided, value->type())) {
+  if (!node || !node->input(0) || value->is_pinned() || hops == 0)
     return std::nullopt;
-  }
-  return strided;
+  const std::optional<WindowView> window = scope.Window(*value);
+  if (!window && !IsReshape(*node) && !ViewTranspose(*node) &&
+      !Applies(*node, ops::kExpand))
+    return std::nullopt;
+  auto matrix =
+      Follow(window ? window->input : node->input(0), scope, hops - 1);
+  return matrix && matrix->Move(*value, window) ? matrix : std::nullopt;
 }
 
-}  // namespace
-
-ConstantMatrix::ConstantMatrix(Tensor data) : data_(std::move(data)) {}
+// Data is compared only if the first axis is also the stored tensor's first.
+bool ConstantMatrix::HasEqualPages() const {
+  const auto [count, stride] = axes_.front();
+  const std::string_view bytes = data_.bytes();
+  return count == 1 || stride == 0 ||
+         (count == data_.dims().front() &&
+          count * stride == data_.num_elements() &&
+          bytes.starts_with(bytes.substr(bytes.size() / count)));
+}
 
 std::optional<ConstantMatrix> ConstantMatrix::Read(Value* value,
-                                                   const IndexScope& scope) {
-  std::optional<Strided> strided = ReadStrided(value, scope, kMostHops);
-  return strided ? From(*std::move(strided)) : std::nullopt;
-}
-
-std::optional<ConstantMatrix> ConstantMatrix::ReadPage(
-    Value* value, Dim page, const IndexScope& scope) {
-  std::optional<Strided> strided = ReadStrided(value, scope, kMostHops);
-  if (!strided || strided->axes.size() != 3) return std::nullopt;
-  if (HasEqualPages(*strided)) page = 0;
-  if (!Narrow(*strided, {value, 0, page, page + 1})) return std::nullopt;
-  return From(*std::move(strided));
-}
-
-std::optional<ConstantMatrix> ConstantMatrix::From(Strided strided) {
-  ConstantMatrix matrix(strided.data);
-  matrix.first_ = strided.first;
-  if (strided.axes.empty()) return matrix;
-  matrix.columns_ = strided.axes.back().size;
-  matrix.column_stride_ = strided.axes.back().stride;
-  strided.axes.pop_back();
-  for (const Axis& axis : strided.axes) {
-    if (axis.size == 1) continue;
-    if (matrix.rows_ != 1) return std::nullopt;
-    matrix.rows_ = axis.size;
-    matrix.row_stride_ = axis.stride;
+                                                   const IndexScope& scope,
+                                                   std::optional<Dim> page) {
+  constexpr int kMostHops = 8;
+  std::optional<ConstantMatrix> matrix = Follow(value, scope, kMostHops);
+  if (!matrix || (page && matrix->axes_.size() != 3)) return std::nullopt;
+  if (page && matrix->HasEqualPages()) page = 0;
+  if (page && !matrix->Narrow(0, *page, *page + 1)) return std::nullopt;
+  std::vector<Axis>& axes = matrix->axes_;
+  Axis rows;
+  for (size_t i = 0; i + 1 < axes.size(); ++i) {
+    if (axes[i].size != 1 && std::exchange(rows, axes[i]).size != 1)
+      return std::nullopt;
   }
+  axes = {rows, axes.empty() ? Axis() : axes.back()};
   return matrix;
 }
 
 ConstantMatrix ConstantMatrix::Transposed() const {
   ConstantMatrix other = *this;
-  std::swap(other.rows_, other.columns_);
-  std::swap(other.row_stride_, other.column_stride_);
+  std::swap(other.axes_[0], other.axes_[1]);
   return other;
 }
 
 ConstantMatrix ConstantMatrix::Rows(int64_t first, int64_t count) const {
   ConstantMatrix part = *this;
-  part.first_ += first * row_stride_;
-  part.rows_ = count;
+  part.Narrow(0, first, first + count);
   return part;
 }
 
 bool ConstantMatrix::HasEqualRows() const {
-  const int64_t distinct = column_stride_ == 0 ? 1 : columns_;
-  for (int64_t row = 1; row < rows_ && row_stride_ != 0; ++row) {
+  const int64_t distinct = axes_[1].stride == 0 ? 1 : columns();
+  for (int64_t row = 1; row < rows() && axes_[0].stride != 0; ++row) {
     for (int64_t column = 0; column < distinct; ++column) {
       if (At(row, column) != At(0, column)) return false;
     }
@@ -180,25 +124,20 @@ bool ConstantMatrix::HasEqualRows() const {
   return true;
 }
 
-std::optional<double> ConstantMatrix::Splat() const {
-  if (!Rows(0, 1).Transposed().HasEqualRows() || !HasEqualRows())
-    return std::nullopt;
-  return At(0, 0);
-}
-
 bool ConstantMatrix::Aliases(const ConstantMatrix& other) const {
   return storage() == other.storage() &&
          data_.element_type() == other.data_.element_type() &&
-         first_ == other.first_ && rows_ == other.rows_ &&
-         columns_ == other.columns_ && row_stride_ == other.row_stride_ &&
-         column_stride_ == other.column_stride_;
+         first_ == other.first_ && axes_ == other.axes_;
 }
 
 std::optional<double> ReadSplat(Value* value, const IndexScope& scope) {
   if (const auto scalar = ViewScalar(*scope.Origin(value)))
     return scalar->number;
   const auto matrix = ConstantMatrix::Read(value, scope);
-  return matrix ? matrix->Splat() : std::nullopt;
+  if (!matrix || !matrix->Rows(0, 1).Transposed().HasEqualRows() ||
+      !matrix->HasEqualRows())
+    return std::nullopt;
+  return matrix->At(0, 0);
 }
 
 std::optional<double> ReadFill(Value* value, const IndexScope& scope) {

@@ -7,29 +7,27 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "lib/pattern/recurrence/rows.h"
 
 namespace graphir::recurrence {
 
-struct Strided;
-
 class ConstantMatrix {
  public:
   // A float constant, also through slices, transposes, Expand and axes of
   // size 1. Its last axis gives the columns, and at most one other may be
-  // longer than 1.
+  // longer than 1. With a `page`, it is that matrix of a constant of rank 3;
+  // the number need be static only if the pages differ.
   static std::optional<ConstantMatrix> Read(Value* value,
-                                            const IndexScope& scope);
-  // From a constant of rank 3, the matrix at `page`. That need be static only
-  // if the pages differ.
-  static std::optional<ConstantMatrix> ReadPage(Value* value, Dim page,
-                                                const IndexScope& scope);
+                                            const IndexScope& scope,
+                                            std::optional<Dim> page = {});
 
-  int64_t rows() const { return rows_; }
-  int64_t columns() const { return columns_; }
+  int64_t rows() const { return axes_[0].size; }
+  int64_t columns() const { return axes_[1].size; }
   double At(int64_t row, int64_t column) const {
-    return data_.DoubleAt(first_ + row * row_stride_ + column * column_stride_);
+    return data_.DoubleAt(first_ + row * axes_[0].stride +
+                          column * axes_[1].stride);
   }
   // The address of the underlying tensor's data.
   const void* storage() const { return data_.bytes().data(); }
@@ -41,23 +39,31 @@ class ConstantMatrix {
   }
 
   // Whether it has more elements than the tensor that it is read from.
-  bool IsBroadcast() const { return rows_ > data_.num_elements() / columns_; }
+  bool IsBroadcast() const { return rows() > data_.num_elements() / columns(); }
   bool HasEqualRows() const;
-  // The number that all elements are, if there is one.
-  std::optional<double> Splat() const;
   // Whether both are the same part of the same storage. Reads no element.
   bool Aliases(const ConstantMatrix& other) const;
 
  private:
-  explicit ConstantMatrix(Tensor data);
-  static std::optional<ConstantMatrix> From(Strided strided);
+  struct Axis {
+    int64_t size = 1;
+    int64_t stride = 0;
+
+    friend bool operator==(const Axis&, const Axis&) = default;
+  };
+
+  explicit ConstantMatrix(const Tensor& data);
+  // These work at any rank.
+  static std::optional<ConstantMatrix> Follow(Value* value,
+                                              const IndexScope& scope,
+                                              int hops);
+  bool Move(const Value& value, const std::optional<WindowView>& window);
+  bool Narrow(size_t axis, Dim begin, Dim end);
+  bool HasEqualPages() const;
 
   Tensor data_;
   int64_t first_ = 0;
-  int64_t rows_ = 1;
-  int64_t columns_ = 1;
-  int64_t row_stride_ = 0;
-  int64_t column_stride_ = 0;
+  std::vector<Axis> axes_;
 };
 
 // The number that all elements of a constant matrix or scalar are.

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "graphir/ir/walk.h"
-#include "graphir/ops/circle.h"
-#include "graphir/ops/standard.h"
+#include "graphir/ops/registry.h"
 #include "graphir/ops/views.h"
 #include "lib/pattern/recurrence/constant_matrix.h"
 
@@ -19,17 +18,15 @@ bool IsData(const Value& value) {
   return type.is_tensor() && IsFloat(type.element_type()) && type.rank() != 0;
 }
 
-bool IsShape(const Node& node) {
-  static const Op kCircleShape(circle::kDomain, "SHAPE");
-  return Applies(node, ops::kShape) || Applies(node, kCircleShape);
-}
-
 }  // namespace
 
 bool Coverage::Add(const Node* node) {
-  return node && &node->graph() == &graph_ &&
-         effects_.EffectOf(*node) == Effect::kNone &&
-         members_.insert(node).second;
+  if (!node || &node->graph() != &rewrite_.site().graph() ||
+      effects_.EffectOf(*node) != Effect::kNone ||
+      !members_.insert(node).second)
+    return false;
+  rewrite_.Cover(*node);
+  return true;
 }
 
 // A trip count or a shape cannot be made up at random, so the check needs the
@@ -38,44 +35,51 @@ void Coverage::AddSupport(Value& value, int depth) {
   const Node* node = value.producer();
   if (depth == 0 || IsInput(&value) ||
       (IsData(value) && !ConstantMatrix::Read(&value, {})) || !Add(node) ||
-      IsShape(*node)) {
+      HasTrait(*node, Trait::kReadsOnlyShape))
     return;
-  }
   ForEachOperand(*node,
                  [&](Value& operand) { AddSupport(operand, depth - 1); });
 }
 
-void Coverage::AddProducers(Value& value) {
-  std::vector<Value*> pending;
-  if (Add(value.producer())) pending.push_back(&value);
+void Coverage::AddWithProducers(const Node* node, bool of_features) {
+  std::vector<const Node*> pending;
+  if (Add(node)) pending.push_back(node);
   while (!pending.empty()) {
-    const Node& node = *pending.back()->producer();
+    node = pending.back();
     pending.pop_back();
-    ForEachOperand(node, [&](Value& operand) {
-      if (!IsData(operand) && operand.type().kind() != Type::Kind::kSequence) {
+    ForEachOperand(*node, [&](Value& operand) {
+      if (!of_features || (!IsData(operand) &&
+                           operand.type().kind() != Type::Kind::kSequence)) {
         AddSupport(operand, kMostSupportDepth);
       } else if (!IsInput(&operand) && Add(operand.producer())) {
-        pending.push_back(&operand);
+        pending.push_back(operand.producer());
       }
     });
   }
 }
 
-void Coverage::AddLoop(const Node& loop) {
-  Add(&loop);
-  ForEachOperand(
-      loop, [&](Value& operand) { AddSupport(operand, kMostSupportDepth); });
-}
-
-std::vector<const Node*> Coverage::Nodes() const {
+std::unordered_set<const Value*> Coverage::Needed(
+    const std::unordered_set<const Value*>& results,
+    const std::function<void(const Node&)>& notify) const {
   std::vector<const Node*> nodes(members_.begin(), members_.end());
   std::ranges::sort(
-      nodes, [](const Node* a, const Node* b) { return a->IsBefore(*b); });
-  return nodes;
-}
-
-void Coverage::Cover(Rewrite& rewrite) const {
-  for (const Node* node : Nodes()) rewrite.Cover(*node);
+      nodes, [](const Node* a, const Node* b) { return b->IsBefore(*a); });
+  std::unordered_set<const Node*> gone = members_;
+  const auto goes = [&](const Use& use) { return gone.contains(use.user()); };
+  std::unordered_set<const Value*> needed;
+  for (const Node* node : nodes) {
+    for (const Value* output : node->outputs()) {
+      if (!output || (!output->is_pinned() && !IsInput(output) &&
+                      std::ranges::all_of(output->uses(), goes)))
+        continue;
+      if (results.contains(output)) {
+        needed.insert(output);
+      } else if (gone.erase(node) > 0) {
+        notify(*node);
+      }
+    }
+  }
+  return needed;
 }
 
 }  // namespace graphir::recurrence

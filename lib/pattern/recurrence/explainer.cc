@@ -1,7 +1,6 @@
 // Says why something that looks like a recurrent cell is not the formula's.
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -10,10 +9,8 @@
 #include <vector>
 
 #include "graphir/ops/dense_view.h"
-#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "lib/pattern/recurrence/blend.h"
-#include "lib/pattern/recurrence/cell.h"
 #include "lib/pattern/recurrence/sequences.h"
 
 namespace graphir::recurrence {
@@ -22,8 +19,9 @@ namespace {
 constexpr size_t kMostValues = 32;
 constexpr int kMostUsesExplained = 8;
 
-// The inputs of the dense layers that feed the activation `node`.
-std::set<const Value*> SourcesOf(const Node& node, const IndexScope& scope) {
+// Whether the dense layers that feed the activation `node` have several inputs,
+// one of which has `width` columns, as its own state would.
+bool LooksRecurrent(const Node& node, int64_t width, const IndexScope& scope) {
   std::set<const Value*> sources;
   std::vector<Value*> reached(node.inputs().begin(), node.inputs().end());
   for (size_t i = 0; i < std::min(reached.size(), kMostValues); ++i) {
@@ -44,13 +42,6 @@ std::set<const Value*> SourcesOf(const Node& node, const IndexScope& scope) {
       reached.push_back(window->input);
     }
   }
-  return sources;
-}
-
-// Whether the activation `node` has several sources, one of which has `width`
-// columns, as its own state would.
-bool LooksRecurrent(const Node& node, int64_t width, const IndexScope& scope) {
-  const std::set<const Value*> sources = SourcesOf(node, scope);
   return sources.size() > 1 &&
          std::ranges::any_of(sources, [&](const Value* source) {
            return HasColumns(*source, width);
@@ -84,20 +75,19 @@ NearMiss ExplainBlend(const Formula& formula, const Value& candidate,
       view && view->op == ops::kSub && ReadSplat(view->lhs, scope)) {
     gate = view->rhs;
   }
-  if (!ReadGate(gate, scope))
-    return Miss(*gate, "a Sigmoid gate", KindOf(*gate));
+  if (!ReadGate(gate, scope)) return Miss(*gate, "a Sigmoid gate");
   return Miss(candidate, formula.blends[0].text, "another mix of gates");
 }
 
-MaybeMiss Explain(const Formula& formula, const Node& node,
-                  const IndexScope& scope) {
-  OrMiss<std::vector<Cell>> cells = ReadCells(formula, node, scope);
-  if (!cells) return cells.miss();
+std::optional<NearMiss> Explain(const Formula& formula, const Node& node,
+                                const IndexScope& scope) {
+  std::optional<NearMiss> miss;
+  const std::vector<Cell> cells = ReadCells(formula, node, scope, &miss);
   const Activation& anchor = formula.anchor_activation();
   // The rest is for a node that is weighed against the state.
-  if (!formula.blends[0].state || anchor.arguments.empty() ||
-      (!cells->empty() && cells->front().states[0]))
-    return std::nullopt;
+  if (miss || !formula.blends[0].state || anchor.arguments.empty() ||
+      (!cells.empty() && cells.front().states[0]))
+    return miss;
   Value* candidate = node.output(0);
   const auto shape = candidate ? AsMatrix(*candidate) : std::nullopt;
   if (!candidate || !shape || ViewArithmetic(node) ||
@@ -108,7 +98,7 @@ MaybeMiss Explain(const Formula& formula, const Node& node,
     return ExplainBlend(formula, *candidate, scope);
   const std::optional<BlendMatch> blend = FindBlend(formula, *candidate, scope);
   if (!blend || !blend->state) return std::nullopt;
-  return Miss(*candidate, anchor.op.name(), KindOf(*candidate));
+  return Miss(*candidate, anchor.op.name());
 }
 
 }  // namespace
@@ -120,7 +110,7 @@ void ExplainMisses(const Formula& formula, const Graph& graph,
   std::set<std::pair<std::string, std::string>> given;
   for (const Node& node : graph.nodes()) {
     if (recognised.contains(node.id())) continue;
-    MaybeMiss miss = Explain(formula, node, scope);
+    std::optional<NearMiss> miss = Explain(formula, node, scope);
     if (!miss || !given.emplace(miss->expected, miss->found).second) continue;
     miss->rule = formula.name;
     context.NoteNearMiss(*std::move(miss));

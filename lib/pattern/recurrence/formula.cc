@@ -5,9 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "graphir/support/status.h"
 #include "lib/pattern/expr.h"
-#include "lib/support/errors.h"
 
 namespace graphir::recurrence {
 namespace {
@@ -31,11 +29,11 @@ class FormulaReader {
     Require(recurrence_.write && !recurrence_.states.empty(),
             "it needs a state and a replacement");
     for (const auto& [state, next] : recurrence_.states) {
-      Require(Tree(next).expr().error.empty(), Tree(next).expr().error);
-      formula_.states.push_back(Tree(state).expr().name);
+      Require(Tree::Of(next).error.empty(), Tree::Of(next).error);
+      formula_.states.push_back(Tree::Of(state).name);
     }
     for (const auto& [state, next] : recurrence_.states)
-      formula_.blends.push_back(ReadBlend(Tree(next).expr()));
+      formula_.blends.push_back(ReadBlend(Tree::Of(next)));
     for (size_t state = 0; state < formula_.states.size(); ++state) {
       Require(state == 0 || std::ranges::count(formula_.activations, state,
                                                &Activation::of_state) > 0,
@@ -83,10 +81,9 @@ class FormulaReader {
       std::optional<size_t> gate;
       if (operand->is_call()) std::tie(gate, operand) = ReadGated(*operand);
       layer.operands.push_back({StateOf(*operand), gate});
-      Require(
-          StateOf(*operand) ||
-              (!gate && operand->name == Tree(recurrence_.input).expr().name),
-          "an Affine takes the input and the states");
+      Require(StateOf(*operand) ||
+                  (!gate && operand->name == Tree::Of(recurrence_.input).name),
+              "an Affine takes the input and the states");
     }
     return layer;
   }
@@ -111,12 +108,15 @@ class FormulaReader {
     const Expr& input = call.operands[0].expr();
     Activation activation{*call.op, TextOf(call)};
     for (size_t i = 1; i < recurrence_.states.size(); ++i) {
-      if (&Tree(recurrence_.states[i].second).expr() == &input)
+      if (&Tree::Of(recurrence_.states[i].second) == &input)
         activation.of_state = i;
     }
     if (input.kind == Kind::kOneOf) {
       for (const Tree& each : input.operands)
         activation.arguments.push_back(ReadArgument(each.expr()));
+      const auto& both = activation.arguments;
+      Require(both.size() == 2 && !both[0].gate != !both[1].gate,
+              "a OneOf must be of an Affine and an Affine + gate * Affine");
     } else if (activation.of_state == 0) {
       activation.arguments = {ReadArgument(input)};
     }
@@ -222,12 +222,8 @@ Polynomial Combine(Op op, Polynomial a, const Polynomial& b) {
   return result;
 }
 
-absl::StatusOr<Formula> Formula::From(const Recurrence& recurrence) {
-  Formula formula;
-  GRAPHIR_RETURN_IF_ERROR(
-      Within(Attempt([&] { formula = FormulaReader(recurrence).Read(); }),
-             "recurrence ", recurrence.name));
-  return formula;
+Formula Formula::From(const Recurrence& recurrence) {
+  return FormulaReader(recurrence).Read();
 }
 
 }  // namespace graphir::recurrence

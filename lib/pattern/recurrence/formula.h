@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "graphir/pattern/recurrence.h"
 
 namespace graphir::recurrence {
@@ -66,11 +65,11 @@ struct Blend {
 };
 
 struct Formula {
-  static absl::StatusOr<Formula> From(const Recurrence& recurrence);
+  static Formula From(const Recurrence& recurrence);  // It may refuse.
 
-  std::string name;
-  std::string subject;
-  Recurrence::Write write;
+  std::string name = {};
+  std::string subject = {};
+  Recurrence::Write write = {};
   std::vector<std::string> states = {};
   std::vector<Blend> blends = {};  // One for each state.
   std::vector<Activation> activations = {};

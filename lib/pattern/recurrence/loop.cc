@@ -9,8 +9,6 @@
 
 #include "graphir/ops/axes.h"
 #include "graphir/ops/views.h"
-#include "lib/pattern/recurrence/cell.h"
-#include "lib/pattern/recurrence/coverage.h"
 #include "lib/pattern/recurrence/sequences.h"
 #include "lib/pattern/recurrence/writer.h"
 
@@ -20,16 +18,6 @@ namespace {
 using experimental::LoopView;
 using experimental::Trip;
 using Carried = LoopView::Carried;
-
-bool HasShape(const Value& value, const MatrixShape& shape) {
-  const std::optional<MatrixShape> own = AsMatrix(value);
-  return own && own->columns == shape.columns && own->rows.is_known() &&
-         own->rows == shape.rows;
-}
-
-bool DependsOnTrip(Dim formula) {
-  return std::ranges::count(SymbolsIn({{formula}}), Trip()) > 0;
-}
 
 bool IsNeeded(const Value* result) { return result && !result->is_dead(); }
 
@@ -46,8 +34,7 @@ std::vector<Cell> FindCells(const Formula& formula, const LoopView& loop,
                             const CarriedByArgument& carried) {
   std::vector<Cell> cells;
   for (const Node& node : loop.body->nodes()) {
-    std::vector<Cell> readings =
-        ReadCells(formula, node, loop.scope).value_or({});
+    std::vector<Cell> readings = ReadCells(formula, node, loop.scope);
     std::erase_if(readings, [&](const Cell& cell) {
       return !std::ranges::all_of(cell.states, [&](const Value* state) {
         return carried.contains(state);
@@ -72,18 +59,18 @@ class LoopFuser {
         by_argument_(by_argument),
         scope_(loop.scope),
         rewrite_(emit.rewrite()),
-        writer_(formula, emit),
-        coverage_(rewrite_.site().graph(), effects) {}
+        coverage_(rewrite_, effects),
+        writer_(formula, emit, coverage_) {}
 
   void Run(const std::vector<Cell>& cells) {
     for (const Cell& cell : cells) AddLayer(cell);
     for (const Carried& carried : loop_.carried) Replace(carried);
     for (const LoopView::Joined& joined : loop_.joined) Replace(joined);
     for (const Cell& cell : cells) {
-      for (Value* product : cell.projections) coverage_.AddProducers(*product);
+      for (Value* product : cell.projections)
+        coverage_.AddWithProducers(product->producer());
     }
-    coverage_.AddLoop(rewrite_.site());
-    coverage_.Cover(rewrite_);
+    coverage_.AddWithProducers(&rewrite_.site(), /*of_features=*/false);
   }
 
  private:
@@ -92,8 +79,6 @@ class LoopFuser {
     size_t state;
     std::optional<Steps> states = {};
   };
-
-  bool MayBeEmpty() const { return !(loop_.trips - 1).is_never_negative(); }
 
   const Steps& StatesOf(Fused& fused) {
     Require(fused.state == 0, "needs ", formula_.states[fused.state],
@@ -114,10 +99,9 @@ class LoopFuser {
     if (scanned == loop_.scanned.end()) return std::nullopt;
     const auto axis = NormalizeAxis(scanned->axis, scanned->sequence->type());
     if (!axis || !HasColumns(*scanned->argument, source.shape.columns) ||
-        !StepShape(*scanned->sequence, *axis)) {
+        !AsMatrix(*scanned->sequence, *axis)) {
       return std::nullopt;
     }
-    coverage_.AddInput(scanned->sequence);
     return writer_.Take(scanned->sequence, *axis, scanned->reversed);
   }
 
@@ -132,12 +116,13 @@ class LoopFuser {
                          (!length.is_static() ||
                           length.size() - lowest.size() >= loop_.trips.size());
     if (!is_whole && !is_part) {
-      const bool walks = !reversed || !DependsOnTrip(step.index + Trip());
+      const bool walks =
+          !reversed ||
+          std::ranges::count(SymbolsIn({{step.index + Trip()}}), Trip()) == 0;
       Require(!walks || loop_.trips.is_static() || length == loop_.trips,
               "needs a trip count that is fixed, or its sequence's own length");
       return std::nullopt;
     }
-    coverage_.AddInput(step.sequence);
     const Steps steps = writer_.Take(step.sequence, step.axis, reversed);
     if (is_whole) return steps;
     return writer_.Narrow(steps, lowest.size(), loop_.trips.size());
@@ -149,7 +134,11 @@ class LoopFuser {
   }
 
   void AddLayer(const Cell& cell) {
-    LayerSpec spec{cell.weights, {}, {}, StaticRows(cell), MayBeEmpty()};
+    LayerSpec spec{cell.weights,
+                   {},
+                   {},
+                   StaticRows(cell),
+                   !(loop_.trips - 1).is_never_negative()};
     for (size_t i = 0; i < cell.states.size(); ++i) {
       const Carried& carried = *by_argument_.at(cell.states[i]);
       Require(HandsOn(cell, i, carried, scope_),
@@ -199,13 +188,13 @@ class LoopFuser {
       return nullptr;
     const Type& type = carried.next->type();
     // Without a trip the result is the first state, which is not broadcast.
-    if (fused->layer.is_padded &&
-        !(HasShape(*carried.initial, fused->layer.states.shape) &&
-          AreCompatible(carried.initial->type(), type))) {
-      Refuse(
-          "needs a first state that is known to have the batch's size, as its "
-          "loop may make no trip");
-    }
+    const Dim rows = AsMatrix(*carried.initial).value_or(MatrixShape()).rows;
+    Require(
+        !fused->layer.is_padded ||
+            (rows.is_known() && rows == fused->layer.states.shape.rows &&
+             AreCompatible(carried.initial->type(), type)),
+        "needs a first state that is known to have the batch's size, as its "
+        "loop may make no trip");
     return writer_.LastState(fused->layer, fused->state, carried.initial, type);
   }
 
@@ -222,15 +211,11 @@ class LoopFuser {
   void Replace(const LoopView::Joined& joined) {
     if (!IsNeeded(joined.result)) return;
     Fused* fused = FindFused(scope_.Unshaped(joined.item));
-    const Type& item = joined.item->type();
-    std::vector<Dim> dims(item.dims().begin(), item.dims().end());
-    const int64_t rank = std::ssize(dims) + (joined.is_new_axis ? 1 : 0);
-    const int64_t axis = joined.axis + (joined.axis < 0 ? rank : 0);
-    if (!fused || !item.rank() || axis < 0 || axis >= rank) RefuseResult();
-    if (joined.is_new_axis) dims.insert(dims.begin() + axis, 1);
+    if (!fused) RefuseResult();
     rewrite_.Replace(
         joined.result,
-        writer_.Join(StatesOf(*fused), std::move(dims), axis, joined.reversed));
+        writer_.Join(StatesOf(*fused), joined.item->type(), joined.axis,
+                     joined.is_new_axis, joined.reversed));
   }
 
   const Formula& formula_;
@@ -238,8 +223,8 @@ class LoopFuser {
   const CarriedByArgument& by_argument_;
   const IndexScope& scope_;
   Rewrite& rewrite_;
-  LayerWriter writer_;
   Coverage coverage_;
+  LayerWriter writer_;
   // By the cells' outputs.
   std::unordered_map<const Value*, Fused> layers_;
 };

@@ -1,15 +1,14 @@
-// What was read, or why it is not the cell.
+// Gives up on reading a cell, and says why. ReadCells keeps the reason.
 
 #ifndef GRAPHIR_LIB_PATTERN_RECURRENCE_MISS_H_
 #define GRAPHIR_LIB_PATTERN_RECURRENCE_MISS_H_
 
-#include <optional>
+#include <exception>
 #include <string>
 #include <utility>
-#include <variant>
 
-#include "graphir/ir/node.h"
 #include "graphir/pass/report.h"
+#include "lib/pattern/matcher.h"
 
 namespace graphir::recurrence {
 
@@ -17,37 +16,19 @@ inline NearMiss Miss(const Value& at, std::string expected, std::string found) {
   return {"", Describe(at), at.producer() ? at.producer()->name() : "",
           std::move(expected), std::move(found)};
 }
-
-// What `value` is, for the `found` of a miss.
-inline std::string KindOf(const Value& value) {
-  const Node* node = value.producer();
-  if (!node)
-    return value.kind() == Value::Kind::kInput ? "an input" : "a constant";
-  const auto* fused =
-      node->attributes().Get<std::string>("fused_activation_function");
-  return node->op().ToString() + (fused ? " with " + *fused : "");
+inline NearMiss Miss(const Value& at, std::string expected) {
+  return Miss(at, std::move(expected), pattern::internal::DescribeSource(at));
 }
 
-// The outcome of a step that has no result of its own.
-using MaybeMiss = std::optional<NearMiss>;
-
-template <typename T>
-class OrMiss {
- public:
-  // NOLINTBEGIN(google-explicit-constructor)
-  OrMiss(T result) : outcome_(std::move(result)) {}
-  OrMiss(NearMiss miss) : outcome_(std::move(miss)) {}
-  // NOLINTEND(google-explicit-constructor)
-
-  explicit operator bool() const { return outcome_.index() == 0; }
-  T& operator*() { return std::get<T>(outcome_); }
-  T* operator->() { return &**this; }
-  T value_or(T other) && { return *this ? std::move(**this) : other; }
-  const NearMiss& miss() const { return std::get<NearMiss>(outcome_); }
-
- private:
-  std::variant<T, NearMiss> outcome_;
+struct Missed : std::exception {
+  explicit Missed(NearMiss why) : miss(std::move(why)) {}
+  NearMiss miss;
 };
+
+template <typename... Words>
+void Expect(bool holds, const Value& at, const Words&... words) {
+  if (!holds) throw Missed(Miss(at, words...));
+}
 
 }  // namespace graphir::recurrence
 

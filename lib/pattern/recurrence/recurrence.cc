@@ -1,7 +1,6 @@
 #include "graphir/pattern/recurrence.h"
 
 #include <algorithm>
-#include <optional>
 #include <string_view>
 #include <unordered_set>
 #include <utility>
@@ -10,11 +9,11 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/axes.h"
 #include "graphir/ops/inference.h"
-#include "graphir/ops/loop_view.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/pattern/expr.h"
 #include "lib/pattern/recurrence/sequences.h"
+#include "lib/support/errors.h"
 
 namespace graphir {
 namespace {
@@ -23,40 +22,25 @@ using experimental::LoopView;
 using experimental::ViewLoop;
 using recurrence::Formula;
 
-bool HasActivations(const Formula& formula, const Module& module) {
-  return std::ranges::all_of(formula.activations,
-                             [&](const recurrence::Activation& each) {
-                               return MayHaveOperator(module, each.op);
-                             });
-}
-
-using Symbols = std::unordered_set<std::string_view>;
-
-Symbols SymbolsOfTripCounts(const Module& module) {
-  Symbols symbols;
-  ForEachNode(module, [&](const Node& node) {
-    const std::optional<LoopView> loop = ViewLoop(node);
-    if (!loop) return;
-    for (const Dim symbol : SymbolsIn({{loop->trips}})) {
-      if (symbol.is_symbol()) symbols.insert(symbol.symbol());
-    }
-  });
-  return symbols;
-}
-
 // Exporters give different lengths one name, so a loop over one sequence could
 // become a layer over the whole of another. This infers types as if only the
-// first mention of each of `symbols` were declared, and returns whether there
-// were others. All other symbols stay trusted: a fused layer rejects batches
-// that differ.
-bool InferWithoutRepeats(const Symbols& symbols, Module& module) {
+// first mention of each symbol in a trip count were declared, and returns
+// whether there were others. All other symbols stay trusted: a fused layer
+// rejects batches that differ.
+bool InferWithoutRepeats(Module& module) {
+  std::vector<Dim> trips;
+  ForEachNode(module, [&](const Node& node) {
+    if (const auto loop = ViewLoop(node)) trips.push_back(loop->trips);
+  });
+  const std::vector<Dim> symbols = SymbolsIn(trips);
   std::vector<std::pair<Value*, Type>> declared;
   for (const auto& graph : module.entry_graphs()) {
-    Symbols seen;
+    std::unordered_set<std::string_view> seen;
     for (Value* input : graph->inputs()) {
       const Type& type = input->declared_type();
       const Type reduced = type.MapDims([&](Dim dim) {
-        if (!dim.is_symbol() || !symbols.contains(dim.symbol())) return dim;
+        if (!dim.is_symbol() || std::ranges::count(symbols, dim) == 0)
+          return dim;
         return type.is_tensor() && seen.insert(dim.symbol()).second ? dim
                                                                     : Dim();
       });
@@ -73,8 +57,7 @@ bool InferWithoutRepeats(const Symbols& symbols, Module& module) {
 
 Pass::Result FuseLoops(const Formula& formula, PassContext& context) {
   Module& module = context.module();
-  const bool has_repeats =
-      InferWithoutRepeats(SymbolsOfTripCounts(module), module);
+  const bool has_repeats = InferWithoutRepeats(module);
   bool changed = false;
   const auto fuse = [&](Node& node, PassContext& context) -> Pass::Result {
     // The length of a new layer's result may be the next loop's trip count.
@@ -129,13 +112,18 @@ Recurrence Recurrence::ReplaceWith(Write replacement) const {
 }
 
 Pass ApplyRecurrence(const Recurrence& recurrence, std::string name) {
-  const auto run = [formula = Formula::From(recurrence)](
-                       PassContext& context) -> Pass::Result {
-    GRAPHIR_RETURN_IF_ERROR(formula.status());
-    if (!context.explain() && !HasActivations(*formula, context.module()))
-      return false;
-    GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(*formula, context));
-    GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(*formula, context));
+  Formula formula;
+  const absl::Status status =
+      Attempt([&] { formula = Formula::From(recurrence); });
+  const auto run =
+      [=, name = recurrence.name](PassContext& context) -> Pass::Result {
+    GRAPHIR_RETURN_IF_ERROR(Within(status, "recurrence ", name));
+    for (const recurrence::Activation& each : formula.activations) {
+      if (!context.explain() && !MayHaveOperator(context.module(), each.op))
+        return false;
+    }
+    GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(formula, context));
+    GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(formula, context));
     return loops || steps;
   };
   return Pass(std::move(name), run).KeepingTypes();

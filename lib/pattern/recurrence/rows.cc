@@ -33,22 +33,24 @@ std::optional<Columns> ReadGroup(const Value& value, const WindowView& window,
 
 }  // namespace
 
-std::optional<MatrixShape> AsMatrix(std::span<const Dim> dims) {
+std::optional<MatrixShape> AsMatrix(const Value& value,
+                                    std::optional<size_t> without) {
+  const std::span<const Dim> whole = value.type().dims();
+  if (without >= whole.size()) return std::nullopt;
+  std::vector<Dim> dims(whole.begin(), whole.end());
+  if (without) dims.erase(dims.begin() + static_cast<ptrdiff_t>(*without));
   if (dims.empty() || dims.back().size() < 1 ||
       dims.back().size() >= kIndexLimit) {
     return std::nullopt;
   }
   MatrixShape shape{1, dims.back().size()};
-  for (const Dim& dim : dims.first(dims.size() - 1)) {
+  dims.pop_back();
+  for (const Dim& dim : dims) {
     if (dim == 1) continue;
     if (shape.rows != 1 || dim == 0) return std::nullopt;
     shape.rows = dim;
   }
   return shape;
-}
-
-std::optional<MatrixShape> AsMatrix(const Value& value) {
-  return AsMatrix(value.type().dims());
 }
 
 bool HasColumns(const Value& value, int64_t columns) {
@@ -69,19 +71,11 @@ Value* MatrixOrigin(Value* value, const IndexScope& scope) {
   return origin;
 }
 
-std::optional<MatrixShape> StepShape(const Value& sequence, size_t axis) {
-  const std::span<const Dim> whole = sequence.type().dims();
-  if (axis >= whole.size()) return std::nullopt;
-  std::vector<Dim> dims(whole.begin(), whole.end());
-  dims.erase(dims.begin() + static_cast<ptrdiff_t>(axis));
-  return AsMatrix(dims);
-}
-
 std::optional<TimeStep> ReadTimeStep(Value* matrix, const IndexScope& scope) {
   const auto window = scope.Window(*scope.Unshaped(matrix));
   if (!window || window->end - window->begin != 1) return std::nullopt;
   Value* sequence = scope.Origin(window->input);
-  const std::optional<MatrixShape> shape = StepShape(*sequence, window->axis);
+  const std::optional<MatrixShape> shape = AsMatrix(*sequence, window->axis);
   if (!shape || !HasColumns(*matrix, shape->columns)) return std::nullopt;
   return TimeStep{sequence, window->axis, window->begin};
 }

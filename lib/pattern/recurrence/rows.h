@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 
 #include "graphir/ops/index_view.h"
 #include "graphir/ops/standard.h"
@@ -23,9 +22,10 @@ struct MatrixShape {
   int64_t columns;
 };
 // Requires a static last axis, and all others but one to be 1. Broadcasting
-// among such tensors can then only repeat a row.
-std::optional<MatrixShape> AsMatrix(std::span<const Dim> dims);
-std::optional<MatrixShape> AsMatrix(const Value& value);
+// among such tensors can then only repeat a row. For a step of a sequence, the
+// axis of time is left `without`.
+std::optional<MatrixShape> AsMatrix(const Value& value,
+                                    std::optional<size_t> without = {});
 bool HasColumns(const Value& value, int64_t columns);
 
 // The earliest value that is the same matrix.
@@ -40,8 +40,6 @@ struct TimeStep {
   friend bool operator==(const TimeStep&, const TimeStep&) = default;
 };
 std::optional<TimeStep> ReadTimeStep(Value* matrix, const IndexScope& scope);
-// What is left of `sequence` without `axis`.
-std::optional<MatrixShape> StepShape(const Value& sequence, size_t axis);
 
 // `value` is the columns of `input` from `first` on.
 struct Columns {

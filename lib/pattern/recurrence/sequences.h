@@ -22,9 +22,6 @@ Pass::Result FuseLoop(const Formula& formula, Node& node,
 Pass::Result FuseUnrolled(const Formula& formula, Graph& graph,
                           bool is_loop_body, PassContext& context);
 
-// Whether `next` goes on from `cell` with the same weights.
-bool Continues(const Cell& cell, const Cell& next);
-
 // The last step must have all its weights.
 Pass::Result FuseChain(const Formula& formula, std::span<const Cell> chain,
                        const IndexScope& scope, PassContext& context);

@@ -1,5 +1,6 @@
 // Fuses steps that are written out one after another.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <unordered_map>
@@ -12,6 +13,14 @@
 
 namespace graphir::recurrence {
 namespace {
+
+// Whether `next` goes on from `cell` with the same weights.
+bool Continues(const Cell& cell, const Cell& next) {
+  const auto width = [](const Source& input) { return input.shape.columns; };
+  return next.states == cell.outputs && StaticRows(cell) == StaticRows(next) &&
+         std::ranges::equal(cell.inputs, next.inputs, {}, width, width) &&
+         AgreeAt(cell.states, cell.weights, next.weights);
+}
 
 const void* StorageOf(const Cell& cell) {
   for (const auto& [name, layer] : cell.weights.layers) {
@@ -53,8 +62,7 @@ class UnrolledFuser {
  private:
   void FindCells() {
     for (const Node& node : graph_.nodes()) {
-      const std::vector<Cell> readings =
-          ReadCells(formula_, node, scope_).value_or({});
+      const std::vector<Cell> readings = ReadCells(formula_, node, scope_);
       if (!readings.empty()) cells_.push_back(node.id());
       std::unordered_set<const void*> weights;
       for (const Cell& cell : readings) {
@@ -69,7 +77,7 @@ class UnrolledFuser {
   std::vector<Cell> ReadUntaken(uint32_t id) const {
     const Node* node = graph_.module().FindNode(id);
     if (!node || taken_.contains(id)) return {};
-    return ReadCells(formula_, *node, scope_).value_or({});
+    return ReadCells(formula_, *node, scope_);
   }
 
   std::optional<Cell> TakeNext(const Cell& cell) {

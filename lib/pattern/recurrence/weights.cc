@@ -65,20 +65,15 @@ bool IsFolded(const std::vector<double>& folded, std::vector<double> bias,
   return true;
 }
 
-// The blocks that `weights` has for what `operand` stands for.
-Blocks BlocksFor(const LayerOperand& operand, const LayerWeights& weights) {
-  for (size_t i = 0; i < weights.blocks.size(); ++i) {
-    if (weights.layer->operands[i] == operand) return weights.blocks[i];
-  }
-  return {};
-}
-
 bool LayersAgree(std::span<Value* const> states, const LayerWeights& first,
                  const LayerWeights& rest, const Weights& all) {
   std::optional<bool> biases_agree;
   for (size_t i = 0; i < rest.blocks.size(); ++i) {
     const LayerOperand& operand = rest.layer->operands[i];
-    const Blocks blocks = BlocksFor(operand, first);
+    Blocks blocks;
+    for (size_t j = 0; j < first.blocks.size(); ++j) {
+      if (first.layer->operands[j] == operand) blocks = first.blocks[j];
+    }
     Value* state = operand.state ? states[*operand.state] : nullptr;
     if (operand.state && !state) continue;
     if (!state || !blocks.empty()) {

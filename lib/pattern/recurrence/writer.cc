@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "graphir/ops/standard.h"
-#include "graphir/pass/emitter.h"
 
 namespace graphir::recurrence {
 namespace {
@@ -18,8 +17,6 @@ constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
 Dims DimsOf(const Steps& steps) {
   return {steps.count, steps.shape.rows, steps.shape.columns};
 }
-
-bool AreKnownEqual(Dim a, Dim b) { return a.is_known() && a == b; }
 
 bool AreOnes(std::span<const Dim> dims) {
   return std::ranges::all_of(dims, [](Dim dim) { return dim == 1; });
@@ -34,10 +31,6 @@ Dims WithOneSymbol(std::span<const Dim> dims) {
 }
 
 }  // namespace
-
-Value* LayerWriter::Pick(Value* tensor, int64_t index) {
-  return emit_.Call(ops::kGather, {tensor, emit_.Scalar(index)});
-}
 
 // Sizes that are not static are taken to be the same on both sides.
 Value* LayerWriter::Reshape(Value* tensor, std::span<const Dim> from,
@@ -58,9 +51,10 @@ Value* LayerWriter::Reshape(Value* tensor, std::span<const Dim> from,
 }
 
 Steps LayerWriter::Take(Value* sequence, size_t axis, bool reversed) {
+  coverage_.AddInput(sequence);
   const std::span<const Dim> whole = sequence->type().dims();
   Steps steps{sequence, whole[axis],
-              StepShape(*sequence, axis).value_or(MatrixShape()), reversed};
+              AsMatrix(*sequence, axis).value_or(MatrixShape()), reversed};
   Dims dims(whole.begin(), whole.end());
   if (steps.count != 1 && !AreOnes(whole.first(axis))) {
     const Ints order =
@@ -92,14 +86,13 @@ Steps LayerWriter::AsOneStep(Value* matrix) {
 }
 
 Steps LayerWriter::Stack(std::span<Value* const> matrices) {
-  Steps steps = AsOneStep(matrices.front());
-  if (matrices.size() == 1) return steps;
-  Values parts = {steps.tensor};
-  for (Value* matrix : matrices.subspan(1))
+  Values parts;
+  for (Value* matrix : matrices) {
+    coverage_.AddInput(matrix);
     parts.push_back(AsOneStep(matrix).tensor);
-  steps.count = std::ssize(parts);
-  steps.tensor = emit_.Concat(std::move(parts), 0);
-  return steps;
+  }
+  return {emit_.Concat(std::move(parts), 0), std::ssize(matrices),
+          AsMatrix(*matrices.front()).value_or(MatrixShape())};
 }
 
 void LayerWriter::Orient(Steps& steps, bool reversed) {
@@ -110,7 +103,7 @@ void LayerWriter::Orient(Steps& steps, bool reversed) {
 
 void LayerWriter::ExpandLike(Steps& steps, const Steps& model) {
   const Dim rows = model.shape.rows;
-  if (rows == 1 || AreKnownEqual(rows, steps.shape.rows)) return;
+  if (rows == 1 || (rows.is_known() && rows == steps.shape.rows)) return;
   Value* shape = emit_.List(
       {rows.is_static() ? Size(rows.size()) : emit_.SizeOf(model.tensor, 1),
        1});
@@ -204,23 +197,27 @@ Value* LayerWriter::LastState(const FusedLayer& layer, size_t state,
     Value* is_empty = emit_.Call("Less", {emit_.Scalar(*layer.count), 1.0});
     return emit_.Call(ops::kWhere, {is_empty, initial, last});
   }
-  const Steps states = States(layer);
+  Steps all = States(layer);
   Steps before = AsOneStep(initial);
-  ExpandLike(before, states);
-  Values parts = {before.tensor, states.tensor};
-  if (states.reversed) std::swap(parts[0], parts[1]);
-  Value* all = emit_.Concat(std::move(parts), 0);
-  return Reshape(Pick(all, states.reversed ? 0 : -1),
-                 {{shape.rows, shape.columns}}, type.dims());
+  ExpandLike(before, all);
+  all.tensor = emit_.Concat(all.reversed ? Values{all.tensor, before.tensor}
+                                         : Values{before.tensor, all.tensor},
+                            0);
+  return StepAt(all, all.reversed ? 0 : -1, type);
 }
 
-Value* LayerWriter::StepAt(const Steps& steps, int64_t step, const Type& type) {
-  const int64_t index = steps.reversed ? steps.count.size() - 1 - step : step;
-  return Reshape(Pick(steps.tensor, index),
+Value* LayerWriter::StepAt(const Steps& steps, int64_t index,
+                           const Type& type) {
+  return Reshape(emit_.Call(ops::kGather, {steps.tensor, emit_.Scalar(index)}),
                  {{steps.shape.rows, steps.shape.columns}}, type.dims());
 }
 
-Value* LayerWriter::Join(Steps steps, Dims item, size_t axis, bool reversed) {
+Value* LayerWriter::Join(Steps steps, const Type& type, int64_t axis,
+                         bool is_new_axis, bool reversed) {
+  Dims item(type.dims().begin(), type.dims().end());
+  Require(type.rank().has_value(), "needs states of a known rank");
+  axis = AxisIn(axis, std::ssize(item) + (is_new_axis ? 1 : 0));
+  if (is_new_axis) item.insert(item.begin() + axis, 1);
   Orient(steps, reversed);
   Dims dims = DimsOf(steps);
   const std::span<const Dim> inner = std::span(item).subspan(axis);

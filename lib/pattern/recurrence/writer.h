@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graphir/pass/emitter.h"
+#include "lib/pattern/recurrence/coverage.h"
 #include "lib/pattern/recurrence/rows.h"
 #include "lib/pattern/recurrence/weights.h"
 
@@ -48,10 +49,11 @@ struct FusedLayer {
 
 class LayerWriter {
  public:
-  LayerWriter(const Formula& formula, Emitter& emit)
-      : formula_(formula), emit_(emit) {}
+  // What it is given to read becomes an input of `coverage`.
+  LayerWriter(const Formula& formula, Emitter& emit, Coverage& coverage)
+      : formula_(formula), emit_(emit), coverage_(coverage) {}
 
-  // All of `sequence` along `axis`. Requires a StepShape.
+  // All of `sequence` along `axis`. Its steps must be matrices.
   Steps Take(Value* sequence, size_t axis, bool reversed);
   // `count` steps, from position `first` of the tensor on.
   Steps Narrow(Steps steps, int64_t first, int64_t count);
@@ -65,12 +67,13 @@ class LayerWriter {
   // The state after the last step, or `initial` if there was none.
   Value* LastState(const FusedLayer& layer, size_t state, Value* initial,
                    const Type& type);
-  Value* StepAt(const Steps& steps, int64_t step, const Type& type);
-  // The steps, each shaped as `item`, concatenated along `axis`.
-  Value* Join(Steps steps, std::vector<Dim> item, size_t axis, bool reversed);
+  // A negative `index` counts from the end of the tensor.
+  Value* StepAt(const Steps& steps, int64_t index, const Type& type);
+  // The steps, each shaped as `item`, concatenated or stacked along `axis`.
+  Value* Join(Steps steps, const Type& item, int64_t axis, bool is_new_axis,
+              bool reversed);
 
  private:
-  Value* Pick(Value* tensor, int64_t index);
   Value* Reshape(Value* tensor, std::span<const Dim> from,
                  std::span<const Dim> to);
   Steps AsOneStep(Value* matrix);
@@ -80,6 +83,7 @@ class LayerWriter {
 
   const Formula& formula_;
   Emitter& emit_;
+  Coverage& coverage_;
 };
 
 }  // namespace graphir::recurrence

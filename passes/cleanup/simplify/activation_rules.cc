@@ -57,8 +57,10 @@ Rule TwoClamps() {
       fn::has(Input("relu")) || fn::has(Input("relu'")), 0, -HUGE_VAL);
   return Rule("chain.clamp")
       .Match(Clamped(Clamped(x, "").Where(HasOneUse()), "'"))
-      .Where(fn::max(zero, Scalar("low"), Scalar("low'")) <=
-             fn::min(HUGE_VAL, Scalar("high"), Scalar("high'")))
+      // Only a comparison with a whole number is exact in float64.
+      .Where(fn::min(HUGE_VAL, Scalar("high"), Scalar("high'")) -
+                 fn::max(zero, Scalar("low"), Scalar("low'")) >=
+             0)
       .EmitWith(EmitClamp)
       .Subject("clamp");
 }

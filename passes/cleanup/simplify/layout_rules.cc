@@ -129,6 +129,11 @@ Rule ReadKnownSequence() {
           OneOf({Call(Operators{.ops = {kConcatFromSequence, kSequenceLength}},
                       {sequence}),
                  Call(kSequenceAt, {sequence, Scalar("position")})}))
+      .Where("a sequence of the same graph",
+             [](const MatchResult& match) {
+               return &match.value("sequence")->graph() ==
+                      &match.roots()[0]->graph();
+             })
       .EmitWith([](const MatchResult&, Emitter& emit) {
         return WriteSequenceReader(emit.rewrite().site(), emit);
       });

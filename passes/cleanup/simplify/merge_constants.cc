@@ -126,13 +126,15 @@ bool MergeConstants(Graph& graph, PassContext& context) {
   // A returned constant has to keep its name.
   std::erase_if(copies,
                 [](const auto& pair) { return IsReturned(*pair.first); });
-  if (copies.empty() || !context.MayRewrite("cse.constant")) return false;
+  bool changed = false;
   for (const auto& [copy, original] : copies) {
+    if (!context.MayRewrite("cse.constant")) break;
+    context.NoteRewrite("cse.constant", *copy->uses().begin()->user());
     copy->ReplaceAllUsesWith(*original);
     graph.EraseConstant(*copy);
+    changed = true;
   }
-  context.Count("cse.constant", std::ssize(copies));
-  return true;
+  return changed;
 }
 
 }  // namespace graphir::simplify

@@ -184,6 +184,7 @@ class Sweep {
     if (untouched() && options_.shapes) done = memory.sizes.Shorten(node);
     if (untouched() && options_.shapes) done = RemoveGrid(node, context_);
     if (untouched() && options_.chains) done = MergeChain(node, context_);
+    if (untouched() && options_.chains) done = TakeLastState(node, context_);
     if (untouched() && options_.shapes) done = FixReshape(node, context_);
     if (untouched() && options_.scales)
       done = FoldAffine(node, context_, options_.max_growth);

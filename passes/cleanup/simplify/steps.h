@@ -26,6 +26,7 @@ bool FoldKnownShape(Node& node, PassContext& context);
 Pass::Result RemoveIdentity(Node& node, PassContext& context);
 Pass::Result DelayExpand(Node& node, PassContext& context);
 Pass::Result MergeChain(Node& node, PassContext& context);
+Pass::Result TakeLastState(Node& node, PassContext& context);
 Pass::Result RemoveGrid(Node& node, PassContext& context);
 Pass::Result FixReshape(Node& node, PassContext& context);
 Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth);

@@ -172,7 +172,7 @@ Pass Decompose(const Target& destination) {
   steps.push_back(legalize::Sweep("decompose", simple));
   // Simplifying must not bring back what was decomposed.
   Target onnx = OnnxTarget();
-  if (!destination.legal.empty()) onnx.limits = exact.limits;
+  onnx.limits = exact.limits;
   steps.push_back(Simplify({.max_growth = legalize::kMostFoldedGrowth})
                       .ForTarget(onnx)
                       .Quiet());

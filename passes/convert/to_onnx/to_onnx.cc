@@ -10,6 +10,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_gru.h"
+#include "graphir/passes/fuse_lstm.h"
 #include "graphir/passes/sink_transposes.h"
 #include "graphir/support/status.h"
 #include "passes/common/values.h"
@@ -185,10 +186,13 @@ Pass::Result Convert(PassContext& context) {
 }  // namespace
 }  // namespace to_onnx
 
-// GRUs are fused while their loops are as the exporter wrote them.
+// Recurrent cells are fused while their loops are as the exporter wrote them.
 std::vector<Pass> ConversionToOnnx(const Target& /*target*/) {
-  return {Pass("prepare-for-onnx", to_onnx::Prepare).KeepingTypes(), FuseGru(),
-          EliminateDeadCode(), Pass("to-onnx", to_onnx::Convert).KeepingTypes(),
+  return {Pass("prepare-for-onnx", to_onnx::Prepare).KeepingTypes(),
+          FuseGru(),
+          FuseLstm(),
+          EliminateDeadCode(),
+          Pass("to-onnx", to_onnx::Convert).KeepingTypes(),
           SinkTransposes()};
 }
 

@@ -171,6 +171,10 @@ Value* EmitByChannel(Op op, const Norm& norm, Attributes attributes,
   RequireWritable(norm);
   const ElementType element = ElementOf(norm.x);
   Require(element != kBF16, "needs a bfloat16 kernel, which runtimes lack");
+  Require(element != kF16 || op != ops::kInstanceNormalization ||
+              !MayHaveEmptyRows(*norm.x, norm.axes.size()),
+          "needs static sizes in float16, where an empty image crashes ONNX "
+          "Runtime");
   const int64_t channels = DimOf(norm.x, 1).size();
   const auto list = [&](Value* parameter, double usual) {
     if (parameter) return Squeezed(parameter, {1 - RankOf(norm.x)}, emit);

@@ -6,17 +6,15 @@ namespace graphir {
 namespace {
 
 Values EmitGru(const RecurrenceMatch& match, Emitter& emit) {
-  using recurrent::GateOf;
-  const bool resets_after = !match.weights.at("c").matrices.empty();
-  recurrent::Gate n = GateOf(match, "n");
-  if (resets_after) {
-    n.state_weights = GateOf(match, "c").state_weights;
-    n.state_bias = GateOf(match, "c").bias;
-  }
+  const auto& of = match.weights;
+  const AffineWeights& c = of.at("c");
+  const bool resets_after = !c.matrices.empty();
+  std::vector<AffineWeights> gates = {of.at("z"), of.at("r"), of.at("n")};
+  if (resets_after) gates.back().matrices.push_back(c.matrices[0]);
   return recurrent::EmitLayer(
-      ops::kGru, {GateOf(match, "z"), GateOf(match, "r"), n},
+      ops::kGru, gates,
       {{"hidden_size", match.units}, {"linear_before_reset", resets_after}},
-      match, emit);
+      match, emit, resets_after ? c.bias : std::span<const double>());
 }
 
 }  // namespace
@@ -29,9 +27,9 @@ Pass FuseGru() {
   const Pattern r = Sigmoid(Affine("r", {x, h}));
   const Pattern n = Tanh(OneOf(
       {Affine("n", {x}) + r * Affine("c", {h}), Affine("n", {x, r * h})}));
-  return recurrent::FusionOf(
+  return ApplyRecurrence(
       Recurrence("gru", x).State(h, z * h + (1 - z) * n).ReplaceWith(EmitGru),
-      ops::kGru);
+      "fuse-gru");
 }
 
 }  // namespace graphir

@@ -6,11 +6,10 @@ namespace graphir {
 namespace {
 
 Values EmitLstm(const RecurrenceMatch& match, Emitter& emit) {
-  std::vector<recurrent::Gate> gates;
-  for (const char* name : {"i", "o", "f", "g"})
-    gates.push_back(recurrent::GateOf(match, name));
-  return recurrent::EmitLayer(ops::kLstm, gates, {{"hidden_size", match.units}},
-                              match, emit);
+  const auto& of = match.weights;
+  return recurrent::EmitLayer(ops::kLstm,
+                              {of.at("i"), of.at("o"), of.at("f"), of.at("g")},
+                              {{"hidden_size", match.units}}, match, emit);
 }
 
 }  // namespace
@@ -25,11 +24,11 @@ Pass FuseLstm() {
   const Pattern o = Sigmoid(Affine("o", {x, h}));
   const Pattern g = Tanh(Affine("g", {x, h}));
   const Pattern next_c = f * c + i * g;
-  return recurrent::FusionOf(Recurrence("lstm", x)
-                                 .State(h, o * Tanh(next_c))
-                                 .State(c, next_c)
-                                 .ReplaceWith(EmitLstm),
-                             ops::kLstm);
+  return ApplyRecurrence(Recurrence("lstm", x)
+                             .State(h, o * Tanh(next_c))
+                             .State(c, next_c)
+                             .ReplaceWith(EmitLstm),
+                         "fuse-lstm");
 }
 
 }  // namespace graphir

@@ -117,8 +117,8 @@ using Table = std::vector<Row>;
 // The lowerings to builtins that both Circle and TFLite have.
 const Lowerings& BuiltinLowerings();
 Lowering LoweringBy(Translation translate);
-// Refuses a GRU outside the contract in docs/gru.md. The first result, the
-// state of every step, is null.
+// Refuses a GRU outside the contract in docs/recurrent.md. The first result,
+// the state of every step, is null.
 Values LowerGru(Writer& w);
 
 // Each is in the file of that name.

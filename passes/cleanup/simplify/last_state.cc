@@ -6,14 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
+#include "passes/cleanup/simplify/steps.h"
 #include "passes/common/values.h"
-#include "passes/fuse/recurrent/layer.h"
 
-namespace graphir::recurrent {
+namespace graphir::simplify {
 namespace {
 
 constexpr int kMostMoves = 4;
@@ -21,12 +20,12 @@ constexpr int64_t kUnitAxis = -1;
 
 // The layer's result that has only been moved to give `value`. `axes` gets, for
 // each axis of that, the result's.
-Node* LayerBehind(Op op, const Value* value, Ints& axes,
+Node* LayerBehind(const Value* value, Ints& axes,
                   std::vector<const Node*>& moves) {
   for (int i = 0; i <= kMostMoves && value->has_one_use(); ++i) {
     Node* node = value->producer();
     if (!node) return nullptr;
-    if (Applies(*node, op)) {
+    if (Applies(*node, ops::kGru) || Applies(*node, ops::kLstm)) {
       if (value->index() != 0 || value->type().rank() != 4) return nullptr;
       axes = Iota(4);
       break;
@@ -48,16 +47,14 @@ Node* LayerBehind(Op op, const Value* value, Ints& axes,
 
 }  // namespace
 
-Pass::Result TakeLastState(Op op, Node& node, PassContext& context) {
+Pass::Result TakeLastState(Node& node, PassContext& context) {
   constexpr size_t kLengths = 4;
-  if ((node.op() != ops::kGather && node.op() != ops::kSlice) ||
-      !node.output(0))
-    return false;
+  if (node.op() != ops::kGather && node.op() != ops::kSlice) return false;
   const std::optional<PartView> part = ViewPart(*node.output(0));
   if (!part || part->size != 1) return false;
   Ints axes;
   std::vector<const Node*> moves;
-  Node* layer = LayerBehind(op, part->input, axes, moves);
+  Node* layer = LayerBehind(part->input, axes, moves);
   if (!layer || &layer->graph() != &node.graph() || axes[part->axis] != 0 ||
       layer->input(kLengths) ||
       layer->attributes().GetOr<int64_t>("layout", 0) != 0)
@@ -68,8 +65,7 @@ Pass::Result TakeLastState(Op op, Node& node, PassContext& context) {
       !(way == "reverse" && part->start == 0))
     return false;
 
-  Rewrite rewrite(context, node,
-                  absl::AsciiStrToLower(op.name()) + ".last-state", op.name());
+  Rewrite rewrite(context, node, "chain.last-state", layer->op().name());
   rewrite.Cover(*layer);
   for (const Node* move : moves) rewrite.Cover(*move);
   return rewrite.ReplaceSite([&](Emitter& emit) {
@@ -97,4 +93,4 @@ Pass::Result TakeLastState(Op op, Node& node, PassContext& context) {
   });
 }
 
-}  // namespace graphir::recurrent
+}  // namespace graphir::simplify
