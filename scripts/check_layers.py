@@ -8,7 +8,11 @@ from pathlib import Path
 # Each may include those before it.
 LAYERS = ["support", "ir", "ivit", "ops", "text", "eval", "check", "pass", "pattern"]
 # The public names of the built-in formats and targets, at the paths that the manual gives.
-EXEMPT = {"include/graphir/ops/circle.h", "include/graphir/pass/target.h"}
+EXEMPT = {
+    "include/graphir/ops/circle.h",
+    "include/graphir/ops/circle_tensors.h",
+    "include/graphir/pass/target.h",
+}
 # The public headers of `check` lie with the evaluator's.
 ALSO_IN_CHECK = {"graphir/eval/compare.h", "graphir/eval/inputs.h"}
 

@@ -191,6 +191,10 @@ std::string Comparison::ToText() const {
 absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
                                    const std::vector<NamedData>& trials,
                                    const CompareOptions& options) try {
+  if (const std::optional<Module> within = WithStateHidden(a, b))
+    return Compare(*within, b, trials, options);
+  if (const std::optional<Module> within = WithStateHidden(b, a))
+    return Compare(a, *within, trials, options);
   const auto first = check::ComparableInterface(a, options.signature);
   GRAPHIR_RETURN_IF_ERROR(Within(first.status(), check::kFirstModel));
   const auto second = check::ComparableInterface(b, options.signature);

@@ -8,6 +8,7 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
+#include "graphir/ops/quantization.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/support/status.h"
@@ -120,6 +121,11 @@ absl::Status InputSpace::Study(const Module& module,
     input.is_score_mask |= masks.contains(value);
     input.is_tested_for_nan |= tested.contains(value);
     input.is_filter |= input.type.dims().size() > 1 && IsFilter(*value);
+    input.is_quantized |=
+        BitWidth(value->type().element_type()) <= 16 &&
+        (ViewQuantization(*value) ||
+         (value->has_one_use() && value->uses().begin()->user() &&
+          IsDequantize(*value->uses().begin()->user())));
   }
   ForEachNode(module, [&](const Node& node) { StudyNumbers(node); });
   has_studied_source_ = true;

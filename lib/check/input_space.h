@@ -39,6 +39,8 @@ struct InputSpec {
   bool is_tested_for_nan = false;
   // Is the right operand of a matrix product or a convolution.
   bool is_filter = false;
+  // Its integers stand for real numbers, so all of them are usual.
+  bool is_quantized = false;
 
   // Whether a recipe decides its elements.
   bool is_drawn() const { return !elements && !weights; }

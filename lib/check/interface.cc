@@ -5,6 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "graphir/eval/compare.h"
+#include "graphir/ir/clone.h"
+#include "graphir/ops/inference.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "lib/eval/entry.h"
@@ -70,7 +73,9 @@ std::string SpellAliases(const Entry& entry, const Entry& main) {
 absl::StatusOr<Interface> InterfaceOf(const Module& module,
                                       const std::string& signature) {
   GRAPHIR_ASSIGN_OR_RETURN(const Entry first, FindEntry(module, signature));
-  Interface interface{.keys = {signature}};
+  Interface interface {
+    .keys = { signature }
+  };
   AddEntry(first, interface);
   if (!signature.empty()) return interface;
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf(module));
@@ -102,6 +107,52 @@ std::string Mismatch(const Interface& a, const Interface& b) {
   if (!a.aliases.empty() && !b.aliases.empty() && a.aliases != b.aliases)
     return a.aliases + " against " + b.aliases;
   return "";
+}
+
+std::optional<Module> WithStateHidden(const Module& module,
+                                      const Module& other) {
+  std::map<std::string, std::string> states;
+  for (const auto& [key, output] : module.notes().metadata) {
+    if (key.starts_with(kStatePrefix))
+      states.emplace(key.substr(kStatePrefix.size()), output);
+  }
+  const size_t num_inputs = other.main().inputs().size();
+  const size_t num_outputs = other.main().outputs().size();
+  const Graph& graph = module.main();
+  if (states.empty() || graph.inputs().size() != num_inputs + states.size() ||
+      graph.outputs().size() != num_outputs + states.size())
+    return std::nullopt;
+  Module copy;
+  copy.opsets() = module.opsets();
+  copy.limits() = module.limits();
+  copy.set_op_registry(module.op_registry());
+  for (const auto& function : module.functions())
+    Cloner().Clone(*function, copy);
+  Cloner cloner;
+  for (const Value* input : graph.inputs()) {
+    const bool is_state = input->index() >= num_inputs;
+    if (is_state && (!states.contains(input->name()) || !input->initializer()))
+      return std::nullopt;
+    Value& own =
+        is_state ? copy.main().AddConstant(*input->initializer())
+                 : copy.main().AddInput(input->name(), input->declared_type());
+    if (!is_state && input->initializer())
+      own.set_initializer(*input->initializer());
+    cloner.Map(*input, own);
+  }
+  for (const Value& constant : graph.constants()) {
+    if (!constant.initializer()) return std::nullopt;
+    cloner.Map(constant, copy.main().AddConstant(*constant.initializer()));
+  }
+  for (const Node& node : graph.nodes())
+    cloner.Clone(node, Builder(copy.main()));
+  for (const GraphOutput& output : graph.outputs().first(num_outputs)) {
+    GraphOutput& own = copy.main().AddOutput(*cloner.CopyOf(&output.value()));
+    own.set_name(output.name());
+    own.set_declared_type(output.declared_type());
+  }
+  InferTypes(copy);
+  return copy;
 }
 
 }  // namespace graphir

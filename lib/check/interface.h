@@ -3,6 +3,7 @@
 #ifndef GRAPHIR_LIB_CHECK_INTERFACE_H_
 #define GRAPHIR_LIB_CHECK_INTERFACE_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,11 @@ absl::StatusOr<Interface> InterfaceOf(const Module& module,
 // Empty if they agree. An output of unknown type agrees with any, as a pass may
 // have made its type known.
 std::string Mismatch(const Interface& a, const Interface& b);
+
+// A copy of `module` that is as on its first run, if it shows state that
+// `other` does not.
+std::optional<Module> WithStateHidden(const Module& module,
+                                      const Module& other);
 
 }  // namespace graphir
 

@@ -9,7 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "graphir/ir/walk.h"
+#include "graphir/ops/quantization.h"
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "graphir/support/status.h"
 #include "lib/check/numbers.h"
 #include "lib/eval/cpu/widened.h"
@@ -74,6 +76,17 @@ bool HasLoop(const Module& module) {
   return found;
 }
 
+// Whether its operators round real numbers to integers, unseen within them.
+bool HasQuantizedValues(const Module& module) {
+  bool found = false;
+  ForEachNode(module, [&](const Node& node) {
+    for (const Value* output : node.outputs())
+      found =
+          found || (output && !IsPlain(*output) && ViewQuantization(*output));
+  });
+  return found;
+}
+
 bool HasFloats(const Module& module) {
   bool found = false;
   const auto see = [&](const Value* value) {
@@ -128,7 +141,8 @@ class Judge::Inquiry {
     if (suspects_.empty()) return std::move(judgement_);
 
     // Integer arithmetic does not round.
-    if (!HasFloats(judge_.source_.module())) {
+    const bool is_quantized = HasQuantizedValues(judge_.source_.module());
+    if (!is_quantized && !HasFloats(judge_.source_.module())) {
       RecordMismatches(suspects_, Mismatch::Kind::kValue);
       return std::move(judgement_);
     }
@@ -149,7 +163,9 @@ class Judge::Inquiry {
                    judge_.source_rounding_->WithRoundedArithmetic(0), wrong,
                    Epsilon(ElementType::kF64) / Epsilon(ElementType::kF32));
     RecordMismatches(wrong, Mismatch::Kind::kValue);
-    if (!wrong.empty()) return std::move(judgement_);
+    // Next to a tie, either step is right. Float64 has shown that no more than
+    // that differs.
+    if (!wrong.empty() || is_quantized) return std::move(judgement_);
     DisturbWhileItHelps(imprecise, [&](uint64_t seed) {
       DropIfRounding(judge_.source_, source64_,
                      judge_.source_rounding_->WithRoundedArithmetic(seed),

@@ -275,6 +275,10 @@ class Drawer {
       case Kind::kMasked:
         return IsHidden(i) ? 0 : 1;
       default:
+        if (input_.is_quantized)
+          return Tensor::Scalar(element_,
+                                static_cast<int64_t>(random_.Bits() >> 1))
+              .IntAt(0);
         // Integers are mostly counts and lengths, where 0 would test nothing.
         return count;
     }

@@ -59,14 +59,7 @@ std::string FieldText(const Attribute& value) {
 
 std::optional<Attribute> FieldValue(const std::string& text) {
   if (StandsUnquoted(text)) return text;
-  const std::string list = absl::StrCat("{value = ", text, "}");
-  Lexer lexer(list);
-  const Attributes parsed = ParseAttributes(lexer, [] { return nullptr; });
-  if (!lexer.ok() || parsed.size() != 1 ||
-      lexer.peek().kind != Token::Kind::kEnd) {
-    return std::nullopt;
-  }
-  return parsed.begin()->value;
+  return ParseAttributeValue(text);
 }
 
 absl::Status DamagedField(std::string_view key) {

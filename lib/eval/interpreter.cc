@@ -149,6 +149,8 @@ class Interpreter::Invocation final : public KernelContext {
     return interpreter_.Call(*callee, {arguments.begin(), arguments.end()}, {});
   }
 
+  NamedData* variables() override { return &interpreter_.variables_; }
+
   absl::StatusOr<Data> Run(const Kernel& kernel) {
     GRAPHIR_RETURN_IF_ERROR(kernel(*this));
     for (const NamedAttribute& attribute : attributes_) {

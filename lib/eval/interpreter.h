@@ -68,6 +68,7 @@ class Interpreter {
   Meter& meter_;
   const Adjustment adjustment_;
   int depth_ = 0;
+  NamedData variables_;
 
   std::unordered_map<const Graph*, Lifetimes> lifetimes_;
   // Constants as float64, so that a weight that many steps share is converted

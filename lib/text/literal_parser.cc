@@ -383,4 +383,14 @@ Notes ParseNotes(Lexer& lexer, std::string* name, bool* pinned) {
   return notes;
 }
 
+std::optional<Attribute> ParseAttributeValue(std::string_view text) {
+  const std::string list = absl::StrCat("{value = ", text, "}");
+  Lexer lexer(list);
+  const Attributes parsed = ParseAttributes(lexer, [] { return nullptr; });
+  if (!lexer.ok() || parsed.size() != 1 ||
+      lexer.peek().kind != Token::Kind::kEnd)
+    return std::nullopt;
+  return parsed.begin()->value;
+}
+
 }  // namespace graphir

@@ -4,8 +4,10 @@
 #ifndef GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_
 #define GRAPHIR_LIB_TEXT_LITERAL_PARSER_H_
 
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "graphir/ir/attribute.h"
 #include "graphir/ir/op.h"
@@ -35,6 +37,9 @@ Attributes ParseAttributes(Lexer& lexer,
 // where there is nowhere to put them.
 Notes ParseNotes(Lexer& lexer, std::string* name = nullptr,
                  bool* pinned = nullptr);
+
+// The value of one attribute, such as "[1, 2]". Nothing if `text` is not one.
+std::optional<Attribute> ParseAttributeValue(std::string_view text);
 
 }  // namespace graphir
 #pragma GCC visibility pop

@@ -52,6 +52,10 @@ class KernelContext {
   // Runs a function that one of the node's attributes refers to.
   virtual absl::StatusOr<std::vector<Datum>> RunFunction(
       FunctionRef function, std::vector<Datum> arguments) = 0;
+  // What the kernels of one run keep for each other, such as a model's
+  // variables. Each run starts with none. Null if the node may not have
+  // effects.
+  virtual NamedData* variables() { return nullptr; }
 };
 
 // It returns Unimplemented for a case that it does not cover, and must not

@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,6 +23,11 @@
 
 #pragma GCC visibility push(default)
 namespace graphir {
+
+// A module's metadata with this key and then the name of an input says that the
+// input is state, and names the output that gives its next value. Against a
+// model that keeps its state within, Compare leaves both out.
+inline constexpr std::string_view kStatePrefix = "graphir.state.";
 
 struct OutputComparison {
   std::string name;  // After its signature and a slash, in another entry graph.

@@ -186,8 +186,8 @@ class ChainFuser {
 
 }  // namespace
 
-Pass::Result FuseChain(const Formula& formula, std::span<const Cell> chain,
-                       const IndexScope& scope, PassContext& context) {
+Pass::Result ReplaceChain(const Formula& formula, std::span<const Cell> chain,
+                          const IndexScope& scope, PassContext& context) {
   Rewrite rewrite(context, *chain.back().outputs[0]->producer(),
                   formula.name + (chain.size() == 1 ? ".step" : ".unrolled"),
                   formula.subject);

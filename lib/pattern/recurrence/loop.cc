@@ -231,8 +231,8 @@ class LoopFuser {
 
 }  // namespace
 
-Pass::Result FuseLoop(const Formula& formula, Node& node, const LoopView& loop,
-                      PassContext& context) {
+Pass::Result ReplaceLoop(const Formula& formula, Node& node,
+                         const LoopView& loop, PassContext& context) {
   ExplainMisses(formula, *loop.body, loop.scope, context);
   CarriedByArgument by_argument;
   for (const Carried& carried : loop.carried)

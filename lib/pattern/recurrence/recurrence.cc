@@ -55,7 +55,7 @@ bool InferWithoutRepeats(Module& module) {
   return true;
 }
 
-Pass::Result FuseLoops(const Formula& formula, PassContext& context) {
+Pass::Result ReplaceLoops(const Formula& formula, PassContext& context) {
   Module& module = context.module();
   const bool has_repeats = InferWithoutRepeats(module);
   bool changed = false;
@@ -64,7 +64,7 @@ Pass::Result FuseLoops(const Formula& formula, PassContext& context) {
     if (changed) InferTypes(node);
     const std::optional<LoopView> loop = ViewLoop(node);
     if (!loop) return false;
-    Pass::Result fused = FuseLoop(formula, node, *loop, context);
+    Pass::Result fused = ReplaceLoop(formula, node, *loop, context);
     changed |= fused.value_or(false);
     return fused;
   };
@@ -73,7 +73,7 @@ Pass::Result FuseLoops(const Formula& formula, PassContext& context) {
   return result;
 }
 
-Pass::Result FuseSteps(const Formula& formula, PassContext& context) {
+Pass::Result ReplaceSteps(const Formula& formula, PassContext& context) {
   std::unordered_set<const Graph*> bodies;
   std::unordered_set<const Function*> called;
   ForEachNode(context.module(), [&](const Node& node) {
@@ -84,7 +84,7 @@ Pass::Result FuseSteps(const Formula& formula, PassContext& context) {
   const auto fuse = [&](Graph& graph, PassContext& context) -> Pass::Result {
     // The body of a WHILE that was fused stays until dce.
     if (graph.function() && !called.contains(graph.function())) return false;
-    return FuseUnrolled(formula, graph, bodies.contains(&graph), context);
+    return ReplaceUnrolled(formula, graph, bodies.contains(&graph), context);
   };
   return Pass::OnEachGraph("", fuse).Run(context);
 }
@@ -122,8 +122,8 @@ Pass ApplyRecurrence(const Recurrence& recurrence, std::string name) {
       if (!context.explain() && !MayHaveOperator(context.module(), each.op))
         return false;
     }
-    GRAPHIR_ASSIGN_OR_RETURN(const bool loops, FuseLoops(formula, context));
-    GRAPHIR_ASSIGN_OR_RETURN(const bool steps, FuseSteps(formula, context));
+    GRAPHIR_ASSIGN_OR_RETURN(const bool loops, ReplaceLoops(formula, context));
+    GRAPHIR_ASSIGN_OR_RETURN(const bool steps, ReplaceSteps(formula, context));
     return loops || steps;
   };
   return Pass(std::move(name), run).KeepingTypes();

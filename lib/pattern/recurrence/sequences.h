@@ -14,17 +14,18 @@
 namespace graphir::recurrence {
 
 // The loop goes only if each result that is used can be had without it.
-Pass::Result FuseLoop(const Formula& formula, Node& node,
-                      const experimental::LoopView& loop, PassContext& context);
+Pass::Result ReplaceLoop(const Formula& formula, Node& node,
+                         const experimental::LoopView& loop,
+                         PassContext& context);
 
-// In a loop's body, a lone step on a carried state is left for FuseLoop, which
-// also reports the near misses there.
-Pass::Result FuseUnrolled(const Formula& formula, Graph& graph,
-                          bool is_loop_body, PassContext& context);
+// In a loop's body, a lone step on a carried state is left for ReplaceLoop,
+// which also reports the near misses there.
+Pass::Result ReplaceUnrolled(const Formula& formula, Graph& graph,
+                             bool is_loop_body, PassContext& context);
 
 // The last step must have all its weights.
-Pass::Result FuseChain(const Formula& formula, std::span<const Cell> chain,
-                       const IndexScope& scope, PassContext& context);
+Pass::Result ReplaceChain(const Formula& formula, std::span<const Cell> chain,
+                          const IndexScope& scope, PassContext& context);
 
 // Notes the near misses among the nodes of `graph`, if they are wanted. Steps
 // are alike, so each reason is given once, where it first applies.

@@ -51,7 +51,7 @@ class UnrolledFuser {
       if (chain.empty() || (chain.size() == 1 && !IsStreamingStep(chain[0])))
         continue;
       GRAPHIR_ASSIGN_OR_RETURN(const bool fused,
-                               FuseChain(formula_, chain, scope_, context_));
+                               ReplaceChain(formula_, chain, scope_, context_));
       changed |= fused;
     }
     if (!is_loop_body_)
@@ -138,8 +138,8 @@ class UnrolledFuser {
 
 }  // namespace
 
-Pass::Result FuseUnrolled(const Formula& formula, Graph& graph,
-                          bool is_loop_body, PassContext& context) {
+Pass::Result ReplaceUnrolled(const Formula& formula, Graph& graph,
+                             bool is_loop_body, PassContext& context) {
   return UnrolledFuser(formula, graph, is_loop_body, context).Run();
 }
 

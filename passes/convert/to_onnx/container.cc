@@ -1,13 +1,19 @@
 // What a conversion changes around the nodes: opsets, notes, declared types and
 // the facts about the file.
 
+#include <algorithm>
+#include <iterator>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "graphir/eval/compare.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/opset.h"
 #include "graphir/ops/registry.h"
@@ -28,14 +34,12 @@ void DropFormatFields(Annotated& holder, std::string_view prefix = "circle.") {
   holder.set_notes(std::move(notes));
 }
 
-// Without a scale, a range is only a record of what was once seen.
+// Without a scale, a range is only a record of what was once seen. Kernels take
+// no notice of the scale of a bias.
 void DropUnusedQuantisation(Value& value) {
-  for (const auto& [key, text] : value.notes().format_fields) {
-    if (key == "circle.quantization.scale" ||
-        key.starts_with("circle.quantization.details"))
-      return;
-  }
-  DropFormatFields(value, "circle.quantization.");
+  const std::optional<Quantization> own = ViewQuantization(value);
+  if (!circle::IsQuantized(value) && (!own || own->details.empty()))
+    DropFormatFields(value, "circle.quantization.");
 }
 
 // The denotations of a Circle type may hold the sizes of one example.
@@ -100,6 +104,30 @@ Notes::Entries SignatureNames(const Module& module) {
   }
 }
 
+// What a caller needs to know beside the types: how to read the integers of
+// each input and output, and which output to feed back to which input.
+Notes::Entries InterfaceFacts(const Graph& graph, size_t num_states) {
+  Notes::Entries entries;
+  const auto add = [&](std::string_view side, const std::string& name,
+                       const Value& value) {
+    const std::optional<Quantization> by =
+        circle::IsQuantized(value) ? ViewQuantization(value) : std::nullopt;
+    if (!by || !by->is_per_tensor() || name.empty()) return;
+    entries.emplace_back(absl::StrCat("scale.", side, ".", name),
+                         absl::StrFormat("%.9g", by->scales[0]));
+    entries.emplace_back(absl::StrCat("zero_point.", side, ".", name),
+                         absl::StrCat(by->zero_points[0]));
+  };
+  for (const Value* input : graph.inputs()) add("input", input->name(), *input);
+  for (const GraphOutput& output : graph.outputs())
+    add("output", output.name(), output.value());
+  for (size_t i = 0; i < num_states; ++i)
+    entries.emplace_back(
+        absl::StrCat(kStatePrefix, graph.inputs().last(num_states)[i]->name()),
+        graph.outputs().last(num_states)[i].name());
+  return entries;
+}
+
 void EraseUncalledFunctions(Module& module) {
   const std::vector<const Function*> listed = CalledFunctions(module);
   const HashSet<const Function*> called(listed.begin(), listed.end());
@@ -130,8 +158,13 @@ absl::Status OpenAsOnnx(Module& module, int64_t opset) {
   return absl::OkStatus();
 }
 
-void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
+void CloseAsOnnx(Module& module, const std::vector<Type>& stated,
+                 size_t num_states) {
   EraseUncalledFunctions(module);
+  NameInterface(module.main());
+  Notes::Entries metadata = SignatureNames(module);
+  std::ranges::copy(InterfaceFacts(module.main(), num_states),
+                    std::back_inserter(metadata));
   // Without schemas, inference needs to be told some element types.
   const bool keeps_hints = OpRegistry::Of(module).schemas() == nullptr;
   ForEachGraph(module, [&](Graph& graph) {
@@ -157,8 +190,7 @@ void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
         AreCompatible(inferred, stated[i]) ? RefineType(inferred, stated[i])
                                            : inferred));
   }
-  NameInterface(graph);
-  module.set_notes({.metadata = SignatureNames(module)});
+  module.set_notes({.metadata = std::move(metadata)});
   module.attributes() = {{"producer_name", "graphir"}};
 }
 

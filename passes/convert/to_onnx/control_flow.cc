@@ -83,6 +83,7 @@ void While(Converter& s) {
       const Type type = CarriedType(*state[i], stated, *next(i));
       state[i] = arguments[slot++];
       state[i]->set_name(stated.name());
+      state[i]->set_notes(stated.notes());
       state[i]->set_declared_type(type);
       state[i]->set_type(type);
     }

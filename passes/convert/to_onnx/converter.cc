@@ -11,6 +11,7 @@
 #include "graphir/support/advice.h"
 #include "graphir/targets/onnxruntime.h"
 #include "passes/cleanup/layout/order.h"
+#include "passes/convert/to_onnx/operators.h"
 
 namespace graphir::to_onnx {
 namespace {
@@ -57,7 +58,22 @@ ElementType Converter::ResultElement(size_t index) const {
   return ElementOf(result);
 }
 
+Values Converter::Convert(NodeSpec spec, const std::vector<Type>& types) {
+  spec.num_outputs = types.size();
+  Node& builtin = builder().Create(std::move(spec));
+  for (Value* output : builtin.outputs()) {
+    output->set_type(types[output->index()]);
+    output->set_declared_type(types[output->index()]);
+  }
+  Converter inner(*this, builtin, transposed_);
+  Lower(inner);
+  Values results = inner.Finish();
+  builtin.Erase();
+  return results;
+}
+
 Values Converter::Emit(NodeSpec spec) {
+  if (Value* moved = MoveIntegers(spec)) return {moved};
   const Op op = spec.op;
   const size_t first = op == ops::kWhere ? 1 : 0;
   RequireWellFormed(spec.num_outputs > 0);
@@ -167,6 +183,13 @@ const Values& Converter::Finish() const {
            ToString(ElementOf(output)));
   }
   return results_;
+}
+
+void Lower(Converter& s) {
+  const Operator* entry = FindOperator(s.node().op());
+  RequireWellFormed(entry != nullptr);
+  if (entry->lower) return entry->lower(s);
+  s.Return(s.Activated(s.Call(entry->becomes, s.inputs())));
 }
 
 }  // namespace graphir::to_onnx

@@ -14,7 +14,9 @@
 #include <cstdint>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "graphir/ops/quantization.h"
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/node_reader.h"
 #include "lib/support/hash_tables.h"
@@ -39,10 +41,13 @@ using TransposedWeights = HashMap<std::pair<uint32_t, Ints>, Tensor>;
 
 class Converter : public Emitter, public NodeReader {
  public:
-  Converter(const Emitter& emitter, TransposedWeights& transposed)
-      : Emitter(emitter),
-        NodeReader(emitter.rewrite().site()),
-        transposed_(transposed) {}
+  // `node` is the rewrite's site, or a new node that stands for it.
+  Converter(const Emitter& emitter, const Node& node,
+            TransposedWeights& transposed)
+      : Emitter(emitter), NodeReader(node), transposed_(transposed) {}
+
+  // Writes what the builtin `spec` becomes, if its results are of these types.
+  Values Convert(NodeSpec spec, const std::vector<Type>& types);
 
   ElementType ResultElement(size_t index = 0) const;
 
@@ -66,6 +71,13 @@ class Converter : public Emitter, public NodeReader {
   Value* Clip(Value* value, double low, double high);
   Value* Relu(Value* value);
 
+  // These are defined in quantized.cc. Nodes that only move elements end up on
+  // the side of the integers, as ONNX Runtime's fusions need.
+  Value* Dequantize(Value* integers, const Quantization& by);
+  Value* Quantize(Value* real, const Quantization& by, ElementType stored);
+  // `real` as it reads back from that input of the site, if it is stored there.
+  Value* RoundedLike(size_t input, Value* real);
+
   // Call Return once for each output, in order, or else ReturnAll once.
   void Return(Value* result) { results_.push_back(result); }
   void ReturnAll(const Values& results) { results_ = results; }
@@ -74,9 +86,17 @@ class Converter : public Emitter, public NodeReader {
   const Values& Finish() const;
 
  private:
+  // Null unless `spec` moves the result of a new DequantizeLinear.
+  Value* MoveIntegers(NodeSpec spec);
+
   TransposedWeights& transposed_;
   Values results_;
 };
+
+// Converts the node of `s` by the table of operators.
+void Lower(Converter& s);
+// The same for one that may be quantised.
+void LowerWithScales(Converter& s);
 
 }  // namespace graphir::to_onnx
 

@@ -110,8 +110,14 @@ void CastElements(Converter& s) {
   s.Return(s.Cast(s[0], s.ResultElement()));
 }
 
+// LowerWithScales does all the work.
+void Quantize(Converter& s) {
+  Require(IsFloat(s.ResultElement()), "needs a result with a scale");
+  s.Return(s[0]);
+}
+
 void Dequantize(Converter& s) {
-  Require(IsFloat(ElementOf(s[0])), "is converted only from float16");
+  Require(IsFloat(ElementOf(s[0])), "needs an input with a scale");
   s.Return(s.Cast(s[0], s.ResultElement()));
 }
 
@@ -170,7 +176,8 @@ constexpr Operator kElementwiseOperators[] = {
     {"BITWISE_XOR", "BitwiseXor"},
     {"BUCKETIZE", "Less, ReduceSum", Bucketize},
     {"CAST", "Cast", CastElements},
-    {"DEQUANTIZE", "Cast, or a constant", Dequantize},
+    {"DEQUANTIZE", "DequantizeLinear, Cast or a constant", Dequantize},
+    {"QUANTIZE", "QuantizeLinear", Quantize},
     {"FAKE_QUANT", "Clip, Floor", FakeQuant},
     {"FLOOR_DIV", "Div",
      [](Converter& s) { s.Return(FloorQuotient(s, s[0], s[1])); }},
@@ -195,7 +202,9 @@ constexpr Operator kElementwiseOperators[] = {
      }},
     {"SELECT", "Where", Select},
     {"SQUARE", "Mul",
-     [](Converter& s) { s.Return(s.Call("Mul", {s[0], s[0]})); }},
+     [](Converter& s) {
+       s.Return(s.Call("Mul", {s[0], s[0]}));
+     }},
     {"SQUARED_DIFFERENCE", "Sub, Mul", SquaredDifference},
     {"ZEROS_LIKE", "Expand", ZerosLike},
     {"custom.Erf", "Erf", Erf},

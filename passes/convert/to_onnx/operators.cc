@@ -13,13 +13,10 @@ namespace graphir::to_onnx {
 namespace {
 
 constexpr std::pair<std::string_view, Operators (*)()> kGroups[] = {
-    {"Elementwise", ElementwiseOperators},
-    {"Layers", LayerOperators},
-    {"Images", WindowOperators},
-    {"Reductions", ReductionOperators},
-    {"Shapes", ShapeOperators},
-    {"Slices and pads", SliceOperators},
-    {"Indexing", IndexingOperators},
+    {"Elementwise", ElementwiseOperators}, {"Layers", LayerOperators},
+    {"State", RecurrentOperators},         {"Images", WindowOperators},
+    {"Reductions", ReductionOperators},    {"Shapes", ShapeOperators},
+    {"Slices and pads", SliceOperators},   {"Indexing", IndexingOperators},
     {"Control flow", ControlFlowOperators}};
 
 Op OpNamed(std::string_view name) {

@@ -29,6 +29,7 @@ Operators ControlFlowOperators();
 Operators ElementwiseOperators();
 Operators IndexingOperators();
 Operators LayerOperators();
+Operators RecurrentOperators();
 Operators ReductionOperators();
 Operators ShapeOperators();
 Operators SliceOperators();

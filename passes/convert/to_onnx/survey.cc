@@ -23,18 +23,20 @@ constexpr double kMostCopiesPerNode = 64;
 constexpr double kSpareNodes = 100'000;
 
 constexpr std::string_view kVariable =
-    "a variable keeps state between runs: export it as an input and an output";
+    "a variable is shared, is used by a subgraph, changes its type or has no "
+    "constant first value: export it as an input and an output";
 constexpr std::string_view kVariableOperators[] = {
     "ASSIGN_VARIABLE", "READ_VARIABLE", "VAR_HANDLE"};
 
 // By the start of a format field's key.
 constexpr std::pair<std::string_view, std::string_view> kEncodings[] = {
     {"circle.is_variable", kVariable},
-    {"circle.quantization",
-     "quantised tensors are not converted: export the model in float32 or "
-     "float16"},
+    {"circle.quantization.details",
+     "tensors that are quantised in blocks or by a custom scheme are not "
+     "converted: export the model with scales for tensors or channels"},
     {"circle.sparsity",
-     "sparse tensors are not converted: export the model without sparsity"},
+     "this sparse tensor is damaged or too large: export the model without "
+     "sparsity"},
 };
 
 // Why `value` cannot be converted, or empty if it can.
@@ -47,7 +49,7 @@ std::string ObstacleIn(const Value& value) {
   for (const auto& [key, text] : value.notes().format_fields) {
     if (key == "circle.type")
       return absl::StrCat("tensors of type ", text, " are not converted");
-    if (key.starts_with("circle."))
+    if (key.starts_with("circle.") && !key.starts_with("circle.quantization."))
       return absl::StrCat("tensors with ", key, " are not converted");
   }
   const ElementType element = value.type().element_type();
@@ -105,7 +107,7 @@ bool IsCircleOp(Op op) {
   return op.domain() == circle::kDomain || op.domain() == circle::kCustomDomain;
 }
 
-bool HasPlainValues(const Node& node) {
+bool HasConvertibleValues(const Node& node) {
   const auto is_plain = [](const Value* value) {
     return !value || ObstacleIn(*value).empty();
   };

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/views.h"
 #include "graphir/passes/dce.h"
@@ -26,6 +29,10 @@ namespace {
 
 // The first with Gelu, and with reductions of booleans.
 constexpr int64_t kLeastOpset = 20;
+// The first whose QuantizeLinear gives 16 bits.
+constexpr int64_t kLeastOpsetForInt16 = 21;
+// An attribute of the module, from one pass to the next.
+constexpr std::string_view kNumStates = "num_states";
 
 // A file's sizes may be those of one example, but the converted model must hold
 // in every run. So only the element type and the rank are taken from `stated`,
@@ -55,19 +62,22 @@ bool CallsSubgraph(const Node& node) {
   });
 }
 
+bool MayBeSize(const Value* operand) {
+  return operand && operand->kind() != Value::Kind::kConstant &&
+         !ViewConstant(*operand) && !IsFloat(ElementOf(operand)) &&
+         !circle::IsQuantized(*operand);
+}
+
 // Whether no size can differ from run to run. Any computed integer may be one.
 bool HasFixedSizes(const Graph& graph) {
   const auto is_static = [](const Value* input) {
     return input->type().is_static();
   };
-  const auto may_be_size = [](const Value* input) {
-    return input && !ViewConstant(*input) && !IsFloat(ElementOf(input));
-  };
   const auto may_vary = [&](const Node& node) {
     const std::string& name = node.op().name();
     return node.op().domain() != circle::kDomain || CallsSubgraph(node) ||
            name == "RANGE" || name == "UNIQUE" || name == "WHERE" ||
-           std::ranges::any_of(node.inputs(), may_be_size);
+           std::ranges::any_of(node.inputs(), MayBeSize);
   };
   return std::ranges::all_of(graph.inputs(), is_static) &&
          std::ranges::none_of(graph.nodes(), may_vary);
@@ -79,18 +89,17 @@ struct ConversionState {
   TransposedWeights transposed;
 };
 
-void Lower(const Operator& entry, Emitter& emit, ConversionState& state) {
-  Converter s(emit, state.transposed);
-  if (entry.lower) {
-    entry.lower(s);
-  } else {
-    s.Return(s.Activated(s.Call(entry.becomes, s.inputs())));
-  }
+void Replace(Emitter& emit, ConversionState& state) {
+  Converter s(emit, emit.rewrite().site(), state.transposed);
+  LowerWithScales(s);
   const Values& results = s.Finish();
   for (Value* output : s.node().outputs()) {
     if (!output) continue;
     Value* result = results[output->index()];
     output->set_type(RefineWithStated(result->type(), output->type()));
+    // Its users are still builtins, which need to know what it stands for.
+    if (&result->graph() == &emit.builder().graph() && !IsPlain(*output))
+      result->set_notes(output->notes());
     emit.rewrite().Replace(output, result);
   }
 }
@@ -99,12 +108,14 @@ void Lower(const Operator& entry, Emitter& emit, ConversionState& state) {
 Pass::Result ConvertNode(Node& node, PassContext& context,
                          ConversionState& state) {
   const Operator* entry = FindOperator(node.op());
-  if (!entry || !HasPlainValues(node)) return false;
+  if (!entry || !HasConvertibleValues(node)) return false;
   Rewrite rewrite(context, node, std::string(entry->name));
   // The conversion cannot do without this rewrite, so it is made even if the
   // numeric check finds no valid inputs.
-  if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
-  rewrite.Write([&](Emitter& emit) { Lower(*entry, emit, state); });
+  if (ReadsComputedIntegers(node) &&
+      std::ranges::any_of(node.inputs(), MayBeSize))
+    rewrite.AllowUnchecked();
+  rewrite.Write([&](Emitter& emit) { Replace(emit, state); });
   if (const std::optional<std::string>& reason = rewrite.refusal()) {
     state.obstacles.Add(absl::StrCat(entry->name, " ", *reason),
                         Describe(node));
@@ -155,9 +166,47 @@ Pass::Result WidenWeights(Node& node, PassContext& context) {
   return ConvertNode(node, context, ignored);
 }
 
+// What cannot be decoded is left for Survey.
+Pass::Result DecodeSparseWeights(Node& node, PassContext& context) {
+  static const Op kDensify(circle::kDomain, "DENSIFY");
+  Value* value = node.output(0);
+  const bool is_stored =
+      node.op() == circle::kStored && !node.attributes().empty();
+  const Tensor* decoded =
+      node.op() == kDensify && node.input(0) &&
+              node.input(0)->kind() == Value::Kind::kConstant
+          ? node.input(0)->initializer()
+          : nullptr;
+  if (!value || value->is_pinned() || (!is_stored && !decoded)) return false;
+  const absl::StatusOr<Tensor> data =
+      decoded ? *decoded : circle::StoredData(node);
+  if (!data.ok() || !AreCompatible(data->type(), value->type())) return false;
+  Value& constant = node.graph().AddConstant(*data, value->name());
+  constant.set_notes(circle::QuantizationNotesOf(*value));
+  value->ReplaceAllUsesWith(constant);
+  node.Erase();
+  context.Count("DENSIFY", decoded ? 1 : 0);
+  return true;
+}
+
+int64_t LeastOpsetFor(const Module& module) {
+  int64_t opset = kLeastOpset;
+  ForEachGraph(module, [&](const Graph& graph) {
+    for (const Value* value : ValuesOf(graph)) {
+      if (ElementOf(value) == ElementType::kI16 && circle::IsQuantized(*value))
+        opset = kLeastOpsetForInt16;
+    }
+  });
+  return opset;
+}
+
 Pass::Result Prepare(PassContext& context) {
+  Module& module = context.module();
   GRAPHIR_RETURN_IF_ERROR(OpenAsOnnx(
-      context.module(), std::max(kLeastOpset, context.target().opset)));
+      module, std::max(LeastOpsetFor(module), context.target().opset)));
+  GRAPHIR_RETURN_IF_ERROR(
+      Pass::OnEachNode("", DecodeSparseWeights).Run(context).status());
+  module.attributes().Set(kNumStates, ExposeState(module.main()));
   GRAPHIR_RETURN_IF_ERROR(
       Pass::OnEachNode("", WidenWeights).Run(context).status());
   return true;
@@ -179,7 +228,8 @@ Pass::Result Convert(PassContext& context) {
       GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*graph, context, state));
   }
   GRAPHIR_RETURN_IF_ERROR(state.obstacles.ToStatus("ONNX"));
-  CloseAsOnnx(module, stated);
+  CloseAsOnnx(module, stated,
+              module.attributes().GetOr<int64_t>(kNumStates, 0).value_or(0));
   return true;
 }
 

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/ops/circle.h"
+#include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/support/advice.h"
 #include "passes/convert/to_onnx/converter.h"
@@ -184,6 +186,21 @@ void ConvolveTransposed(Converter& s, const Ints& filter_order) {
   s.Return(s.Activated(s.node().input(3) ? s.Call("Add", {y, s[3]}) : y));
 }
 
+void ConvolveTransposedWithBias(Converter& s) {
+  s.Ignore("custom_options");
+  const absl::StatusOr<Attributes> options =
+      circle::TransposeConvOptions(s.node());
+  Require(options.ok(), "cannot be converted, as ", options.status().message());
+  const Value* y = s.node().output(0);
+  RequireWellFormed(y != nullptr);
+  Value* shape = s.List({1, StatedSize(y, 1, "height"),
+                         StatedSize(y, 2, "width"), s.SizeOf(s[1], 0)});
+  s.ReturnAll(s.Convert({Op(circle::kDomain, "TRANSPOSE_CONV"),
+                         {shape, s[1], s[0], s.node().input(2)},
+                         *options},
+                        {y->type()}));
+}
+
 // An average leaves out the padding in both formats. ONNX Runtime's pools take
 // no empty tensor but an empty batch, so any other is reshaped to one.
 Value* Pooled(Converter& s, std::string_view op, Value* x) {
@@ -336,10 +353,18 @@ void MoveBlocks(Converter& s, std::string_view op) {
 constexpr Operator kWindowOperators[] = {
     {"AVERAGE_POOL_2D", "AveragePool",
      [](Converter& s) { Pool(s, "AveragePool"); }},
-    {"CONV_2D", "Conv", [](Converter& s) { Convolve(s, {0, 3, 1, 2}); }},
-    {"CONV_3D", "Conv", [](Converter& s) { Convolve(s, {4, 3, 0, 1, 2}); }},
+    {"CONV_2D", "Conv",
+     [](Converter& s) {
+       Convolve(s, {0, 3, 1, 2});
+     }},
+    {"CONV_3D", "Conv",
+     [](Converter& s) {
+       Convolve(s, {4, 3, 0, 1, 2});
+     }},
     {"CONV_3D_TRANSPOSE", "ConvTranspose",
-     [](Converter& s) { ConvolveTransposed(s, {4, 3, 0, 1, 2}); }},
+     [](Converter& s) {
+       ConvolveTransposed(s, {4, 3, 0, 1, 2});
+     }},
     {"DEPTHWISE_CONV_2D", "Conv", DepthwiseConv},
     {"DEPTH_TO_SPACE", "DepthToSpace",
      [](Converter& s) { MoveBlocks(s, "DepthToSpace"); }},
@@ -350,7 +375,11 @@ constexpr Operator kWindowOperators[] = {
     {"SPACE_TO_DEPTH", "SpaceToDepth",
      [](Converter& s) { MoveBlocks(s, "SpaceToDepth"); }},
     {"TRANSPOSE_CONV", "ConvTranspose",
-     [](Converter& s) { ConvolveTransposed(s, {3, 0, 1, 2}); }},
+     [](Converter& s) {
+       ConvolveTransposed(s, {3, 0, 1, 2});
+     }},
+    {"custom.Convolution2DTransposeBias", "ConvTranspose",
+     ConvolveTransposedWithBias},
 };
 
 }  // namespace

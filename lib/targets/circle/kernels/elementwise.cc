@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graphir/ops/circle_tensors.h"
 #include "lib/targets/circle/kernels/kernels.h"
 
 namespace graphir::cpu::circle {
@@ -202,13 +203,20 @@ void AddElementwiseKernels(KernelTable& table) {
   Define(table, "NOT_EQUAL", [](Args& args) {
     args.Return(Standard("Not", {Standard("Equal", {args[0], args[1]})}));
   });
+  Define(table, "QUANTIZE", [](Args& args) {
+    const Value* result = args.context().node().output(0);
+    if (!result || !graphir::circle::IsQuantized(*result))
+      Unsupported("a result with no scale");
+    args.Return(args[0]);
+  });
   Define(table, "RIGHT_SHIFT", RightShift);
   Define(table, "RSQRT", [](Args& args) {
     args.Return(Standard("Reciprocal", {Standard("Sqrt", {args[0]})}));
   });
   Define(table, "SELECT", Select);
-  Define(table, "SQUARE",
-         [](Args& args) { args.Return(Standard("Mul", {args[0], args[0]})); });
+  Define(table, "SQUARE", [](Args& args) {
+    args.Return(Standard("Mul", {args[0], args[0]}));
+  });
   Define(table, "SQUARED_DIFFERENCE", [](Args& args) {
     const Tensor difference = Standard("Sub", {args[0], args[1]});
     args.Return(Standard("Mul", {difference, difference}));

@@ -290,25 +290,25 @@ void MatrixDiag(Args& args) {
 }  // namespace
 
 void AddIndexingKernels(KernelTable& table) {
-  DefineMove(table, "DYNAMIC_UPDATE_SLICE", DynamicUpdateSlice);
+  Define(table, "DYNAMIC_UPDATE_SLICE", DynamicUpdateSlice);
   Define(table, "EMBEDDING_LOOKUP", [](Args& args) {
     args.Return(Standard("Gather", {args[1], Indices(args, 0)}));
   });
-  DefineMove(table, "GATHER", Gather);
-  DefineMove(table, "GATHER_ND", [](Args& args) {
+  Define(table, "GATHER", Gather);
+  Define(table, "GATHER_ND", [](Args& args) {
     args.Return(Standard("GatherND", {args[0], Indices(args, 1)}));
   });
   Define(table, "MATRIX_DIAG", MatrixDiag);
   Define(table, "MATRIX_SET_DIAG",
          [](Args& args) { args.Return(WithDiagonal(args[0], args[1])); });
   Define(table, "ONE_HOT", OneHot);
-  DefineMove(table, "REVERSE_SEQUENCE", ReverseSequence);
-  DefineMove(table, "REVERSE_V2", Reverse);
+  Define(table, "REVERSE_SEQUENCE", ReverseSequence);
+  Define(table, "REVERSE_V2", Reverse);
   Define(table, "SCATTER_ND", ScatterNd);
   Define(table, "SEGMENT_SUM", SegmentSum);
-  DefineMove(table, "SLICE", Slice);
+  Define(table, "SLICE", Slice);
   Define(table, "SPARSE_TO_DENSE", SparseToDense);
-  DefineMove(table, "STRIDED_SLICE", StridedSlice);
+  Define(table, "STRIDED_SLICE", StridedSlice);
   DefineSegments(table, "UNSORTED_SEGMENT_MAX", "max", -FLT_MAX, INT32_MIN);
   DefineSegments(table, "UNSORTED_SEGMENT_MIN", "min", FLT_MAX, INT32_MAX);
   DefineSegments(table, "UNSORTED_SEGMENT_PROD", "mul", 1, 1);

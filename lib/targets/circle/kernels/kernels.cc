@@ -1,73 +1,51 @@
 #include "lib/targets/circle/kernels/kernels.h"
 
+#include <algorithm>
 #include <string>
 
 #include "absl/strings/str_split.h"
 #include "graphir/ops/circle.h"
-#include "lib/targets/circle/ops/ops.h"
+#include "lib/targets/circle/kernels/quantized.h"
 
 namespace graphir::cpu::circle {
 namespace {
 
-using graphir::circle::HaveSameEncoding;
-
-// A recorded range alone does not change what the elements mean.
-void RequirePlain(const Value& value) {
-  for (const auto& [key, text] : value.notes().format_fields) {
-    if (!key.starts_with("circle.") || key == "circle.quantization.min" ||
-        key == "circle.quantization.max")
-      continue;
-    Unsupported(key.starts_with("circle.quantization.")
-                    ? "the quantised tensor "
-                    : "the tensor ",
-                Describe(value), ", with ", key, ",");
+// ScalesOf answers for quantisation, and `stored` for the rest of these.
+void RequireKnownEncoding(const Value* value) {
+  if (!value) return;
+  for (const auto& [key, text] : value->notes().format_fields) {
+    const bool is_known = !key.starts_with("circle.") ||
+                          key.starts_with("circle.sparsity.") ||
+                          key == "circle.is_variable" || key == "circle.id" ||
+                          text == "RESOURCE" ||
+                          (key.starts_with("circle.quantization.") &&
+                           !key.starts_with("circle.quantization.details") &&
+                           BitWidth(value->type().element_type()) >= 8);
+    if (!is_known)
+      Unsupported("the tensor ", Describe(*value), ", with ", key, ",");
   }
 }
 
-void CheckOperands(const Node& node, bool moves) {
-  const Value* result = moves ? node.output(0) : nullptr;
-  bool is_moved = false;
-  for (const Value* input : node.inputs()) {
-    if (!input) continue;
-    if (result && !IsPlain(*input) && HaveSameEncoding(*input, *result)) {
-      is_moved = true;
-    } else {
-      RequirePlain(*input);
-    }
+void Run(const std::function<void(Args&)>& kernel, Args& args) {
+  const Node& node = args.context().node();
+  std::ranges::for_each(node.inputs(), RequireKnownEncoding);
+  std::ranges::for_each(node.outputs(), RequireKnownEncoding);
+  if (node.graph().notes().FindFormatField("circle.deprecated_data_format"))
+    Unsupported("the data format CHANNELS_FIRST");
+  // These choose among a runtime's ways to round.
+  for (const char* option : {"asymmetric_quantize_inputs", "num_intermediates",
+                             "pot_scale_int16", "quantized_bias_type"})
+    args.context().attribute(option);
+  const graphir::circle::Scales scales =
+      OrThrow(graphir::circle::ScalesOf(node));
+  if (scales.empty()) {
+    kernel(args);
+  } else {
+    RunOnRealNumbers(scales, kernel, args);
   }
-  // Beside quantised data, only sizes and indices may be plain.
-  for (const Value* input : node.inputs()) {
-    if (is_moved && input &&
-        input->type().element_type() == result->type().element_type()) {
-      is_moved = HaveSameEncoding(*input, *result);
-    }
-  }
-  for (const Value* output : node.outputs()) {
-    if (output && !(is_moved && HaveSameEncoding(*output, *result)))
-      RequirePlain(*output);
-  }
-}
-
-void Add(KernelTable& table, std::string_view names, bool moves,
-         const std::function<void(Args&)>& kernel) {
-  for (const std::string_view name : absl::StrSplit(names, ' ')) {
-    Register(table, absl::StrCat(graphir::circle::kDomain, ".", name),
-             [moves, kernel](Args& args) {
-               const Node& node = args.context().node();
-               CheckOperands(node, moves);
-               if (node.graph().notes().FindFormatField(
-                       "circle.deprecated_data_format")) {
-                 Unsupported("the data format CHANNELS_FIRST");
-               }
-               // These matter only to quantised arithmetic.
-               for (const char* option :
-                    {"asymmetric_quantize_inputs", "pot_scale_int16",
-                     "quantized_bias_type"}) {
-                 args.context().attribute(option);
-               }
-               kernel(args);
-             });
-  }
+  for (size_t i = graphir::circle::NumResults(node); i < args.num_outputs();
+       ++i)
+    args.Return(Datum(), i);
 }
 
 }  // namespace
@@ -77,20 +55,18 @@ void AddKernels(KernelTable& table) {
   AddElementwiseKernels(table);
   AddIndexingKernels(table);
   AddLayerKernels(table);
+  AddRecurrentKernels(table);
   AddReductionKernels(table);
   AddShapeKernels(table);
+  AddStorageKernels(table);
   AddWindowKernels(table);
-  Define(table, "stored", [](Args&) { Unsupported("encoded data"); });
 }
 
 void Define(KernelTable& table, std::string_view names,
             const std::function<void(Args&)>& kernel) {
-  Add(table, names, false, kernel);
-}
-
-void DefineMove(KernelTable& table, std::string_view names,
-                const std::function<void(Args&)>& kernel) {
-  Add(table, names, true, kernel);
+  for (const std::string_view name : absl::StrSplit(names, ' '))
+    Register(table, absl::StrCat(graphir::circle::kDomain, ".", name),
+             std::bind_front(Run, kernel));
 }
 
 Tensor Clipped(const Tensor& x, double low, double high) {

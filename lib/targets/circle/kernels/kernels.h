@@ -26,16 +26,15 @@ void AddControlFlowKernels(KernelTable& table);
 void AddElementwiseKernels(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
 void AddLayerKernels(KernelTable& table);
+void AddRecurrentKernels(KernelTable& table);
 void AddReductionKernels(KernelTable& table);
 void AddShapeKernels(KernelTable& table);
+void AddStorageKernels(KernelTable& table);
 void AddWindowKernels(KernelTable& table);
 
-// The kernel is for plain tensors: a quantised operand is refused by name.
+// The kernel sees quantised operands as floats, unless it only moves them.
 void Define(KernelTable& table, std::string_view names,
             const std::function<void(Args&)>& kernel);
-// For one that only moves elements, which may be quantised if all are alike.
-void DefineMove(KernelTable& table, std::string_view names,
-                const std::function<void(Args&)>& kernel);
 
 Tensor Clipped(const Tensor& x, double low, double high);
 // `x` after the node's fused activation.

@@ -204,24 +204,23 @@ void AddShapeKernels(KernelTable& table) {
     const Ints dims = BroadcastDims(IntsOf(args[0]), IntsOf(args[1]));
     args.Return(Convert(Tensor::Int64s(dims), args[0].element_type()));
   });
-  DefineMove(table, "BROADCAST_TO", [](Args& args) {
-    args.Return(Broadcast(args[0], IntsOf(args[1])));
-  });
-  DefineMove(table, "CONCATENATION", [](Args& args) {
+  Define(table, "BROADCAST_TO",
+         [](Args& args) { args.Return(Broadcast(args[0], IntsOf(args[1]))); });
+  Define(table, "CONCATENATION", [](Args& args) {
     RequireNoActivation(args);
     args.Return(Concatenated(args.Tensors(), args.Int("axis", 0)));
   });
-  DefineMove(table, "DEPTH_TO_SPACE",
-             [](Args& args) { MoveBlocks(args, "DepthToSpace"); });
-  DefineMove(table, "EXPAND_DIMS", [](Args& args) {
+  Define(table, "DEPTH_TO_SPACE",
+         [](Args& args) { MoveBlocks(args, "DepthToSpace"); });
+  Define(table, "EXPAND_DIMS", [](Args& args) {
     args.Return(
         Standard("Unsqueeze", {args[0], Tensor::Int64s({IntOf(args[1])})}));
   });
   Define(table, "FILL", [](Args& args) {
     args.Return(Broadcast(Reshaped(args[1], {}), IntsOf(args[0])));
   });
-  DefineMove(table, "MIRROR_PAD", MirrorPad);
-  DefineMove(table, "PACK", [](Args& args) {
+  Define(table, "MIRROR_PAD", MirrorPad);
+  Define(table, "PACK", [](Args& args) {
     RequireCount(args, "values_count", args.num_inputs());
     args.Return(Stacked(args.Tensors(), args.Int("axis", 0)));
   });
@@ -229,21 +228,21 @@ void AddShapeKernels(KernelTable& table) {
   Define(table, "RANGE", RangeInType);
   Define(table, "RANK",
          [](Args& args) { args.Return(Tensor::Scalar(kI32, args[0].rank())); });
-  DefineMove(table, "RESHAPE", Reshape);
+  Define(table, "RESHAPE", Reshape);
   Define(table, "SHAPE", [](Args& args) {
     args.Return(AsIndexType(args, "out_type", Tensor::Int64s(args[0].dims())));
   });
   Define(table, "SPACE_TO_BATCH_ND", SpaceToBatch);
-  DefineMove(table, "SPACE_TO_DEPTH",
-             [](Args& args) { MoveBlocks(args, "SpaceToDepth"); });
-  DefineMove(table, "SPLIT", Split);
-  DefineMove(table, "SPLIT_V", SplitV);
-  DefineMove(table, "SQUEEZE", Squeeze);
-  DefineMove(table, "TILE", [](Args& args) {
+  Define(table, "SPACE_TO_DEPTH",
+         [](Args& args) { MoveBlocks(args, "SpaceToDepth"); });
+  Define(table, "SPLIT", Split);
+  Define(table, "SPLIT_V", SplitV);
+  Define(table, "SQUEEZE", Squeeze);
+  Define(table, "TILE", [](Args& args) {
     args.Return(Standard("Tile", {args[0], args[1]}));
   });
-  DefineMove(table, "TRANSPOSE", Transpose);
-  DefineMove(table, "UNPACK", Unpack);
+  Define(table, "TRANSPOSE", Transpose);
+  Define(table, "UNPACK", Unpack);
 }
 
 }  // namespace graphir::cpu::circle

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string>
 
+#include "graphir/ops/circle_tensors.h"
 #include "lib/targets/circle/kernels/kernels.h"
 
 namespace graphir::cpu::circle {
@@ -51,31 +52,55 @@ void DepthwiseConv(Args& args) {
 
 // The whole result is cropped by the padding that a convolution of the wanted
 // size would have, and filled up with zeros.
-void TransposeConv(const Args& args, const Tensor& filter,
-                   std::string_view axes) {
+Tensor Spread(const Tensor& x, const Tensor& filter, const Ints& shape,
+              const Ints& strides, bool pads_to_same) {
   const size_t rank = filter.rank();
-  const Ints shape = IntsOf(args[0]);
   Require(shape.size() == rank, "its output shape must have ", rank, " sizes");
-  Ints strides;
-  for (size_t i = 0; i < axes.size(); ++i)
-    strides.push_back(args.Int(absl::StrCat("stride_", axes.substr(i, 1)), 0));
-  const Tensor whole = ChannelsLast(
-      Standard("ConvTranspose", {ChannelsFirst(args[2], rank), filter},
-               {{"strides", strides}}));
+  const Tensor whole =
+      ChannelsLast(Standard("ConvTranspose", {ChannelsFirst(x, rank), filter},
+                            {{"strides", strides}}));
   Ints pads(2 * rank);
-  for (size_t axis = 1; axis <= axes.size(); ++axis) {
+  for (size_t axis = 1; axis <= strides.size(); ++axis) {
     const int64_t size = shape[axis];
     const int64_t stride = strides[axis - 1];
     const int64_t taps = filter.dims()[axis + 1];
     Require(size > 0 && size <= INT32_MAX, "its output shape holds ", size);
-    const int64_t places =
-        (size + stride - (PadsToSame(args) ? 1 : taps)) / stride;
+    const int64_t places = (size + stride - (pads_to_same ? 1 : taps)) / stride;
     pads[axis] = -std::max<int64_t>((places - 1) * stride + taps - size, 0) / 2;
     pads[rank + axis] = size - whole.dims()[axis] - pads[axis];
   }
   const Tensor y = Standard("Pad", {whole, Tensor::Int64s(pads)});
   Require(y.dims() == shape, "its output shape does not fit its operands");
+  return y;
+}
+
+void TransposeConv(const Args& args, const Tensor& filter,
+                   std::string_view axes) {
+  Ints strides;
+  for (size_t i = 0; i < axes.size(); ++i)
+    strides.push_back(args.Int(absl::StrCat("stride_", axes.substr(i, 1)), 0));
+  const Tensor y =
+      Spread(args[2], filter, IntsOf(args[0]), strides, PadsToSame(args));
   args.Return(Activated(args, Biased(args, 3, y)));
+}
+
+void TransposeConvWithBias(Args& args) {
+  const Node& node = args.context().node();
+  args.context().attribute("custom_options");
+  const Attributes options =
+      OrThrow(graphir::circle::TransposeConvOptions(node));
+  RequireRank(args[0], 4);
+  RequireRank(args[1], 4);
+  if (!node.output(0) || node.output(0)->declared_type().rank() != 4)
+    Unsupported("a result of no declared size");
+  const std::span<const Dim> stated = node.output(0)->declared_type().dims();
+  const Tensor y = Spread(
+      args[0], Transposed(args[1], {3, 0, 1, 2}),
+      {args[0].dims()[0], stated[1].size(), stated[2].size(),
+       args[1].dims()[0]},
+      {*options.Get<int64_t>("stride_h"), *options.Get<int64_t>("stride_w")},
+      *options.Get<std::string>("padding") == "SAME");
+  args.Return(Biased(args, 2, y));
 }
 
 Tensor Pooled(const Args& args, std::string_view kind, const Tensor& x) {
@@ -157,6 +182,7 @@ void AddWindowKernels(KernelTable& table) {
   });
   Define(table, "RESIZE_BILINEAR", ResizeBilinear);
   Define(table, "RESIZE_NEAREST_NEIGHBOR", ResizeNearest);
+  Define(table, "custom.Convolution2DTransposeBias", TransposeConvWithBias);
   Define(table, "TRANSPOSE_CONV", [](Args& args) {
     TransposeConv(args, Transposed(args[1], {3, 0, 1, 2}), "hw");
   });

@@ -229,6 +229,7 @@ void AddOps(OpTable& table) {
   AddTraits(table);
 
   table.set_domain(kCustomDomain);
+  table.Add("Convolution2DTransposeBias", {Effect::kNone, UseDeclaredTypes});
   for (const std::string_view name : {"Erf", "FlexErf"}) {
     table.Add(name, {Effect::kNone, UseDeclaredTypes});
     // TensorFlow puts the element type into the options.

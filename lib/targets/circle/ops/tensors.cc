@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "graphir/ops/circle_tensors.h"
 #include "lib/targets/circle/ops/ops.h"
 
 namespace graphir::circle {
@@ -62,6 +63,14 @@ Notes QuantizationNotes(double scale, int64_t zero_point) {
   return {.format_fields = {
               {std::string(kScale), absl::StrFormat("[%.8e]", scale)},
               {std::string(kZeroPoint), absl::StrCat("[", zero_point, "]")}}};
+}
+
+Notes QuantizationNotesOf(const Value& value) {
+  Notes notes{.format_fields = value.notes().format_fields};
+  std::erase_if(notes.format_fields, [](const auto& field) {
+    return !field.first.starts_with(kQuantization);
+  });
+  return notes;
 }
 
 bool HaveSameEncoding(const Value& a, const Value& b) {
