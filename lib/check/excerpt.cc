@@ -25,6 +25,10 @@ constexpr int kMostConnectingNodes = 512;
 
 std::optional<Tensor> DataOf(const Value& value) {
   if (std::optional<Tensor> data = ViewKnown(value)) return data;
+  // Views decline a quantised constant. Its copy here keeps its scales.
+  if (value.kind() == Value::Kind::kConstant && !value.is_pinned() &&
+      !IsPlain(value) && value.initializer())
+    return *value.initializer();
   const std::optional<ScalarView> scalar = ViewScalar(value);
   if (!scalar) return std::nullopt;
   // A constant that went through a narrower type is only as exact as that.

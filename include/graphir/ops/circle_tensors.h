@@ -31,7 +31,7 @@ struct Scales {
 // Unimplemented if LiteRT has no such kernel, or if runtimes differ on it.
 absl::StatusOr<Scales> ScalesOf(const Node& node);
 
-// Whether it holds integers of up to 16 bits that have a scale.
+// Whether it holds integers that have a scale, and is no bias.
 bool IsQuantized(const Value& value);
 
 // Those of the node's outputs that are results. The others, which come last,

@@ -110,8 +110,7 @@ Notes::Entries InterfaceFacts(const Graph& graph, size_t num_states) {
   Notes::Entries entries;
   const auto add = [&](std::string_view side, const std::string& name,
                        const Value& value) {
-    const std::optional<Quantization> by =
-        circle::IsQuantized(value) ? ViewQuantization(value) : std::nullopt;
+    const std::optional<Quantization> by = ViewQuantization(value);
     if (!by || !by->is_per_tensor() || name.empty()) return;
     entries.emplace_back(absl::StrCat("scale.", side, ".", name),
                          absl::StrFormat("%.9g", by->scales[0]));

@@ -88,6 +88,14 @@ Value* Converter::Quantize(Value* real, const Quantization& by,
   if (const auto transpose = last ? ViewTranspose(*last) : std::nullopt)
     return Transpose(Quantize(transpose->input, by, stored),
                      transpose->permutation);
+  // QuantizeLinear gives at most 16 bits.
+  if (stored == kI32) {
+    RequireWellFormed(by.is_per_tensor());
+    Value* steps =
+        Cast(Call("Round", {Call(ops::kDiv, {real, by.scales[0]})}), kF64);
+    steps = Call(ops::kAdd, {steps, static_cast<double>(by.zero_points[0])});
+    return Cast(Clip(steps, INT32_MIN, INT32_MAX), kI32);
+  }
   return Rescaled("QuantizeLinear", real, by, stored, *this);
 }
 

@@ -73,9 +73,12 @@ bool IsAmong(const Node& node, std::string_view names) {
   return absl::c_linear_search(absl::StrSplit(names, ' '), node.op().name());
 }
 
-bool IsNarrow(const Value* value) {
+// Other kernels take int32 for plain numbers, or for a bias.
+bool MayBeQuantized(const Value* value) {
   const ElementType element = value ? value->type().element_type() : kUnknown;
-  return element == kI8 || element == kU8 || element == kI16;
+  return element == kI8 || element == kU8 || element == kI16 ||
+         (element == kI32 && value->producer() &&
+          value->producer()->op().name() == "QUANTIZE");
 }
 
 template <typename... Parts>
@@ -109,7 +112,7 @@ absl::StatusOr<Quantization> OwnScales(const Value& value) {
 bool AreEncodedAlike(const Node& node) {
   const Value* first = nullptr;
   const auto is_like_first = [&](const Value* value) {
-    if (!IsNarrow(value)) return true;
+    if (!MayBeQuantized(value)) return true;
     if (!first) first = value;
     const std::optional<Quantization> own = QuantizationOf(*value);
     return own && own->is_per_tensor() && own == QuantizationOf(*first) &&
@@ -172,7 +175,7 @@ bool Scales::empty() const {
 }
 
 bool IsQuantized(const Value& value) {
-  if (!IsNarrow(&value) || IsPlain(value)) return false;
+  if (!MayBeQuantized(&value) || IsPlain(value)) return false;
   const std::optional<Quantization> own = QuantizationOf(value);
   return own && (!own->details.empty() ||
                  std::ranges::any_of(own->scales,
@@ -215,7 +218,7 @@ absl::StatusOr<Scales> ScalesOf(const Node& node) {
   const auto read = [&](std::span<Value* const> values,
                         auto& entries) -> absl::Status {
     for (size_t i = 0; i < values.size(); ++i) {
-      if (!IsNarrow(values[i])) continue;
+      if (!MayBeQuantized(values[i])) continue;
       if (!IsQuantized(*values[i]))
         return Unsupported("the tensor ", Describe(*values[i]),
                            ", with no scale beside quantised ones,");
@@ -239,7 +242,7 @@ absl::StatusOr<Scales> ScalesOf(const Node& node) {
   for (const Value* result : results) {
     const ElementType element =
         result ? result->type().element_type() : kUnknown;
-    if (IsInteger(element) && !IsNarrow(result))
+    if (IsInteger(element) && !MayBeQuantized(result))
       return Unsupported("a quantised operator that gives ", ToString(element));
   }
   return scales;
