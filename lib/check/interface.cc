@@ -138,11 +138,14 @@ std::optional<Module> WithStateHidden(const Module& module,
                  : copy.main().AddInput(input->name(), input->declared_type());
     if (!is_state && input->initializer())
       own.set_initializer(*input->initializer());
+    own.set_notes(input->notes());
     cloner.Map(*input, own);
   }
   for (const Value& constant : graph.constants()) {
     if (!constant.initializer()) return std::nullopt;
-    cloner.Map(constant, copy.main().AddConstant(*constant.initializer()));
+    Value& own = copy.main().AddConstant(*constant.initializer());
+    own.set_notes(constant.notes());
+    cloner.Map(constant, own);
   }
   for (const Node& node : graph.nodes())
     cloner.Clone(node, Builder(copy.main()));

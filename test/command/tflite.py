@@ -13,6 +13,7 @@ TYPES = {
     "float16": "FLOAT16",
     "int8": "INT8",
     "uint8": "UINT8",
+    "int16": "INT16",
     "int32": "INT32",
     "int64": "INT64",
     "bool": "BOOL",
@@ -192,8 +193,9 @@ def contents(path):
     return plain(model)
 
 
-def run_in_litert(path, feeds):
-    resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+def run_in_litert(path, feeds, reference=False):
+    plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    resolver = OpResolverType.BUILTIN_REF if reference else plain
     interpreter = Interpreter(model_path=path, experimental_op_resolver_type=resolver)
     details = interpreter.get_input_details()
     for detail, array in zip(details, feeds, strict=True):
@@ -203,6 +205,20 @@ def run_in_litert(path, feeds):
         interpreter.set_tensor(detail["index"], array)
     interpreter.invoke()
     return [interpreter.get_tensor(d["index"]) for d in interpreter.get_output_details()]
+
+
+def run_often_in_litert(path, feeds, delegates=False):
+    """Runs a model with one input on each of `feeds`, and gives its first output each time."""
+    plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    resolver = OpResolverType.AUTO if delegates else plain
+    interpreter = Interpreter(model_path=path, experimental_op_resolver_type=resolver)
+    interpreter.allocate_tensors()
+    results = []
+    for feed in feeds:
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], feed)
+        interpreter.invoke()
+        results.append(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+    return results
 
 
 def save_feeds(graph):

@@ -104,9 +104,8 @@ Notes::Entries SignatureNames(const Module& module) {
   }
 }
 
-// What a caller needs to know beside the types: how to read the integers of
-// each input and output, and which output to feed back to which input.
-Notes::Entries InterfaceFacts(const Graph& graph, size_t num_states) {
+// How a caller is to read the integers of each input and output.
+Notes::Entries InterfaceScales(const Graph& graph) {
   Notes::Entries entries;
   const auto add = [&](std::string_view side, const std::string& name,
                        const Value& value) {
@@ -120,10 +119,6 @@ Notes::Entries InterfaceFacts(const Graph& graph, size_t num_states) {
   for (const Value* input : graph.inputs()) add("input", input->name(), *input);
   for (const GraphOutput& output : graph.outputs())
     add("output", output.name(), output.value());
-  for (size_t i = 0; i < num_states; ++i)
-    entries.emplace_back(
-        absl::StrCat(kStatePrefix, graph.inputs().last(num_states)[i]->name()),
-        graph.outputs().last(num_states)[i].name());
   return entries;
 }
 
@@ -157,13 +152,15 @@ absl::Status OpenAsOnnx(Module& module, int64_t opset) {
   return absl::OkStatus();
 }
 
-void CloseAsOnnx(Module& module, const std::vector<Type>& stated,
-                 size_t num_states) {
+void CloseAsOnnx(Module& module, const std::vector<Type>& stated) {
   EraseUncalledFunctions(module);
   NameInterface(module.main());
   Notes::Entries metadata = SignatureNames(module);
-  std::ranges::copy(InterfaceFacts(module.main(), num_states),
+  std::ranges::copy(InterfaceScales(module.main()),
                     std::back_inserter(metadata));
+  for (const auto& entry : module.notes().metadata) {
+    if (entry.first.starts_with(kStatePrefix)) metadata.push_back(entry);
+  }
   // Without schemas, inference needs to be told some element types.
   const bool keeps_hints = OpRegistry::Of(module).schemas() == nullptr;
   ForEachGraph(module, [&](Graph& graph) {

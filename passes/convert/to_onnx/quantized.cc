@@ -59,6 +59,29 @@ bool IsImplied(const std::string& activation, const Quantization& by,
          (activation == "RELU" || saturates(6, HUGE_VAL));
 }
 
+bool IgnoresLayout(const Node& node) {
+  constexpr std::string_view kOthers[] = {
+      "DEQUANTIZE",  "LEAKY_RELU",   "PRELU", "QUANTIZE",          "RELU6",
+      "RELU_0_TO_1", "RELU_N1_TO_1", "RSQRT", "SQUARED_DIFFERENCE"};
+  return IsElementwise(node) ||
+         std::ranges::count(kOthers, node.op().name()) > 0;
+}
+
+// sink-transposes moves one node at a time, and so cannot move a Q/DQ group.
+// An elementwise one is therefore written before the Transpose that gives one
+// of its operands. This returns the order of that Transpose.
+std::optional<Ints> OrderToWorkBefore(const Node& node) {
+  std::optional<Ints> order;
+  for (const Value* input : node.inputs()) {
+    if (!input || !input->type().rank()) return std::nullopt;
+    const auto view =
+        input->producer() ? ViewTranspose(*input->producer()) : std::nullopt;
+    if (view && view->permutation.size() == node.output(0)->type().rank())
+      order = view->permutation;
+  }
+  return IgnoresLayout(node) ? order : std::nullopt;
+}
+
 }  // namespace
 
 Value* Converter::Dequantize(Value* integers, const Quantization& by) {
@@ -148,7 +171,25 @@ void LowerWithScales(Converter& s) {
       by && types.size() == 1 && by->is_per_tensor() &&
       IsImplied(s.String(kActivation, "NONE"), *by, s.ResultElement()))
     spec.attributes.Erase(kActivation);
+  if (const auto& by = scales.outputs[0]; by && node.op().name() == "PAD") {
+    Value* zero =
+        s.Constant(Tensor::Scalar(ElementOf(s[0]), by->zero_points[0]));
+    return s.ReturnAll(
+        s.Convert({Op(circle::kDomain, "PADV2"), {s[0], s[1], zero}},
+                  {node.output(0)->type()}));
+  }
+  const std::optional<Ints> order = OrderToWorkBefore(node);
+  if (order) {
+    for (Value*& input : spec.inputs) {
+      if (RankOf(input) > 0)
+        input = s.Transpose(
+            s.Unsqueeze(input, Iota(std::ssize(*order) - RankOf(input))),
+            InverseOrder(*order));
+    }
+    types[0] = Type::UnrankedTensor(types[0].element_type());
+  }
   Values results = s.Convert(std::move(spec), types);
+  if (order) results[0] = s.Transpose(results[0], *order);
   for (size_t i = 0; i < results.size(); ++i) {
     if (const auto& by = scales.outputs[i])
       results[i] = s.Quantize(results[i], *by, s.ResultElement(i));

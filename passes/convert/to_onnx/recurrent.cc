@@ -2,6 +2,8 @@
 // those plain operands, and added the new states to the results.
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -139,11 +141,33 @@ void Lstm(Converter& s) {
   s.Return(s.Reshape(results[2], s.ShapeOf(s[kCell])));
 }
 
+// LiteRT adds up in 32 bits, and wraps. Converters keep the weights of time to
+// 10 bits, so that this cannot happen.
+void RequireRoomForSums(const Node& svdf, int64_t terms_of_unit) {
+  const auto data = [&](size_t index) {
+    const Tensor* stored =
+        svdf.input(index) ? svdf.input(index)->initializer() : nullptr;
+    Require(stored || !svdf.input(index), "of integers needs constant weights");
+    return stored ? stored->ToDoubles() : std::vector<double>();
+  };
+  const std::vector<double> weights = data(2);
+  std::vector<double> sums = data(3);
+  sums.resize(weights.size() / terms_of_unit);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    double& sum = At(sums, i / terms_of_unit);
+    sum = std::abs(sum) + std::abs(weights[i]) * -INT16_MIN;
+    Require(sum <= INT32_MAX,
+            "has weights whose sums can overflow in LiteRT: quantise the model "
+            "again");
+  }
+}
+
 void Svdf(Converter& s) {
   const int64_t filters = StatedSize(s[2], 0, "number of filters");
   const int64_t memory = StatedSize(s[2], 1, "length of its memory");
   const int64_t rank = s.Int("rank");
   RequireWellFormed(rank > 0 && memory > 0 && filters % rank == 0);
+  if (IsIntegerLayer(s)) RequireRoomForSums(s.rewrite().site(), rank * memory);
   Value* response = s.Unsqueeze(s.RoundedLike(4, Dense(s, s[0], s[1])), {2});
   Value* state = s.Concat(
       {s.Slice(s.Reshape(s[4], {-1, filters, memory}), 2, 1, memory), response},

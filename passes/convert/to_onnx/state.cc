@@ -9,10 +9,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/eval/compare.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/circle_tensors.h"
 #include "graphir/pass/emitter.h"
+#include "lib/support/hash_tables.h"
 #include "passes/convert/to_onnx/steps.h"
 
 namespace graphir::to_onnx {
@@ -27,14 +29,16 @@ class StateExposer {
  public:
   explicit StateExposer(Graph& graph) : graph_(graph) {}
 
-  size_t Run() {
+  void Run() {
+    for (const Value* input : graph_.inputs()) names_.insert(input->name());
+    for (const GraphOutput& output : graph_.outputs())
+      names_.insert(output.name());
     std::vector<Node*> nodes;
     for (Node& node : graph_.nodes()) {
       if (!circle::StateOperands(node).empty()) nodes.push_back(&node);
     }
     for (Node* node : nodes) ExposeOperands(*node);
     if (FindResources()) ExposeResources();
-    return count_;
   }
 
  private:
@@ -47,7 +51,10 @@ class StateExposer {
   };
 
   Value* AddInput(std::string name, const Tensor& first, const Value& like) {
-    if (name.empty()) name = absl::StrCat("state", graph_.inputs().size());
+    if (name.empty()) name = "state";
+    while (names_.contains(name) || names_.contains(name + ".next"))
+      absl::StrAppend(&name, "#", graph_.inputs().size());
+    names_.insert({name, name + ".next"});
     Value& input = graph_.AddInput(std::move(name), first.type());
     input.set_initializer(first);
     input.set_notes(circle::QuantizationNotesOf(like));
@@ -58,7 +65,10 @@ class StateExposer {
     GraphOutput& output = graph_.AddOutput(next);
     output.set_name(input.name() + ".next");
     output.set_declared_type(input.type());
-    ++count_;
+    Notes notes = graph_.module().notes();
+    notes.metadata.emplace_back(absl::StrCat(kStatePrefix, input.name()),
+                                output.name());
+    graph_.module().set_notes(std::move(notes));
   }
 
   // Survey reports a variable that is shared, or read by another operator.
@@ -195,13 +205,13 @@ class StateExposer {
   }
 
   Graph& graph_;
-  size_t count_ = 0;
+  HashSet<std::string> names_;  // Of the inputs and outputs.
   std::map<Key, Resource> resources_;
   std::vector<const Function*> initializers_;
 };
 
 }  // namespace
 
-size_t ExposeState(Graph& graph) { return StateExposer(graph).Run(); }
+void ExposeState(Module& module) { StateExposer(module.main()).Run(); }
 
 }  // namespace graphir::to_onnx

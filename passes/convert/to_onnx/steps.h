@@ -3,7 +3,6 @@
 #ifndef GRAPHIR_PASSES_CONVERT_TO_ONNX_STEPS_H_
 #define GRAPHIR_PASSES_CONVERT_TO_ONNX_STEPS_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -17,14 +16,13 @@ namespace graphir::to_onnx {
 // ones may be written. Types must not be inferred anew while those are left.
 absl::Status OpenAsOnnx(Module& module, int64_t opset);
 
-// Turns the variables of `graph` into inputs and outputs, after its own and in
-// the same order, and returns their number. It leaves those that it cannot.
-size_t ExposeState(Graph& graph);
+// Turns variables into inputs and outputs, after the model's own, and pairs
+// them in its metadata. It leaves those that it cannot.
+void ExposeState(Module& module);
 
 // Once all operators are standard ones, removes what is left of Circle.
 // `stated` has the type that Circle gave each output.
-void CloseAsOnnx(Module& module, const std::vector<Type>& stated,
-                 size_t num_states);
+void CloseAsOnnx(Module& module, const std::vector<Type>& stated);
 
 bool IsCircleOp(Op op);
 // Whether Survey has nothing against the node's operands and results.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ir/walk.h"
@@ -31,8 +30,6 @@ namespace {
 constexpr int64_t kLeastOpset = 20;
 // The first whose QuantizeLinear gives 16 bits.
 constexpr int64_t kLeastOpsetForInt16 = 21;
-// An attribute of the module, from one pass to the next.
-constexpr std::string_view kNumStates = "num_states";
 
 // A file's sizes may be those of one example, but the converted model must hold
 // in every run. So only the element type and the rank are taken from `stated`,
@@ -206,7 +203,7 @@ Pass::Result Prepare(PassContext& context) {
       module, std::max(LeastOpsetFor(module), context.target().opset)));
   GRAPHIR_RETURN_IF_ERROR(
       Pass::OnEachNode("", DecodeSparseWeights).Run(context).status());
-  module.attributes().Set(kNumStates, ExposeState(module.main()));
+  ExposeState(module);
   GRAPHIR_RETURN_IF_ERROR(
       Pass::OnEachNode("", WidenWeights).Run(context).status());
   return true;
@@ -228,8 +225,7 @@ Pass::Result Convert(PassContext& context) {
       GRAPHIR_RETURN_IF_ERROR(ConvertGraph(*graph, context, state));
   }
   GRAPHIR_RETURN_IF_ERROR(state.obstacles.ToStatus("ONNX"));
-  CloseAsOnnx(module, stated,
-              module.attributes().GetOr<int64_t>(kNumStates, 0).value_or(0));
+  CloseAsOnnx(module, stated);
   return true;
 }
 

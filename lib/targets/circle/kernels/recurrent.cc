@@ -110,6 +110,21 @@ class Lstm {
   Tensor c_;
 };
 
+// The integer kernel of SVDF adds up products of 16 bits in 32.
+Tensor Wrapped(const Args& args, const Tensor& sums) {
+  const auto scales =
+      OrThrow(graphir::circle::ScalesOf(args.context().node())).inputs;
+  const std::optional<Quantization>& weights = scales[2];
+  const std::optional<Quantization>& state = scales[4];
+  if (!weights || !state) Unsupported("an integer SVDF with a float state");
+  const Tensor period =
+      ScalarLike(sums, 0x1p32 * weights->scales[0] * state->scales[0]);
+  return Standard(
+      "Sub",
+      {sums,
+       Times(period, Standard("Round", {Standard("Div", {sums, period})}))});
+}
+
 // Each filter remembers its last responses to the input, and weighs those. A
 // unit is the sum of `rank` filters.
 void Svdf(Args& args) {
@@ -132,7 +147,7 @@ void Svdf(Args& args) {
       Standard("ReduceSum", {terms, Tensor::Int64s({2})}, {{"keepdims", 0}}));
   // The integer kernel only saturates, whatever the activation.
   const Tensor activated = CellActivation(args, y);
-  args.Return(IsIntegerLayer(args) ? y : activated);
+  args.Return(IsIntegerLayer(args) ? Wrapped(args, y) : activated);
   args.Return(Reshaped(state, args[4].dims()), 1);
 }
 
