@@ -20,6 +20,7 @@
 #include "graphir/io/model_file.h"
 #include "graphir/io/npz.h"
 #include "graphir/onnx/import.h"
+#include "graphir/ops/channels_last.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/extract.h"
 #include "graphir/ops/input_shapes.h"
@@ -245,6 +246,8 @@ absl::Status Opt(const OptArguments& arguments) {
     GRAPHIR_RETURN_IF_ERROR(
         InFile(FixInputShapes(module, shapes), arguments.input));
   }
+  GRAPHIR_RETURN_IF_ERROR(
+      InFile(MoveChannelsLast(module, arguments.nhwc), arguments.input));
   pipeline.AfterEachPass(PrinterAfter(arguments.print_after));
   pipeline.BeforeEachPass([&](const Pass& pass, const Module& current) {
     progress.Show(

@@ -25,6 +25,7 @@ struct OptArguments {
   int64_t max_opset = 0;
   bool partition = false;
   std::vector<std::string> input_shapes;
+  std::vector<std::string> nhwc;
   std::string check;  // If empty, "model" with inputs and else "rewrites".
   std::string inputs;
   uint64_t seed = 0;

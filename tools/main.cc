@@ -116,6 +116,11 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
                   "Fix the shape of an input. May be repeated.")
       ->type_name("NAME=2x3")
       ->allow_extra_args(false);
+  opt->add_option("--nhwc", arguments.nhwc,
+                  "Move the channels of this input or output last. May be "
+                  "repeated.")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   opt->add_option(
          "--check", arguments.check,
          "What to test for a counterexample: each rewrite, which is the "

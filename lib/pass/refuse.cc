@@ -43,6 +43,18 @@ Ints SizesOf(const Value* value) {
   return sizes;
 }
 
+Ints OpenSizesOf(const Value* value) {
+  RequireWellFormed(value != nullptr);
+  Ints sizes;
+  for (const Dim dim : value->type().dims())
+    sizes.push_back(dim.is_static() ? dim.size() : -1);
+  // Beside a 0, the number of elements does not tell the dynamic size.
+  if (std::ranges::count(sizes, -1) != 1 || std::ranges::count(sizes, 0) > 0)
+    return SizesOf(value);
+  Require32Bits(sizes);
+  return sizes;
+}
+
 void Require32Bits(const Ints& numbers) {
   Require(std::ranges::all_of(numbers, std::in_range<int32_t, int64_t>),
           "needs a size or an index of more than 32 bits");

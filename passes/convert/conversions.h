@@ -11,6 +11,9 @@ namespace graphir {
 
 std::vector<Pass> ConversionToCircle(const Target& target);
 
+// From Circle. None if TFLite has all that can be rewritten.
+std::vector<Pass> ConversionToTflite(const Module& module);
+
 std::vector<Pass> ConversionToOnnx(const Target& target);
 
 }  // namespace graphir

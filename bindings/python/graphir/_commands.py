@@ -178,6 +178,7 @@ def optimize(
     max_opset: int | None = None,
     partition: bool = False,
     input_shapes: Shapes | None = None,
+    nhwc: str | Iterable[str] = (),
     check: Literal["off", "rewrites", "model"] | None = None,
     inputs: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -203,6 +204,7 @@ def optimize(
         max_opset: Lowers the opset to at most this.
         partition: Moves what the target can run into functions, and leaves the rest.
         input_shapes: Fixes the shapes of these inputs.
+        nhwc: Moves the channels of these inputs and outputs last.
         check: What to test for a counterexample: each rewrite, which is the default, or the whole
             model too. A rewrite that fails is not made, and a model that fails raises Error.
         inputs: Checks the whole model on these.
@@ -233,8 +235,9 @@ def optimize(
     _add_passes(
         job, passes if isinstance(passes, Iterable) and not isinstance(passes, str) else [passes]
     )
+    images = [nhwc] if isinstance(nhwc, str) else list(nhwc)
     texts = job.optimize(
-        module._native, _shapes(input_shapes), check, bool(require_checked), bool(explain)
+        module._native, _shapes(input_shapes), images, check, bool(require_checked), bool(explain)
     )
     return Optimized(module, Report._of(*texts))
 

@@ -8,6 +8,7 @@
 #include "graphir/io/counterexample_files.h"
 #include "graphir/io/npz.h"
 #include "graphir/onnx/import.h"
+#include "graphir/ops/channels_last.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/pass/pipeline.h"
@@ -152,11 +153,10 @@ class Job {
   }
 
   // Returns the report as text and as JSON.
-  std::pair<std::string, std::string> Optimize(const ModelPtr& model,
-                                               const InputShapes& shapes,
-                                               const std::string& check,
-                                               bool require_checked,
-                                               bool explain) {
+  std::pair<std::string, std::string> Optimize(
+      const ModelPtr& model, const InputShapes& shapes,
+      const std::vector<std::string>& nhwc, const std::string& check,
+      bool require_checked, bool explain) {
     Pipeline pipeline({.target = target_,
                        .check = check == "off"     ? Check::kOff
                                 : check == "model" ? Check::kModel
@@ -189,6 +189,7 @@ class Job {
         if (!infos_.empty()) TeachOperators(module);
         if (!shapes.empty())
           GRAPHIR_RETURN_IF_ERROR(FixInputShapes(module, shapes));
+        GRAPHIR_RETURN_IF_ERROR(MoveChannelsLast(module, nhwc));
         return pipeline.Run(module);
       });
       succeeded = true;

@@ -74,6 +74,8 @@ Dim DimOf(const Value* value, int64_t axis);
 // All must be static and fit 32 bits, so that sums and small products of them
 // cannot overflow.
 Ints SizesOf(const Value* value);
+// The same, but one size may be dynamic. It is then -1, as Reshape takes it.
+Ints OpenSizesOf(const Value* value);
 void Require32Bits(const Ints& numbers);
 // Data that must be known ahead of a run. `what` names it in the reason.
 Tensor KnownData(const Value* value, std::string_view what);

@@ -14,7 +14,11 @@ bool IsConvertible(ElementType element) {
 }
 
 bool IsConvertible(const Type& type) {
-  if (!type.is_static() || !IsConvertible(type.element_type())) return false;
+  if (!type.is_tensor() || !type.rank() ||
+      !IsConvertible(type.element_type()) ||
+      std::ranges::count(type.dims(), false, &Dim::is_static) >
+          (IsEmpty(type) ? 0 : 1))
+    return false;
   // Runtimes count elements in 32 bits.
   double count = 1;
   for (const Dim dim : type.dims())
@@ -24,6 +28,19 @@ bool IsConvertible(const Type& type) {
 
 bool IsEmpty(const Type& type) {
   return std::ranges::count(type.dims(), 0) > 0;
+}
+
+bool IsF32(const Value* value) {
+  return value && value->type().element_type() == ElementType::kF32;
+}
+
+bool IsStatic(const Node& node) {
+  bool fit = std::ranges::all_of(node.outputs(), [](const Value* output) {
+    return !output || output->type().is_static();
+  });
+  ForEachOperand(node,
+                 [&](const Value& value) { fit &= value.type().is_static(); });
+  return fit;
 }
 
 bool HasConvertibleOperands(const Node& node) {

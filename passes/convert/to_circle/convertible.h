@@ -9,9 +9,13 @@ namespace graphir::to_circle {
 
 // float32, bool, int64, and the integers of up to 32 bits.
 bool IsConvertible(ElementType element);
-// Also static, and with at most 2^31 elements.
+// Also with at most one dynamic size, and 2^31 elements for each unit of that.
 bool IsConvertible(const Type& type);
 bool IsEmpty(const Type& type);
+// False for an omitted value.
+bool IsF32(const Value* value);
+// Whether all that it reads and computes has a static shape.
+bool IsStatic(const Node& node);
 
 bool HasConvertibleOperands(const Node& node);
 // Whether it reads data without elements, which few kernels are made for. An

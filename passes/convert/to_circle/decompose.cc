@@ -80,7 +80,7 @@ bool IsBetterAsSubgraphs(const Node& node) {
 absl::Status CheckLowering(const Node& node, const Lowering& lowering,
                            const Target& destination) {
   const std::unique_ptr<Graph> scratch = node.graph().CreateDetached();
-  NodeSpec spec = SpecOf(node);
+  NodeSpec spec = SpecToLower(node);
   if (node.op() == ops::kGru) spec.num_outputs = 2;
   GRAPHIR_ASSIGN_OR_RETURN(const Values results,
                            lowering(Builder(*scratch), std::move(spec)));
@@ -117,9 +117,10 @@ absl::Status CheckConvertible(const Target& destination, const Node& node) {
     return IsBetterAsSubgraphs(node) ? absl::OkStatus() : lacks();
   const auto lowering = destination.lowerings.find(op);
   const bool has_lowering = lowering != destination.lowerings.end();
-  // These two have builtins for just some of their forms.
+  // These have builtins for just some of their forms.
   const bool is_sure = has_lowering && destination.legal.empty() &&
-                       op != ops::kGru && op != ops::kRMSNormalization;
+                       op != ops::kGru && op != ops::kLstm &&
+                       op != ops::kRMSNormalization;
   if (is_sure || op.domain() == circle::kDomain || IsResolved(op))
     return absl::OkStatus();
   const bool is_inlined =
@@ -153,14 +154,30 @@ Target StandardOperatorsFor(const Target& destination) {
   return target;
 }
 
+Pass::Result Respell(Node& node, PassContext& context,
+                     const std::function<Values(Decomposer&)>& write) {
+  Rewrite rewrite(context, node, node.op().name());
+  rewrite.Write([&](Emitter& emit) {
+    Decomposer decomposer(emit, context.target());
+    const Values results = write(decomposer);
+    for (size_t i = 0; i < results.size(); ++i)
+      rewrite.Replace(node.output(i), results[i]);
+  });
+  return rewrite.Commit();
+}
+
 Pass Decompose(const Target& destination) {
   const Target exact = StandardOperatorsFor(destination);
   const Target simple =
       StandardOperatorsFor(legalize::WithoutLimits(destination));
   std::vector<Pass> steps = {
       ApplyRules({HardSwishRule()}, "fuse-hard-swish").ForTarget(exact).Quiet(),
-      FindMaskedRows().ForTarget(OnnxTarget()),
       Pass::OnEachNode("drop-empty-tensors", DropEmptyTensors)};
+  if (destination.format == "tflite") {
+    steps.push_back(MaskByArithmetic().ForTarget(OnnxTarget()));
+    steps.push_back(RemoveNanGuards().ForTarget(OnnxTarget()));
+  }
+  steps.push_back(FindMaskedRows().ForTarget(OnnxTarget()));
   // Where no way ends in the runtime's table, one that ends near it or in any
   // builtins may still help, as those have decompositions of their own.
   if (!destination.legal.empty()) {

@@ -29,10 +29,6 @@ bool EndsSearch(const Node& node) {
          node.op() == ops::kTanh || node.op().name() == "Atan";
 }
 
-bool IsF32(const Value* value) {
-  return value && ElementOf(value) == ElementType::kF32;
-}
-
 bool HoldsExtreme(const Value* value) {
   const std::optional<Tensor> data =
       IsF32(value) ? ViewConstant(*value) : std::nullopt;
@@ -49,35 +45,14 @@ bool NoticesInfinity(const Node& node) {
           std::ranges::any_of(node.inputs(), HoldsExtreme));
 }
 
-// The ids of the nodes through which an infinity can reach such a test.
-HashSet<uint32_t> NodesBeforeTests(const Module& module) {
-  std::vector<const Node*> pending;
-  ForEachNode(module, [&](const Node& node) {
-    if (NoticesInfinity(node)) pending.push_back(&node);
-  });
-  HashSet<uint32_t> found;
-  const auto follow = [&](const Value* value) {
-    if (!IsF32(value) || value->kind() == Value::Kind::kConstant) return;
-    const Node* source =
-        value->producer() ? value->producer() : value->graph().parent();
-    if (source && !EndsSearch(*source) && found.insert(source->id()).second)
-      pending.push_back(source);
-  };
-  while (!pending.empty()) {
-    const Node& node = *pending.back();
-    pending.pop_back();
-    std::ranges::for_each(node.inputs(), follow);
-    for (const auto& region : node.regions()) {
-      for (const GraphOutput& output : region->outputs())
-        follow(&output.value());
-    }
-  }
-  return found;
-}
-
 Value* AsLargeAsResult(Decomposer& s, Value* x) {
-  const Ints sizes = SizesOf(s.node().output(0));
-  return SizesOf(x) == sizes ? x : s.Call("Expand", {x, s.List(sizes)});
+  const Value* result = s.node().output(0);
+  if (HaveSameShape(x->type(), result->type())) return x;
+  if (result->type().is_static())
+    return s.Call("Expand", {x, s.List(SizesOf(result))});
+  for (Value* other : s.inputs())
+    x = s.Call("Expand", {x, s.List(s.ShapeOf(other))});
+  return x;
 }
 
 // Stacks the operands as the rows of a matrix, and reduces its columns.
@@ -85,7 +60,7 @@ Value* ReduceOperands(Decomposer& s, std::string_view reduction,
                       Values operands) {
   for (Value*& x : operands) x = s.Reshape(AsLargeAsResult(s, x), {1, -1});
   return s.Reshape(s.Reduce(reduction, s.Concat(operands, 0), {0}),
-                   SizesOf(s.node().output(0)));
+                   OpenSizesOf(s.node().output(0)));
 }
 
 // onert clamps a POW that broadcasts.
@@ -127,68 +102,37 @@ Value* Unbounded(Decomposer& s) {
 Pass::Result KeepInfinitiesOf(Node& node, PassContext& context) {
   if (!IsF32(node.output(0)) || !node.regions().empty() || !IsReady(node))
     return false;
-  Rewrite rewrite(context, node, node.op().name());
-  rewrite.Write([&](Emitter& emit) {
-    Decomposer decomposer(emit, context.target());
-    if (Value* result = Unbounded(decomposer))
-      rewrite.Replace(node.output(0), result);
+  return Respell(node, context, [](Decomposer& s) {
+    Value* result = Unbounded(s);
+    return result ? Values{result} : Values();
   });
-  return rewrite.Commit();
-}
-
-// Whether it is a matrix product, perhaps scaled by a number.
-bool IsScores(const Value* value) {
-  const Node* source = value ? value->producer() : nullptr;
-  if (source && (source->op() == ops::kMul || source->op() == ops::kDiv) &&
-      source->input(0) && source->input(1) && ViewScalar(*source->input(1)))
-    source = source->input(0)->producer();
-  return source && source->op() == ops::kMatMul;
-}
-
-// PyTorch finds the rows of attention that are masked whole by the NaNs which
-// Softmax makes of -inf. LiteRT's ADD turns -inf into the least float, so those
-// rows are found in the mask itself. KeepInfinities handles any other sum, at a
-// higher cost.
-Values IsNanOfMaskedSoftmax(Decomposer& s) {
-  Value* probabilities = s.input(0);
-  const Node* softmax = probabilities->producer();
-  if (!softmax || softmax->op() != ops::kSoftmax || !softmax->input(0))
-    return {};
-  const Node* sum = softmax->input(0)->producer();
-  const auto* stated = softmax->attributes().Get<int64_t>("axis");
-  const int64_t rank = std::ssize(SizesOf(probabilities));
-  const int64_t from_end = s.Axis(stated ? *stated : -1) - rank;
-  if (!sum || sum->op() != ops::kAdd) return {};
-  const bool scores_come_first = IsScores(sum->input(0));
-  if (!scores_come_first && !IsScores(sum->input(1))) return {};
-  Value* mask = sum->input(scores_come_first ? 1 : 0);
-  RequireWellFormed(mask != nullptr);
-  s.rewrite().Cover(*softmax);
-  s.rewrite().Cover(*sum);
-  Value* is_open =
-      s.Cast(s.Call("Greater", {mask, -HUGE_VAL}), ElementType::kF32);
-  if (std::ssize(SizesOf(mask)) >= -from_end)
-    is_open = s.Reduce("ReduceMax", is_open, {from_end});
-  return {s.Call(
-      "Or", {s.Call("Not", {s.Call("Equal", {probabilities, probabilities})}),
-             s.Call("Equal", {is_open, 0.0})})};
-}
-
-Pass::Result FindMaskedRowsAt(Node& node, PassContext& context) {
-  if (node.op().name() != "IsNaN" || !IsReady(node)) return false;
-  Rewrite rewrite(context, node, "IsNaN");
-  rewrite.Write([&](Emitter& emit) {
-    Decomposer decomposer(emit, context.target());
-    for (Value* result : IsNanOfMaskedSoftmax(decomposer))
-      rewrite.Replace(node.output(0), result);
-  });
-  return rewrite.Commit();
 }
 
 }  // namespace
 
-Pass FindMaskedRows() {
-  return Pass::OnEachNode("find-masked-rows", FindMaskedRowsAt).KeepingTypes();
+HashSet<uint32_t> NodesBeforeTests(const Module& module) {
+  std::vector<const Node*> pending;
+  ForEachNode(module, [&](const Node& node) {
+    if (NoticesInfinity(node)) pending.push_back(&node);
+  });
+  HashSet<uint32_t> found;
+  const auto follow = [&](const Value* value) {
+    if (!IsF32(value) || value->kind() == Value::Kind::kConstant) return;
+    const Node* source =
+        value->producer() ? value->producer() : value->graph().parent();
+    if (source && !EndsSearch(*source) && found.insert(source->id()).second)
+      pending.push_back(source);
+  };
+  while (!pending.empty()) {
+    const Node& node = *pending.back();
+    pending.pop_back();
+    std::ranges::for_each(node.inputs(), follow);
+    for (const auto& region : node.regions()) {
+      for (const GraphOutput& output : region->outputs())
+        follow(&output.value());
+    }
+  }
+  return found;
 }
 
 Pass KeepInfinities() {

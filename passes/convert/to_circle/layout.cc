@@ -8,7 +8,6 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
-#include "graphir/passes/sink_transposes.h"
 #include "graphir/support/status.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/steps.h"
@@ -56,15 +55,15 @@ Pass LowerToChannelsLast() {
 
 // A Rewrite adds no standard operator to a module that imports Circle's domain,
 // so that import is hidden while the pass runs.
-Pass SinkStandardTransposes() {
-  const Pass sink = SinkTransposes().ForTarget(OnnxTarget());
-  return {sink.name(), [sink](PassContext& context) {
+Pass InStandardOperators(const Pass& pass) {
+  return {pass.name(),
+          [inner = pass.ForTarget(OnnxTarget())](PassContext& context) {
             Opsets& opsets = context.module().opsets();
             const Opsets both = std::exchange(opsets, {});
             for (const auto& [domain, version] : both) {
               if (domain != circle::kDomain) opsets.Set(domain, version);
             }
-            Pass::Result changed = sink.Run(context);
+            Pass::Result changed = inner.Run(context);
             opsets = both;
             return changed;
           }};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 
@@ -59,6 +60,13 @@ std::optional<std::string> WhyNotConvertible(const Type& type) {
   return std::nullopt;
 }
 
+// Whether the sizes of the model's inputs tell its shape, whatever their data.
+bool FollowsFromInputs(const Type& type) {
+  return IsConvertible(type) &&
+         std::ranges::all_of(type.dims(), &Dim::is_known) &&
+         std::ranges::all_of(SymbolsIn(type.dims()), &Dim::is_symbol);
+}
+
 // The size of the constant inputs that only `node` uses, and whose ids are at
 // least `first`.
 int64_t BytesOfOwnConstants(const Node& node, uint32_t first) {
@@ -98,6 +106,10 @@ class Lowerer {
     });
     const auto visit = [&](Node& node, PassContext&) { return Visit(node); };
     GRAPHIR_RETURN_IF_ERROR(Pass::OnEachNode("", visit).Run(context_).status());
+    GRAPHIR_RETURN_IF_ERROR(LowerShapeArithmetic());
+    if (is_stuck_on_size_) {
+      for (const Value* input : dynamic_inputs_) AskForShapeOf(*input);
+    }
     // A sequence usually stays because of some other obstacle.
     if (obstacles_.empty() && !leftover_.first.empty())
       obstacles_.Add(leftover_.first, leftover_.second);
@@ -118,9 +130,20 @@ class Lowerer {
           "off the graph's inputs to make it a constant",
           where);
     } else if (!type.is_static()) {
-      obstacles_.Add("a shape is dynamic: " + AdviceFor(input), where);
+      // onert-micro never resizes a tensor, and most mends need static sizes.
+      if (IsConvertible(type) && context_.target().format == "tflite") {
+        dynamic_inputs_.push_back(&input);
+      } else {
+        AskForShapeOf(input);
+        downstream_.insert(input.id());
+      }
     }
     CheckElements(type, where);
+  }
+
+  void AskForShapeOf(const Value& input) {
+    obstacles_.Add("a shape is dynamic: " + AdviceFor(input),
+                   "input " + Describe(input));
   }
 
   void CheckConstant(const Value& constant) {
@@ -183,7 +206,7 @@ class Lowerer {
           "the subgraphs of an If or a Loop fail the numeric check"));
     }
     for (const Value* output : node.outputs()) {
-      if (!output || IsConvertible(output->type())) continue;
+      if (!output || FollowsFromInputs(output->type())) continue;
       const Type& type = output->type();
       if (type.kind() == Type::Kind::kSequence) return std::nullopt;
       if (auto why = WhyNotConvertible(type)) return why;
@@ -197,6 +220,30 @@ class Lowerer {
   }
 
   Pass::Result Visit(Node& node) {
+    const uint32_t id = node.id();
+    const bool may_be_stuck = node.op().domain() != circle::kDomain &&
+                              known_.contains(node.op()) && !IsStatic(node);
+    const Pass::Result done = TryToLower(node);
+    is_stuck_on_size_ |= may_be_stuck && !done.value_or(true) &&
+                         (deferred_.empty() || deferred_.back() != id);
+    return done;
+  }
+
+  // Inference follows sizes only through standard operators, so those that
+  // compute them wait for their readers. Few are still needed by then.
+  absl::Status LowerShapeArithmetic() {
+    for (const uint32_t id : std::views::reverse(deferred_)) {
+      Node* node = context_.module().FindNode(id);
+      if (!node) continue;
+      GRAPHIR_ASSIGN_OR_RETURN(const bool done,
+                               Lower(*node, context_, added_bytes_));
+      if (!done) obstacles_.AddRefusedRewrite();
+      is_stuck_on_size_ |= !done;
+    }
+    return absl::OkStatus();
+  }
+
+  Pass::Result TryToLower(Node& node) {
     const bool is_downstream = IsDownstream(node);
     if (is_downstream) MarkDownstream(node);
     if (node.op().domain() == circle::kDomain) return false;
@@ -207,6 +254,7 @@ class Lowerer {
     }
     const bool has_lowering = context_.target().lowerings.contains(node.op());
     if (!node.regions().empty() || !IsReady(node) ||
+        (is_downstream && !IsStatic(node)) ||
         (!has_lowering && !decomposed_.contains(node.op()))) {
       MarkDownstream(node);
       if (leftover_.first.empty()) {
@@ -219,6 +267,10 @@ class Lowerer {
     if (!has_lowering) {
       context_.NoteRefusal(node.op().name(), planner_.Obstacle(node), node);
       obstacles_.AddRefusedRewrite();
+      return false;
+    }
+    if (node.output(0) && node.output(0)->elements()) {
+      deferred_.push_back(node.id());
       return false;
     }
     const uint32_t first_new = context_.module().value_id_limit();
@@ -238,31 +290,48 @@ class Lowerer {
   HashSet<Op> known_;
   Obstacles obstacles_;
   int64_t added_bytes_ = 0;
-  HashSet<uint32_t> downstream_;  // Values.
-  HashSet<uint32_t> explained_;   // Nodes with an obstacle in a region.
+  std::vector<const Value*> dynamic_inputs_;
+  bool is_stuck_on_size_ = false;
+  std::vector<uint32_t> deferred_;  // Nodes.
+  HashSet<uint32_t> downstream_;    // Values.
+  HashSet<uint32_t> explained_;     // Nodes with an obstacle in a region.
   // The first node that stayed through no fault of its own: why, and where.
   std::pair<std::string, std::string> leftover_;
 };
 
 Pass::Result EmitAgain(Node& node, PassContext& context) {
-  NodeSpec spec = SpecOf(node);
-  while (spec.num_outputs > 1 && !node.output(spec.num_outputs - 1))
-    --spec.num_outputs;
   Rewrite rewrite(context, node, "lower", node.op().name());
   // The conversion cannot do without this rewrite, so it is made even if the
   // numeric check finds no valid inputs.
   if (ReadsComputedIntegers(node)) rewrite.AllowUnchecked();
-  const Values results = rewrite.Emit(std::move(spec));
+  // The lowering relies on the sign of what a Relu gives.
+  const Node* source = node.input(0) ? node.input(0)->producer() : nullptr;
+  if (node.op().name() == "MaxPool" && source && source->op() == ops::kRelu)
+    rewrite.Cover(*source);
+  const Values results = rewrite.Emit(SpecToLower(node));
   for (Value* output : node.outputs()) {
     if (!output || (output->is_dead() && !results[output->index()])) continue;
     // The new value inherits this type. A builtin's result has no other.
     output->set_declared_type(output->type());
-    rewrite.Replace(output, results[output->index()]);
+    Value* result = results[output->index()];
+    // A declared type holds no formula, such as 12 * batch.
+    if (result && result->producer() && &result->graph() != &node.graph() &&
+        result->name().empty() && !result->type().is_static() &&
+        AreCompatible(result->type(), output->type()))
+      result->set_type(output->type());
+    rewrite.Replace(output, result);
   }
   return rewrite.Commit();
 }
 
 }  // namespace
+
+NodeSpec SpecToLower(const Node& node) {
+  NodeSpec spec = SpecOf(node);
+  while (spec.num_outputs > 1 && !node.output(spec.num_outputs - 1))
+    --spec.num_outputs;
+  return spec;
+}
 
 Pass::Result Lower(Node& node, PassContext& context, int64_t& added_bytes) {
   const Module& module = context.module();

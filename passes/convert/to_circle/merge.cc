@@ -40,7 +40,8 @@ constexpr FusingBuiltin kFusingBuiltins[] = {{"ADD"},
 Value* Reshape(Rewrite& rewrite, Value* x, const Type& type) {
   if (x->type() == type) return x;
   Ints sizes;
-  for (const Dim dim : type.dims()) sizes.push_back(dim.size());
+  for (const Dim dim : type.dims())
+    sizes.push_back(dim.is_static() ? dim.size() : -1);
   return rewrite.Emit(ops::kReshape,
                       {x, rewrite.Constant(Tensor::Int64s(sizes))},
                       {{"allowzero", 1}});

@@ -176,7 +176,8 @@ std::optional<std::string_view> WhyNoIf(const Node& node) {
     return "an If is malformed";
   for (size_t i = 0; i < yes->outputs().size(); ++i) {
     const Type& type = yes->outputs()[i].value().type();
-    if (!IsConvertible(type) || type != no->outputs()[i].value().type())
+    if (!type.is_static() || !IsConvertible(type) ||
+        type != no->outputs()[i].value().type())
       return "the branches of an If give different or dynamic shapes";
   }
   return std::nullopt;
@@ -193,7 +194,7 @@ std::optional<std::string_view> WhyNoWhile(const Node& node) {
   if (body->outputs().size() + 1 > count)
     return "a Loop with scan outputs needs a known, moderate number of trips";
   for (const Value* argument : body->inputs().subspan(kCarried)) {
-    if (!IsConvertible(argument->type()))
+    if (!argument->type().is_static() || !IsConvertible(argument->type()))
       return "a Loop whose shapes change needs a known, moderate number of "
              "trips";
   }
@@ -224,6 +225,10 @@ Pass::Result Outline(Node& node, PassContext& context) {
 }  // namespace
 
 std::optional<std::string_view> WhyNoSubgraphs(const Node& node) {
+  bool is_static = true;
+  ForEachOperand(
+      node, [&](const Value& value) { is_static &= value.type().is_static(); });
+  if (!is_static) return "an If or a Loop reads a tensor of dynamic shape";
   if (node.op() == ops::kIf) return WhyNoIf(node);
   if (node.op() == ops::kLoop) return WhyNoWhile(node);
   return "a Scan needs a moderate number of trips";

@@ -4,11 +4,14 @@
 #define GRAPHIR_PASSES_CONVERT_TO_CIRCLE_STEPS_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "graphir/pass/decomposer.h"
 #include "graphir/pass/pass.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir::to_circle {
 
@@ -28,8 +31,19 @@ Pass OutlineControlFlow();
 // them. From here on the module imports Circle's domain besides ONNX's.
 Pass LowerToChannelsLast();
 
-// Moves and cancels those Transposes.
-Pass SinkStandardTransposes();
+// Lets `pass` write standard operators in such a module.
+Pass InStandardOperators(const Pass& pass);
+
+// Respells the standard operators whose builtins would cut the graph that
+// XNNPACK runs, or that copy what broadcasting would read in place.
+Pass PreferDelegatedForms();
+
+// Replaces the results of `node` by those that `write` gives, if any.
+Pass::Result Respell(Node& node, PassContext& context,
+                     const std::function<Values(Decomposer&)>& write);
+
+// As SpecOf, without the last results if they are omitted.
+NodeSpec SpecToLower(const Node& node);
 
 // Requires a node that IsReady, in a module that imports Circle's domain. The
 // size of its new tables is added to `added_bytes`, which has a limit.
@@ -51,7 +65,15 @@ Pass MergeBuiltins();
 // arithmetic that leads to one of those is spelt with reductions and Pow, whose
 // kernels do not. No pass that simplifies may follow.
 Pass KeepInfinities();
-// A cheaper way for PyTorch's test of attention, which may be simplified.
+// The ids of the nodes through which an infinity can reach such a test.
+HashSet<uint32_t> NodesBeforeTests(const Module& module);
+
+// These three are for attention, and what they write may be simplified. The
+// first replaces a Where that hides scores by Min and Max. The second replaces
+// PyTorch's NaN guard by a factor for each row. Both need finite scores. The
+// third is a cheaper way than KeepInfinities for a guard that has to stay.
+Pass MaskByArithmetic();
+Pass RemoveNanGuards();
 Pass FindMaskedRows();
 
 }  // namespace graphir::to_circle

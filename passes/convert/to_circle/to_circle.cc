@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <string>
 
 #include "graphir/ir/walk.h"
@@ -15,8 +16,10 @@
 #include "graphir/passes/fuse_norm.h"
 #include "graphir/passes/legalize.h"
 #include "graphir/passes/simplify.h"
+#include "graphir/passes/sink_transposes.h"
 #include "graphir/support/status.h"
 #include "passes/convert/conversions.h"
+#include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/steps.h"
 #include "passes/fuse/rules.h"
 #include "passes/legalize/sweep.h"
@@ -28,6 +31,18 @@ namespace {
 // From this opset on, operators have the meaning that the lowerings expect.
 constexpr int64_t kOpset = 22;
 constexpr int64_t kRmsNormOpset = 23;
+
+// A builtin's type can carry a dynamic size onwards only if that has a name.
+void NameDynamicSizes(Graph& main) {
+  for (Value* input : main.inputs()) {
+    if (input->type().is_static() || !IsConvertible(input->type())) continue;
+    input->set_declared_type(input->type().MapDims([&](Dim dim) {
+      return dim.is_static() || dim.is_symbol()
+                 ? dim
+                 : Dim::Symbol("size of " + input->name());
+    }));
+  }
+}
 
 // Annotations and training graphs would pin values, and Circle has no place for
 // them.
@@ -47,6 +62,7 @@ Pass::Result DropNotesAndRaise(int64_t opset, PassContext& context) {
     opset = std::max(opset, function->opsets().Find("").value_or(0));
   GRAPHIR_RETURN_IF_ERROR(RaiseOpset(module, opset));
   SettleOpenSizes(module);
+  NameDynamicSizes(module.main());
   return true;
 }
 
@@ -103,7 +119,7 @@ std::vector<Pass> Conversion(const Target& target) {
   std::vector<Pass> fusions = {FuseBuiltinGelus(), FuseGru(),
                                Simplify({.max_growth = kGrowth}), dce};
   if (has_rms_norm) fusions.push_back(FuseNorm());
-  return {
+  std::vector<Pass> passes = {
       Pass("raise-opset",
            std::bind_front(DropNotesAndRaise,
                            has_rms_norm ? kRmsNormOpset : kOpset)),
@@ -112,7 +128,10 @@ std::vector<Pass> Conversion(const Target& target) {
       Decompose(target),
       KeepInfinities().ForTarget(onnx),
       LowerToChannelsLast().ForTarget(any_builtin),
-      SinkStandardTransposes(),
+      InStandardOperators(SinkTransposes())};
+  if (target.format == "tflite")
+    passes.push_back(InStandardOperators(PreferDelegatedForms()));
+  const Pass last_steps[] = {
       OutlineControlFlow().ForTarget(any_builtin),
       LowerOrRefuse().ForTarget(any_builtin),
       Pass("write-interface", WriteInterface),
@@ -121,6 +140,8 @@ std::vector<Pass> Conversion(const Target& target) {
                     FoldConstants({.max_growth = kGrowth}), dce})
           .ForTarget(any_builtin),
   };
+  std::ranges::copy(last_steps, std::back_inserter(passes));
+  return passes;
 }
 
 }  // namespace

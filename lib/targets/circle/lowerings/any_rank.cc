@@ -23,6 +23,11 @@ Type BroadcastType(ElementType element, const Values& inputs) {
   return Type::Tensor(element, std::move(dims));
 }
 
+int64_t StaticSize(const Value* x, size_t axis) {
+  const Dim dim = At(DimsOf(x), axis);
+  return dim.is_static() ? dim.size() : SizesOf(x)[axis];  // That refuses.
+}
+
 Attributes AxisOption(size_t axis) {
   return axis == 0 ? Attributes() : Attributes{{"axis", axis}};
 }
@@ -87,11 +92,22 @@ Value* Writer::ReshapedConstant(const Value* x, const Ints& sizes) const {
 }
 
 Value* Writer::Reshape(Value* x, const Ints& sizes) const {
-  const Ints from = SizesOf(x);
-  if (from == sizes) return x;
-  RequireWellFormed(Product(from) == Product(sizes));
-  if (Value* constant = ReshapedConstant(x, sizes)) return constant;
-  return Call("RESHAPE", {x, Int32s(sizes)}, TensorType(ElementOf(x), sizes));
+  const Ints from = OpenSizesOf(x);
+  Ints listed = sizes;
+  for (int64_t& size : listed) size = std::max<int64_t>(size, -1);
+  if (from == listed) return x;
+  std::vector<Dim> dims(listed.begin(), listed.end());
+  if (x->type().is_static()) {
+    RequireWellFormed(Product(from) == Product(sizes));
+    if (Value* constant = ReshapedConstant(x, sizes)) return constant;
+  } else {
+    if (std::ranges::count(listed, -1) != 1) RefuseAsUnknown();
+    Dim count = 1;
+    for (const Dim dim : x->type().dims()) count = count * dim;
+    std::ranges::replace(dims, Dim(-1), FloorDiv(count, -Product(listed)));
+  }
+  return Call("RESHAPE", {x, Int32s(listed)},
+              Type::Tensor(ElementOf(x), std::move(dims)));
 }
 
 Value* Writer::Unsqueeze(Value* x, size_t axis) const {
@@ -122,13 +138,14 @@ Value* Writer::Broadcast(Value* x, const Ints& sizes) const {
 
 Value* Writer::Transpose(Value* x, const Ints& order) const {
   const auto transpose = [&](Value* data, const Permutation& by) {
-    return Call("TRANSPOSE", {Reshape(data, by.sizes), Int32s(by.order)},
-                TensorType(ElementOf(data), Permuted(by.sizes, by.order)));
+    data = Reshape(data, by.sizes);
+    return Call("TRANSPOSE", {data, Int32s(by.order)},
+                TypeLike(data, Permuted(by.sizes, by.order)));
   };
   const size_t most_rank = BuiltinNamed("TRANSPOSE").most_rank;
-  const Ints sizes = SizesOf(x);
+  const Ints sizes = OpenSizesOf(x);
   RequireWellFormed(sizes.size() == order.size());
-  RequireWellFormed(Product(sizes) >= 0);
+  Product(sizes);  // Refuses an overflow.
   const std::vector<Permutation> steps = InSteps({sizes, order}, most_rank);
   if (!steps.empty() && sizes.size() <= most_rank)
     return transpose(x, {sizes, order});
@@ -138,38 +155,37 @@ Value* Writer::Transpose(Value* x, const Ints& order) const {
 
 Value* Writer::Concat(Values parts, size_t axis) const {
   if (parts.size() == 1) return parts.front();
-  Ints sizes = SizesOf(parts.front());
+  Ints sizes = OpenSizesOf(parts.front());
   At(sizes, axis) = 0;
-  for (const Value* part : parts) sizes[axis] += At(SizesOf(part), axis);
+  for (const Value* part : parts) sizes[axis] += StaticSize(part, axis);
   Ints shape = sizes;
   if (sizes.size() > kMostDelegatedRank) {
     for (Value*& part : parts)
-      part = Reshape(part, Around(SizesOf(part), axis));
+      part = Reshape(part, Around(OpenSizesOf(part), axis));
     shape = Around(sizes, axis);
     axis = 1;
   }
-  const Type type = TensorType(ElementOf(parts.front()), shape);
+  const Type type = TypeLike(parts.front(), shape);
   return Reshape(
       Call("CONCATENATION", std::move(parts), type, AxisOption(axis)), sizes);
 }
 
 Values Writer::Split(Value* x, size_t axis, int64_t count) const {
   if (count == 1) return {x};
-  Ints sizes = SizesOf(x);
-  RequireWellFormed(count > 0 && At(sizes, axis) % count == 0);
-  sizes[axis] /= count;
-  return CallForAll("SPLIT_V",
-                    {x, Int32s(Ints(count, sizes[axis])),
-                     Int32s({static_cast<int64_t>(axis)}, {})},
-                    std::vector(count, TensorType(ElementOf(x), sizes)),
+  const int64_t whole = StaticSize(x, axis);
+  RequireWellFormed(count > 0 && whole % count == 0);
+  std::vector<Dim> dims = DimsOf(x);
+  dims[axis] = whole / count;
+  return CallForAll("SPLIT", {Int32s({static_cast<int64_t>(axis)}, {}), x},
+                    std::vector(count, Type::Tensor(ElementOf(x), dims)),
                     {{"num_splits", count}});
 }
 
 Value* Writer::Slice(Value* x, size_t axis, int64_t start, int64_t count,
                      int64_t step) const {
-  Ints sizes = SizesOf(x);
+  Ints sizes = OpenSizesOf(x);
   if (count == 1) step = 1;
-  if (count == At(sizes, axis) && step == 1) return x;
+  if (count == StaticSize(x, axis) && step == 1) return x;
   Ints shape = sizes;
   sizes[axis] = count;
   if (shape.size() > BuiltinNamed("STRIDED_SLICE").most_rank) {
@@ -183,39 +199,43 @@ Value* Writer::Slice(Value* x, size_t axis, int64_t start, int64_t count,
   starts[axis] = start;
   steps[axis] = step;
   ends[axis] = start + Product({count - 1, step}) + (step > 0 ? 1 : -1);
-  // An end of -1 would count from the back.
+  // A negative end would count from the back.
+  int64_t open_ends = 0;
+  for (size_t i = 0; i < ends.size(); ++i)
+    open_ends |= ends[i] < 0 ? 1 << i : 0;
   Attributes options;
-  if (ends[axis] < 0) options.Set("end_mask", 1 << axis);
+  if (open_ends != 0) options.Set("end_mask", open_ends);
   shape[axis] = count;
   return Reshape(
       Call("STRIDED_SLICE", {x, Int32s(starts), Int32s(ends), Int32s(steps)},
-           TensorType(ElementOf(x), shape), std::move(options)),
+           TypeLike(x, shape), std::move(options)),
       sizes);
 }
 
 Value* Writer::Pad(Value* x, Ints before, Ints after, Value* fill) const {
   const auto pad = [&](Value* data, const Ints& amounts) {
     if (std::ranges::count(amounts, 0) == std::ssize(amounts)) return data;
-    Ints sizes = SizesOf(data);
+    Ints sizes = OpenSizesOf(data);
     Values inputs = {data, Int32s(amounts, {std::ssize(sizes), 2})};
     if (fill) inputs.push_back(fill);
     for (size_t i = 0; i < amounts.size(); ++i) sizes[i / 2] += amounts[i];
     return Call(fill ? "PADV2" : "PAD", std::move(inputs),
-                TensorType(ElementOf(data), sizes));
+                TypeLike(data, sizes));
   };
   const size_t rank = RankOf(x);
   RequireWellFormed(before.size() == rank && after.size() == rank);
   Ints amounts;
   for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t start = -std::min<int64_t>(before[axis], 0);
-    const int64_t end = SizesOf(x)[axis] + std::min<int64_t>(after[axis], 0);
-    Require(start < end, "needs to crop a whole axis");
-    x = Slice(x, axis, start, end - start);
     amounts.push_back(std::max<int64_t>(before[axis], 0));
     amounts.push_back(std::max<int64_t>(after[axis], 0));
+    if (before[axis] == 0 && after[axis] == 0) continue;
+    const int64_t start = -std::min<int64_t>(before[axis], 0);
+    const int64_t end = StaticSize(x, axis) + std::min<int64_t>(after[axis], 0);
+    Require(start < end, "needs to crop a whole axis");
+    x = Slice(x, axis, start, end - start);
   }
   if (rank <= BuiltinNamed("PAD").most_rank) return pad(x, amounts);
-  Ints sizes = SizesOf(x);
+  Ints sizes = OpenSizesOf(x);
   for (size_t axis = 0; axis < rank; ++axis) {
     const int64_t front = amounts[2 * axis];
     const int64_t back = amounts[2 * axis + 1];

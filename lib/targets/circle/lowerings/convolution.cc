@@ -11,6 +11,7 @@ namespace graphir::circle::lowering {
 namespace {
 
 constexpr int kDilatedDepthwiseVersion = 2;
+constexpr int kGroupedVersion = 6;
 constexpr int kBiasedTransposeVersion = 3;
 
 Ints KernelOf(Writer& w) {
@@ -31,7 +32,7 @@ Value* FilterFor(const Writer& w, const Window& window) {
 
 // Zeros if the node has no bias, as CONV_2D requires one.
 Value* BiasOf(const Writer& w) {
-  const Ints channels = {At(w.result_sizes(), 1)};
+  const Ints channels = {At(w.open_result_sizes(), 1)};
   Value* given = w.node().input(2);
   return given ? w.Reshape(given, channels)
                : w.Broadcast(w.Number(w.input(0), 0), channels);
@@ -44,8 +45,8 @@ struct Group {
   Type result;
 };
 
-// Each group becomes an operator of its own: only late versions of CONV_2D have
-// groups, and the other convolutions none.
+// Each group becomes an operator of its own. Only CONV_2D has groups, and ONE's
+// runtimes compute those wrongly.
 Value* ByGroups(const Writer& w, int64_t count, Value* x, Value* filter,
                 Ints sizes, const std::function<Value*(const Group&)>& write) {
   w.RequireRoom(0, 2.0 * count);
@@ -56,8 +57,8 @@ Value* ByGroups(const Writer& w, int64_t count, Value* x, Value* filter,
   sizes.back() /= count;
   Values results;
   for (int64_t i = 0; i < count; ++i) {
-    results.push_back(write(
-        {inputs[i], filters[i], biases[i], TensorType(ElementOf(x), sizes)}));
+    results.push_back(
+        write({inputs[i], filters[i], biases[i], TypeLike(x, sizes)}));
   }
   return w.Concat(std::move(results), channels);
 }
@@ -65,20 +66,21 @@ Value* ByGroups(const Writer& w, int64_t count, Value* x, Value* filter,
 Value* Depthwise(const Writer& w, Value* x, const Window& window,
                  Attributes options) {
   const Ints sizes = ResultWithChannelsLast(w);
-  options.Set("depth_multiplier", sizes.back() / SizesOf(x).back());
+  options.Set("depth_multiplier", sizes.back() / ImageSizesOf(x).back());
   const bool is_dilated = window[0].dilation != 1 || window[1].dilation != 1;
   return w.Call("DEPTHWISE_CONV_2D",
                 {x, w.Transpose(FilterFor(w, window), {1, 2, 3, 0}), BiasOf(w)},
-                TensorType(ElementOf(x), sizes), std::move(options),
+                TypeLike(x, sizes), std::move(options),
                 is_dilated ? kDilatedDepthwiseVersion : 1);
 }
 
-Values LowerConv(Writer& w) {
+Values Convolve(Writer& w, bool keeps_groups) {
   const Window window = ReadWindow(w, KernelOf(w));
   const int64_t groups = w.Int("group", 1);
   const Ints filter = SizesOf(w.input(1));
   RequireWellFormed(groups > 0 && filter[0] % groups == 0 && filter[1] > 0 &&
-                    Product({filter[1], groups}) == SizesOf(w.input(0))[1]);
+                    Product({filter[1], groups}) ==
+                        ImageSizesOf(w.input(0))[1]);
   Value* x = ToChannelsLast(w, w.input(0));
   Attributes options = OptionsOf(window);
   if (!IsSame(window)) {
@@ -90,12 +92,13 @@ Values LowerConv(Writer& w) {
     return {FromChannelsLast(w, Depthwise(w, x, window, std::move(options)))};
 
   const Ints order = is_plane ? Ints{0, 2, 3, 1} : Ints{2, 3, 4, 1, 0};
+  const int64_t count = is_plane && keeps_groups ? 1 : groups;
   const auto write = [&](const Group& group) {
     return w.Call(is_plane ? "CONV_2D" : "CONV_3D",
                   {group.x, w.Transpose(group.filter, order), group.bias},
-                  group.result, options);
+                  group.result, options, count < groups ? kGroupedVersion : 1);
   };
-  return {FromChannelsLast(w, ByGroups(w, groups, x, FilterFor(w, window),
+  return {FromChannelsLast(w, ByGroups(w, count, x, FilterFor(w, window),
                                        ResultWithChannelsLast(w), write))};
 }
 
@@ -143,7 +146,7 @@ Value* Widened(const Writer& w, Value* filter, size_t axis, Slide& slide) {
 
 Values LowerConvTranspose(Writer& w) {
   Window window = ReadTransposedWindow(w);
-  RequireWellFormed(SizesOf(w.input(1))[0] == SizesOf(w.input(0))[1]);
+  RequireWellFormed(SizesOf(w.input(1))[0] == ImageSizesOf(w.input(0))[1]);
   Value* filter = FilterFor(w, window);
   for (size_t i = 0; i < window.size(); ++i)
     filter = Widened(w, filter, i + 2, window[i]);
@@ -170,9 +173,10 @@ Values LowerConvTranspose(Writer& w) {
   const auto write = [&](const Group& group) {
     Ints shape = sizes;
     shape.back() = group.result.dims().back().size();
+    const auto batch = [&](size_t) { return w.Measure(group.x, 0, 1); };
     return w.Call(is_plane ? "TRANSPOSE_CONV" : "CONV_3D_TRANSPOSE",
-                  {w.Int32s(shape), w.Transpose(group.filter, order), group.x,
-                   group.bias},
+                  {w.SizeList(shape, batch), w.Transpose(group.filter, order),
+                   group.x, group.bias},
                   group.result, options,
                   is_plane ? kBiasedTransposeVersion : 1);
   };
@@ -183,8 +187,11 @@ Values LowerConvTranspose(Writer& w) {
 
 }  // namespace
 
+Values LowerConvWithGroups(Writer& w) { return Convolve(w, true); }
+
 Table ConvolutionRows() {
-  return {{"Conv", LowerConv}, {"ConvTranspose", LowerConvTranspose}};
+  return {{"Conv", [](Writer& w) { return Convolve(w, false); }},
+          {"ConvTranspose", LowerConvTranspose}};
 }
 
 }  // namespace graphir::circle::lowering

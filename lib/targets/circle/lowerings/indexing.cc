@@ -12,26 +12,29 @@ namespace {
 
 using enum ElementType;
 
-// Input 1, counted from the front. `lengths` are those of the axes that its
-// elements index in turn. What is out of range stays so.
-Value* Indices(const Writer& w, const std::vector<Dim>& lengths) {
+// Input 1, counted from the front. Its elements index in turn `count` axes of
+// the data, from `first` on. What is out of range stays so.
+Value* Indices(const Writer& w, size_t first, size_t count) {
+  Value* data = w.input(0);
   Value* indices = w.input(1);
-  RequireWellFormed(IsSignedInteger(ElementOf(indices)) && !lengths.empty());
-  const auto length = [&](size_t i) {
-    if (!lengths[i % lengths.size()].is_static()) w.RefuseAsUnknown();
-    return lengths[i % lengths.size()].size();
-  };
+  RequireWellFormed(IsSignedInteger(ElementOf(indices)) && count > 0);
   if (const std::optional<Tensor> known = ViewKnown(*indices)) {
+    const std::vector<Dim> lengths = DimsOf(data);
     Ints places = known->ToInts();
     for (size_t i = 0; i < places.size(); ++i) {
-      if (places[i] < 0) places[i] += length(i);
+      if (places[i] >= 0) continue;
+      const Dim length = At(lengths, first + i % count);
+      if (!length.is_static()) w.RefuseAsUnknown();
+      places[i] += length.size();
       RequireWellFormed(places[i] >= 0);
     }
     return w.Int32s(places, known->dims());
   }
-  Ints sizes(lengths.size());
-  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = length(i);
-  Value* ends = sizes.size() == 1 ? w.Int32s(sizes, {}) : w.Int32s(sizes);
+  Value* ends = w.Measure(data, first, count);
+  if (count == 1) {
+    const std::optional<Ints> length = ViewInts(*ends);
+    ends = length ? w.Int32s(*length, {}) : w.Reshape(ends, {});
+  }
   indices = w.Cast(indices, kI32);
   return w.Map("SELECT_V2", {w.Compare("LESS", indices, w.Number(indices, 0)),
                              w.Map("ADD", {indices, ends}), indices});
@@ -40,7 +43,7 @@ Value* Indices(const Writer& w, const std::vector<Dim>& lengths) {
 Values LowerGather(Writer& w) {
   Value* data = w.input(0);
   const size_t axis = w.Axis(w.Int("axis", 0));
-  return {w.Gather(data, Indices(w, {data->type().dims()[axis]}), axis)};
+  return {w.Gather(data, Indices(w, axis, 1), axis)};
 }
 
 // For each of the indices of GatherElements or ScatterElements, the place that
@@ -50,7 +53,7 @@ Value* FlatPlaces(Writer& w) {
   const Ints sizes = SizesOf(w.input(1));
   const size_t indexed = w.Axis(w.Int("axis", 0));
   RequireWellFormed(data.size() == sizes.size());
-  Value* places = Indices(w, {data[indexed]});
+  Value* places = Indices(w, indexed, 1);
   if (const int64_t stride = Product(data, indexed + 1); stride != 1)
     places = w.Map("MUL", {places, w.Int32s({stride}, {})});
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
@@ -76,13 +79,10 @@ Values LowerGatherElements(Writer& w) {
 
 // The indices of GatherND or ScatterND, which start at axis `first`.
 Value* IndexTuples(const Writer& w, size_t first) {
-  const Ints data = SizesOf(w.input(0));
-  const Ints sizes = SizesOf(w.input(1));
+  const Ints sizes = OpenSizesOf(w.input(1));
   RequireWellFormed(first < sizes.size());
-  std::vector<Dim> lengths;
-  for (int64_t i = 0; i < sizes.back(); ++i)
-    lengths.emplace_back(At(data, first + i));
-  return Indices(w, lengths);
+  if (sizes.back() < 0) w.RefuseAsUnknown();
+  return Indices(w, first, sizes.back());
 }
 
 // GATHER_ND has no batch axes, so each tuple gets the number of its sample.

@@ -32,7 +32,8 @@ Values LowerTranspose(Writer& w) {
   w.Ignore("perm");
   const std::optional<TransposeView> view = ViewTranspose(w.node());
   if (!view) w.RefuseAsUnknown();
-  if (view->input->type().is_static())
+  if (view->input->type().is_static() ||
+      view->permutation.size() > BuiltinNamed("TRANSPOSE").most_rank)
     return {w.Transpose(view->input, view->permutation)};
   return {w.Call("TRANSPOSE", {view->input, w.Int32s(view->permutation)},
                  w.result_type())};
@@ -54,13 +55,17 @@ Values LowerSplit(Writer& w) {
   for (const char* name : {"axis", "num_outputs", "split"}) w.Ignore(name);
   const std::optional<SplitView> view = ViewSplit(w.node());
   if (!view || !view->sizes) w.RefuseAsUnknown();
+  const Ints& sizes = *view->sizes;
+  if (sizes.size() > 1 && sizes.front() > 0 &&
+      std::ranges::count(sizes, sizes.front()) == std::ssize(sizes) &&
+      DimOf(view->input, view->axis).is_static())
+    return w.Split(view->input, w.Axis(view->axis), std::ssize(sizes));
   std::vector<Type> types;
   for (const Value* output : w.node().outputs())
     types.push_back(output->type());
   return w.CallForAll(
-      "SPLIT_V",
-      {view->input, w.Int32s(*view->sizes), w.Int32s({view->axis}, {})}, types,
-      {{"num_splits", types.size()}});
+      "SPLIT_V", {view->input, w.Int32s(sizes), w.Int32s({view->axis}, {})},
+      types, {{"num_splits", types.size()}});
 }
 
 // Where a range starts on an axis of `size`, as ONNX clamps that.
@@ -73,8 +78,8 @@ int64_t FirstIndex(const SliceView::Range& range, int64_t size) {
 Value* SliceEachAxis(const Writer& w, const SliceView& view) {
   Value* x = view.input;
   for (const SliceView::Range& range : view.ranges) {
-    x = w.Slice(x, range.axis, FirstIndex(range, SizesOf(x)[range.axis]),
-                w.result_sizes()[range.axis], range.step);
+    x = w.Slice(x, range.axis, FirstIndex(range, OpenSizesOf(x)[range.axis]),
+                w.open_result_sizes()[range.axis], range.step);
   }
   return x;
 }
@@ -123,13 +128,14 @@ Values LowerSlice(Writer& w) {
 Value* PadWithOwnElements(const Writer& w, std::string_view mode,
                           const Ints& before, const Ints& after) {
   Value* x = w.input(0);
-  const Ints sizes = SizesOf(x);
+  const Ints sizes = OpenSizesOf(x);
   Ints amounts;
   bool mirrors_once = mode == "reflect";
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     for (const int64_t amount : {before[axis], after[axis]}) {
       Require(amount >= 0, "needs to crop in mode ", mode);
-      mirrors_once &= amount < sizes[axis];
+      if (amount > 0 && sizes[axis] < 0) w.RefuseAsUnknown();
+      mirrors_once &= amount == 0 || amount < sizes[axis];
       amounts.push_back(amount);
     }
   }
@@ -139,7 +145,7 @@ Value* PadWithOwnElements(const Writer& w, std::string_view mode,
   }
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (before[axis] + after[axis] == 0) continue;
-    Ints sources = w.Positions(w.result_sizes()[axis]);
+    Ints sources = w.Positions(w.open_result_sizes()[axis]);
     for (int64_t& source : sources)
       source = PaddedFrom(mode, source - before[axis], sizes[axis]);
     x = w.Gather(x, w.Int32s(sources), axis);
@@ -154,8 +160,9 @@ Values LowerPad(Writer& w) {
   Ints before(RankOf(x));
   Ints after = before;
   const Ints axes = w.node().input(3) ? w.KnownInts(3) : Iota(RankOf(x));
-  RequireWellFormed(pads.size() == 2 * axes.size() && Product(SizesOf(x)) > 0 &&
-                    w.result_type().is_static());
+  RequireWellFormed(pads.size() == 2 * axes.size() &&
+                    Product(OpenSizesOf(x)) != 0 &&
+                    w.result_type().is_static() == x->type().is_static());
   for (size_t i = 0; i < axes.size(); ++i) {
     before[w.Axis(axes[i])] = pads[i];
     after[w.Axis(axes[i])] = pads[axes.size() + i];
@@ -172,7 +179,34 @@ Values LowerPad(Writer& w) {
 }
 
 Values LowerExpand(Writer& w) {
-  return {w.Broadcast(w.input(0), w.result_sizes())};
+  if (w.result_type().is_static())
+    return {w.Broadcast(w.input(0), w.result_sizes())};
+  // Expand keeps an axis for which its list has 1, and BROADCAST_TO does not.
+  Value* x = w.input(0);
+  const Ints sizes = w.open_result_sizes();
+  const auto dynamic = [&](size_t axis) {
+    const int64_t from_end = static_cast<int64_t>(axis) - std::ssize(sizes);
+    const int64_t own = RankOf(x) + from_end;
+    if (own < 0 || DimOf(x, own) == 1) {
+      const int64_t place = At(SizesOf(w.input(1)), 0) + from_end;
+      return w.Slice(w.Cast(w.input(1), ElementType::kI32), 0, place, 1);
+    }
+    if (DimOf(x, own) != w.result_type().dims()[axis]) w.RefuseAsUnknown();
+    return w.Measure(x, own, 1);
+  };
+  return {
+      w.Call("BROADCAST_TO", {x, w.SizeList(sizes, dynamic)}, w.result_type())};
+}
+
+Values LowerShape(Writer& w) {
+  const int64_t rank = RankOf(w.input(0));
+  const auto bound = [&](std::string_view name, int64_t absent) {
+    const int64_t axis = w.Int(name, absent);
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = bound("start", 0);
+  const int64_t count = std::max<int64_t>(bound("end", rank) - start, 0);
+  return {w.Cast(w.Measure(w.input(0), start, count), ElementType::kI64)};
 }
 
 Values LowerConstantOfShape(Writer& w) {
@@ -181,17 +215,37 @@ Values LowerConstantOfShape(Writer& w) {
   RequireWellFormed(!given || given->num_elements() == 1);
   Value* fill =
       w.Constant(given ? *given : Tensor::Scalar(ElementType::kF32, 0));
-  return {w.Broadcast(w.Reshape(fill, {}), w.result_sizes())};
+  fill = w.Reshape(fill, {});
+  if (w.result_type().is_static()) return {w.Broadcast(fill, w.result_sizes())};
+  return {w.Call("BROADCAST_TO", {fill, w.Cast(w.input(0), ElementType::kI32)},
+                 w.result_type())};
 }
 
 Values LowerTile(Writer& w) {
   Value* x = w.input(0);
   if (RankOf(x) == 0) return {x};
-  return {w.Call("TILE", {x, w.Int32s(w.KnownInts(1))}, w.result_type())};
+  Value* repeats = ViewKnown(*w.input(1))
+                       ? w.Int32s(w.KnownInts(1))
+                       : w.Cast(w.input(1), ElementType::kI32);
+  return {w.Call("TILE", {x, repeats}, w.result_type())};
+}
+
+// For the samples of a dynamic batch, so its numbers fit 32 bits.
+Value* CountedInRun(const Writer& w) {
+  const ElementType element = ElementOf(w.input(0));
+  if (ViewInts(*w.input(0)) != Ints{0} || ViewInts(*w.input(2)) != Ints{1})
+    w.RefuseAsUnknown();
+  Value* limit = w.Reshape(w.Cast(w.input(1), ElementType::kI32), {});
+  // RANGE fails where Range is empty.
+  limit = w.Map("MAXIMUM", {limit, w.Number(limit, 0)});
+  return w.Cast(w.Call("RANGE", {w.Number(limit, 0), limit, w.Number(limit, 1)},
+                       w.result_type().WithElementType(ElementType::kI32)),
+                element);
 }
 
 // As a running sum, so that a long range takes no room in the file.
 Values LowerRange(Writer& w) {
+  if (!w.result_type().is_static()) return {CountedInRun(w)};
   Value* one = w.Int32s({1}, {});
   Value* ones = w.Broadcast(one, w.result_sizes());
   Value* places = w.Call("CUMSUM", {ones, w.Int32s({0}, {})}, ones->type(),
@@ -220,6 +274,7 @@ Table MovementRows() {
       {"Range", LowerRange},
       {"Reshape", LowerReshape},
       {"ReverseSequence", LowerReverseSequence},
+      {"Shape", LowerShape},
       {"Slice", LowerSlice},
       {"Split", LowerSplit},
       {"Squeeze", LowerReshape},

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "graphir/ops/standard.h"
 #include "lib/targets/circle/lowerings/window.h"
 
 namespace graphir::circle::lowering {
@@ -24,8 +25,7 @@ Value* Pool(const Writer& w, std::string_view builtin, Value* x,
     x = PadForValid(w, x, window, fill);
     options.Set("padding", "VALID");
   }
-  return w.Call(builtin, {x},
-                TensorType(ElementOf(x), ResultWithChannelsLast(w)),
+  return w.Call(builtin, {x}, TypeLike(x, ResultWithChannelsLast(w)),
                 std::move(options));
 }
 
@@ -54,6 +54,15 @@ Window ReadPoolWindow(Writer& w) {
   return ReadWindow(w, w.Get<Ints>("kernel_shape", {}));
 }
 
+// Whether zeros may stand for the padding. XNNPACK takes PAD, but not PADV2.
+bool PadsRectified(const Writer& w, const Window& window) {
+  const Node* source = w.input(0)->producer();
+  return source && source->op() == ops::kRelu &&
+         std::ranges::all_of(window, [](const Slide& slide) {
+           return std::max(slide.before, slide.overhang()) < slide.taps;
+         });
+}
+
 Values LowerMaxPool(Writer& w) {
   Require(w.node().outputs().size() <= 1,
           "needs the indices of the maxima, which Circle lacks");
@@ -61,8 +70,10 @@ Values LowerMaxPool(Writer& w) {
   const Window window = ReadPoolWindow(w);
   Value* x = w.Cast(ToChannelsLast(w, w.input(0)), ElementType::kF32);
   Value* fill = w.Number(x, -HUGE_VAL);
-  Value* y = HasBuiltin(window) ? Pool(w, "MAX_POOL_2D", x, window, fill)
-                                : PoolBySlices(w, "MAXIMUM", x, window, fill);
+  Value* y = HasBuiltin(window)
+                 ? Pool(w, "MAX_POOL_2D", x, window,
+                        PadsRectified(w, window) ? nullptr : fill)
+                 : PoolBySlices(w, "MAXIMUM", x, window, fill);
   RequireWellFormed(HoldsEvery(ElementType::kF32, ElementOf(w.input(0))) ||
                     BitWidth(ElementOf(w.input(0))) == 8);
   return {FromChannelsLast(w, w.Cast(y, ElementOf(w.input(0))))};
@@ -112,9 +123,8 @@ Value* OnImage(const Writer& w, std::string_view builtin, Value* x,
                Attributes options) {
   Require(RankOf(w.input(0)) == 4, "needs two spatial axes");
   return FromChannelsLast(
-      w,
-      w.Call(builtin, {x}, TensorType(ElementOf(x), ResultWithChannelsLast(w)),
-             std::move(options)));
+      w, w.Call(builtin, {x}, TypeLike(x, ResultWithChannelsLast(w)),
+                std::move(options)));
 }
 
 // Circle's alpha scales the sum, and ONNX's the mean.
@@ -137,9 +147,10 @@ Values MoveBlocks(Writer& w, bool to_space) {
                     (mode == "DCR" || (mode == "CRD" && to_space)));
   Value* x = ToChannelsLast(w, w.input(0));
   if (mode == "CRD") {
-    const int64_t channels = At(w.result_sizes(), 1);
-    RequireWellFormed(Product({channels, block, block}) == SizesOf(x).back());
-    Ints sources = w.Positions(SizesOf(x).back());
+    const int64_t channels = At(ImageSizesOf(w.node().output(0)), 1);
+    RequireWellFormed(Product({channels, block, block}) ==
+                      ImageSizesOf(x).back());
+    Ints sources = w.Positions(ImageSizesOf(x).back());
     for (int64_t& i : sources) i = i % channels * block * block + i / channels;
     x = w.Gather(x, w.Int32s(sources), RankOf(x) - 1);
   }

@@ -47,23 +47,24 @@ Values Search(Writer& w, std::string_view builtin, std::string_view extreme) {
     x = w.Reshape(x, Around(SizesOf(x), std::exchange(axis, 1)));
   const bool backwards = w.Flag("select_last_index");
   w.Ignore("keepdims");
-  Ints sizes = SizesOf(x);
+  Ints sizes = backwards ? SizesOf(x) : OpenSizesOf(x);
   const int64_t length = std::exchange(sizes[axis], 1);
   if (backwards) x = w.Call("REVERSE_V2", {x, w.Int32s({axis})}, x->type());
   if (ElementOf(x) == kI64) {  // The kernels lack it.
-    Value* best = w.Call(extreme, {x, w.Int32s({axis})},
-                         TensorType(kI64, sizes), {{"keep_dims", 1}});
+    Value* best = w.Call(extreme, {x, w.Int32s({axis})}, TypeLike(x, sizes),
+                         {{"keep_dims", 1}});
     x = w.Cast(w.Compare("EQUAL", x, best), kI32);
     builtin = "ARG_MAX";
   }
   sizes.erase(sizes.begin() + axis);
   Value* found = w.Call(builtin, {x, w.Int32s({axis}, {})},
-                        TensorType(kI64, sizes), {{"output_type", "INT64"}});
+                        TypeLike(x, sizes).WithElementType(kI64),
+                        {{"output_type", "INT64"}});
   if (backwards) {
     Value* last = w.Number(found, static_cast<double>(length - 1));
     found = w.Map("SUB", {last, found});
   }
-  return {w.Reshape(found, w.result_sizes())};
+  return {w.Reshape(found, w.open_result_sizes())};
 }
 
 // Swaps `axis` with the last, for the builtins that work on that alone.
@@ -98,11 +99,11 @@ Values LowerTopK(Writer& w) {
   const ElementType element = ElementOf(w.input(0));
   Value* x = Swapped(w, w.input(0), axis);
   if (!largest) x = Mirrored(w, BitWidth(element) < 32 ? w.Cast(x, kI32) : x);
-  Ints sizes = SizesOf(x);
+  Ints sizes = OpenSizesOf(x);
   sizes.back() = At(w.KnownInts(1), 0);
-  Values found =
-      w.CallForAll("TOPK_V2", {x, w.Int32s({sizes.back()}, {})},
-                   {TensorType(ElementOf(x), sizes), TensorType(kI32, sizes)});
+  const Type type = TypeLike(x, sizes);
+  Values found = w.CallForAll("TOPK_V2", {x, w.Int32s({sizes.back()}, {})},
+                              {type, type.WithElementType(kI32)});
   if (!largest) found[0] = w.Cast(Mirrored(w, found[0]), element);
   found = {Swapped(w, found[0], axis),
            w.Cast(Swapped(w, found[1], axis), kI64)};

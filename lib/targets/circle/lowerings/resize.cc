@@ -72,11 +72,10 @@ Value* ByBuiltin(const Writer& w, Value* x, const Resampling& method,
   if (centres) options.Set("half_pixel_centers", 1);
   if (!is_nearest && transform == "align_corners")
     options.Set("align_corners", 1);
-  const Ints sizes = SizesOf(x);
+  const Ints sizes = OpenSizesOf(x);
   return w.Call(is_nearest ? "RESIZE_NEAREST_NEIGHBOR" : "RESIZE_BILINEAR",
                 {x, w.Int32s({height.to, width.to})},
-                TensorType(ElementOf(x),
-                           {sizes.front(), height.to, width.to, sizes.back()}),
+                TypeLike(x, {sizes.front(), height.to, width.to, sizes.back()}),
                 std::move(options), centres ? kHalfPixelVersion : 1);
 }
 
@@ -99,7 +98,7 @@ Values LowerResize(Writer& w) {
   const Resampling method = ReadResampling(w);
   std::vector<Stretch> stretches = method.stretches;
   // ONNX Runtime copies it, even at a scale such as 1.2.
-  if (SizesOf(x) == w.result_sizes()) return {x};
+  if (ImageSizesOf(x) == ImageSizesOf(w.node().output(0))) return {x};
   const size_t rank = stretches.size();
   if (rank < 3 || rank > 4 || stretches[1].changes())
     return {Resized(w, x, method, stretches)};

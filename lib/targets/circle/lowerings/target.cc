@@ -40,6 +40,15 @@ absl::Status TfliteAccepts(const Node& node) {
   return CircleAccepts(node);
 }
 
+Target TargetOfFormat(const std::string& format) {
+  Target target{.name = format,
+                .lowerings = circle::lowering::BuiltinLowerings(),
+                .format = format,
+                .decompositions = circle::BuiltinDecompositions()};
+  target.domains.Set(circle::kDomain, 1);
+  return target;
+}
+
 }  // namespace
 
 // The standard node is built first, for its types and to be read by the views.
@@ -74,19 +83,18 @@ const Lowerings& circle::lowering::BuiltinLowerings() {
 }
 
 Target TfliteTarget() {
-  Target target{.name = "tflite",
-                .lowerings = circle::lowering::BuiltinLowerings(),
-                .accepts = TfliteAccepts,
-                .default_passes = "repeat(fuse-gelu,cse,dce)",
-                .format = "tflite",
-                .decompositions = circle::BuiltinDecompositions()};
-  target.domains.Set(circle::kDomain, 1);
+  using circle::lowering::LoweringBy;
+  Target target = TargetOfFormat("tflite");
+  target.lowerings[ops::kConv] =
+      LoweringBy(circle::lowering::LowerConvWithGroups);
+  target.lowerings[ops::kLstm] = LoweringBy(circle::lowering::LowerLstm);
+  target.accepts = TfliteAccepts;
+  target.default_passes = "repeat(fuse-gelu,cse,dce)";
   return target;
 }
 
 Target CircleTarget() {
-  Target target = TfliteTarget();
-  target.name = target.format = "circle";
+  Target target = TargetOfFormat("circle");
   target.lowerings[ops::kGru] =
       circle::lowering::LoweringBy(circle::lowering::LowerGru);
   target.accepts = CircleAccepts;

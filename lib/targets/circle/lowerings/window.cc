@@ -10,10 +10,10 @@ constexpr size_t kLineRank = 3;
 constexpr size_t kVolumeRank = 5;
 
 Value* MoveAxis(const Writer& w, Value* x, int64_t from, int64_t to) {
-  const Ints sizes = SizesOf(x);
+  const Ints sizes = OpenSizesOf(x);
   const Ints order = OrderMoving(std::ssize(sizes), from, to);
   return w.Call("TRANSPOSE", {x, w.Int32s(order)},
-                TensorType(ElementOf(x), Permuted(sizes, order)));
+                TypeLike(x, Permuted(sizes, order)));
 }
 
 Ints WithHeight(Ints sizes) {
@@ -28,14 +28,19 @@ void RequireImageRank(size_t rank) {
 
 }  // namespace
 
+Ints ImageSizesOf(const Value* x) {
+  const Ints sizes = OpenSizesOf(x);
+  return !sizes.empty() && sizes.front() < 0 ? sizes : SizesOf(x);
+}
+
 bool Slide::is_same() const {
   return output == (input + stride - 1) / stride &&
          before == std::max<int64_t>(before + overhang(), 0) / 2;
 }
 
 Window ReadStatedWindow(Writer& w, const Ints& kernel) {
-  const Ints input = SizesOf(w.input(0));
-  const Ints output = w.result_sizes();
+  const Ints input = ImageSizesOf(w.input(0));
+  const Ints output = ImageSizesOf(w.node().output(0));
   RequireImageRank(input.size());
   const size_t rank = input.size() - 2;
   const Ints strides = w.Get<Ints>("strides", Ints(rank, 1));
@@ -75,17 +80,17 @@ Window ReadWindow(Writer& w, const Ints& kernel) {
 Value* ToChannelsLast(const Writer& w, Value* x) {
   RequireImageRank(RankOf(x));
   x = MoveAxis(w, x, 1, RankOf(x) - 1);
-  return w.Reshape(x, WithHeight(SizesOf(x)));
+  return w.Reshape(x, WithHeight(ImageSizesOf(x)));
 }
 
 Value* FromChannelsLast(const Writer& w, Value* y) {
-  Ints sizes = SizesOf(y);
+  Ints sizes = ImageSizesOf(y);
   if (w.result_type().rank() == kLineRank) sizes.erase(sizes.begin() + 1);
   return MoveAxis(w, w.Reshape(y, sizes), std::ssize(sizes) - 1, 1);
 }
 
 Ints ResultWithChannelsLast(const Writer& w) {
-  Ints sizes = w.result_sizes();
+  Ints sizes = ImageSizesOf(w.node().output(0));
   RequireImageRank(sizes.size());
   std::rotate(sizes.begin() + 1, sizes.begin() + 2, sizes.end());
   return WithHeight(sizes);

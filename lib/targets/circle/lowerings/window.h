@@ -11,6 +11,9 @@
 
 namespace graphir::circle::lowering {
 
+// As OpenSizesOf, but only the batch may be dynamic.
+Ints ImageSizesOf(const Value* x);
+
 // How a window slides along one axis.
 struct Slide {
   int64_t input = 1;

@@ -60,6 +60,17 @@ Type TensorType(ElementType element, const Ints& sizes) {
   return Type::Tensor(element, {sizes.begin(), sizes.end()});
 }
 
+Type TypeLike(const Value* x, const Ints& sizes) {
+  const std::span<const Dim> own = x->type().dims();
+  const auto dynamic = std::ranges::find_if_not(own, &Dim::is_static);
+  std::vector<Dim> dims;
+  for (const int64_t size : sizes) {
+    RequireWellFormed(size >= 0 || dynamic != own.end());
+    dims.push_back(size < 0 ? *dynamic : size);
+  }
+  return Type::Tensor(ElementOf(x), std::move(dims));
+}
+
 std::vector<Dim> DimsOf(const Value* value) {
   const int64_t rank = RankOf(value);
   return {value->type().dims().begin(), value->type().dims().begin() + rank};
@@ -91,6 +102,32 @@ Value* Writer::Int32s(const Ints& numbers) const {
 Value* Writer::Int32s(const Ints& numbers, Ints sizes) const {
   Require32Bits(numbers);
   return Constant(Tensor::FromInts(kI32, std::move(sizes), numbers));
+}
+
+Value* Writer::Measure(Value* x, size_t first, size_t count) const {
+  const std::vector<Dim> dims = DimsOf(x);
+  RequireWellFormed(first + count <= dims.size());
+  Ints sizes;
+  for (const Dim dim : std::span(dims).subspan(first, count)) {
+    if (dim.is_static()) sizes.push_back(dim.size());
+  }
+  if (sizes.size() == count) return Int32s(sizes);
+  const Values shape = Add({Op(kDomain, "SHAPE"), {x}, {{"out_type", "INT32"}}},
+                           {TensorType(kI32, {std::ssize(dims)})});
+  return Slice(shape.front(), 0, static_cast<int64_t>(first),
+               static_cast<int64_t>(count));
+}
+
+Value* Writer::SizeList(const Ints& sizes,
+                        const std::function<Value*(size_t)>& dynamic) const {
+  const auto open =
+      std::ranges::find_if(sizes, [](int64_t size) { return size < 0; });
+  if (open == sizes.end()) return Int32s(sizes);
+  Values parts;
+  if (open != sizes.begin()) parts.push_back(Int32s({sizes.begin(), open}));
+  parts.push_back(dynamic(open - sizes.begin()));
+  if (open + 1 != sizes.end()) parts.push_back(Int32s({open + 1, sizes.end()}));
+  return Concat(std::move(parts), 0);
 }
 
 Value* Writer::Number(const Value* like, double number) const {

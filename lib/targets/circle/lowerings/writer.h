@@ -4,7 +4,9 @@
 //     return {w.Map("DIV", {w.Number(w.input(0), 1), w.input(0)})};
 //   }
 //
-// A lowering that cannot go on calls Refuse.
+// A lowering that cannot go on calls Refuse. Where it reads sizes with
+// OpenSizesOf, one of them may be dynamic. That one is negative, and so is each
+// product that has it.
 
 #ifndef GRAPHIR_LIB_TARGETS_CIRCLE_LOWERINGS_WRITER_H_
 #define GRAPHIR_LIB_TARGETS_CIRCLE_LOWERINGS_WRITER_H_
@@ -30,6 +32,8 @@ int64_t Product(const Ints& sizes, size_t from = 0, size_t to = SIZE_MAX);
 // Merges the axes on each side of `axis`: [2, 3, 4, 5] around 2 is [6, 4, 5].
 Ints Around(const Ints& sizes, size_t axis);
 Type TensorType(ElementType element, const Ints& sizes);
+// The element type of `x`, and its dynamic size for a negative one.
+Type TypeLike(const Value* x, const Ints& sizes);
 // Refuses a value of unknown rank.
 std::vector<Dim> DimsOf(const Value* value);
 
@@ -41,6 +45,7 @@ class Writer : public NodeReader {
 
   const Type& result_type() const { return node().output(0)->type(); }
   Ints result_sizes() const { return SizesOf(node().output(0)); }
+  Ints open_result_sizes() const { return OpenSizesOf(node().output(0)); }
   [[noreturn]] void RefuseAsUnknown() const;
 
   Value* Constant(Tensor data) const;
@@ -49,6 +54,12 @@ class Writer : public NodeReader {
                       Ints sizes) const;
   Value* Int32s(const Ints& numbers) const;
   Value* Int32s(const Ints& numbers, Ints sizes) const;
+  // The sizes of `count` axes of `x` from `first` on, as a list of i32.
+  Value* Measure(Value* x, size_t first, size_t count) const;
+  // `sizes` as a list of i32. `dynamic` gives the list of one for a negative
+  // size.
+  Value* SizeList(const Ints& sizes,
+                  const std::function<Value*(size_t axis)>& dynamic) const;
   // A scalar with the element type of `like`.
   Value* Number(const Value* like, double number) const;
 
@@ -120,6 +131,10 @@ Lowering LoweringBy(Translation translate);
 // Refuses a GRU outside the contract in docs/recurrent.md. The first result,
 // the state of every step, is null.
 Values LowerGru(Writer& w);
+// These two are for LiteRT alone. The first keeps the groups of a Conv in one
+// operator. The second refuses an LSTM that the builtin does not compute.
+Values LowerConvWithGroups(Writer& w);
+Values LowerLstm(Writer& w);
 
 // Each is in the file of that name.
 Table ConvolutionRows();

@@ -175,14 +175,9 @@ Values SplitWithoutSizes(Writer& w) {
   Require32Bits(sizes);
   const int64_t count = std::ssize(sizes);
   if (sizes.size() <= kMostResults && sizes.front() > 0 &&
-      std::ranges::count(sizes, sizes.front()) == count) {
-    std::vector<Dim> dims = DimsOf(split->input);
-    dims[axis] = sizes.front();
-    const Type part = Type::Tensor(ElementOf(split->input), std::move(dims));
-    return w.CallForAll(
-        "SPLIT", {w.Int32s({static_cast<int64_t>(axis)}, {}), split->input},
-        std::vector(count, part), {{"num_splits", count}});
-  }
+      std::ranges::count(sizes, sizes.front()) == count &&
+      DimOf(split->input, split->axis).is_static())
+    return w.Split(split->input, axis, count);
   Values parts;
   int64_t start = 0;
   bool from_end = false;
