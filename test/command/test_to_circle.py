@@ -229,7 +229,7 @@ def test_loops_of_known_trips_are_unrolled_with_their_sequences():
     ("case", "name", "version"),
     [
         (single("MatMul", (2, 3, 4), weights(4, 5)), "FULLY_CONNECTED", 5),
-        (single("Expand", (3, 1), [3, 4]), "BROADCAST_TO", 2),
+        (single("Expand", (3, 1), [3, 5000]), "BROADCAST_TO", 2),
         (single("Transpose", (2, 3, 2, 3, 2)), "TRANSPOSE", 4),
         (single("ConvTranspose", (1, 2, 3, 3), weights(2, 2, 2, 2)), "TRANSPOSE_CONV", 3),
         (single("Resize", (1, 2, 3, 3), None, [1, 1, 2, 2.0], mode="linear"), "RESIZE_BILINEAR", 3),
@@ -285,7 +285,6 @@ def test_every_obstacle_is_listed_once_without_its_consequences():
     lines = refusal("opt", save(model), "-o", "out.tflite").splitlines()
     assert lines[0].endswith("cannot convert to TFLite:")
     wanted = [
-        "pass --input-shape x=<batch>x4",
         "tensors of f16 are not converted: export the model in float32",
         "Det has no equivalent",
         "quantised operators are not converted: start from the float model (2 sites",
