@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "graphir/ir/module.h"
+#include "graphir/ops/circle.h"
 #include "lib/circle/schema.h"
 
 namespace graphir::circle {
@@ -34,12 +35,10 @@ inline constexpr std::string_view kCustomOptions = "custom_options";
 inline constexpr std::string_view kNumIntermediates = "num_intermediates";
 inline constexpr std::string_view kStoredData = "data";
 
-// Attributes of the module: that the file leaves tensors without names, that
-// data follows the FlatBuffer, and that the file does not tell a scalar from an
-// unknown rank.
+// Attributes of the module: that the file leaves tensors without names, and
+// that data follows the FlatBuffer.
 inline constexpr std::string_view kNamesUnstated = "names_unstated";
 inline constexpr std::string_view kBuffersOutside = "buffers_outside";
-inline constexpr std::string_view kRanksUnstated = "ranks_unstated";
 
 // As `deprecated_builtin_code`, it means that the code is in `builtin_code`.
 inline constexpr int kWideCode = 127;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graphir/ops/axes.h"
+#include "graphir/ops/layout_views.h"
 #include "graphir/ops/registry.h"
 
 namespace graphir {
@@ -43,6 +44,15 @@ void InferLikeInput(TypeContext& c);
 // for a predicate is of bools.
 void InferBroadcast(TypeContext& c);
 void InferPredicate(TypeContext& c);
+
+// For operands that are joined along an axis.
+void InferJoin(TypeContext& c, int64_t along);
+// For the first input with these sizes, of which one may be -1. Unless
+// `allow_zero`, a 0 copies the input's size.
+void InferReshapeTo(TypeContext& c, std::vector<Dim> sizes, bool allow_zero);
+// The elements that `range` takes of the first input, if that is a shape
+// tensor.
+void SelectElements(TypeContext& c, const SliceView::Range& range);
 
 // The result's sizes for a Conv or a pool with static sizes, under any
 // `auto_pad`. Empty if the node is malformed.

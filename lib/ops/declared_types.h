@@ -18,6 +18,15 @@ void CorrectDeclaredType(GraphOutput& output);
 // The same for the whole module, except for the main graph's outputs.
 void CorrectDeclaredTypes(Module& module);
 
+// For a format that states every tensor's type. The first states the sizes that
+// inference knows, and the second withdraws those that it doubts. Neither
+// changes the inputs of an entry graph.
+void DeclareKnownSizes(Module& module);
+void WithdrawDoubtfulSizes(Module& module);
+
+// `declared` with the static sizes of `known`. It keeps its denotations.
+Type WithFixedSizes(const Type& declared, const Type& known);
+
 // What FixInputShapes would declare, without declaring it. Fails for a name
 // that `graph` lacks, and for a shape that contradicts the declared one.
 absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,

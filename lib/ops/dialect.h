@@ -28,10 +28,6 @@ struct SliceReading {
 // ViewSlice, for a caller that knows more about the bounds than inference does.
 std::optional<SliceReading> ReadSlice(const Node& node, const DimsReader& read);
 
-// `stated`, without the sizes that `other` does not share. Old files write rank
-// 0 for an unknown one, so another rank changes nothing.
-Type WithCommonSizes(const Type& stated, const Type& other);
-
 // A standard operator that computes the same from a node's first inputs. The
 // other inputs are constants, and have become attributes.
 struct StandardCall {
@@ -89,11 +85,18 @@ class Dialect {
   // Whether runs may change it in place.
   virtual bool IsVariable(const Value& value) const = 0;
 
-  // Visits each type that `node` may give to an input of a function.
-  using ArgumentVisitor =
-      std::function<void(const Function& callee, size_t input, const Type&)>;
-  virtual void ForEachArgument(const Node& node,
-                               const ArgumentVisitor& visit) const = 0;
+  // The functions that a node runs on its inputs from `first_argument` on.
+  struct Callees {
+    std::vector<const Function*> all = {};
+    size_t first_argument = 0;
+    // The one that runs on its own results. Without it, the node's results are
+    // those of any one callee.
+    const Function* loop_body = nullptr;
+  };
+  virtual Callees CalleesOf(const Node& node) const = 0;
+
+  // What follows from a value's operands, completed by what the file states.
+  virtual Type WithStated(const Value& value, const Type& inferred) const = 0;
 };
 
 inline bool HasForm(const Node& node, Dialect::Form form) {

@@ -164,7 +164,7 @@ class Inferrer {
     for (const Function* function : *order) {
       const auto called = common_arguments_.find(function);
       InferGraph(function->body(), called == common_arguments_.end()
-                                       ? ArgumentsOfUncalled(*function)
+                                       ? Types()
                                        : Types(called->second));
       for (const auto& graph : function->graphs().subspan(1)) {
         InferGraph(*graph, {});
@@ -179,12 +179,27 @@ class Inferrer {
     if (const Function* callee = module_.FindFunction(node.op())) {
       for (const auto& region : node.regions()) InferGraph(*region, {});
       if (!follow_calls_) return;
-      Assign(results, InferCall(node, *callee));
+      Assign(results, InferCall(*callee, InputTypes(node)));
     } else if (!node.regions().empty()) {
       Assign(results, InferControlFlow(node));
+    } else if (const Dialect* dialect = Dialect::Of(node)) {
+      const Dialect::Callees callees = dialect->CalleesOf(node);
+      if (callees.all.empty()) {
+        ApplyRule(context, results);
+      } else if (follow_calls_) {
+        Assign(results, InferCallees(node, callees));
+      } else if (node.output(0) && node.output(0)->type().is_known()) {
+        return;
+      }
+      for (const Value* output : node.outputs()) {
+        if (!output) continue;
+        Type& result = results[output->index()];
+        result = dialect->WithStated(*output, result);
+      }
+      if (follow_calls_ && callees.loop_body)
+        NoteCarried(node, callees, results);
     } else {
       ApplyRule(context, results);
-      if (follow_calls_ && !module_.functions().empty()) NoteArguments(node);
     }
     for (Value* output : node.outputs()) {
       if (!output) continue;
@@ -201,28 +216,52 @@ class Inferrer {
     std::ranges::move(types, results.begin());
   }
 
-  // A dialect's subgraph is named by an attribute and not called, so its inputs
-  // start with the types that the file declares.
-  Types ArgumentsOfUncalled(const Function& function) const {
-    Types arguments;
-    if (!Dialect::Of(module_)) return arguments;
-    for (const Value* input : function.body().inputs())
-      arguments.push_back(input->declared_type());
-    return arguments;
+  // A runtime resizes a subgraph's inputs to what it is given.
+  Types InferCallees(const Node& node, const Dialect::Callees& callees) {
+    Types arguments = InputTypes(node);
+    arguments.erase(
+        arguments.begin(),
+        arguments.begin() + static_cast<ptrdiff_t>(callees.first_argument));
+    if (callees.loop_body) {
+      const Graph& body = callees.loop_body->body();
+      if (!MayFollowCall() || body.outputs().size() != arguments.size())
+        return {};
+      ++call_depth_;
+      InferTrips(body, arguments, 0, arguments.size(), 0);
+      --call_depth_;
+      return arguments;
+    }
+    Types results;
+    for (const Function* callee : callees.all) {
+      Types types = InferCall(*callee, arguments);
+      types.resize(node.outputs().size());
+      if (!results.empty())
+        std::ranges::transform(results, types, types.begin(), CommonType);
+      results = std::move(types);
+    }
+    return results;
   }
 
-  // A runtime resizes a subgraph's inputs to what it is given.
-  void NoteArguments(const Node& node) {
-    const Dialect* dialect = Dialect::Of(node);
-    if (!dialect) return;
-    dialect->ForEachArgument(
-        node, [&](const Function& callee, size_t input, const Type& given) {
-          const auto [it, is_new] = common_arguments_.try_emplace(&callee);
-          Types& arguments = it->second;
-          if (is_new) arguments = ArgumentsOfUncalled(callee);
-          if (input < arguments.size())
-            arguments[input] = WithCommonSizes(arguments[input], given);
-        });
+  // A loop's subgraphs get its inputs, and then what each trip returns.
+  void NoteCarried(const Node& loop, const Dialect::Callees& callees,
+                   std::span<const Type> results) {
+    Types arguments = InputTypes(loop);
+    arguments.resize(results.size());
+    std::ranges::transform(arguments, results, arguments.begin(), CommonType);
+    for (const Function* callee : callees.all)
+      NoteArguments(*callee, arguments);
+  }
+
+  void NoteArguments(const Function& callee, Types arguments) {
+    if (call_depth_ > 0) return;
+    arguments.resize(callee.body().inputs().size());
+    Types& common =
+        common_arguments_.try_emplace(&callee, arguments).first->second;
+    std::ranges::transform(common, arguments, common.begin(), CommonType);
+  }
+
+  bool MayFollowCall() const {
+    return visits_left_ >= 0 && call_depth_ < kMostCallDepth;
   }
 
   void ApplyRule(TypeContext& context, std::span<Type> results) const {
@@ -231,12 +270,9 @@ class Inferrer {
     if (info && info->inputs_share_element_type)
       ShareElementType(context.node());
     if (info && info->infer_types) info->infer_types(context);
-    if (!info && Dialect::Of(context.node())) {
-      for (const Value* output : context.node().outputs()) {
-        if (output) results[output->index()] = output->declared_type();
-      }
-    }
-    if (registry.schemas() && !results.empty() && !results[0].is_known())
+
+    if (registry.schemas() && !results.empty() && !results[0].is_known() &&
+        !Dialect::Of(context.node()))
       registry.schemas()->InferTypes(context);
   }
 
@@ -251,27 +287,24 @@ class Inferrer {
   }
 
   Types InferGraph(const Graph& graph, const Types& arguments) {
+    const Dialect* dialect = graph.parent() ? nullptr : Dialect::Of(module_);
     for (Value* input : graph.inputs()) {
       const size_t i = input->index();
-      SetType(*input, WithHint(i < arguments.size() ? arguments[i] : Type(),
-                               input->declared_type()));
+      Type type = i < arguments.size() ? arguments[i] : Type();
+      if (dialect && !type.rank()) type = dialect->WithStated(*input, type);
+      SetType(*input, WithHint(std::move(type), input->declared_type()));
     }
     return InferNodes(graph);
   }
 
-  Types InferCall(const Node& call, const Function& callee) {
-    Types arguments = InputTypes(call);
+  Types InferCall(const Function& callee, Types arguments) {
     arguments.resize(callee.body().inputs().size());
-    if (call_depth_ == 0) {
-      Types& common =
-          common_arguments_.try_emplace(&callee, arguments).first->second;
-      std::ranges::transform(common, arguments, common.begin(), CommonType);
-    }
+    NoteArguments(callee, arguments);
     if (const auto last = last_calls_.find(&callee);
         last != last_calls_.end() && last->second.first == arguments) {
       return last->second.second;
     }
-    if (visits_left_ < 0 || call_depth_ == kMostCallDepth) return {};
+    if (!MayFollowCall()) return {};
     ++call_depth_;
     Types results = InferGraph(callee.body(), arguments);
     --call_depth_;
@@ -378,12 +411,6 @@ class Inferrer {
 };
 
 }  // namespace
-
-Type WithCommonSizes(const Type& stated, const Type& other) {
-  if (stated.rank() != other.rank()) return stated;
-  auto next = other.dims().begin();
-  return stated.MapDims([&](Dim dim) { return dim == *next++ ? dim : Dim(); });
-}
 
 void InferTypes(Module& module, const InferenceOptions& options) {
   const auto size = static_cast<int64_t>(module.num_nodes());

@@ -11,20 +11,6 @@
 #include "lib/support/quote.h"
 
 namespace graphir {
-namespace {
-
-// Keeps the denotations of `declared`.
-Type WithFixedSizes(const Type& declared, const Type& known) {
-  if (!declared.rank()) return RefineType(declared, known);
-  if (declared.rank() != known.rank()) return declared;
-  auto next = known.dims().begin();
-  return declared.MapDims([&](Dim dim) {
-    const Dim size = *next++;
-    return size.is_static() ? size : dim;
-  });
-}
-
-}  // namespace
 
 absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
                                                  const InputShapes& shapes) {
@@ -76,10 +62,19 @@ absl::Status FixInputShapes(Module& module, const InputShapes& shapes) try {
   Graph& graph = module.main();
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Type> types,
                            InputTypesWith(graph, shapes));
+  // Once the inputs are static, nothing else would show that a size is stale.
+  if (Dialect::Of(module)) {
+    InferTypes(module);
+    WithdrawDoubtfulSizes(module);
+  }
   for (Value* input : graph.inputs())
     input->set_declared_type(types[input->index()]);
   InferTypes(module);
-  if (!Dialect::Of(module)) CorrectDeclaredTypes(module);
+  if (Dialect::Of(module)) {
+    DeclareKnownSizes(module);
+  } else {
+    CorrectDeclaredTypes(module);
+  }
   for (GraphOutput& output : graph.outputs())
     output.set_declared_type(
         WithFixedSizes(output.declared_type(), output.value().type()));

@@ -80,24 +80,7 @@ void InferSize(TypeContext& c) {
 void InferReshape(TypeContext& c) {
   std::optional<Dims> dims = c.elements(1);
   const auto allow_zero = c.node().attributes().GetOr<int64_t>("allowzero", 0);
-  if (!dims || !allow_zero || std::ranges::count(*dims, Dim(-1)) > 1) return;
-  const Type& input = c.input(0);
-  Dim* rest = nullptr;
-  Dim others = 1;
-  for (size_t axis = 0; axis < dims->size(); ++axis) {
-    Dim& dim = (*dims)[axis];
-    if (dim == -1) {
-      rest = &dim;
-      continue;
-    }
-    if (dim == 0 && *allow_zero == 0)
-      dim = axis < input.dims().size() ? input.dims()[axis] : Dim();
-    if (!dim.is_never_negative()) dim = Dim();
-    others = others * dim;
-  }
-  if (rest)
-    *rest = input.rank() ? FloorDiv(Product(input.dims()), others) : Dim();
-  SetDims(c, *std::move(dims));
+  if (dims && allow_zero) InferReshapeTo(c, *std::move(dims), *allow_zero != 0);
 }
 
 void InferFlatten(TypeContext& c) {
@@ -160,20 +143,8 @@ void InferSlice(TypeContext& c) {
   Dims dims = DimsOf(input);
   for (const SliceView::Range& range : slice->ranges)
     dims[range.axis] = range.Length(dims[range.axis]);
-  SetDims(c, dims);
-
-  const std::optional<Dims> whole = c.elements(0);
-  if (!whole || slice->ranges.size() != 1 || !dims[0].is_static()) return;
-  const SliceView::Range& range = slice->ranges[0];
-  if (!range.start.has_size()) return;
-  const int64_t length = std::ssize(*whole);
-  const int64_t start = range.start.size();
-  const int64_t first = std::min(
-      std::max<int64_t>(start < 0 ? start + length : start, 0), length - 1);
-  Dims part;
-  for (int64_t i = 0; i < dims[0].size(); ++i)
-    part.push_back((*whole)[first + i * range.step]);
-  c.set_elements(std::move(part));
+  SetDims(c, std::move(dims));
+  if (slice->ranges.size() == 1) SelectElements(c, slice->ranges[0]);
 }
 
 void InferGather(TypeContext& c) {
@@ -264,6 +235,42 @@ void InferReduction(TypeContext& c) {
 }
 
 }  // namespace
+
+void InferReshapeTo(TypeContext& c, Dims sizes, bool allow_zero) {
+  if (std::ranges::count(sizes, Dim(-1)) > 1) return;
+  const Type& input = c.input(0);
+  Dim* rest = nullptr;
+  Dim others = 1;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    Dim& dim = sizes[axis];
+    if (dim == -1) {
+      rest = &dim;
+      continue;
+    }
+    if (dim == 0 && !allow_zero)
+      dim = axis < input.dims().size() ? input.dims()[axis] : Dim();
+    if (!dim.is_never_negative()) dim = Dim();
+    others = others * dim;
+  }
+  if (rest)
+    *rest = input.rank() ? FloorDiv(Product(input.dims()), others) : Dim();
+  SetDims(c, std::move(sizes));
+}
+
+void SelectElements(TypeContext& c, const SliceView::Range& range) {
+  const std::optional<Dims> whole = c.elements(0);
+  if (!whole || !range.start.has_size()) return;
+  const int64_t length = std::ssize(*whole);
+  const Dim count = range.Length(length);
+  if (!count.is_static()) return;
+  const int64_t start = range.start.size();
+  const int64_t first = std::min(
+      std::max<int64_t>(start < 0 ? start + length : start, 0), length - 1);
+  Dims part;
+  for (int64_t i = 0; i < count.size(); ++i)
+    part.push_back((*whole)[first + i * range.step]);
+  c.set_elements(std::move(part));
+}
 
 void AddLayoutTypeRules(OpTable& table) {
   table.SetTypeRule("ConstantOfShape", InferConstantOfShape);

@@ -54,31 +54,9 @@ void InferMatMul(TypeContext& c) {
 }
 
 void InferConcat(TypeContext& c) {
-  const ElementType element = SharedElementType(c);
-  c.set_result(0, Type::UnrankedTensor(element));
-  const std::optional<ConcatView> concat = ViewConcat(c.node());
-  if (!concat) return;
-  std::optional<Dims> dims;
-  std::optional<size_t> axis;
-  Dim total = 0;
-  for (const Value* input : concat->inputs) {
-    const Type& type = input->type();
-    if (!type.rank()) {
-      total = Dim();
-      continue;
-    }
-    if (!dims) {
-      dims = DimsOf(type);
-      axis = NormalizeAxis(concat->axis, type);
-    }
-    if (!axis || type.rank() != dims->size()) return;
-    std::ranges::transform(*dims, type.dims(), dims->begin(),
-                           [](Dim x, Dim y) { return y.is_static() ? y : x; });
-    total = total + type.dims()[*axis];
-  }
-  if (!dims || !axis) return;
-  (*dims)[*axis] = total;
-  c.set_result(0, Type::Tensor(element, *std::move(dims)));
+  c.set_result(0, Type::UnrankedTensor(SharedElementType(c)));
+  if (const std::optional<ConcatView> concat = ViewConcat(c.node()))
+    InferJoin(c, concat->axis);
 }
 
 void InferSplit(TypeContext& c) {
@@ -125,6 +103,31 @@ void InferBroadcast(TypeContext& c) {
 
 void InferPredicate(TypeContext& c) {
   c.set_result(0, BroadcastType(c, kBool));
+}
+
+void InferJoin(TypeContext& c, int64_t along) {
+  const ElementType element = SharedElementType(c);
+  std::optional<Dims> dims;
+  std::optional<size_t> axis;
+  Dim total = 0;
+  for (size_t i = 0; i < c.node().inputs().size(); ++i) {
+    const Type& type = c.input(i);
+    if (!type.rank()) {
+      total = Dim();
+      continue;
+    }
+    if (!dims) {
+      dims = DimsOf(type);
+      axis = NormalizeAxis(along, type);
+    }
+    if (!axis || type.rank() != dims->size()) return;
+    std::ranges::transform(*dims, type.dims(), dims->begin(),
+                           [](Dim x, Dim y) { return y.is_static() ? y : x; });
+    total = total + type.dims()[*axis];
+  }
+  if (!dims || !axis) return;
+  (*dims)[*axis] = total;
+  c.set_result(0, Type::Tensor(element, *std::move(dims)));
 }
 
 void AddTypeRules(OpTable& table) {

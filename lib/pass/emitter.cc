@@ -91,7 +91,7 @@ Values Emitter::Emit(NodeSpec spec) {
     Node* node = module.FindNode(id);
     if (!node) continue;
     InferTypes(*node);
-    if (node->output(0) && !node->output(0)->type().is_known())
+    if (node->output(0) && !node->output(0)->declared_type().is_known())
       Format::Of(module).DeclareTypes(*node);
     if (rewrite_) rewrite_->RequireAcceptable(*node);
   }

@@ -23,8 +23,8 @@ class Format {
   // For a module that passes have changed: mends its declarations, and gives
   // what must still run on it, if anything.
   virtual std::optional<Pass> Conclude(Module& module) const = 0;
-  // For a new node of the format's own operators that has no types: declares
-  // those that can be found.
+  // For a new node of the format's own operators that declares no types:
+  // declares those that can be found.
   virtual void DeclareTypes(Node&) const {}
   // Why a rewrite must not be made although it keeps the numbers, as when it
   // would lose a quantisation.

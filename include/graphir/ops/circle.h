@@ -36,6 +36,10 @@ inline constexpr std::string_view kVersionKey = "circle.version";
 // a custom operator may hold its index.
 inline constexpr std::string_view kPinnedKey = "circle.pinned";
 
+// The attribute of a module whose file does not tell a scalar from an unknown
+// rank.
+inline constexpr std::string_view kRanksUnstated = "ranks_unstated";
+
 // Whether it imports kDomain, as TFLite models do too.
 bool IsCircle(const Module& module);
 

@@ -3,8 +3,8 @@
 // Inference never fails: what it cannot establish stays unknown. Where an
 // operator's rule gives no element type, the declared type supplies it.
 // For standard operators, declared shapes are trusted only on the module's
-// inputs. In a format that states every tensor's type, results have that type,
-// without the sizes that a dynamic input puts in doubt.
+// inputs. In a format that states every tensor's type, that type supplies the
+// sizes that no rule gives, unless a dynamic input puts them in doubt.
 //
 // It changes the module, and invalidates what Value::type and Value::elements
 // returned before. It adds and erases nothing.

@@ -4,6 +4,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "lib/ops/declared_types.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 #include "lib/targets/circle/circle.h"
@@ -37,7 +38,10 @@ class CircleFile final : public Format {
     });
   }
 
-  std::optional<Pass> Conclude(Module&) const override { return CopyAliases(); }
+  std::optional<Pass> Conclude(Module& module) const override {
+    DeclareKnownSizes(module);
+    return CopyAliases();
+  }
 
   void DeclareTypes(Node& node) const override {
     if (Dialect::Of(node)) DeclareResultTypes(node);

@@ -15,15 +15,6 @@
 namespace graphir::circle {
 namespace {
 
-std::vector<Type> AsStandardTwin(const Node& node) {
-  const std::unique_ptr<Graph> scratch = node.graph().CreateDetached();
-  Node& twin = scratch->AddNode({StandardOp(node),
-                                 {node.inputs().begin(), node.inputs().end()},
-                                 StandardAttributes(node)});
-  InferTypes(twin);
-  return {twin.output(0)->type()};
-}
-
 // Runs it on made-up operands. A size that differs between runs is dynamic.
 std::vector<Type> ByRunning(const Node& node) {
   const Module& whole = node.graph().module();
@@ -64,11 +55,12 @@ std::vector<Type> ByRunning(const Node& node) {
 }  // namespace
 
 void DeclareResultTypes(Node& node) {
-  // A twin keeps the symbols of dynamic sizes, and costs nothing.
-  const bool is_twin =
-      StandardOp(node) != node.op() && StandardOp(node) != ops::kCast;
-  const std::vector<Type> types =
-      is_twin ? AsStandardTwin(node) : ByRunning(node);
+  // A rule keeps the symbols of dynamic sizes, and costs nothing.
+  std::vector<Type> types;
+  for (const Value* output : node.outputs()) {
+    if (output && output->type().rank()) types.push_back(output->type());
+  }
+  if (types.size() < node.outputs().size()) types = ByRunning(node);
   for (size_t i = 0; i < types.size(); ++i) {
     if (types[i].rank()) node.output(i)->set_declared_type(types[i]);
   }

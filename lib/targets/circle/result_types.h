@@ -7,7 +7,8 @@
 
 namespace graphir::circle {
 
-// Leaves them unknown if the builtin has no kernel that takes its operands.
+// Requires that its types were just inferred. Leaves them unknown if the
+// builtin has neither a rule nor a kernel that takes its operands.
 void DeclareResultTypes(Node& node);
 
 }  // namespace graphir::circle

@@ -58,32 +58,14 @@ std::optional<SliceReading> BySizes(Value& input, const Dims& starts,
 std::optional<SliceReading> ByMasks(const Node& node, const Dims& starts,
                                     const Dims& ends) {
   const auto steps = node.input(3) ? ViewInts(*node.input(3)) : std::nullopt;
-  const Attributes& options = node.attributes();
-  const auto from_edge = options.GetOr<int64_t>("begin_mask", 0);
-  const auto to_edge = options.GetOr<int64_t>("end_mask", 0);
-  const auto dropped = options.GetOr<int64_t>("shrink_axis_mask", 0);
-  if (!steps || steps->size() != starts.size() || starts.size() > kMaskBits ||
-      !from_edge || !to_edge || !dropped) {
-    return std::nullopt;
-  }
+  const auto dropped = node.attributes().GetOr<int64_t>("shrink_axis_mask", 0);
+  if (!steps || steps->size() != starts.size() || !dropped) return std::nullopt;
   SliceReading slice{{node.input(0), {}}, *dropped != 0};
   for (size_t axis = 0; axis < starts.size(); ++axis) {
-    const auto has = [&](int64_t mask) { return (mask >> axis & 1) != 0; };
-    SliceView::Range range{axis, starts[axis], ends[axis], (*steps)[axis]};
-    if (range.step == 0) return std::nullopt;
-    // Going backwards, ONNX clamps a start before the front and Circle does
-    // not.
-    if (range.step < 0 && !has(*from_edge) && range.start != -1 &&
-        !range.start.is_never_negative()) {
-      return std::nullopt;
-    }
-    if (has(*from_edge)) range.start = range.step > 0 ? 0 : -1;
-    if (has(*to_edge)) range.end = range.step > 0 ? kLargestEnd : -kLargestEnd;
-    if (has(*dropped)) {
-      if (range.step != 1 || has(*from_edge)) return std::nullopt;
-      range.end = range.start == -1 ? Dim(kLargestEnd) : range.start + 1;
-    }
-    slice.view.ranges.push_back(range);
+    const auto range = MaskedRange(
+        node, axis, {axis, starts[axis], ends[axis], (*steps)[axis]});
+    if (!range) return std::nullopt;
+    slice.view.ranges.push_back(*range);
   }
   return slice;
 }
@@ -249,25 +231,55 @@ class Circle final : public Dialect {
     return value.notes().FindFormatField("circle.is_variable");
   }
 
-  void ForEachArgument(const Node& node,
-                       const ArgumentVisitor& visit) const override {
-    const size_t first = node.op().name() == "IF" ? 1 : 0;
-    if (node.op().domain() != kDomain || node.inputs().size() < first) return;
+  Callees CalleesOf(const Node& node) const override {
+    const std::string& name = node.op().name();
+    const bool loops = name == "WHILE" || name == "STABLEHLO_WHILE";
+    Callees callees{.first_argument = name == "IF" ? 1U : 0U};
+    if (node.op().domain() != kDomain ||
+        node.inputs().size() < callees.first_argument ||
+        (!loops && name != "IF" && name != "STABLEHLO_COMPOSITE"))
+      return {};
     for (const NamedAttribute& attribute : node.attributes()) {
       const auto* reference = attribute.value.get_if<FunctionRef>();
       const Function* callee =
           reference ? node.graph().module().FindFunction(reference->op)
                     : nullptr;
-      for (size_t i = first; callee && i < node.inputs().size(); ++i) {
-        if (node.input(i)) visit(*callee, i - first, node.input(i)->type());
-        if (node.op() == kWhile && node.output(i))
-          visit(*callee, i, AsCalleesReturn(node, *node.output(i)));
-      }
+      if (!callee) continue;
+      callees.all.push_back(callee);
+      if (attribute.name == "body_subgraph") callees.loop_body = callee;
     }
+    return loops && !callees.loop_body ? Callees() : callees;
+  }
+
+  Type WithStated(const Value& value, const Type& inferred) const override {
+    return WithStatedType(value, inferred);
   }
 };
 
 }  // namespace
+
+std::optional<SliceView::Range> MaskedRange(const Node& node, size_t entry,
+                                            SliceView::Range range) {
+  const Attributes& options = node.attributes();
+  const auto from_edge = options.GetOr<int64_t>("begin_mask", 0);
+  const auto to_edge = options.GetOr<int64_t>("end_mask", 0);
+  const auto dropped = options.GetOr<int64_t>("shrink_axis_mask", 0);
+  if (entry >= kMaskBits || range.step == 0 || !from_edge || !to_edge ||
+      !dropped)
+    return std::nullopt;
+  const auto has = [&](int64_t mask) { return (mask >> entry & 1) != 0; };
+  // Going backwards, ONNX clamps a start before the front and Circle does not.
+  if (range.step < 0 && !has(*from_edge) && range.start != -1 &&
+      !range.start.is_never_negative())
+    return std::nullopt;
+  if (has(*from_edge)) range.start = range.step > 0 ? 0 : -1;
+  if (has(*to_edge)) range.end = range.step > 0 ? kLargestEnd : -kLargestEnd;
+  if (has(*dropped)) {
+    if (range.step != 1 || has(*from_edge)) return std::nullopt;
+    range.end = range.start == -1 ? Dim(kLargestEnd) : range.start + 1;
+  }
+  return range;
+}
 
 const Dialect& CircleDialect() {
   static const absl::NoDestructor<Circle> kDialect;

@@ -59,39 +59,6 @@ constexpr std::string_view kStateful =
     "RUN_MODEL STABLEHLO_CUSTOM_CALL SVDF UNIDIRECTIONAL_SEQUENCE_LSTM "
     "UNIDIRECTIONAL_SEQUENCE_RNN VAR_HANDLE";
 
-bool IsDynamic(const Type& type) {
-  return !std::ranges::all_of(type.dims(), &Dim::is_static);
-}
-
-// A file may mark an input as dynamic, and still give what follows from it the
-// sizes of one example. Only some operators can make a dynamic size vanish.
-bool MayHaveStaleSizes(const Node& node) {
-  constexpr std::string_view kPicking[] = {
-      "GATHER", "MEAN", "REDUCE_MAX", "SLICE", "STRIDED_SLICE", "SUM"};
-  const std::string& name = node.op().name();
-  if (name == "SHAPE") return false;
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    const Value* input = node.input(i);
-    if (!input || !IsDynamic(input->type())) continue;
-    const bool may_vanish =
-        name == "WHILE" || (i == 0 && std::ranges::count(kPicking, name) > 0);
-    if (!may_vanish || !IsDynamic(input->declared_type())) return true;
-  }
-  return false;
-}
-
-// Every tensor of a file has its type, and a lowering declares those it adds.
-void UseDeclaredTypes(TypeContext& context) {
-  const bool doubtful = MayHaveStaleSizes(context.node());
-  for (const Value* output : context.node().outputs()) {
-    if (!output) continue;
-    const Type declared = AsCalleesReturn(context.node(), *output);
-    context.set_result(output->index(), doubtful && !IsDynamic(declared)
-                                            ? declared.WithoutSizes()
-                                            : declared);
-  }
-}
-
 constexpr Twin kTwins[] = {
     {"ABS", "Abs", 1},
     {"ADD", "Add", 2, "pot_scale_int16"},
@@ -151,6 +118,13 @@ void AddTwin(OpTable& table, const Twin& twin) {
   const Op op(twin.standard);
   table.Edit(twin.builtin, [&](OpInfo& info) {
     info.traits = table.at(op).traits;
+    // The standard rule also follows the elements of shape tensors, which an
+    // activation would change.
+    info.infer_types = [rule = table.at(op).infer_types](TypeContext& c) {
+      if (c.node().attributes().Find("fused_activation_function"))
+        return InferBroadcast(c);
+      rule(c);
+    };
     info.as_standard = [twin, op](const Node& node) {
       return AsStandard(node, twin, op);
     };
@@ -159,7 +133,10 @@ void AddTwin(OpTable& table, const Twin& twin) {
 
 void AddTraits(OpTable& table) {
   using enum Trait;
-  table.AddTrait("NOT_EQUAL SELECT", kElementwise);
+  table.AddTrait(
+      "FLOOR_DIV FLOOR_MOD LEAKY_RELU NOT_EQUAL PRELU RELU6 RELU_0_TO_1 "
+      "RELU_N1_TO_1 RSQRT SELECT SQUARE SQUARED_DIFFERENCE",
+      kElementwise);
   table.AddTrait("NOT_EQUAL", kCompares);
   table.AddTrait("EXPAND_DIMS RESHAPE SQUEEZE", kReshapes);
   table.AddTrait(
@@ -199,38 +176,21 @@ bool IsOrdinary(const Node& node, size_t num_inputs) {
          Applies(node, node.op());
 }
 
-// The branches of an IF may differ in size, and a WHILE may change what it
-// carries.
-Type AsCalleesReturn(const Node& node, const Value& output) {
-  Type type = output.declared_type();
-  for (const NamedAttribute& attribute : node.attributes()) {
-    const auto* reference = attribute.value.get_if<FunctionRef>();
-    const Function* callee =
-        reference && attribute.name != "cond_subgraph"
-            ? node.graph().module().FindFunction(reference->op)
-            : nullptr;
-    if (!callee || output.index() >= callee->body().outputs().size()) continue;
-    type = WithCommonSizes(
-        type, callee->body().outputs()[output.index()].value().declared_type());
-  }
-  return type;
-}
-
 void AddOps(OpTable& table) {
   table.set_domain(kDomain);
-  table.Add(kArithmetic, {.effect = Effect::kNone,
-                          .infer_types = UseDeclaredTypes,
-                          .inputs_share_element_type = true});
-  table.Add(kOtherPure, {Effect::kNone, UseDeclaredTypes});
-  table.Add(kRandom, {Effect::kRandom, UseDeclaredTypes});
-  table.Add(kStateful, {Effect::kUnknown, UseDeclaredTypes});
-  table.Add("stored", {Effect::kNone, UseDeclaredTypes});
+  table.Add(kArithmetic,
+            {.effect = Effect::kNone, .inputs_share_element_type = true});
+  table.Add(kOtherPure, {Effect::kNone});
+  table.Add(kRandom, {Effect::kRandom});
+  table.Add(kStateful, {Effect::kUnknown});
+  table.Add("stored", {Effect::kNone});
   for (const Twin& twin : kTwins) AddTwin(table, twin);
   AddTraits(table);
+  AddShapeRules(table);
 
   table.set_domain(kCustomDomain);
   for (const std::string_view name : {"Erf", "FlexErf"}) {
-    table.Add(name, {Effect::kNone, UseDeclaredTypes});
+    table.Add(name, {Effect::kNone});
     // TensorFlow puts the element type into the options.
     AddTwin(table, {name, "Erf", 1, "custom_options"});
   }

@@ -31,8 +31,16 @@ bool HasOnly(const Node& node, Options options);
 // Whether it has that many inputs, or any number for 0, and one output, and all
 // are plain. Those of a CONCATENATION may be quantised alike.
 bool IsOrdinary(const Node& node, size_t num_inputs);
-// The type of `output`, as far as the subgraphs that `node` runs agree with it.
-Type AsCalleesReturn(const Node& node, const Value& output);
+// Defined in stated_types.cc; see Dialect::WithStated.
+Type WithStatedType(const Value& value, const Type& inferred);
+
+// Defined in shape_rules.cc.
+void AddShapeRules(OpTable& table);
+
+// One entry of a STRIDED_SLICE's lists as a range, once the node's masks are
+// applied. Nothing if no range takes the same elements. Defined in dialect.cc.
+std::optional<SliceView::Range> MaskedRange(const Node& node, size_t entry,
+                                            SliceView::Range range);
 
 // Defined in standard_calls.cc.
 std::optional<StandardCall> StandardCallOf(const Node& node);

@@ -72,8 +72,10 @@ Reading ReadTranspose(const Node& node, std::string_view standard) {
 
 // Its operand has a row for each axis: the amounts before and after.
 Reading ReadPad(const Node& node, std::string_view standard) {
-  const auto rows =
-      IsJust(node, 2, {}) ? ViewConstant(*node.input(1)) : std::nullopt;
+  const bool fills = node.op().name() == "PADV2";
+  const auto rows = IsJust(node, fills ? 3 : 2, {})
+                        ? ViewConstant(*node.input(1))
+                        : std::nullopt;
   if (!rows || !IsInteger(rows->element_type()) || rows->rank() != 2 ||
       rows->dims()[1] != 2)
     return std::nullopt;
@@ -82,7 +84,13 @@ Reading ReadPad(const Node& node, std::string_view standard) {
     for (int64_t axis = 0; axis < rows->dims()[0]; ++axis)
       pads.push_back(rows->IntAt(2 * axis + side));
   }
-  return {{Op(standard), 1, {{"pads", pads}}, {{"mode", "constant"}}}};
+  StandardCall call{Op(standard), 1, {{"pads", pads}}, {{"mode", "constant"}}};
+  if (!fills) return call;
+  const std::optional<ScalarView> fill = ViewScalar(*node.input(2));
+  if (!fill || RoundTo(ElementType::kF32, fill->number) != fill->number)
+    return std::nullopt;
+  call.attributes.Set("value", fill->number);
+  return call;
 }
 
 constexpr struct {
@@ -94,6 +102,7 @@ constexpr struct {
                  {"LOG_SOFTMAX", "LogSoftmax", ReadSoftmax},
                  {"MEAN", "ReduceMean", ReadReducer},
                  {"PAD", "Pad", ReadPad},
+                 {"PADV2", "Pad", ReadPad},
                  {"PRELU", "PRelu", ReadBinary},
                  {"REDUCE_MAX", "ReduceMax", ReadReducer},
                  {"REDUCE_MIN", "ReduceMin", ReadReducer},
