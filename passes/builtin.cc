@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/passes/approximate_ivit.h"
 #include "graphir/passes/dce.h"
+#include "graphir/passes/fuse_activations.h"
 #include "graphir/passes/fuse_attention.h"
 #include "graphir/passes/fuse_gelu.h"
 #include "graphir/passes/fuse_gemm.h"
@@ -144,6 +145,10 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
   add({.name = "fuse-gemm",
        .summary = "Gives each dense layer its shortest standard spelling.",
        .create = [](const PassOptions&) { return FuseGemm(); }});
+  add({.name = "fuse-activations",
+       .summary =
+           "Lets a Circle or TFLite layer apply the activation after it.",
+       .create = [](const PassOptions&) { return FuseActivations(); }});
   add({.name = "fuse-runtime",
        .summary = "Merges biases, residuals and activations into ONNX "
                   "Runtime's operators.",

@@ -13,6 +13,7 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/views.h"
 #include "lib/support/hash_tables.h"
+#include "passes/common/builtins.h"
 #include "passes/common/values.h"
 
 namespace graphir::layout {
@@ -21,10 +22,12 @@ namespace {
 using Naming = Frame::Naming;
 using MaybeFrame = std::optional<Frame>;
 
-// The first input and all outputs lie along the frame, axis for axis.
+size_t DataOperand(const Node& node) { return FindOpInfo(node)->data_operand; }
+
+// The data and all outputs lie along the frame, axis for axis.
 Frame Aligned(const Node& node) {
-  Frame frame{.rank = DimsOf(node.input(0)).size()};
-  frame.ports.push_back({false, 0, Iota(frame.rank)});
+  Frame frame{.rank = DimsOf(node.input(DataOperand(node))).size()};
+  frame.ports.push_back({false, DataOperand(node), Iota(frame.rank)});
   for (size_t i = 0; i < node.outputs().size(); ++i)
     frame.ports.push_back({true, i, Iota(frame.rank)});
   return frame;
@@ -35,7 +38,8 @@ MaybeFrame WithNamedAxes(const Node& node, Naming naming,
   if (!axes) return std::nullopt;
   Frame frame = Aligned(node);
   for (const int64_t axis : *axes) {
-    const auto index = NormalizeAxis(axis, node.input(0)->type());
+    const auto index =
+        NormalizeAxis(axis, node.input(DataOperand(node))->type());
     if (!index) return std::nullopt;
     frame.named_axes.push_back(static_cast<int64_t>(*index));
   }
@@ -58,10 +62,13 @@ MaybeFrame NamedByInput(const Node& node, Naming naming, size_t input) {
 
 MaybeFrame WithoutNamedAxes(MaybeFrame frame) {
   if (!frame) return frame;
-  std::erase_if(frame->ports.back().axes, [&](int64_t axis) {
-    return frame->naming == Naming::kNone ||
-           std::ranges::count(frame->named_axes, axis) > 0;
-  });
+  for (Port& port : frame->ports) {
+    std::erase_if(port.axes, [&](int64_t axis) {
+      return port.is_output &&
+             (frame->naming == Naming::kNone ||
+              std::ranges::count(frame->named_axes, axis) > 0);
+    });
+  }
   return frame;
 }
 
@@ -183,16 +190,66 @@ MaybeFrame Reshape(const Node& node) {
   return frame;
 }
 
+// Its lists must be constants, as no builtin would be saved otherwise.
+MaybeFrame WithConstantLists(const Node& node,
+                             std::initializer_list<size_t> inputs) {
+  Frame frame = Aligned(node);
+  for (const size_t input : inputs) {
+    const auto list =
+        node.input(input) ? ViewConstant(*node.input(input)) : std::nullopt;
+    if (!list || list->rank() == 0 ||
+        std::cmp_not_equal(list->dims()[0], frame.rank))
+      return std::nullopt;
+    frame.list_inputs.push_back(input);
+  }
+  return frame;
+}
+
+MaybeFrame StridedSlice(const Node& node) {
+  MaybeFrame frame =
+      ViewSlice(node) ? WithConstantLists(node, {1, 2, 3}) : std::nullopt;
+  if (frame) frame->masks = {"begin_mask", "end_mask"};
+  return frame;
+}
+
+MaybeFrame BuiltinReduction(const Node& node) {
+  MaybeFrame frame = NamedByInput(node, Naming::kAxesInput, 1);
+  if (!frame || frame->named_axes.empty()) return std::nullopt;
+  return node.attributes().GetOr<int64_t>("keep_dims", 0) == 0
+             ? WithoutNamedAxes(std::move(frame))
+             : frame;
+}
+
+// Its frame is its result, whose new axis the inputs lack.
+MaybeFrame Stack(const Node& node) {
+  const std::optional<ConcatView> stack = ViewStack(node);
+  const auto axis =
+      stack ? NormalizeAxis(stack->axis, node.output(0)->type()) : std::nullopt;
+  if (!axis) return std::nullopt;
+  Frame frame{.rank = DimsOf(node.output(0)).size(),
+              .naming = Naming::kAxisAttribute,
+              .named_axes = {static_cast<int64_t>(*axis)}};
+  Ints others = Iota(frame.rank);
+  std::erase(others, frame.named_axes[0]);
+  for (size_t i = 0; i < node.inputs().size(); ++i)
+    frame.ports.push_back({false, i, others});
+  frame.ports.push_back({true, 0, Iota(frame.rank)});
+  return frame;
+}
+
+template <size_t kInput>
+MaybeFrame AlongAxisInput(const Node& node) {
+  MaybeFrame frame = NamedByInput(node, Naming::kAxisInput, kInput);
+  return frame && frame->named_axes.size() == 1 ? frame : std::nullopt;
+}
+
 using FrameRule = MaybeFrame (*)(const Node&);
 
 constexpr std::pair<std::string_view, FrameRule> kFrameRules[] = {
     {"ArgMax ArgMin",
      [](const Node& node) { return ByKeepDims(node, AlongAxis<0>(node)); }},
     {"Concat", Concat},
-    {"CumSum",
-     [](const Node& node) {
-       return NamedByInput(node, Naming::kAxisInput, 1);
-     }},
+    {"CumSum", AlongAxisInput<1>},
     {"Gather", Gather},
     {"Hardmax LogSoftmax LpNormalization Softmax TopK", AlongAxis<-1>},
     {"Pad", Pad},
@@ -202,9 +259,45 @@ constexpr std::pair<std::string_view, FrameRule> kFrameRules[] = {
     {"Tile", [](const Node& node) { return WithLists(node, {1}); }},
 };
 
+constexpr std::pair<std::string_view, FrameRule> kBuiltinFrameRules[] = {
+    {"CONCATENATION", Concat},
+    {"CUMSUM", AlongAxisInput<1>},
+    {"GATHER",
+     [](const Node& node) {
+       return node.attributes().Find("batch_dims") ? std::nullopt
+                                                   : Gather(node);
+     }},
+    {"MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM", BuiltinReduction},
+    {"MIRROR_PAD PAD PADV2 TILE",
+     [](const Node& node) { return WithConstantLists(node, {1}); }},
+    {"PACK", Stack},
+    {"SLICE", [](const Node& node) { return WithConstantLists(node, {1, 2}); }},
+    {"SPLIT", AlongAxisInput<0>},
+    {"SPLIT_V", AlongAxisInput<2>},
+    {"STRIDED_SLICE", StridedSlice},
+    {"UNPACK",
+     [](const Node& node) { return WithoutNamedAxes(AlongAxis<0>(node)); }},
+};
+
+// Whether every runtime has a TRANSPOSE, or a RESHAPE, for each port. SELECT's
+// condition may pick rows, and is not broadcast.
+bool CanMoveBuiltin(const Node& node, const Frame& frame) {
+  const auto can_move = [&](const Port& port) {
+    const Type& type = port.Of(node).type();
+    return type.element_type() == ElementType::kF32 &&
+           type.rank() <= builtins::kMostTransposedAxes &&
+           (frame.kind != Frame::Kind::kReshape ||
+            builtins::ShapeOperandFor(type));
+  };
+  return builtins::IsAllPlain(node) && node.op().name() != "SELECT" &&
+         std::ranges::all_of(frame.ports, can_move);
+}
+
 FrameRule FindFrameRule(const Node& node) {
-  // Circle's operators are barriers, as their results' types are declared.
-  if (node.op().domain().starts_with(circle::kDomain)) return nullptr;
+  // While a model is converted to Circle, only its standard nodes move.
+  if (node.op().domain().starts_with(circle::kDomain) &&
+      (!builtins::IsBuiltin(node) || !circle::IsCircle(node.graph().module())))
+    return nullptr;
   if (HasTrait(node, Trait::kElementwise)) return Elementwise;
   if (HasTrait(node, Trait::kReshapes)) return Reshape;
   if (HasTrait(node, Trait::kReduces)) return Reduction;
@@ -214,6 +307,10 @@ FrameRule FindFrameRule(const Node& node) {
     for (const auto& [names, rule] : kFrameRules) {
       for (const std::string_view name : absl::StrSplit(names, ' '))
         table.emplace(Op(name), rule);
+    }
+    for (const auto& [names, rule] : kBuiltinFrameRules) {
+      for (const std::string_view name : absl::StrSplit(names, ' '))
+        table.emplace(builtins::Named(name), rule);
     }
     return table;
   }());
@@ -271,14 +368,17 @@ MaybeFrame FrameOf(const Node& node) {
   const auto is_ordinary = [](const Value* value) {
     return value && value->type().rank() && !value->is_pinned();
   };
-  if (!rule || !Applies(node, node.op()) || !node.input(0) || !node.output(0) ||
+  if (!rule || !Applies(node, node.op()) || !node.input(0) ||
+      !node.input(DataOperand(node)) || !node.output(0) ||
       !std::ranges::all_of(node.outputs(), is_ordinary))
     return std::nullopt;
   MaybeFrame frame = rule(node);
   const auto fits = [&](const Port& port) {
     return port.Of(node).type().rank() == port.axes.size();
   };
-  if (!frame || !std::ranges::all_of(frame->ports, fits)) return std::nullopt;
+  if (!frame || !std::ranges::all_of(frame->ports, fits) ||
+      (builtins::IsBuiltin(node) && !CanMoveBuiltin(node, *frame)))
+    return std::nullopt;
   return frame;
 }
 

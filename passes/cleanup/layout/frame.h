@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "graphir/ir/node.h"
@@ -50,8 +51,10 @@ struct Frame {
   Naming naming = Naming::kNone;
   Ints named_axes = {};
   size_t naming_input = 0;
-  // The inputs that hold one entry for each axis, or two such runs.
+  // The inputs that hold one entry or row for each axis, or two such runs.
   std::vector<size_t> list_inputs = {};
+  // The attributes that hold one bit for each axis.
+  std::vector<std::string_view> masks = {};
 };
 
 // Nothing for a barrier: an operator that is not known to have a frame, or a

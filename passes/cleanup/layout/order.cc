@@ -6,6 +6,7 @@
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::layout {
 
@@ -19,8 +20,15 @@ bool LieAlike(const Order& a, const Order& b, std::span<const Dim> dims) {
   return without_units(a) == without_units(b);
 }
 
+bool IsTranspose(const Node& node) {
+  static const Op kBuiltin = builtins::Named("TRANSPOSE");
+  return node.op() == ops::kTranspose ||
+         (node.op() == kBuiltin && node.input(0) &&
+          node.input(0)->type().dims().size() <= builtins::kMostTransposedAxes);
+}
+
 std::optional<Order> OrderOf(const Node* node, const Graph& graph) {
-  if (!node || node->op() != ops::kTranspose || &node->graph() != &graph)
+  if (!node || &node->graph() != &graph || !IsTranspose(*node))
     return std::nullopt;
   std::optional<TransposeView> view = ViewTranspose(*node);
   if (!view || node->output(0)->is_pinned()) return std::nullopt;

@@ -19,8 +19,10 @@ using Order = Ints;
 // of size 1 stand, so that its elements lie alike in both.
 bool LieAlike(const Order& a, const Order& b, std::span<const Dim> dims);
 
-// The order of a standard Transpose in `graph`. Nothing for any other node, or
-// for null.
+// Whether it is a Transpose, or a TRANSPOSE that could be written again.
+bool IsTranspose(const Node& node);
+
+// The order of such a node in `graph`. Nothing for any other, or for null.
 std::optional<Order> OrderOf(const Node* node, const Graph& graph);
 
 // Requires elements of whole bytes. Shares the data if no element moves.

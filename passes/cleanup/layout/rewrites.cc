@@ -10,6 +10,7 @@
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
 #include "graphir/support/status.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::layout {
 namespace {
@@ -68,6 +69,17 @@ Value* ReorderOperand(Emitter& emit, Value* value, const Order& order,
 
 Value* ReorderList(Emitter& emit, Value* list, const Order& order) {
   const int64_t rank = std::ssize(order);
+  if (const std::optional<Tensor> rows = ViewConstant(*list);
+      rows && rows->rank() == 2) {
+    Ints entries;
+    const int64_t width = rows->dims()[1];
+    for (const int64_t axis : order) {
+      for (int64_t i = 0; i < width; ++i)
+        entries.push_back(rows->IntAt(axis * width + i));
+    }
+    return emit.Constant(
+        Tensor::FromInts(rows->element_type(), rows->dims(), entries));
+  }
   const int64_t runs = list->type().dims()[0].size() / rank;
   Ints picks;
   for (int64_t run = 0; run < runs; ++run) {
@@ -89,13 +101,22 @@ void RenameAxes(Emitter& emit, const Move& move, NodeSpec& spec) {
   using enum Frame::Naming;
   const Frame& frame = move.frame;
   const Ints axes = Permuted(InverseOrder(move.order), frame.named_axes);
+  for (const std::string_view name : frame.masks) {
+    const int64_t* bits = spec.attributes.Get<int64_t>(name);
+    if (!bits) continue;
+    int64_t moved = 0;
+    for (size_t i = 0; i < move.order.size(); ++i)
+      moved |= (*bits >> move.order[i] & 1) << i;
+    spec.attributes.Set(name, moved);
+  }
   if (frame.naming == kAxisAttribute) spec.attributes.Set("axis", axes[0]);
   if (frame.naming == kAxesAttribute) spec.attributes.Set("axes", axes);
   if (frame.naming != kAxisInput && frame.naming != kAxesInput) return;
   // Slice wants its axes in the type of its starts.
   const bool is_narrow =
-      spec.op == ops::kSlice && spec.inputs[1] &&
-      spec.inputs[1]->type().element_type() == ElementType::kI32;
+      spec.op.domain() == circle::kDomain ||
+      (spec.op == ops::kSlice && spec.inputs[1] &&
+       spec.inputs[1]->type().element_type() == ElementType::kI32);
   spec.inputs.resize(std::max(spec.inputs.size(), frame.naming_input + 1));
   spec.inputs[frame.naming_input] = emit.Constant(Tensor::FromInts(
       is_narrow ? ElementType::kI32 : ElementType::kI64,
@@ -151,7 +172,9 @@ Pass::Result ApplyMove(const Move& move, TransposedData& transposed,
     const Values results = EmitMoved(emit, move, transposed);
     Node* moved = results[0]->producer();
     const bool is_new = moved && &moved->graph() != &node.graph();
-    if (is_new) {
+    // A builtin's notes hold its version, so they suit no other.
+    if (is_new && (!builtins::IsBuiltin(node) ||
+                   move.frame.kind != Frame::Kind::kReshape)) {
       moved->set_name(node.name());
       moved->set_notes(node.notes());
     }
@@ -165,7 +188,7 @@ Pass::Result ApplyMove(const Move& move, TransposedData& transposed,
         result->set_name(old.name());
         result->set_type(
             RefineType(PermutedType(old.type(), order), result->type()));
-        if (old.declared_type().is_known())
+        if (old.declared_type().is_known() && !builtins::IsBuiltin(node))
           result->set_declared_type(PermutedType(old.declared_type(), order));
       }
       rewrite.Replace(&old, emit.Transpose(result, InverseOrder(order)));
@@ -229,6 +252,9 @@ Pass::Result ReshapeInstead(Node& node, const Order& order,
   if (from.size() != order.size() || !LieAlike(order, Iota(order.size()), from))
     return false;
   const std::vector<Dim> to = Permuted(from, order);
+  if (builtins::IsBuiltin(node) &&
+      !builtins::ShapeOperandFor(node.output(0)->type()))
+    return false;
   Rewrite rewrite(context, node, "layout.reshape");
   return rewrite.ReplaceSite([&](Emitter& emit) {
     return std::ranges::equal(from, to) ? node.input(0)

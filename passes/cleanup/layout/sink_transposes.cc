@@ -7,10 +7,12 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/pass/rewrite.h"
+#include "graphir/pass/target.h"
 #include "graphir/support/status.h"
 #include "lib/support/hash_tables.h"
 #include "passes/cleanup/layout/region.h"
 #include "passes/cleanup/layout/rewrites.h"
+#include "passes/common/builtins.h"
 
 namespace graphir {
 namespace layout {
@@ -45,7 +47,7 @@ class Sinker {
   Ids AllTransposes() const {
     Ids ids;
     for (const Node& node : graph_.nodes()) {
-      if (node.op() == ops::kTranspose) ids.push_back(node.id());
+      if (IsTranspose(node)) ids.push_back(node.id());
     }
     return ids;
   }
@@ -104,6 +106,12 @@ class Sinker {
 
   Pass::Result Sweep() {
     RegionFinder finder(graph_);
+    // A builtin that the target lacks could not be written in its new order.
+    for (const Node& node : graph_.nodes()) {
+      if (builtins::IsBuiltin(node) &&
+          !CheckLegal(node, context_.target()).ok())
+        finder.Settle(node);
+    }
     bool moved = false;
     Ids seeds = AllTransposes();
     for (size_t i = 0; i < seeds.size(); ++i) {
@@ -136,7 +144,7 @@ class Sinker {
       const Node* node = Find(id);
       if (!node) continue;
       finder.Settle(*node);
-      if (node->op() != ops::kTranspose) continue;
+      if (!IsTranspose(*node)) continue;
       ids.push_back(id);
       for (const Use& use : node->output(0)->uses()) {
         if (use.user()) ids.push_back(use.user()->id());
@@ -160,7 +168,8 @@ Pass SinkTransposes() {
   return Pass::OnEachGraph(
              "sink-transposes",
              [](Graph& graph, PassContext& context) -> Pass::Result {
-               if (graph.opset() < 13) return false;
+               if (graph.opset() < 13 && !circle::IsCircle(graph.module()))
+                 return false;
                return layout::Sinker(graph, context).Run();
              })
       .KeepingTypes();

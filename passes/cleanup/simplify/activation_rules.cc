@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <optional>
 #include <string>
 
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
 #include "passes/cleanup/simplify/rules.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 namespace {
@@ -26,9 +28,12 @@ Pattern Clamped(const Pattern& x, const std::string& suffix) {
                 Call(ops::kMax, {x, low}), Call(ops::kMin, {x, high})});
 }
 
-// ONNX Runtime's Clip also bounds the infinities, so it neither comes nor goes
-// where one side is open.
-Value* EmitClamp(const MatchResult& match, Emitter& emit) {
+struct Bounds {
+  std::optional<double> low;
+  std::optional<double> high;
+};
+
+Bounds JointBounds(const MatchResult& match) {
   std::optional<double> low;
   std::optional<double> high;
   for (const std::string suffix : {"", "'"}) {
@@ -38,6 +43,21 @@ Value* EmitClamp(const MatchResult& match, Emitter& emit) {
     if (const auto bound = match.scalar("high" + suffix))
       high = std::min(high.value_or(*bound), *bound);
   }
+  return {low, high};
+}
+
+// With other bounds, two builtins would become two again.
+bool IsOneOperator(const MatchResult& match) {
+  const auto [low, high] = JointBounds(match);
+  return !builtins::IsBuiltin(*match.nodes().front()) || !low || !high ||
+         (ElementOf(match.value("x")) == kF32 &&
+          ((low == 0 && high == 6) || (low == -1 && high == 1)));
+}
+
+// ONNX Runtime's Clip also bounds the infinities, so it neither comes nor goes
+// where one side is open.
+Value* EmitClamp(const MatchResult& match, Emitter& emit) {
+  const auto [low, high] = JointBounds(match);
   Value* x = match.value("x");
   Values inputs = {x, low ? emit.Like(x, *low) : nullptr,
                    high ? emit.Like(x, *high) : nullptr};
@@ -61,6 +81,7 @@ Rule TwoClamps() {
       .Where(fn::min(HUGE_VAL, Scalar("high"), Scalar("high'")) -
                  fn::max(zero, Scalar("low"), Scalar("low'")) >=
              0)
+      .Where("bounds that one operator has", IsOneOperator)
       .EmitWith(EmitClamp)
       .Subject("clamp");
 }
@@ -72,9 +93,7 @@ Pattern HardSigmoid(const Pattern& x, const Computed& alpha,
       .With("beta", fn::real(beta));
 }
 
-}  // namespace
-
-std::vector<Rule> ActivationRules() {
+std::vector<Rule> HardSigmoidRules() {
   const Pattern x = Input("x", IsOneOf({kF32, kF16}));
   const Pattern y = Input("y");
   const Pattern slope = Scalar("slope");
@@ -84,8 +103,7 @@ std::vector<Rule> ActivationRules() {
       Call(ops::kClip, {OneOf({x + shift, x}), 0, 6}).Where(HasOneUse());
   const Pattern gate = HardSigmoid(x, 1.0 / 6, fn::otherwise(shift, 0) / 6);
   const Pattern line = (slope * x + shift).Where(HasOneUse());
-  return {TwoClamps(),
-          Rule("hard-sigmoid").Match(relu6 / 6).Replace(gate),
+  return {Rule("hard-sigmoid").Match(relu6 / 6).Replace(gate),
           Rule("hard-sigmoid").Match(y * relu6 / 6).Replace(y * gate),
           Rule("hard-sigmoid")
               .Match(Call(ops::kClip, {line, 0, 1}))
@@ -96,13 +114,40 @@ std::vector<Rule> ActivationRules() {
                              .With("beta", 0.5)
                              .Where(HasOneUse()))
               .Replace(Call(Op("HardSwish"), {x}))
-              .Subject("HardSwish"),
-          Rule("leaky-relu")
-              .Match(Call(ops::kMax,
-                          {x, (slope * x).AsWritten().Where(HasOneUse())}))
-              .Where(slope > 0 && slope < 1)
-              .Replace(
-                  Call(Op("LeakyRelu"), {x}).With("alpha", Captured{"slope"}))};
+              .Subject("HardSwish")};
+}
+
+// There is no builtin for the gate alone.
+Rule WholeHardSwish() {
+  const Pattern x = Input("x", IsOneOf({kF32}));
+  const Pattern fused = Call(builtins::Named("ADD"), {x, 3})
+                            .With(std::string(builtins::kActivation), "RELU6")
+                            .WithAnyOtherAttributes();
+  const Pattern gate = OneOf({Call(ops::kClip, {x + 3, 0, 6}), fused});
+  return Rule("hard-swish")
+      .Match(x * gate.Where(HasOneUse()) / 6)
+      .Replace(Call(Op("HardSwish"), {x}))
+      .Subject("HardSwish");
+}
+
+Rule LeakyRelu() {
+  const Pattern x = Input("x", IsOneOf({kF32, kF16}));
+  const Pattern slope = Scalar("slope");
+  return Rule("leaky-relu")
+      .Match(Call(ops::kMax, {x, (slope * x).AsWritten().Where(HasOneUse())}))
+      .Where(slope > 0 && slope < 1)
+      .Replace(Call(Op("LeakyRelu"), {x}).With("alpha", Captured{"slope"}));
+}
+
+}  // namespace
+
+std::vector<Rule> ActivationRules(RuleSet set) {
+  std::vector<Rule> rules = {TwoClamps()};
+  if (set == RuleSet::kStandard)
+    std::ranges::move(HardSigmoidRules(), std::back_inserter(rules));
+  if (set == RuleSet::kTflite) rules.push_back(WholeHardSwish());
+  rules.push_back(LeakyRelu());
+  return rules;
 }
 
 }  // namespace graphir::simplify

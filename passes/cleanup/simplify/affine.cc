@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/channels.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 namespace {
@@ -71,21 +73,25 @@ std::optional<Affine> AffineOfArithmetic(Op op, const Tensor& data,
   return affine;
 }
 
-// The value whose channels, on its second axis, `node` scales or shifts.
+// The value whose channels `node` scales or shifts. They are its second axis,
+// or for a builtin its last.
 Value* InputOfAffine(const Node& node) {
-  const Op op = node.op();
-  if (op == ops::kBatchNormalization || op == ops::kNeg) return node.input(0);
+  if (node.op() == ops::kBatchNormalization || StandardOp(node) == ops::kNeg)
+    return node.input(0);
   const std::optional<ChannelOperand> operand = ViewChannelOperand(node);
-  if (!operand || operand->axis.value_or(1) != 1) return nullptr;
-  const bool commutes = op == ops::kAdd || op == ops::kMul;
+  if (!operand) return nullptr;
+  const size_t axis =
+      builtins::IsBuiltin(node) ? operand->input->type().dims().size() - 1 : 1;
+  if (operand->axis.value_or(axis) != axis) return nullptr;
+  const bool commutes = operand->op == ops::kAdd || operand->op == ops::kMul;
   return commutes || operand->input == node.input(0) ? operand->input : nullptr;
 }
 
 // Requires InputOfAffine.
 std::optional<Affine> AffineOf(const Node& node, int64_t channels) {
   if (const std::optional<ChannelOperand> operand = ViewChannelOperand(node))
-    return AffineOfArithmetic(node.op(), operand->data, channels);
-  if (node.op() == ops::kNeg)
+    return AffineOfArithmetic(operand->op, operand->data, channels);
+  if (StandardOp(node) == ops::kNeg)
     return Affine{Numbers(channels, -1), Numbers(channels, 0)};
   return AffineOfNorm(node);
 }
@@ -93,7 +99,9 @@ std::optional<Affine> AffineOf(const Node& node, int64_t channels) {
 // Whether `node` adds a constant, or takes one away, in order to round: the
 // constant is large, or the next node undoes it.
 bool ShiftsToRound(const Node& node, const Affine& affine) {
-  if (node.op() != ops::kAdd && node.op() != ops::kSub) return false;
+  const std::optional<ChannelOperand> operand = ViewChannelOperand(node);
+  if (!operand || (operand->op != ops::kAdd && operand->op != ops::kSub))
+    return false;
   if (std::ranges::any_of(node.inputs(), MayRound)) return true;
   const Value& sum = *node.output(0);
   const Node* next = sum.has_one_use() ? sum.uses().begin()->user() : nullptr;
@@ -146,9 +154,10 @@ Numbers ScaledWeights(const Tensor& weights, const Layout& layout,
   return scaled;
 }
 
-std::optional<Numbers> ShiftedBias(const Node& layer, Affine affine) {
-  if (!layer.input(2)) return std::move(affine.shift);
-  const std::optional<Tensor> bias = FloatData(layer.input(2));
+std::optional<Numbers> ShiftedBias(const Node& layer, const Value* old,
+                                   Affine affine) {
+  if (!old) return std::move(affine.shift);
+  const std::optional<Tensor> bias = FloatData(old);
   const std::optional<float> beta = layer.attributes().GetOr("beta", 1.0F);
   if (!bias || !beta) return std::nullopt;
   // Gemm's may also be one number, or differ from row to row.
@@ -167,47 +176,123 @@ bool FitsIn(ElementType type, const Numbers& numbers) {
   });
 }
 
+// A layer's parameters, once it does the work of the node after it.
+struct Folded {
+  std::optional<Tensor> weights;  // None if they stay.
+  Tensor bias;
+
+  void Put(NodeSpec& spec, size_t bias_index, Emitter& emit) const {
+    spec.inputs.resize(std::max(spec.inputs.size(), bias_index + 1));
+    if (weights) {
+      const std::string name = spec.inputs[1]->name();
+      spec.inputs[1] = emit.Constant(*weights);
+      spec.inputs[1]->set_name(name);
+    }
+    spec.inputs[bias_index] = emit.Constant(bias);
+  }
+};
+
+std::optional<Folded> Fold(const Node& node, const Node& layer,
+                           const Layout& layout, const Value* old_bias,
+                           int64_t max_growth) {
+  const int64_t channels = layout.groups * layout.channels;
+  const std::optional<Affine> affine = AffineOf(node, channels);
+  if (!affine || std::ssize(affine->scale) != channels ||
+      ShiftsToRound(node, *affine) ||
+      (node.op() != ops::kBatchNormalization && MayRound(old_bias)))
+    return std::nullopt;
+  const ElementType type = ElementOf(layer.input(1));
+  const std::optional<Numbers> bias = ShiftedBias(layer, old_bias, *affine);
+  if (!bias || !FitsIn(type, *bias)) return std::nullopt;
+  Folded folded{std::nullopt, Tensor::FromDoubles(type, {channels}, *bias)};
+  if (std::ranges::count(affine->scale, 1) == channels) return folded;
+
+  const std::optional<Tensor> weights = FloatData(layer.input(1));
+  if (!weights || !MayReplaceWeights(*layer.input(1), max_growth))
+    return std::nullopt;
+  const Numbers scaled = ScaledWeights(*weights, layout, affine->scale);
+  if (!FitsIn(type, scaled)) return std::nullopt;
+  folded.weights =
+      StoredLike(Tensor::FromDoubles(type, weights->dims(), scaled), *weights);
+  return folded;
+}
+
+// An exporter may write any bias as an ADD after its layer. Numbers that differ
+// from channel to channel are neither an epsilon nor a way to round.
+std::optional<Folded> AsFirstBias(const Node& node, int64_t channels) {
+  const std::optional<ChannelOperand> sum = ViewChannelOperand(node);
+  if (!sum || sum->op != ops::kAdd || !sum->axis || ViewFill(*sum->constant))
+    return std::nullopt;
+  return Folded{std::nullopt, sum->data.Reshaped({channels})};
+}
+
+Pass::Result FoldIntoBuiltin(Node& node, const Value& input,
+                             PassContext& context, int64_t max_growth) {
+  const std::optional<builtins::Layer> layer =
+      builtins::LayerBefore(input, context.target());
+  if (!layer || !layer->bias || !layer->node->input(1)) return false;
+  const size_t bias_index = *layer->bias;
+  const Type& weights = layer->node->input(1)->type();
+  if (!weights.is_static() || weights.dims().size() < 2 ||
+      weights.element_type() != ElementType::kF32 ||
+      std::ranges::count(weights.dims(), Dim(0)) > 0)
+    return false;
+  Layout layout{1, 1, weights.dims().front().size()};
+  if (layer->has_channels_last_in_weights) {
+    layout.channels = weights.dims().back().size();
+    for (const Dim size : weights.dims().first(weights.dims().size() - 1))
+      layout.rows *= size.size();
+  }
+  const std::optional<ChannelOperand> operand = ViewChannelOperand(node);
+  if (operand && operand->axis &&
+      operand->data.num_elements() != layout.channels)
+    return false;
+
+  const Value* bias = layer->node->input(bias_index);
+  std::optional<Folded> folded = !bias || IsConstantOf(bias, 0)
+                                     ? AsFirstBias(node, layout.channels)
+                                     : std::nullopt;
+  if (!folded) folded = Fold(node, *layer->node, layout, bias, max_growth);
+  if (!folded) return false;
+  NodeSpec spec = SpecOf(*layer->node);
+  if (const Attribute* activation =
+          node.attributes().Find(builtins::kActivation))
+    spec.attributes.Set(builtins::kActivation, *activation);
+  return Rewrite(context, node, "scale").ReplaceSite([&](Emitter& emit) {
+    folded->Put(spec, bias_index, emit);
+    if (!bias && IsConstantOf(spec.inputs[bias_index], 0)) {
+      spec.inputs[bias_index] = nullptr;
+      spec.inputs.resize(layer->node->inputs().size());
+    }
+    return layer->Emit(emit, std::move(spec));
+  });
+}
+
 }  // namespace
 
 Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth) {
-  const Node* layer = SoleProducer(InputOfAffine(node), node);
+  const Value* input = InputOfAffine(node);
+  if (input && builtins::IsBuiltin(node))
+    return FoldIntoBuiltin(node, *input, context, max_growth);
+  const Node* layer = SoleProducer(input, node);
   const auto weights = layer ? FloatData(layer->input(1)) : std::nullopt;
   const auto layout =
       weights ? LayoutOf(*layer, weights->dims()) : std::nullopt;
-  if (!layer || !weights || !layout) return false;
-  const int64_t channels = layout->groups * layout->channels;
-  const std::optional<Affine> affine = AffineOf(node, channels);
-  if (!affine || std::ssize(affine->scale) != channels) return false;
-  if (ShiftsToRound(node, *affine) ||
-      (node.op() != ops::kBatchNormalization && MayRound(layer->input(2))))
-    return false;
-  const bool scales = std::ranges::count(affine->scale, 1) != channels;
-  // Weights that stay for another layer would be stored twice.
-  if (scales && !layer->input(1)->has_one_use() &&
-      std::ssize(weights->bytes()) > max_growth)
-    return false;
-  const ElementType type = weights->element_type();
-  const Numbers scaled =
-      scales ? ScaledWeights(*weights, *layout, affine->scale) : Numbers();
-  const std::optional<Numbers> bias = ShiftedBias(*layer, *affine);
-  if (!bias || !FitsIn(type, scaled) || !FitsIn(type, *bias)) return false;
+  if (!layer || !layout) return false;
+  const std::optional<Folded> folded =
+      Fold(node, *layer, *layout, layer->input(2), max_growth);
+  if (!folded) return false;
 
   Rewrite rewrite(
       context, node,
       node.op() == ops::kBatchNormalization ? "batch-norm" : "scale");
-  rewrite.Cover(*layer);
-  std::vector<Value*> inputs(layer->inputs().begin(), layer->inputs().end());
-  inputs.resize(std::max<size_t>(inputs.size(), 3));
-  if (scales) {
-    inputs[1] = rewrite.Constant(StoredLike(
-        Tensor::FromDoubles(type, weights->dims(), scaled), *weights));
-    inputs[1]->set_name(layer->input(1)->name());
-  }
-  inputs[2] = rewrite.Constant(Tensor::FromDoubles(type, {channels}, *bias));
-  Attributes attributes = layer->attributes();
-  attributes.Erase("beta");
-  return rewrite.ReplaceSite(
-      rewrite.Emit(layer->op(), std::move(inputs), std::move(attributes)));
+  NodeSpec spec = SpecOf(*layer);
+  spec.num_outputs = 1;
+  spec.attributes.Erase("beta");
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    folded->Put(spec, 2, emit);
+    return builtins::Reissue(emit, *layer, std::move(spec));
+  });
 }
 
 }  // namespace graphir::simplify

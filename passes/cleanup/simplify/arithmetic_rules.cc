@@ -40,9 +40,9 @@ Rule TwoScales() {
       .Where(size(fn::broadcast(fn::shape(a), fn::shape(b))) ==
              fn::max(size(fn::shape(a)), size(fn::shape(b))))
       .EmitWith([](const MatchResult& match, Emitter& emit) {
-        const Op first = match.node("inner")->op();
+        const Op first = StandardOp(*match.node("inner"));
         const Op join =
-            first == match.node("outer")->op() ? ops::kMul : ops::kDiv;
+            first == StandardOp(*match.node("outer")) ? ops::kMul : ops::kDiv;
         return emit.Call(
             first, {match.value("x"),
                     emit.Call(join, {match.value("a"), match.value("b")})});
@@ -52,7 +52,7 @@ Rule TwoScales() {
 
 }  // namespace
 
-std::vector<Rule> ArithmeticRules() {
+std::vector<Rule> ArithmeticRules(RuleSet /*set*/) {
   const Pattern x = Input("x");
   const Operators flip = {"flip", {ops::kNeg, ops::kNot}};
   return {

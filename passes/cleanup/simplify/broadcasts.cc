@@ -12,6 +12,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 #include "passes/common/values.h"
 
 namespace graphir::simplify {
@@ -34,8 +35,10 @@ struct Expansion {
 std::optional<Expansion> ExpansionOf(const Value* value, const Graph& graph) {
   const Node* node = value ? ProducerIn(graph, *value) : nullptr;
   if (!node || !node->input(0)) return std::nullopt;
-  if (Applies(*node, ops::kExpand) && node->input(1) &&
-      node->input(0)->type().rank())
+  const bool expands = Applies(*node, ops::kExpand) ||
+                       (node->op() == builtins::Named("BROADCAST_TO") &&
+                        builtins::IsAllPlain(*node));
+  if (expands && node->input(1) && node->input(0)->type().rank())
     return Expansion{node, node->input(1), node->input(0), std::nullopt};
   const std::optional<Tensor> fill = ViewFill(*value);
   if (!fill || !Applies(*node, ops::kConstantOfShape)) return std::nullopt;
@@ -87,6 +90,14 @@ bool CanWait(const Node& node, size_t index, const Expansion& expansion) {
   });
 }
 
+// Others do not broadcast in every runtime, or only up to this rank.
+bool IsBroadcastingBuiltin(const Node& node) {
+  constexpr size_t kMostRank = 4;
+  const std::optional<ArithmeticView> view = ViewArithmetic(node);
+  return view && view->op != ops::kPow && node.inputs().size() == 2 &&
+         node.output(0)->type().dims().size() <= kMostRank;
+}
+
 }  // namespace
 
 bool BroadcastsSlowly(std::span<const Dim> operand,
@@ -114,20 +125,22 @@ Pass::Result DelayExpand(Node& node, PassContext& context) {
   if (!IsElementwise(node) || node.inputs().size() > kMostInputs ||
       node.op().name() == "PRelu")
     return false;
+  const bool is_builtin = builtins::IsBuiltin(node);
+  if (is_builtin && !IsBroadcastingBuiltin(node)) return false;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const auto expansion = ExpansionOf(node.input(i), node.graph());
     if (!expansion) continue;
     const bool is_needless = KeepsShapeWithout(node, i, *expansion) &&
                              !BroadcastsSlowly(expansion->source_dims(),
                                                node.output(0)->type().dims());
-    if (!is_needless && !CanWait(node, i, *expansion)) continue;
+    if (!is_needless && (is_builtin || !CanWait(node, i, *expansion))) continue;
     Rewrite rewrite(context, node, "expand");
     rewrite.Cover(*expansion->node);
     std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
     inputs[i] = expansion->fill ? rewrite.Constant(*expansion->fill)
                                 : expansion->source;
-    Value* result =
-        rewrite.Emit(node.op(), std::move(inputs), node.attributes());
+    Value* result = rewrite.Emit(StandardOp(node), std::move(inputs),
+                                 StandardAttributes(node));
     if (!is_needless)
       result = rewrite.Emit(ops::kExpand, {result, expansion->shape});
     return rewrite.ReplaceSite(result);

@@ -123,7 +123,7 @@ Pass::Result MergeSlices(Node& node, const Node& inner, PassContext& context) {
 }  // namespace
 
 Pass::Result MergeChain(Node& node, PassContext& context) {
-  const Op op = node.op();
+  const Op op = KindOf(node);
   if (op == ops::kCastLike) return ResolveCastLike(node, context);
   if (op == ops::kTranspose) return MergeTransposes(node, context);
   const Node* inner = ProducerIn(node.graph(), *node.input(0));
@@ -133,12 +133,14 @@ Pass::Result MergeChain(Node& node, PassContext& context) {
     return merged.value_or(true) ? merged : JoinSlices(node, context);
   }
   if (!inner) return false;
-  if (IsReshape(node)) {
-    return IsReshape(*inner) ? MergeReshapes(node, *inner, context)
-           : inner->op() == ops::kTranspose ? UnwrapTranspose(node, context)
-                                            : UnwrapDense(node, context);
+  if (KeepsOrder(node)) {
+    if (KeepsOrder(*inner)) return MergeReshapes(node, *inner, context);
+    if (KindOf(*inner) == ops::kTranspose)
+      return UnwrapTranspose(node, context);
+    const Pass::Result unwrapped = UnwrapDense(node, context);
+    return unwrapped.value_or(true) ? unwrapped : UnwrapRowwise(node, context);
   }
-  return op == ops::kCast && inner->op() == op
+  return op == ops::kCast && KindOf(*inner) == op
              ? MergeCasts(node, *inner, context)
              : false;
 }

@@ -5,6 +5,7 @@
 
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 
@@ -15,7 +16,8 @@ std::optional<Tensor> FloatData(const Value* value) {
 }
 
 std::optional<ChannelOperand> ViewChannelOperand(const Node& node) {
-  const std::optional<ArithmeticView> view = ViewArithmetic(node);
+  std::optional<ArithmeticView> view = ViewArithmetic(node);
+  if (!view) view = builtins::ViewActivatedArithmetic(node);
   if (!view || !view->rhs || view->op == ops::kPow) return std::nullopt;
   const bool is_first = ViewConstant(*view->lhs).has_value();
   Value* constant = is_first ? view->lhs : view->rhs;
@@ -23,7 +25,7 @@ std::optional<ChannelOperand> ViewChannelOperand(const Node& node) {
   const std::optional<Tensor> data = FloatData(constant);
   const std::span<const Dim> dims = input->type().dims();
   if (!data || dims.empty() || data->rank() > dims.size()) return std::nullopt;
-  ChannelOperand operand{input, constant, *data, std::nullopt};
+  ChannelOperand operand{view->op, input, constant, *data, std::nullopt};
   size_t axis = dims.size() - data->rank();
   for (const int64_t size : data->dims()) {
     if (size != 1) {

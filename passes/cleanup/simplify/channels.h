@@ -14,14 +14,15 @@ namespace graphir::simplify {
 std::optional<Tensor> FloatData(const Value* value);
 
 struct ChannelOperand {
+  Op op;
   Value* input;  // It has the result's shape.
   Value* constant;
   Tensor data;
   // The axis of `input` along which it varies; none for a single number.
   std::optional<size_t> axis;
 };
-// Of a float Add, Sub, Mul or Div, with the constant on either side. Reads no
-// data.
+// Of a float Add, Sub, Mul or Div, with the constant on either side. A builtin
+// may apply an activation too. Reads no data.
 std::optional<ChannelOperand> ViewChannelOperand(const Node& node);
 
 // Whether weights can be multiplied by these factors with no loss but one

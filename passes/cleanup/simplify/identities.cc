@@ -11,6 +11,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 #include "passes/common/values.h"
 
 namespace graphir::simplify {
@@ -32,7 +33,7 @@ using Finder = std::function<Value*(const Node&)>;
 Finder Neutral(double number, bool commutes) {
   return [=](const Node& node) -> Value* {
     if (node.inputs().size() != 2 || !node.input(1) ||
-        !node.attributes().empty())
+        !StandardAttributes(node).empty())
       return nullptr;
     for (size_t kept = 0; kept < (commutes ? 2 : 1); ++kept) {
       const Value* other = node.input(1 - kept);
@@ -54,12 +55,15 @@ bool KeepsShape(const Node& node) {
 bool HasOneInput(const Node& node) { return node.inputs().size() == 1; }
 
 // In a file, a graph returns only what it defines itself, each under one name.
-bool IsNeedlessCopy(const Node& node) {
-  const Value& input = *node.input(0);
+bool CanStandFor(const Value& input, const Node& node) {
   return !IsReturned(*node.output(0)) ||
          (&input.graph() == &node.graph() &&
           input.kind() != Value::Kind::kInput && !input.is_pinned() &&
           !MayBeReturned(input));
+}
+
+bool IsNeedlessCopy(const Node& node) {
+  return CanStandFor(*node.input(0), node);
 }
 
 bool IsNeedlessCast(const Node& node) {
@@ -127,6 +131,11 @@ const std::unordered_map<Op, Finder>& Finders() {
       {ops::kTranspose, FirstInputIf(IsNeedlessTranspose)},
       {ops::kSlice, FirstInputIf(IsNeedlessSlice)},
       {ops::kPad, FirstInputIf(IsNeedlessPad)},
+      {builtins::Named("BROADCAST_TO"), FirstInputIf(KeepsShape)},
+      {builtins::Named("MIRROR_PAD"), FirstInputIf(IsNeedlessPad)},
+      {builtins::Named("PAD"), FirstInputIf(IsNeedlessPad)},
+      {builtins::Named("PADV2"), FirstInputIf(IsNeedlessPad)},
+      {builtins::Named("TILE"), FirstInputIf(KeepsShape)},
   };
   return *kFinders;
 }
@@ -143,17 +152,19 @@ Pass::Result DropEmptyParts(Node& node, PassContext& context) {
   if (parts.empty() || parts.size() == concat->inputs.size()) return false;
   Rewrite rewrite(context, node, "identity");
   return rewrite.ReplaceSite(
-      rewrite.Emit(ops::kConcat, parts, node.attributes()));
+      rewrite.Emit(ops::kConcat, parts, StandardAttributes(node)));
 }
 
 }  // namespace
 
 Pass::Result RemoveIdentity(Node& node, PassContext& context) {
-  const auto finder = Finders().find(node.op());
+  const Op op = KindOf(node);
+  const auto finder = Finders().find(op);
   if (finder == Finders().end()) return false;
   Value* same = finder->second(node);
-  if (!same)
-    return node.op() == ops::kConcat ? DropEmptyParts(node, context) : false;
+  if (!same) return op == ops::kConcat ? DropEmptyParts(node, context) : false;
+  // Export would only put a RESHAPE in its place.
+  if (builtins::IsBuiltin(node) && !CanStandFor(*same, node)) return false;
 
   if (std::ranges::any_of(node.outputs().subspan(1), IsUsed) ||
       context.effects().EffectOf(node) != Effect::kNone)

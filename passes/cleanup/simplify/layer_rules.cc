@@ -11,6 +11,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
 #include "passes/cleanup/simplify/rules.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 namespace {
@@ -19,6 +20,7 @@ using namespace pattern;  // NOLINT(google-build-using-namespace)
 
 const Op kAveragePool("AveragePool");
 const Op kMaxPool("MaxPool");
+const Op kMaxPool2d = builtins::Named("MAX_POOL_2D");
 
 template <typename T>
 T CapturedOr(const MatchResult& match, std::string_view name, T fallback) {
@@ -30,7 +32,8 @@ T CapturedOr(const MatchResult& match, std::string_view name, T fallback) {
 // The Relu that computes the padded value, or null.
 const Node* ReluBeforePad(const MatchResult& match) {
   const Node* node = match.value("x")->producer();
-  return node && Applies(*node, ops::kRelu) &&
+  return node && StandardOp(*node) == ops::kRelu &&
+                 Applies(*node, node->op()) &&
                  &node->graph() == &match.node("layer")->graph()
              ? node
              : nullptr;
@@ -38,7 +41,8 @@ const Node* ReluBeforePad(const MatchResult& match) {
 
 bool FillsAsLayerWould(const MatchResult& match) {
   const float fill = CapturedOr(match, "fill", 0.0F);
-  if (match.node("layer")->op() != kMaxPool) return fill == 0;
+  const Op op = match.node("layer")->op();
+  if (op != kMaxPool && op != kMaxPool2d) return fill == 0;
   return fill <= std::numeric_limits<float>::lowest() ||
          (fill == 0 && ReluBeforePad(match));
 }
@@ -113,12 +117,16 @@ Pattern Transposed(const Pattern& x) {
   return Call(ops::kTranspose, {x}).With("perm", Captured{"perm"});
 }
 
+Pattern Padded() {
+  return Call(ops::kPad, {Input("x")})
+      .With("pads", Captured{"extra"})
+      .With("value", Captured{"fill"})
+      .Where(HasOneUse());
+}
+
 // A model from TensorFlow pads before it moves the channels.
 Rule PadIntoLayer() {
-  const Pattern padded = Call(ops::kPad, {Input("x")})
-                             .With("pads", Captured{"extra"})
-                             .With("value", Captured{"fill"})
-                             .Where(HasOneUse());
+  const Pattern padded = Padded();
   const Operators layer = {"layer",
                            {ops::kConv, kAveragePool, kMaxPool, Op("LpPool")}};
   return Rule("chain.pad")
@@ -132,6 +140,61 @@ Rule PadIntoLayer() {
           "padding that the layer can take",
           [](const MatchResult& match) { return JointPads(match).has_value(); })
       .EmitWith(EmitPaddedLayer)
+      .Subject("Pad");
+}
+
+// Whether the Pad before a builtin with VALID padding adds what SAME would.
+bool PadsToSame(const MatchResult& match) {
+  const Node& layer = *match.node("layer");
+  const Attributes& options = layer.attributes();
+  const std::span<const Dim> image = match.value("x")->type().dims();
+  const std::span<const Dim> filter =
+      layer.input(1) ? layer.input(1)->type().dims() : std::span<const Dim>();
+  const Ints extra = CapturedOr(match, "extra", Ints());
+  if (image.size() != 4 || extra.size() != 8 || !builtins::IsAllPlain(layer) ||
+      extra[0] != 0 || extra[3] != 0 || extra[4] != 0 || extra[7] != 0)
+    return false;
+  const auto option = [&](const char* name, int64_t fallback) {
+    return options.GetOr(name, fallback).value_or(0);
+  };
+  const auto fits = [&](size_t axis, const char* stride_name,
+                        const char* dilation, const char* window) {
+    const Dim taps = filter.size() == 4 ? filter[axis] : option(window, 0);
+    const Dim extent = (taps - 1) * option(dilation, 1) + 1;
+    const int64_t stride = option(stride_name, 0);
+    const Dim size = image[axis];
+    const Dim outputs = FloorDiv(size + stride - 1, stride);
+    const Dim needed = (outputs - 1) * stride + extent - size;
+    if (stride < 1 || !needed.has_size() || size == 0) return false;
+    // What lies beyond the last window changes nothing, until another fits.
+    const Dim spare = Dim(extra[axis]) + extra[4 + axis] - needed;
+    return extra[axis] == std::max<int64_t>(needed.size(), 0) / 2 &&
+           extra[4 + axis] >= 0 && spare.is_static() && spare.size() < stride;
+  };
+  return fits(1, "stride_h", "dilation_h_factor", "filter_height") &&
+         fits(2, "stride_w", "dilation_w_factor", "filter_width");
+}
+
+// A builtin has no amounts of padding to add to. AVERAGE_POOL_2D would leave
+// its own out of the count.
+Rule PadIntoBuiltin() {
+  const Operators layer = {"layer",
+                           {builtins::Named("CONV_2D"),
+                            builtins::Named("DEPTHWISE_CONV_2D"), kMaxPool2d}};
+  return Rule("chain.pad")
+      .Match(
+          Call(layer, {Padded(), Variadic("weights")}).With("padding", "VALID"))
+      .Where("the fill that the layer pads with", FillsAsLayerWould)
+      .Where("the padding that SAME stands for", PadsToSame)
+      .EmitWith([](const MatchResult& match, Emitter& emit) {
+        const Node& node = *match.node("layer");
+        if (node.op() == kMaxPool2d && ReluBeforePad(match))
+          emit.rewrite().Cover(*ReluBeforePad(match));
+        NodeSpec spec = SpecOf(node);
+        spec.inputs[0] = match.value("x");
+        spec.attributes.Erase("padding");
+        return builtins::Reissue(emit, node, std::move(spec));
+      })
       .Subject("Pad");
 }
 
@@ -180,7 +243,8 @@ Rule TransposeIntoWeights(bool are_floats) {
 
 }  // namespace
 
-std::vector<Rule> LayerRules() {
+std::vector<Rule> LayerRules(RuleSet set) {
+  if (set != RuleSet::kStandard) return {PadIntoBuiltin()};
   return {PadIntoLayer(), TransposeIntoGemm(0), TransposeIntoGemm(1),
           TransposeIntoWeights(false), TransposeIntoWeights(true)};
 }

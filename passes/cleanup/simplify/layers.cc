@@ -14,6 +14,7 @@
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/channels.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 #include "passes/common/values.h"
 
 namespace graphir::simplify {
@@ -28,6 +29,14 @@ struct Dense {
 
   Value* Emit(Emitter& emit) const {
     for (const Node* node : nodes) emit.rewrite().Cover(*node);
+    if (builtins::IsBuiltin(*nodes[0])) {
+      constexpr int kKeepDimsVersion = 5;
+      NodeSpec spec = SpecOf(*nodes[0]);
+      spec.inputs[0] = input;
+      spec.attributes.Set("keep_num_dims", 1);
+      return builtins::Reissue(emit, *nodes[0], std::move(spec),
+                               kKeepDimsVersion);
+    }
     Value* product = emit.Call(ops::kMatMul, {input, weights});
     return bias ? emit.Call(ops::kAdd, {product, bias}) : product;
   }
@@ -37,6 +46,11 @@ bool IsList(const Value* value) { return value->type().rank() == 1; }
 
 std::optional<Dense> ProductOf(const Value* value, const Node& user) {
   const Node* node = SoleProducer(value, user);
+  if (node && node->op() == builtins::Named("FULLY_CONNECTED")) {
+    const std::optional<DenseView> view = ViewDense(*node);
+    if (!view) return std::nullopt;
+    return Dense{view->input, view->weights, view->bias, {node}};
+  }
   const auto view =
       node && node->op().domain().empty() ? ViewDense(*node) : std::nullopt;
   if (!view || view->transposed || view->scale != 1 || view->bias_scale != 1 ||
@@ -49,7 +63,8 @@ std::optional<Dense> ProductOf(const Value* value, const Node& user) {
 std::optional<Dense> DenseOf(const Value* value, const Node& user) {
   const Node* node = SoleProducer(value, user);
   const auto sum = node ? ViewArithmetic(*node) : std::nullopt;
-  if (!sum || sum->op != ops::kAdd) return ProductOf(value, user);
+  if (!sum || sum->op != ops::kAdd || builtins::IsBuiltin(*node))
+    return ProductOf(value, user);
   const bool bias_is_first = IsList(sum->lhs);
   Value* bias = bias_is_first ? sum->lhs : sum->rhs;
   std::optional<Dense> dense =
@@ -69,7 +84,14 @@ Pass::Result UnwrapDense(Node& node, PassContext& context) {
   if (!flatten || !IsReshape(*flatten)) return false;
   const std::span<const Dim> from = flatten->input(0)->type().dims();
   const std::span<const Dim> to = node.output(0)->type().dims();
-  const std::span<const Dim> matrix = dense->weights->type().dims();
+  std::vector<Dim> matrix(dense->weights->type().dims().begin(),
+                          dense->weights->type().dims().end());
+  if (builtins::IsBuiltin(node)) {
+    // FULLY_CONNECTED has a row of weights for each output.
+    constexpr size_t kMostRank = 4;
+    if (from.size() != to.size() || to.size() > kMostRank) return false;
+    std::swap(matrix[0], matrix[1]);
+  }
   if (to.size() < 2 || from.size() < to.size() || matrix[0].size() <= 0 ||
       matrix[1].size() <= 1 || to.back() != matrix[1])
     return false;
@@ -91,6 +113,25 @@ Pass::Result UnwrapDense(Node& node, PassContext& context) {
       dense->input = emit.Call(ops::kReshape, {dense->input, emit.List(shape)});
     }
     return dense->Emit(emit);
+  });
+}
+
+// Unlike BATCH_MATMUL, it can take on a bias and an activation.
+Pass::Result UseFullyConnected(Node& node, PassContext& context,
+                               int64_t max_growth) {
+  const auto dense = node.op() == builtins::Named("BATCH_MATMUL")
+                         ? ViewDense(node)
+                         : std::nullopt;
+  if (!dense || ElementOf(dense->input) != ElementType::kF32 ||
+      !ViewConstant(*dense->weights) ||
+      dense->input->type().dims().size() < 2 ||
+      !dense->input->type().is_static() ||
+      !MayReplaceWeights(*dense->weights, max_growth))
+    return false;
+  return Rewrite(context, node, "chain.dense").ReplaceSite([&](Emitter& emit) {
+    Value* columns = dense->transposed ? emit.Transpose(dense->weights, {1, 0})
+                                       : dense->weights;
+    return emit.Call(ops::kMatMul, {dense->input, columns});
   });
 }
 

@@ -141,7 +141,8 @@ Rule ReadKnownSequence() {
 
 }  // namespace
 
-std::vector<Rule> LayoutRules() {
+std::vector<Rule> LayoutRules(RuleSet set) {
+  if (set != RuleSet::kStandard) return {KeepReducedAxes()};
   std::vector<Rule> rules = BlockRules();
   rules.insert(rules.end(),
                {KeepReducedAxes(), ScatterEverywhere(), ReadKnownSequence()});

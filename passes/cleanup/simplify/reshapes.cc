@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
@@ -10,6 +11,7 @@
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 namespace {
@@ -39,6 +41,11 @@ bool FailsIfEmptyAt(const Node& node, size_t axis) {
 std::optional<Ints> ConstantShape(const Type& source, const Node& node) {
   const Type& result = node.output(0)->type();
   if (!result.rank()) return std::nullopt;
+  // onert needs static sizes to avoid its crash on a RESHAPE to a scalar.
+  if (builtins::IsBuiltin(node))
+    return result.rank() == 0 && !source.is_static()
+               ? std::nullopt
+               : builtins::ShapeOperandFor(result);
   Ints shape;
   bool allows_rest = true;
   for (const Dim dim : result.dims()) {
@@ -61,7 +68,7 @@ bool IsOnlyReshaped(const Value& value) {
   int uses = 0;
   for (const Use& use : value.uses()) {
     if (++uses > kMostUses || !use.user() || use.index() != 0 ||
-        !IsReshape(*use.user()))
+        !KeepsOrder(*use.user()))
       return false;
   }
   return true;
@@ -89,6 +96,8 @@ Pass::Result MergeReshapes(Node& node, const Node& inner,
   if (!cancels &&
       (!IsOnlyReshaped(*inner.output(0)) || StatesSizesOfSlice(inner)))
     return false;
+  if (!cancels && builtins::IsBuiltin(node) && !ConstantShape(from, node))
+    return false;
   Op op = ops::kUnsqueeze;
   std::optional<Ints> operand = UnsqueezedAxes(from, to);
   if (!operand) {
@@ -114,9 +123,49 @@ Pass::Result MergeReshapes(Node& node, const Node& inner,
   });
 }
 
+// ONNX's runtimes reshape at no cost, so there nothing would be gained.
+Pass::Result UnwrapRowwise(Node& node, PassContext& context) {
+  constexpr size_t kMostRank = 4;
+  const Node* middle = SoleProducer(node.input(0), node);
+  if (!middle || !builtins::IsBuiltin(*middle) ||
+      !builtins::IsAllPlain(*middle) || !middle->input(0))
+    return false;
+  const Node* first = SoleProducer(middle->input(0), node);
+  if (!first || !KeepsOrder(*first)) return false;
+  const Type& from = first->input(0)->type();
+  const Type& to = node.output(0)->type();
+  const std::span<const Dim> between = middle->input(0)->type().dims();
+  if (from.dims().empty() || from.rank() > kMostRank || between.empty())
+    return false;
+  const auto is_uniform = [&](const Value* operand) {
+    return operand && IsSingleConstant(*operand) &&
+           operand->type().rank() <= from.rank();
+  };
+  const bool is_rowwise =
+      middle->op() == builtins::Named("SOFTMAX")
+          ? from.dims().back() == between.back()
+          : IsElementwise(*middle) &&
+                std::ranges::all_of(middle->inputs().subspan(1), is_uniform);
+  const bool cancels = HaveSameShape(from, to);
+  const std::optional<Ints> shape = ConstantShape(from, node);
+  if (!is_rowwise || (!cancels && !shape) ||
+      ElementOf(middle->input(0)) != to.element_type())
+    return false;
+  Rewrite rewrite(context, node, "chain.reshape");
+  rewrite.Cover(*first);
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    NodeSpec spec = SpecOf(*middle);
+    spec.inputs[0] = first->input(0);
+    Value* result = builtins::Reissue(emit, *middle, std::move(spec));
+    return !cancels && shape
+               ? emit.Call(ops::kReshape, {result, emit.List(*shape)})
+               : result;
+  });
+}
+
 Pass::Result FixReshape(Node& node, PassContext& context) {
-  if (node.op() != ops::kReshape || !node.input(1) ||
-      ViewConstant(*node.input(1)))
+  if ((node.op() != ops::kReshape && node.op() != builtins::Named("RESHAPE")) ||
+      !IsReshape(node) || !node.input(1) || ViewConstant(*node.input(1)))
     return false;
   // A default may be overridden, and the model says so by having it.
   if (!node.input(1)->producer()) return false;

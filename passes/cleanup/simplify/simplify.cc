@@ -17,6 +17,7 @@
 #include "passes/cleanup/simplify/input_sizes.h"
 #include "passes/cleanup/simplify/rules.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 #include "passes/common/doubtful_sizes.h"
 
 namespace graphir {
@@ -28,6 +29,14 @@ constexpr int64_t kAnyConstantOpset = 9;
 bool IsStandard(const Node& node) {
   return node.op().domain().empty() && node.input(0) && node.output(0) &&
          Applies(node, node.op());
+}
+
+// Quantised arithmetic stays as it is.
+bool IsSimpleBuiltin(const Node& node) {
+  if (!builtins::IsBuiltin(node) || !node.input(0) || !node.output(0) ||
+      node.output(0)->is_pinned())
+    return false;
+  return builtins::IsAllPlain(node) || KindOf(node) != node.op();
 }
 
 bool InputsRepeatSymbol(const Module& module) {
@@ -63,16 +72,28 @@ void DropStaleShapes(Graph& graph) {
     mend(output, output.value().type());
 }
 
-std::span<const Rule> RulesFor(const SimplifyOptions& options) {
-  static const absl::NoDestructor kRules([] {
-    std::vector<Rule> all;
-    for (const auto group :
-         {ActivationRules, ArithmeticRules, LayerRules, LayoutRules}) {
-      for (Rule& rule : group()) all.push_back(std::move(rule));
-    }
-    return all;
-  }());
-  return options.chains ? *kRules : std::span<const Rule>();
+std::vector<Rule> AllRules(RuleSet set) {
+  std::vector<Rule> all;
+  for (const auto group :
+       {ActivationRules, ArithmeticRules, LayerRules, LayoutRules}) {
+    for (Rule& rule : group(set)) all.push_back(std::move(rule));
+  }
+  return all;
+}
+
+template <RuleSet kSet>
+std::span<const Rule> RulesOf() {
+  static const absl::NoDestructor kRules(AllRules(kSet));
+  return *kRules;
+}
+
+std::span<const Rule> RulesFor(const SimplifyOptions& options,
+                               const PassContext& context) {
+  using enum RuleSet;
+  if (!options.chains) return {};
+  if (!circle::IsCircle(context.module())) return RulesOf<kStandard>();
+  return context.target().format == "circle" ? RulesOf<kCircle>()
+                                             : RulesOf<kTflite>();
 }
 
 // What a sweep remembers of the nodes of one graph.
@@ -88,7 +109,7 @@ class Sweep {
         context_(context),
         budget_(options.max_growth, context),
         doubtful_(context.module()),
-        rules_(RulesFor(options), context) {}
+        rules_(RulesFor(options, context), context) {}
 
   Pass::Result Run() {
     Module& module = context_.module();
@@ -157,13 +178,14 @@ class Sweep {
       forgot_sizes_ |= doubtful_.Forget(node);
       return false;
     }
-    if (!HasOrdinaryOutputs(node))
-      return options_.cse && memory.duplicates.MergeNode(node);
-    if (options_.fold_constants &&
-        FoldNode(node, context_, budget_, half_chains_))
-      return true;
-    if (options_.shapes && FoldKnownShape(node, context_)) return true;
-    if (IsStandard(node)) {
+    if (HasOrdinaryOutputs(node)) {
+      if (options_.fold_constants &&
+          FoldNode(node, context_, budget_, half_chains_))
+        return true;
+      if (options_.shapes && FoldKnownShape(node, context_)) return true;
+    }
+    if ((IsStandard(node) && HasOrdinaryOutputs(node)) ||
+        IsSimpleBuiltin(node)) {
       const uint32_t first_new = context_.module().node_id_limit();
       GRAPHIR_ASSIGN_OR_RETURN(const bool rewritten, RewriteNode(node, memory));
       for (uint32_t id = first_new;
@@ -175,20 +197,27 @@ class Sweep {
   }
 
   Pass::Result RewriteNode(Node& node, Memory& memory) {
+    const bool is_standard = !builtins::IsBuiltin(node);
     Pass::Result done = false;
     const auto untouched = [&] { return done.ok() && !*done; };
     if (options_.identities) done = RemoveIdentity(node, context_);
     if (untouched() && options_.identities) done = DelayExpand(node, context_);
     if (untouched() && options_.shapes)
       done = memory.duplicates.ReuseShape(node);
-    if (untouched() && options_.shapes) done = memory.sizes.Shorten(node);
-    if (untouched() && options_.shapes) done = RemoveGrid(node, context_);
+    if (untouched() && options_.shapes && is_standard)
+      done = memory.sizes.Shorten(node);
+    if (untouched() && options_.shapes && is_standard)
+      done = RemoveGrid(node, context_);
     if (untouched() && options_.chains) done = MergeChain(node, context_);
-    if (untouched() && options_.chains) done = TakeLastState(node, context_);
+    if (untouched() && options_.chains && is_standard)
+      done = TakeLastState(node, context_);
     if (untouched() && options_.shapes) done = FixReshape(node, context_);
     if (untouched() && options_.scales)
       done = FoldAffine(node, context_, options_.max_growth);
-    if (untouched() && options_.scales) done = ScaleDense(node, context_);
+    if (untouched() && options_.scales && is_standard)
+      done = ScaleDense(node, context_);
+    if (untouched() && options_.chains && !is_standard)
+      done = UseFullyConnected(node, context_, options_.max_growth);
     if (untouched()) done = rules_.Visit(node);
     return done;
   }

@@ -8,6 +8,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 namespace {
@@ -21,7 +22,7 @@ struct Cut : PartView {
 };
 
 std::optional<Cut> CutOf(Node& node, const Value& whole) {
-  const auto part = node.op() == ops::kSlice && node.output(0)
+  const auto part = KindOf(node) == ops::kSlice && node.output(0)
                         ? ViewPart(*node.output(0))
                         : std::nullopt;
   if (!part || part->input != &whole || part->step != 1 ||
@@ -59,12 +60,18 @@ Pass::Result JoinSlices(Node& node, PassContext& context) {
   }
   if (parts.size() < 2 || parts.size() > kMostParts || last->whole != end)
     return false;
+  // XNNPACK and onert take slices, and no split into unequal parts.
+  if (builtins::IsBuiltin(node) &&
+      std::ranges::count(sizes, sizes[0]) != std::ssize(sizes))
+    return false;
   Rewrite rewrite(context, node, "chain.split");
   const std::vector<Value*> results =
       rewrite.Emit({ops::kSplit,
                     {&whole, rewrite.Constant(Tensor::Int64s(sizes))},
                     {{"axis", static_cast<int64_t>(last->axis)}},
                     parts.size()});
+  // A target may write a Split as Slices again.
+  if (results.front()->producer() != results.back()->producer()) return false;
   for (size_t i = 0; i < parts.size(); ++i)
     rewrite.Replace(parts[i].slice->output(0), results[i]);
   return rewrite.Commit();

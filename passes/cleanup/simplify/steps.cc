@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "graphir/ir/module.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 
@@ -14,6 +17,33 @@ const Node* SoleProducer(const Value* value, const Node& user) {
                  &value->graph() == &user.graph()
              ? value->producer()
              : nullptr;
+}
+
+Op KindOf(const Node& node) {
+  if (!builtins::IsBuiltin(node)) return node.op();
+  if (KeepsOrder(node)) return ops::kReshape;
+  if (ViewTranspose(node)) return ops::kTranspose;
+  if (ViewSlice(node)) return ops::kSlice;
+  return StandardOp(node);
+}
+
+bool KeepsOrder(const Node& node) {
+  if (IsReshape(node)) return true;
+  return (ViewStack(node) || Applies(node, builtins::Named("UNPACK"))) &&
+         node.inputs().size() == 1 && node.outputs().size() == 1 &&
+         node.input(0) && node.output(0) &&
+         node.input(0)->notes().format_fields ==
+             node.output(0)->notes().format_fields;
+}
+
+// The signatures of a model each have their own constants, in the same buffers.
+bool MayReplaceWeights(const Value& weights, int64_t max_growth) {
+  const Module& module = weights.graph().module();
+  const bool is_shared =
+      !weights.has_one_use() ||
+      (circle::IsCircle(module) && module.entry_graphs().size() > 1);
+  return !is_shared ||
+         BytesOf(weights.type()) <= static_cast<double>(max_growth);
 }
 
 bool IsSingleConstant(const Value& value) {

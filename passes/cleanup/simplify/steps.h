@@ -21,25 +21,40 @@ bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
 bool InlineIf(Node& node, PassContext& context, std::vector<uint32_t>& inlined);
 bool FoldKnownShape(Node& node, PassContext& context);
 
-// These take only nodes that apply a standard operator and have a first input
-// and output.
+// These take only nodes that have a first input and output, and that apply a
+// standard operator or a builtin. The latter are plain, or only move elements.
 Pass::Result RemoveIdentity(Node& node, PassContext& context);
 Pass::Result DelayExpand(Node& node, PassContext& context);
 Pass::Result MergeChain(Node& node, PassContext& context);
-Pass::Result TakeLastState(Node& node, PassContext& context);
-Pass::Result RemoveGrid(Node& node, PassContext& context);
+
 Pass::Result FixReshape(Node& node, PassContext& context);
 Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth);
+// These take only standard operators.
+Pass::Result TakeLastState(Node& node, PassContext& context);
+Pass::Result RemoveGrid(Node& node, PassContext& context);
 Pass::Result ScaleDense(Node& node, PassContext& context);
+// And this only builtins.
+Pass::Result UseFullyConnected(Node& node, PassContext& context,
+                               int64_t max_growth);
 
 // The parts of MergeChain, each for the operator that ends the chain.
 Pass::Result MergeTransposes(Node& node, PassContext& context);
 Pass::Result JoinSlices(Node& node, PassContext& context);
-// Requires IsReshape of both, and that `node` reshapes the output of `inner`.
+// Requires KeepsOrder of both, and that `node` reshapes the output of `inner`.
 Pass::Result MergeReshapes(Node& node, const Node& inner, PassContext& context);
-// These two remove a reshape together with an earlier one that it undoes.
+// These three remove a reshape together with an earlier one that it undoes.
 Pass::Result UnwrapTranspose(Node& node, PassContext& context);
 Pass::Result UnwrapDense(Node& node, PassContext& context);
+Pass::Result UnwrapRowwise(Node& node, PassContext& context);
+
+// The standard operator that the steps take `node` for: all that a view says is
+// a reshape is a Reshape, for example. Else its own.
+Op KindOf(const Node& node);
+// IsReshape, or a builtin that stacks or unstacks just one tensor.
+bool KeepsOrder(const Node& node);
+// Whether new weights may take the place of these, without storing more than
+// `max_growth` bytes twice.
+bool MayReplaceWeights(const Value& weights, int64_t max_growth);
 
 // The node that computes `value`, if that is in the graph of `user` and nothing
 // else needs it. `value` may be null.

@@ -12,6 +12,7 @@
 #include "graphir/pass/emitter.h"
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
+#include "passes/common/builtins.h"
 #include "passes/common/values.h"
 
 namespace graphir::simplify {
@@ -92,7 +93,8 @@ Pass::Result MergeTransposes(Node& node, PassContext& context) {
   std::vector<const Node*> between;  // The last first.
   Value* value = second->input;
   for (const Node* step = SoleProducer(value, node);
-       step && IsElementwise(*step) && between.size() < kMostNodesBetween;
+       step && IsElementwise(*step) && !builtins::IsBuiltin(*step) &&
+       between.size() < kMostNodesBetween;
        step = SoleProducer(value, node)) {
     between.push_back(step);
     value = VaryingInput(*step);
@@ -137,6 +139,8 @@ Pass::Result UnwrapTranspose(Node& node, PassContext& context) {
   const Type& from = first->input(0)->type();
   const Type& to = node.output(0)->type();
   if (!from.rank() || !to.rank() || !transpose->input->type().rank())
+    return false;
+  if (builtins::IsBuiltin(node) && from.rank() > builtins::kMostTransposedAxes)
     return false;
   const auto groups = Regrouping(from.dims(), transpose->input->type().dims());
   const auto splits = [](const AxisGroup& group) {

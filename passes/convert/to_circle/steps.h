@@ -42,14 +42,10 @@ Pass LowerOrRefuse();
 // Operators that leave no trace once shapes are static, and control flow.
 std::vector<Op> ResolvedOperators();
 
-// Merges runs of RESHAPE and of TRANSPOSE, and folds biases and activations
-// into the operators before them. All shapes must be static.
-Pass MergeBuiltins();
-
 // LiteRT's own ADD, SUB, MUL and DIV turn an infinite result into the largest
 // float, which IsInf, IsNaN and a comparison with infinity would notice. So the
 // arithmetic that leads to one of those is spelt with reductions and Pow, whose
-// kernels do not. No pass that simplifies may follow.
+// kernels do not. Only builtins may be simplified from then on.
 Pass KeepInfinities();
 // A cheaper way for PyTorch's test of attention, which may be simplified.
 Pass FindMaskedRows();

@@ -11,6 +11,7 @@
 #include "graphir/ops/opset.h"
 #include "graphir/ops/standard.h"
 #include "graphir/passes/dce.h"
+#include "graphir/passes/fuse_activations.h"
 #include "graphir/passes/fuse_gru.h"
 #include "graphir/passes/fuse_norm.h"
 #include "graphir/passes/legalize.h"
@@ -117,8 +118,8 @@ std::vector<Pass> Conversion(const Target& target) {
       LowerOrRefuse().ForTarget(any_builtin),
       Pass("write-interface", WriteInterface),
       // Equal weights are merged before they are rearranged.
-      Pass::Repeat({MergeBuiltins(), EliminateCommonSubexpressions(),
-                    FoldConstants({.max_growth = kGrowth}), dce})
+      Pass::Repeat({Pass::Repeat({Simplify({.max_growth = kGrowth}), dce}),
+                    FuseActivations()})
           .ForTarget(any_builtin),
   };
 }

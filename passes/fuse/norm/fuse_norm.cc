@@ -8,6 +8,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/support/advice.h"
 #include "graphir/targets/onnxruntime.h"
+#include "passes/common/builtins.h"
 #include "passes/fuse/norm/emitter.h"
 #include "passes/fuse/norm/formula.h"
 #include "passes/fuse/rules.h"
@@ -102,9 +103,8 @@ Value* EmitRmsNorm(const MatchResult& match, Emitter& emit) {
   return y;
 }
 
-Rule RmsForm() {
-  const Pattern x = Operand("x");
-  return RuleFor("norm.rms", Scaled(x / GuardedRoot(MeanSquare(x))))
+Rule RmsRule(const Pattern& formula) {
+  return RuleFor("norm.rms", Scaled(formula))
       .Where("an input that is not centred",
              [](const MatchResult& m) { return !IsCentred(*m.value("x")); })
       .Where("a mean over the last axes",
@@ -113,6 +113,18 @@ Rule RmsForm() {
              [](const MatchResult& m) { return NormOf(m).ParametersFit(); })
       .EmitWith(EmitRmsNorm)
       .Subject("RMSNorm");
+}
+
+Rule RmsForm() {
+  const Pattern x = Operand("x");
+  return RmsRule(x / GuardedRoot(MeanSquare(x)));
+}
+
+// No standard operator is the reciprocal of a root.
+Rule RmsFormWithRsqrt() {
+  const Pattern x = Operand("x");
+  return RmsRule(
+      x * Call(builtins::Named("RSQRT"), {MeanSquare(x) + Scalar("epsilon")}));
 }
 
 // This rule fuses nothing. It reports why the formula stays, which is too
@@ -138,6 +150,7 @@ std::vector<Rule> NormRules() {
 
 Pass FuseNorm() {
   std::vector<Rule> rules = NormRules();
+  rules.push_back(norm::RmsFormWithRsqrt());
   rules.push_back(norm::EpsilonOutsideRoot());
   return ApplyRules(std::move(rules), "fuse-norm");
 }

@@ -7,10 +7,12 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/ops/standard.h"
 #include "lib/support/errors.h"
+#include "lib/targets/circle/circle.h"
 #include "lib/targets/circle/lowerings/writer.h"
 #include "lib/targets/circle/one/one.h"
 
@@ -73,11 +75,19 @@ const Lowerings& circle::lowering::BuiltinLowerings() {
   return *kLowerings;
 }
 
+// A fold may add as many bytes as its operator took in the file. Activations go
+// last, as the other passes read fewer operators that have one.
+std::string circle::DefaultPasses(std::string_view fusions) {
+  return absl::StrCat(
+      "repeat(repeat(fuse-gelu", fusions,
+      ",sink-transposes,simplify{max-growth=128},dce),fuse-activations)");
+}
+
 Target TfliteTarget() {
   Target target{.name = "tflite",
                 .lowerings = circle::lowering::BuiltinLowerings(),
                 .accepts = TfliteAccepts,
-                .default_passes = "repeat(fuse-gelu,cse,dce)",
+                .default_passes = circle::DefaultPasses(",fuse-prelu"),
                 .format = "tflite",
                 .decompositions = circle::BuiltinDecompositions()};
   target.domains.Set(circle::kDomain, 1);
@@ -91,7 +101,7 @@ Target CircleTarget() {
       circle::lowering::LoweringBy(circle::lowering::LowerGru);
   target.accepts = CircleAccepts;
   target.finish = circle::FinishForEither;
-  target.default_passes = "repeat(fuse-gelu,fuse-gru,cse,dce)";
+  target.default_passes = circle::DefaultPasses(",fuse-gru");
   return target;
 }
 

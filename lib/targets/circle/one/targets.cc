@@ -9,6 +9,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
+#include "lib/targets/circle/circle.h"
 #include "lib/targets/circle/lowerings/writer.h"
 #include "lib/targets/circle/one/one.h"
 #include "lib/targets/description.h"
@@ -111,7 +112,7 @@ Target OnertTarget() {
   target.lowerings.erase(ops::kGru);
   target.lowerings[ops::kRMSNormalization] =
       circle::lowering::LoweringBy(LowerRmsNormToBuiltin);
-  target.default_passes = "repeat(fuse-gelu,cse,dce),legalize";
+  target.default_passes = circle::DefaultPasses(",fuse-norm") + ",legalize";
   return target;
 }
 
