@@ -147,6 +147,13 @@ class Fitter {
         for_each_group([&](int64_t size) { return size + wanted - found; });
       }
     }
+    // The parts of a concatenation must all agree at once, and do not
+    // broadcast.
+    for (const Ints& wanted : probe.shapes) {
+      Sizes& sizes = changes.emplace_back(probe.sizes);
+      for (const Ints& found : probe.shapes)
+        sizes = Aligned(sizes, found, wanted, 1);
+    }
     for (const Group& group : groups)
       changes.push_back(With(probe.sizes, group, 1));
     // Much larger inputs wait, so as not to use up the work that is allowed.
@@ -166,14 +173,14 @@ class Fitter {
   }
 
   // Changes at once all the symbols that seem to keep the shape `found` from
-  // broadcasting with `wanted`.
-  Sizes Aligned(const Sizes& sizes, const Ints& found,
-                const Ints& wanted) const {
+  // broadcasting with `wanted`. None becomes smaller than `least`.
+  Sizes Aligned(const Sizes& sizes, const Ints& found, const Ints& wanted,
+                int64_t least = 2) const {
     Sizes aligned = sizes;
     for (size_t i = 1; i <= std::min(found.size(), wanted.size()); ++i) {
       const int64_t from = found[found.size() - i];
       const int64_t to = wanted[wanted.size() - i];
-      for (size_t symbol = 0; symbol < sizes.size() && from > 1 && to > 1;
+      for (size_t symbol = 0; symbol < sizes.size() && from > 1 && to >= least;
            ++symbol) {
         if (sizes[symbol] == from && !space_.IsStandIn(symbol))
           aligned[symbol] = to;

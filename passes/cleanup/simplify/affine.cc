@@ -176,6 +176,32 @@ bool FitsIn(ElementType type, const Numbers& numbers) {
   });
 }
 
+// Whether each builtin that reads the weights of `layer` is followed by the
+// same as `node`. Then all of them get equal new weights, which are stored
+// once.
+bool AreAllScaledAlike(const Node& layer, const Node& node) {
+  constexpr int kMostSharers = 16;
+  if (!builtins::IsBuiltin(layer) ||
+      layer.graph().module().entry_graphs().size() > 1)
+    return false;
+  const auto factors = [](const Node& scale) {
+    const std::optional<ChannelOperand> operand = ViewChannelOperand(scale);
+    return operand ? operand->constant : nullptr;
+  };
+  int count = 0;
+  for (const Use& use : layer.input(1)->uses()) {
+    const Node* other = use.user();
+    if (++count > kMostSharers || !other || other->op() != layer.op() ||
+        !other->output(0) || !other->output(0)->has_one_use() ||
+        other->attributes().Find(builtins::kActivation))
+      return false;
+    const Node* next = other->output(0)->uses().begin()->user();
+    if (!next || next->op() != node.op() || factors(*next) != factors(node))
+      return false;
+  }
+  return true;
+}
+
 // A layer's parameters, once it does the work of the node after it.
 struct Folded {
   std::optional<Tensor> weights;  // None if they stay.
@@ -208,7 +234,8 @@ std::optional<Folded> Fold(const Node& node, const Node& layer,
   if (std::ranges::count(affine->scale, 1) == channels) return folded;
 
   const std::optional<Tensor> weights = FloatData(layer.input(1));
-  if (!weights || !MayReplaceWeights(*layer.input(1), max_growth))
+  if (!weights || !(MayReplaceWeights(*layer.input(1), max_growth) ||
+                    AreAllScaledAlike(layer, node)))
     return std::nullopt;
   const Numbers scaled = ScaledWeights(*weights, layout, affine->scale);
   if (!FitsIn(type, scaled)) return std::nullopt;

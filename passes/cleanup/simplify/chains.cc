@@ -138,7 +138,7 @@ Pass::Result MergeChain(Node& node, PassContext& context) {
     if (KindOf(*inner) == ops::kTranspose)
       return UnwrapTranspose(node, context);
     const Pass::Result unwrapped = UnwrapDense(node, context);
-    return unwrapped.value_or(true) ? unwrapped : UnwrapRowwise(node, context);
+    return unwrapped.value_or(true) ? unwrapped : UnwrapBuiltin(node, context);
   }
   return op == ops::kCast && KindOf(*inner) == op
              ? MergeCasts(node, *inner, context)

@@ -1,8 +1,10 @@
 // Merges runs of Reshape, Flatten, Squeeze and Unsqueeze.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "graphir/ops/layout_views.h"
@@ -12,6 +14,7 @@
 #include "graphir/pass/rewrite.h"
 #include "passes/cleanup/simplify/steps.h"
 #include "passes/common/builtins.h"
+#include "passes/common/values.h"
 
 namespace graphir::simplify {
 namespace {
@@ -85,6 +88,46 @@ bool StatesSizesOfSlice(const Node& reshape) {
          !Regrouping(input.type().dims(), to);
 }
 
+// The rows of amounts with which a builtin pads a tensor of the type `other`
+// alike, if that differs from its input only in axes of size 1.
+std::optional<Tensor> PaddingFor(const Node& pad, const Type& other) {
+  using Row = std::array<int64_t, 2>;
+  const std::string& name = pad.op().name();
+  const std::span<const Dim> dims = pad.input(0)->type().dims();
+  const auto given = pad.input(1) ? ViewConstant(*pad.input(1)) : std::nullopt;
+  if ((name != "PAD" && name != "PADV2" && name != "MIRROR_PAD") || !given ||
+      !IsInteger(given->element_type()) ||
+      given->dims() != Ints{std::ssize(dims), 2})
+    return std::nullopt;
+  std::vector<Row> rows;
+  for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
+    rows.push_back({given->IntAt(2 * axis), given->IntAt(2 * axis + 1)});
+    if (dims[axis] == 1 && rows.back() != Row()) return std::nullopt;
+  }
+  const std::optional<std::vector<Row>> moved =
+      Regrouped(rows, dims, other.dims(), Row());
+  if (!moved) return std::nullopt;
+  Ints amounts;
+  for (const Row& row : *moved)
+    amounts.insert(amounts.end(), row.begin(), row.end());
+  return Tensor::FromInts(given->element_type(), {std::ssize(*moved), 2},
+                          amounts);
+}
+
+// Whether a builtin does the same to its first input if that has the type
+// `other` instead.
+bool IgnoresShape(const Node& node, const Type& other) {
+  const std::span<const Dim> dims = node.input(0)->type().dims();
+  if (node.op() == builtins::Named("SOFTMAX"))
+    return !dims.empty() && dims.back() == other.dims().back();
+  const auto is_uniform = [&](const Value* operand) {
+    return operand && IsSingleConstant(*operand) &&
+           operand->type().rank() <= other.rank();
+  };
+  return IsElementwise(node) &&
+         std::ranges::all_of(node.inputs().subspan(1), is_uniform);
+}
+
 }  // namespace
 
 Pass::Result MergeReshapes(Node& node, const Node& inner,
@@ -124,38 +167,34 @@ Pass::Result MergeReshapes(Node& node, const Node& inner,
 }
 
 // ONNX's runtimes reshape at no cost, so there nothing would be gained.
-Pass::Result UnwrapRowwise(Node& node, PassContext& context) {
+Pass::Result UnwrapBuiltin(Node& node, PassContext& context) {
   constexpr size_t kMostRank = 4;
   const Node* middle = SoleProducer(node.input(0), node);
   if (!middle || !builtins::IsBuiltin(*middle) ||
       !builtins::IsAllPlain(*middle) || !middle->input(0))
     return false;
-  const Node* first = SoleProducer(middle->input(0), node);
+  const Node* first = ProducerIn(node.graph(), *middle->input(0));
   if (!first || !KeepsOrder(*first)) return false;
   const Type& from = first->input(0)->type();
   const Type& to = node.output(0)->type();
-  const std::span<const Dim> between = middle->input(0)->type().dims();
-  if (from.dims().empty() || from.rank() > kMostRank || between.empty())
+  if (from.dims().empty() || from.rank() > kMostRank ||
+      from.element_type() != to.element_type())
     return false;
-  const auto is_uniform = [&](const Value* operand) {
-    return operand && IsSingleConstant(*operand) &&
-           operand->type().rank() <= from.rank();
-  };
-  const bool is_rowwise =
-      middle->op() == builtins::Named("SOFTMAX")
-          ? from.dims().back() == between.back()
-          : IsElementwise(*middle) &&
-                std::ranges::all_of(middle->inputs().subspan(1), is_uniform);
-  const bool cancels = HaveSameShape(from, to);
+  const std::optional<Tensor> padding = PaddingFor(*middle, from);
+  if (!padding && !IgnoresShape(*middle, from)) return false;
+  std::vector<Dim> dims(from.dims().begin(), from.dims().end());
+  for (int64_t i = 0; padding && i < padding->num_elements(); ++i)
+    dims[i / 2] = dims[i / 2] + padding->IntAt(i);
+  const bool cancels =
+      HaveSameShape(Type::Tensor(to.element_type(), std::move(dims)), to);
   const std::optional<Ints> shape = ConstantShape(from, node);
-  if (!is_rowwise || (!cancels && !shape) ||
-      ElementOf(middle->input(0)) != to.element_type())
-    return false;
+  if (!cancels && (!shape || !middle->input(0)->has_one_use())) return false;
   Rewrite rewrite(context, node, "chain.reshape");
   rewrite.Cover(*first);
   return rewrite.ReplaceSite([&](Emitter& emit) {
     NodeSpec spec = SpecOf(*middle);
     spec.inputs[0] = first->input(0);
+    if (padding) spec.inputs[1] = emit.Constant(*padding);
     Value* result = builtins::Reissue(emit, *middle, std::move(spec));
     return !cancels && shape
                ? emit.Call(ops::kReshape, {result, emit.List(*shape)})

@@ -45,7 +45,7 @@ Pass::Result MergeReshapes(Node& node, const Node& inner, PassContext& context);
 // These three remove a reshape together with an earlier one that it undoes.
 Pass::Result UnwrapTranspose(Node& node, PassContext& context);
 Pass::Result UnwrapDense(Node& node, PassContext& context);
-Pass::Result UnwrapRowwise(Node& node, PassContext& context);
+Pass::Result UnwrapBuiltin(Node& node, PassContext& context);
 
 // The standard operator that the steps take `node` for: all that a view says is
 // a reshape is a Reshape, for example. Else its own.
