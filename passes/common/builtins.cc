@@ -66,7 +66,7 @@ Value* Layer::Emit(Emitter& emit, NodeSpec spec) const {
   return Reissue(emit, *reshape, std::move(after));
 }
 
-std::optional<Layer> LayerBefore(const Value& value, const Target& target) {
+std::optional<Layer> LayerBefore(const Value& value) {
   const Node* node = SoleSource(value);
   const Node* reshape = node && IsReshape(*node) ? node : nullptr;
   if (reshape) node = SoleSource(*reshape->input(0));
@@ -75,16 +75,16 @@ std::optional<Layer> LayerBefore(const Value& value, const Target& target) {
       node->attributes().Find(kActivation) ||
       node->attributes().Find("weights_format"))
     return std::nullopt;
-  // onert runs a TRANSPOSE_CONV only without a bias, and ignores its
-  // activation.
-  if (node->op().name() == "TRANSPOSE_CONV" && !node->input(3) &&
-      target.format == "circle")
-    return std::nullopt;
+
   for (const auto& [name, bias, has_channels_last] : kLayers) {
     if (name == node->op().name())
       return Layer{node, bias, has_channels_last, reshape};
   }
   return std::nullopt;
+}
+
+std::vector<Op> PaddingLayers() {
+  return {Named("CONV_2D"), Named("DEPTHWISE_CONV_2D"), Named("MAX_POOL_2D")};
 }
 
 // Runtimes disagree on whether to apply the schema's other two.

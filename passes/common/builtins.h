@@ -6,6 +6,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "graphir/ops/circle.h"
 #include "graphir/ops/views.h"
@@ -44,7 +45,11 @@ struct Layer {
   Value* Emit(Emitter& emit, NodeSpec spec) const;
 };
 // The layer that computes `value`, if nothing else needs it.
-std::optional<Layer> LayerBefore(const Value& value, const Target& target);
+std::optional<Layer> LayerBefore(const Value& value);
+
+// Those whose padding SAME may stand for a Pad before them. AVERAGE_POOL_2D
+// leaves its own padding out of the count.
+std::vector<Op> PaddingLayers();
 
 // Whether it is the name of a builtin that a layer can apply instead.
 bool IsFusedActivation(std::string_view name);

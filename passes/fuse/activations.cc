@@ -14,7 +14,7 @@ Pass::Result FuseActivation(Node& node, PassContext& context) {
       !builtins::IsAllPlain(node))
     return false;
   const std::optional<builtins::Layer> layer =
-      builtins::LayerBefore(*node.input(0), context.target());
+      builtins::LayerBefore(*node.input(0));
   if (!layer) return false;
   NodeSpec spec = SpecOf(*layer->node);
   spec.attributes.Set(builtins::kActivation, node.op().name());

@@ -288,7 +288,7 @@ def test_merging_does_not_let_litert_overwrite_a_tensor_that_is_needed(dtype, re
     result, _ = tflite.optimise(model, "--passes", passes)
     assert tflite.names(result).count("ADD") == 1
     assert_same_results(main)
-    again, _ = tflite.optimise(result)
+    again, _ = tflite.optimise(result, "--passes", passes)
     assert tflite.names(again) == tflite.names(result)
 
 
@@ -332,8 +332,10 @@ def test_a_branch_does_not_return_what_litert_computes_ahead_of_a_run():
         return branch.op("SHAPE", [x], [branch.tensor((2,), "int32")], options)
 
     model, main = returning_from_branches(compute, normal(2, 4))
-    result, _ = tflite.optimise(model)
+    result, _ = tflite.optimise(model, "--passes", "dce")
     assert tflite.names(result, 1) == ["SHAPE", "MAXIMUM"]
+    assert_same_results(main)
+    assert not tflite.names(tflite.optimise(model)[0], 1)
     assert_same_results(main)
 
 

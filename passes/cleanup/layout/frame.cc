@@ -205,6 +205,16 @@ MaybeFrame WithConstantLists(const Node& node,
   return frame;
 }
 
+// It stays beside a layer, which may then do the padding itself.
+MaybeFrame BuiltinPad(const Node& node) {
+  const Value& padded = *node.output(0);
+  const Node* user =
+      padded.has_one_use() ? padded.uses().begin()->user() : nullptr;
+  if (user && std::ranges::count(builtins::PaddingLayers(), user->op()) > 0)
+    return std::nullopt;
+  return WithConstantLists(node, {1});
+}
+
 MaybeFrame StridedSlice(const Node& node) {
   MaybeFrame frame =
       ViewSlice(node) ? WithConstantLists(node, {1, 2, 3}) : std::nullopt;
@@ -268,9 +278,10 @@ constexpr std::pair<std::string_view, FrameRule> kBuiltinFrameRules[] = {
                                                    : Gather(node);
      }},
     {"MEAN REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM", BuiltinReduction},
-    {"MIRROR_PAD PAD PADV2 TILE",
+    {"MIRROR_PAD TILE",
      [](const Node& node) { return WithConstantLists(node, {1}); }},
     {"PACK", Stack},
+    {"PAD PADV2", BuiltinPad},
     {"SLICE", [](const Node& node) { return WithConstantLists(node, {1, 2}); }},
     {"SPLIT", AlongAxisInput<0>},
     {"SPLIT_V", AlongAxisInput<2>},

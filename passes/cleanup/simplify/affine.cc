@@ -255,8 +255,7 @@ std::optional<Folded> AsFirstBias(const Node& node, int64_t channels) {
 
 Pass::Result FoldIntoBuiltin(Node& node, const Value& input,
                              PassContext& context, int64_t max_growth) {
-  const std::optional<builtins::Layer> layer =
-      builtins::LayerBefore(input, context.target());
+  const std::optional<builtins::Layer> layer = builtins::LayerBefore(input);
   if (!layer || !layer->bias || !layer->node->input(1)) return false;
   const size_t bias_index = *layer->bias;
   const Type& weights = layer->node->input(1)->type();

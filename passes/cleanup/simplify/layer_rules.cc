@@ -117,24 +117,23 @@ Pattern Transposed(const Pattern& x) {
   return Call(ops::kTranspose, {x}).With("perm", Captured{"perm"});
 }
 
+// A model from TensorFlow pads before it moves the channels, and one from
+// PyTorch before it moves them back.
 Pattern Padded() {
-  return Call(ops::kPad, {Input("x")})
-      .With("pads", Captured{"extra"})
-      .With("value", Captured{"fill"})
-      .Where(HasOneUse());
+  const Pattern padded = Call(ops::kPad, {Input("x")})
+                             .With("pads", Captured{"extra"})
+                             .With("value", Captured{"fill"})
+                             .Where(HasOneUse());
+  return OneOf({padded, Transposed(padded).Where(HasOneUse())});
 }
 
-// A model from TensorFlow pads before it moves the channels.
 Rule PadIntoLayer() {
-  const Pattern padded = Padded();
   const Operators layer = {"layer",
                            {ops::kConv, kAveragePool, kMaxPool, Op("LpPool")}};
   return Rule("chain.pad")
-      .Match(
-          Call(layer, {OneOf({padded, Transposed(padded).Where(HasOneUse())}),
-                       Variadic("weights")})
-              .With("pads", Captured{"pads"})
-              .With("auto_pad", Captured{"mode"}))
+      .Match(Call(layer, {Padded(), Variadic("weights")})
+                 .With("pads", Captured{"pads"})
+                 .With("auto_pad", Captured{"mode"}))
       .Where("the fill that the layer pads with", FillsAsLayerWould)
       .Where(
           "padding that the layer can take",
@@ -147,12 +146,17 @@ Rule PadIntoLayer() {
 bool PadsToSame(const MatchResult& match) {
   const Node& layer = *match.node("layer");
   const Attributes& options = layer.attributes();
-  const std::span<const Dim> image = match.value("x")->type().dims();
+  const std::span<const Dim> dims = match.value("x")->type().dims();
+  const Ints order = CapturedOr(match, "perm", Iota(4));
   const std::span<const Dim> filter =
       layer.input(1) ? layer.input(1)->type().dims() : std::span<const Dim>();
   const Ints extra = CapturedOr(match, "extra", Ints());
-  if (image.size() != 4 || extra.size() != 8 || !builtins::IsAllPlain(layer) ||
-      extra[0] != 0 || extra[3] != 0 || extra[4] != 0 || extra[7] != 0)
+  if (dims.size() != 4 || extra.size() != 8 || order.size() != 4 ||
+      !builtins::IsAllPlain(layer))
+    return false;
+  const Ints before = Permuted(std::span(extra).first(4), order);
+  const Ints after = Permuted(std::span(extra).last(4), order);
+  if (before[0] != 0 || before[3] != 0 || after[0] != 0 || after[3] != 0)
     return false;
   const auto option = [&](const char* name, int64_t fallback) {
     return options.GetOr(name, fallback).value_or(0);
@@ -162,25 +166,22 @@ bool PadsToSame(const MatchResult& match) {
     const Dim taps = filter.size() == 4 ? filter[axis] : option(window, 0);
     const Dim extent = (taps - 1) * option(dilation, 1) + 1;
     const int64_t stride = option(stride_name, 0);
-    const Dim size = image[axis];
+    const Dim size = dims[order[axis]];
     const Dim outputs = FloorDiv(size + stride - 1, stride);
     const Dim needed = (outputs - 1) * stride + extent - size;
     if (stride < 1 || !needed.has_size() || size == 0) return false;
     // What lies beyond the last window changes nothing, until another fits.
-    const Dim spare = Dim(extra[axis]) + extra[4 + axis] - needed;
-    return extra[axis] == std::max<int64_t>(needed.size(), 0) / 2 &&
-           extra[4 + axis] >= 0 && spare.is_static() && spare.size() < stride;
+    const Dim spare = Dim(before[axis]) + after[axis] - needed;
+    return before[axis] == std::max<int64_t>(needed.size(), 0) / 2 &&
+           after[axis] >= 0 && spare.is_static() && spare.size() < stride;
   };
   return fits(1, "stride_h", "dilation_h_factor", "filter_height") &&
          fits(2, "stride_w", "dilation_w_factor", "filter_width");
 }
 
-// A builtin has no amounts of padding to add to. AVERAGE_POOL_2D would leave
-// its own out of the count.
+// A builtin has no amounts of padding to add to.
 Rule PadIntoBuiltin() {
-  const Operators layer = {"layer",
-                           {builtins::Named("CONV_2D"),
-                            builtins::Named("DEPTHWISE_CONV_2D"), kMaxPool2d}};
+  const Operators layer = {"layer", builtins::PaddingLayers()};
   return Rule("chain.pad")
       .Match(
           Call(layer, {Padded(), Variadic("weights")}).With("padding", "VALID"))
@@ -191,7 +192,8 @@ Rule PadIntoBuiltin() {
         if (node.op() == kMaxPool2d && ReluBeforePad(match))
           emit.rewrite().Cover(*ReluBeforePad(match));
         NodeSpec spec = SpecOf(node);
-        spec.inputs[0] = match.value("x");
+        spec.inputs[0] =
+            emit.Transpose(match.value("x"), CapturedOr(match, "perm", Ints()));
         spec.attributes.Erase("padding");
         return builtins::Reissue(emit, node, std::move(spec));
       })

@@ -84,7 +84,7 @@ void While(Converter& s) {
       state[i] = arguments[slot++];
       state[i]->set_name(stated.name());
       state[i]->set_declared_type(type);
-      state[i]->set_type(type);
+      state[i]->set_type(type.WithoutSizes());
     }
     const Values results = CopyCallee(step, state, emit.builder());
     return Emitter::Trip{Permuted(results, carried),

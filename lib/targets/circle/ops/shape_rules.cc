@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -252,7 +253,7 @@ void StridedSlice(TypeContext& c) {
   const std::optional<Ints> steps = NumbersAt(c, 3);
   if (!c.input(0).rank() || !starts || !ends || !steps ||
       steps->size() > kMostEntries || starts->size() != steps->size() ||
-      ends->size() != steps->size() || Option(c, "offset") != 0)
+      ends->size() != steps->size())
     return;
   const auto has = [&](std::string_view mask, size_t entry) {
     return (Option(c, mask) >> entry & 1) != 0;
@@ -271,8 +272,9 @@ void StridedSlice(TypeContext& c) {
     } else if (has("new_axis_mask", i)) {
       dims.emplace_back(1);
     } else {
-      range = MaskedRange(c.node(), i,
-                          {axis, (*starts)[i], (*ends)[i], (*steps)[i]});
+      if (Option(c, "offset") == 0)
+        range = MaskedRange(c.node(), i,
+                            {axis, (*starts)[i], (*ends)[i], (*steps)[i]});
       if (!has("shrink_axis_mask", i))
         dims.push_back(range ? range->Length(from[axis]) : Dim());
       ++axis;
@@ -329,6 +331,27 @@ void OneHot(TypeContext& c) {
   if (!axis || !c.input(0).rank()) return;
   dims.insert(dims.begin() + *axis, ScalarAt(c, 1));
   SetShape(c, std::move(dims), 2);
+}
+
+void MatrixDiag(TypeContext& c) {
+  Dims dims = DimsOf(c.input(0));
+  if (dims.empty()) return;
+  dims.push_back(dims.back());
+  SetShape(c, std::move(dims));
+}
+
+// Sorted ids have no count beside them: the last tells it.
+void Segments(TypeContext& c) {
+  const std::span<const Dim> data = c.input(0).dims();
+  const std::optional<size_t> rank = c.input(1).rank();
+  if (!rank || data.empty() || *rank > data.size()) return;
+  Dims dims = {ScalarAt(c, 2)};
+  if (const std::optional<Ints> ids =
+          c.node().input(2) ? std::nullopt : NumbersAt(c, 1);
+      ids && !ids->empty())
+    dims[0] = Dim(ids->back()) + 1;
+  std::ranges::copy(data.subspan(*rank), std::back_inserter(dims));
+  SetShape(c, std::move(dims));
 }
 
 void Where(TypeContext& c) {
@@ -535,6 +558,7 @@ void AddMoves(OpTable& table) {
     Option(c, "batch_dims") == 0 ? plain(c) : GatherInBatches(c);
   });
   table.SetTypeRule("GATHER_ND", GatherNd);
+  table.SetTypeRule("MATRIX_DIAG", MatrixDiag);
   table.SetTypeRule("MIRROR_PAD PAD PADV2", Pad);
   table.SetTypeRule("ONE_HOT", OneHot);
   table.SetTypeRule("PACK", Pack);
@@ -575,6 +599,10 @@ void AddLayers(OpTable& table) {
   table.SetTypeRule("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", Resize);
   table.SetTypeRule("RFFT2D", RealFourier);
   table.SetTypeRule("RNN UNIDIRECTIONAL_SEQUENCE_RNN", Recurrent(1, 0));
+  table.SetTypeRule(
+      "SEGMENT_SUM UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN "
+      "UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM",
+      Segments);
   table.SetTypeRule("TOPK_V2", TopK);
   table.SetTypeRule("UNIDIRECTIONAL_SEQUENCE_LSTM", Recurrent(8, 1));
 }
