@@ -198,6 +198,17 @@ def test_an_rms_norm_is_fused_for_onert():
     assert in_onert(net, "--target", "onert") == ["RMS_NORM"]
 
 
+def test_a_layer_norm_that_is_multiplied_out_loses_a_product():
+    net = Network()
+    x = net.input(2, 3, 8)
+    mean = net.reduce("MEAN", x, [-1])
+    variance = net.reduce("MEAN", net.binary("SQUARED_DIFFERENCE", x, mean), [-1])
+    factor = net.binary("MUL", net.op("RSQRT", [net.binary("ADD", variance, 1e-3)]), net.numbers(8))
+    shift = net.binary("SUB", net.numbers(8), net.binary("MUL", mean, factor))
+    y = net.binary("ADD", net.binary("MUL", x, factor), shift)
+    assert optimised(net, y).count("MUL") == 2
+
+
 def test_the_body_of_a_loop_is_simplified():
     net = Network()
     main = net.main

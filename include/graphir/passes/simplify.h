@@ -39,7 +39,7 @@ struct FoldConstantsOptions {
   int64_t max_growth = SimplifyOptions().max_growth;
 };
 
-// Each is one of those steps alone. Both serve Circle too.
+// Each is one of those steps alone.
 Pass FoldConstants(const FoldConstantsOptions& options = {});
 Pass EliminateCommonSubexpressions();
 

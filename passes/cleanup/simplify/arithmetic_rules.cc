@@ -50,14 +50,32 @@ Rule TwoScales() {
       .Subject("scale");
 }
 
+// TensorFlow multiplies a layer norm out. No builtin computes the whole, but
+// centring first saves a product.
+Rule CentreFirst() {
+  const Pattern x = Input("x");
+  const Pattern mean = Reduce(ops::kReduceMean, x, {"axes"}).As("mean");
+  const Pattern factor = Input("factor");
+  const Pattern bias = Input("bias");
+  const auto once = [](const Pattern& term) {
+    return term.AsWritten().Where(HasOneUse());
+  };
+  return Rule("chain.centre")
+      .Match((once(x * factor) + once(bias - once(mean * factor))).AsWritten())
+      .Replace((x - Input("mean")) * factor + bias)
+      .Subject("normalisation");
+}
+
 }  // namespace
 
-std::vector<Rule> ArithmeticRules(RuleSet /*set*/) {
+std::vector<Rule> ArithmeticRules(RuleSet set) {
   const Pattern x = Input("x");
   const Operators flip = {"flip", {ops::kNeg, ops::kNot}};
-  return {
+  std::vector<Rule> rules = {
       Rule("chain.negation").Match(Call(flip, {Call(flip, {x})})).Replace(x),
       TwoScales()};
+  if (set != RuleSet::kStandard) rules.push_back(CentreFirst());
+  return rules;
 }
 
 }  // namespace graphir::simplify
