@@ -11,6 +11,7 @@
 #include "graphir/ops/views.h"
 #include "graphir/pass/emitter.h"
 #include "passes/cleanup/simplify/rules.h"
+#include "passes/common/builtins.h"
 
 namespace graphir::simplify {
 namespace {
@@ -19,6 +20,7 @@ using namespace pattern;  // NOLINT(google-build-using-namespace)
 
 const Op kAveragePool("AveragePool");
 const Op kMaxPool("MaxPool");
+const Op kMaxPool2d = builtins::Named("MAX_POOL_2D");
 
 template <typename T>
 T CapturedOr(const MatchResult& match, std::string_view name, T fallback) {
@@ -30,7 +32,8 @@ T CapturedOr(const MatchResult& match, std::string_view name, T fallback) {
 // The Relu that computes the padded value, or null.
 const Node* ReluBeforePad(const MatchResult& match) {
   const Node* node = match.value("x")->producer();
-  return node && Applies(*node, ops::kRelu) &&
+  return node && StandardOp(*node) == ops::kRelu &&
+                 Applies(*node, node->op()) &&
                  &node->graph() == &match.node("layer")->graph()
              ? node
              : nullptr;
@@ -38,7 +41,8 @@ const Node* ReluBeforePad(const MatchResult& match) {
 
 bool FillsAsLayerWould(const MatchResult& match) {
   const float fill = CapturedOr(match, "fill", 0.0F);
-  if (match.node("layer")->op() != kMaxPool) return fill == 0;
+  const Op op = match.node("layer")->op();
+  if (op != kMaxPool && op != kMaxPool2d) return fill == 0;
   return fill <= std::numeric_limits<float>::lowest() ||
          (fill == 0 && ReluBeforePad(match));
 }
@@ -113,25 +117,86 @@ Pattern Transposed(const Pattern& x) {
   return Call(ops::kTranspose, {x}).With("perm", Captured{"perm"});
 }
 
-// A model from TensorFlow pads before it moves the channels.
-Rule PadIntoLayer() {
+// A model from TensorFlow pads before it moves the channels, and one from
+// PyTorch before it moves them back.
+Pattern Padded() {
   const Pattern padded = Call(ops::kPad, {Input("x")})
                              .With("pads", Captured{"extra"})
                              .With("value", Captured{"fill"})
                              .Where(HasOneUse());
+  return OneOf({padded, Transposed(padded).Where(HasOneUse())});
+}
+
+Rule PadIntoLayer() {
   const Operators layer = {"layer",
                            {ops::kConv, kAveragePool, kMaxPool, Op("LpPool")}};
   return Rule("chain.pad")
-      .Match(
-          Call(layer, {OneOf({padded, Transposed(padded).Where(HasOneUse())}),
-                       Variadic("weights")})
-              .With("pads", Captured{"pads"})
-              .With("auto_pad", Captured{"mode"}))
+      .Match(Call(layer, {Padded(), Variadic("weights")})
+                 .With("pads", Captured{"pads"})
+                 .With("auto_pad", Captured{"mode"}))
       .Where("the fill that the layer pads with", FillsAsLayerWould)
       .Where(
           "padding that the layer can take",
           [](const MatchResult& match) { return JointPads(match).has_value(); })
       .EmitWith(EmitPaddedLayer)
+      .Subject("Pad");
+}
+
+// Whether the Pad before a builtin with VALID padding adds what SAME would.
+bool PadsToSame(const MatchResult& match) {
+  const Node& layer = *match.node("layer");
+  const Attributes& options = layer.attributes();
+  const std::span<const Dim> dims = match.value("x")->type().dims();
+  const Ints order = CapturedOr(match, "perm", Iota(4));
+  const std::span<const Dim> filter =
+      layer.input(1) ? layer.input(1)->type().dims() : std::span<const Dim>();
+  const Ints extra = CapturedOr(match, "extra", Ints());
+  if (dims.size() != 4 || extra.size() != 8 || order.size() != 4 ||
+      !builtins::IsAllPlain(layer))
+    return false;
+  const Ints before = Permuted(std::span(extra).first(4), order);
+  const Ints after = Permuted(std::span(extra).last(4), order);
+  if (before[0] != 0 || before[3] != 0 || after[0] != 0 || after[3] != 0)
+    return false;
+  const auto option = [&](const char* name, int64_t fallback) {
+    return options.GetOr(name, fallback).value_or(0);
+  };
+  const auto fits = [&](size_t axis, const char* stride_name,
+                        const char* dilation, const char* window) {
+    const Dim taps = filter.size() == 4 ? filter[axis] : option(window, 0);
+    const Dim extent = (taps - 1) * option(dilation, 1) + 1;
+    const int64_t stride = option(stride_name, 0);
+    const Dim size = dims[order[axis]];
+    const Dim outputs = FloorDiv(size + stride - 1, stride);
+    const Dim needed = (outputs - 1) * stride + extent - size;
+    if (stride < 1 || !needed.has_size() || size == 0) return false;
+    // What lies beyond the last window changes nothing, until another fits.
+    const Dim spare = Dim(before[axis]) + after[axis] - needed;
+    return before[axis] == std::max<int64_t>(needed.size(), 0) / 2 &&
+           after[axis] >= 0 && spare.is_static() && spare.size() < stride;
+  };
+  return fits(1, "stride_h", "dilation_h_factor", "filter_height") &&
+         fits(2, "stride_w", "dilation_w_factor", "filter_width");
+}
+
+// A builtin has no amounts of padding to add to.
+Rule PadIntoBuiltin() {
+  const Operators layer = {"layer", builtins::PaddingLayers()};
+  return Rule("chain.pad")
+      .Match(
+          Call(layer, {Padded(), Variadic("weights")}).With("padding", "VALID"))
+      .Where("the fill that the layer pads with", FillsAsLayerWould)
+      .Where("the padding that SAME stands for", PadsToSame)
+      .EmitWith([](const MatchResult& match, Emitter& emit) {
+        const Node& node = *match.node("layer");
+        if (node.op() == kMaxPool2d && ReluBeforePad(match))
+          emit.rewrite().Cover(*ReluBeforePad(match));
+        NodeSpec spec = SpecOf(node);
+        spec.inputs[0] =
+            emit.Transpose(match.value("x"), CapturedOr(match, "perm", Ints()));
+        spec.attributes.Erase("padding");
+        return builtins::Reissue(emit, node, std::move(spec));
+      })
       .Subject("Pad");
 }
 
@@ -180,7 +245,8 @@ Rule TransposeIntoWeights(bool are_floats) {
 
 }  // namespace
 
-std::vector<Rule> LayerRules() {
+std::vector<Rule> LayerRules(RuleSet set) {
+  if (set != RuleSet::kStandard) return {PadIntoBuiltin()};
   return {PadIntoLayer(), TransposeIntoGemm(0), TransposeIntoGemm(1),
           TransposeIntoWeights(false), TransposeIntoWeights(true)};
 }
