@@ -85,7 +85,7 @@ void While(Converter& s) {
       state[i]->set_name(stated.name());
       state[i]->set_notes(stated.notes());
       state[i]->set_declared_type(type);
-      state[i]->set_type(type);
+      state[i]->set_type(type.WithoutSizes());
     }
     const Values results = CopyCallee(step, state, emit.builder());
     return Emitter::Trip{Permuted(results, carried),
