@@ -231,7 +231,7 @@ def test_weights_alone_stay_quantised(build):
 
 
 def residual_network(net):
-    x = conv(net)
+    x = conv(net, None, RELU)
     x = net.op("ADD", [x, conv(net, x, RELU)], None, "AddOptions")
     return conv(net, x)
 
@@ -247,10 +247,9 @@ def test_onnx_runtime_makes_integer_kernels_of_it():
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = "fused.onnx"
-    options.add_session_config_entry("session.qdqisint8allowed", "1")
     ort.InferenceSession("out.onnx", options)
     counts = operators(load("fused.onnx"))
-    assert (counts["QLinearConv"], counts["QLinearAdd"], counts["Conv"]) == (3, 1, 0)
+    assert (counts["QLinearConv"], counts["com.microsoft.QLinearAdd"], counts["Conv"]) == (3, 1, 0)
 
 
 @pytest.mark.parametrize("field", ["scale", "zeroPoint"])

@@ -50,6 +50,8 @@ std::vector<size_t> StateOperands(const Node& node);
 // has changed it. It heeds Limits::run_bytes.
 absl::StatusOr<Tensor> StoredData(const Node& stored);
 
+// The notes for a tensor that is quantised so. The axis counts from the front.
+Notes QuantizationNotes(const Quantization& by);
 // The notes of `value` that say how it is quantised.
 Notes QuantizationNotesOf(const Value& value);
 

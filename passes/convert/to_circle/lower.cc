@@ -192,8 +192,9 @@ class Lowerer {
       return "the function " + op + " cannot be inlined";
     if (!known_.contains(node.op())) {
       return IsQuantised(node.op())
-                 ? "quantised operators are not converted: start from the "
-                   "float model"
+                 ? "of the quantised operators, only QuantizeLinear and "
+                   "DequantizeLinear with constant scales convert, and only to "
+                   "TFLite: start from the float model"
                  : op + " has no equivalent";
     }
     if (!HasConvertibleOperands(node) || explained_.contains(node.id()))

@@ -49,6 +49,11 @@ NodeSpec SpecToLower(const Node& node);
 // size of its new tables is added to `added_bytes`, which has a limit.
 Pass::Result Lower(Node& node, PassContext& context, int64_t& added_bytes);
 
+// For TFLite. The first lowers QuantizeLinear and DequantizeLinear, and the
+// second fuses those builtins with the ones between them.
+Pass LowerQuantization();
+Pass FuseIntegerKernels();
+
 // Lowers all that is left, or fails with a list of the obstacles. The passes
 // before it leave alone what they cannot handle, so that this list is whole.
 Pass LowerOrRefuse();

@@ -130,15 +130,17 @@ std::vector<Pass> Conversion(const Target& target) {
       KeepInfinities().ForTarget(onnx),
       LowerToChannelsLast().ForTarget(any_builtin),
       InStandardOperators(SinkTransposes())};
-  if (target.format == "tflite")
+  if (target.format == "tflite") {
     passes.push_back(InStandardOperators(PreferDelegatedForms()));
+    passes.push_back(LowerQuantization().ForTarget(any_builtin));
+  }
   const Pass last_steps[] = {
       OutlineControlFlow().ForTarget(any_builtin),
       LowerOrRefuse().ForTarget(any_builtin),
       Pass("write-interface", WriteInterface),
       // Equal weights are merged before they are rearranged.
       Pass::Repeat({Pass::Repeat({Simplify({.max_growth = kGrowth}), dce}),
-                    FuseActivations()})
+                    FuseActivations(), FuseIntegerKernels()})
           .ForTarget(any_builtin),
   };
   std::ranges::copy(last_steps, std::back_inserter(passes));

@@ -1,5 +1,9 @@
 // A quantised builtin becomes its float form between DequantizeLinear and
 // QuantizeLinear, which a runtime fuses into an integer kernel again.
+//
+// On x86, ONNX Runtime does so for an int8 activation only if it has one user.
+// So activations are held as uint8. Each node is written to take and give int8
+// all the same, and its users look through that change.
 
 #include <algorithm>
 #include <cmath>
@@ -14,6 +18,7 @@
 #include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "passes/convert/to_onnx/converter.h"
+#include "passes/convert/to_onnx/steps.h"
 
 namespace graphir::to_onnx {
 namespace {
@@ -46,17 +51,96 @@ circle::Scales ScalesOf(const Node& node) {
   return *std::move(scales);
 }
 
-// Whether a result saturates no later than its activation would clamp it.
-bool IsImplied(const std::string& activation, const Quantization& by,
-               ElementType stored) {
-  if (activation != "RELU" && activation != "RELU6") return false;
-  const auto saturates = [&](double bound, double end) {
-    const double step = std::nearbyint(bound / by.scales[0]) +
-                        static_cast<double>(by.zero_points[0]);
-    return Tensor::Scalar(stored, step) == Tensor::Scalar(stored, end);
+constexpr int64_t kShift = 128;
+
+Value* Shifted(Value* x, ElementType to, Converter& s) {
+  const auto shift = static_cast<double>(to == kU8 ? kShift : -kShift);
+  return s.Cast(s.Call(ops::kAdd, {s.Cast(x, kI32), shift}), to);
+}
+
+// The nodes by which Shifted has made `value` of a uint8, the last first.
+std::vector<const Node*> ShiftBefore(const Value* value) {
+  std::vector<const Node*> nodes;
+  for (const Op op : {ops::kCast, ops::kAdd, ops::kCast}) {
+    const Node* node = value->producer();
+    if (!node || node->op() != op ||
+        (op == ops::kAdd && !IsConstantOf(node->input(1), -kShift)))
+      return {};
+    nodes.push_back(node);
+    value = node->input(0);
+  }
+  if (ElementOf(value) != kU8 || ElementOf(nodes[0]->output(0)) != kI8)
+    return {};
+  return nodes;
+}
+
+Value* BeforeShift(Value* value) {
+  const std::vector<const Node*> shift = ShiftBefore(value);
+  return shift.empty() ? value : shift.back()->input(0);
+}
+
+Value* Unsigned(Value* x, Converter& s) {
+  for (const Node* node : ShiftBefore(x)) {
+    // The check sees only the nodes of the site's own graph.
+    if (&node->graph() != &s.rewrite().site().graph())
+      return Shifted(x, kU8, s);
+    s.rewrite().Cover(*node);
+  }
+  return BeforeShift(x) != x ? BeforeShift(x) : Shifted(x, kU8, s);
+}
+
+Quantization Unsigned(Quantization by) {
+  for (int64_t& zero : by.zero_points) zero += kShift;
+  return by;
+}
+
+// For a builtin that only copies or compares elements.
+Values OnUnsigned(NodeSpec spec, Converter& s) {
+  const auto is_shifted = [](const Value* input) {
+    return input && !ShiftBefore(input).empty();
   };
-  return saturates(0, -HUGE_VAL) &&
-         (activation == "RELU" || saturates(6, HUGE_VAL));
+  const bool shifts = std::ranges::any_of(spec.inputs, is_shifted);
+  for (Value*& input : spec.inputs) {
+    if (shifts && input && ElementOf(input) == kI8) input = Unsigned(input, s);
+  }
+  std::vector<Type> types;
+  for (const Value* output : s.node().outputs()) {
+    RequireWellFormed(output != nullptr);
+    const bool is_unsigned = shifts && ElementOf(output) == kI8;
+    types.push_back(is_unsigned ? output->type().WithElementType(kU8)
+                                : output->type());
+  }
+  Values results = s.Convert(std::move(spec), types);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (shifts && s.ResultElement(i) == kI8)
+      results[i] = Shifted(results[i], kI8, s);
+  }
+  return results;
+}
+
+// The real numbers to which an activation clamps.
+using Bounds = std::pair<double, double>;
+
+std::optional<Bounds> BoundsOf(const std::string& activation) {
+  if (activation == "RELU") return Bounds(0, HUGE_VAL);
+  if (activation == "RELU6") return Bounds(0, 6);
+  if (activation == "RELU_N1_TO_1") return Bounds(-1, 1);
+  return std::nullopt;
+}
+
+// Mostly the integers saturate no later, and nothing is written. Before the
+// QuantizeLinear, ONNX Runtime would fuse a clamp into a float kernel.
+Value* Clamped(Value* integers, const Quantization& by, Bounds bounds,
+               Converter& s) {
+  const auto step = [&](double real) {
+    const double steps = std::nearbyint(RoundTo(kF32, real / by.scales[0])) +
+                         static_cast<double>(by.zero_points[0]);
+    return Tensor::Scalar(ElementOf(integers), steps).DoubleAt(0);
+  };
+  if (step(bounds.first) == step(-HUGE_VAL) &&
+      step(bounds.second) == step(HUGE_VAL))
+    return integers;
+  return s.Clip(integers, step(bounds.first), step(bounds.second));
 }
 
 bool IgnoresLayout(const Node& node) {
@@ -72,8 +156,9 @@ bool IgnoresLayout(const Node& node) {
 // of its operands. This returns the order of that Transpose.
 std::optional<Ints> OrderToWorkBefore(const Node& node) {
   std::optional<Ints> order;
-  for (const Value* input : node.inputs()) {
-    if (!input || !input->type().rank()) return std::nullopt;
+  for (Value* operand : node.inputs()) {
+    if (!operand || !operand->type().rank()) return std::nullopt;
+    const Value* input = BeforeShift(operand);
     const auto view =
         input->producer() ? ViewTranspose(*input->producer()) : std::nullopt;
     if (view && view->permutation.size() == node.output(0)->type().rank())
@@ -152,12 +237,30 @@ Value* Converter::MoveIntegers(NodeSpec spec) {
 void LowerWithScales(Converter& s) {
   const Node& node = s.node();
   const circle::Scales scales = ScalesOf(node);
-  if (scales.empty()) return Lower(s);
+  const auto is_quantized = [](const Value* input) {
+    return input && circle::IsQuantized(*input);
+  };
+  const bool sees_integers = node.op().name() == "CAST" || CallsSubgraph(node);
+  if (scales.empty() &&
+      (sees_integers || std::ranges::none_of(node.inputs(), is_quantized)))
+    return Lower(s);
   NodeSpec spec = SpecOf(node);
   for (const NamedAttribute& option : node.attributes()) s.Ignore(option.name);
+  if (scales.empty()) return s.ReturnAll(OnUnsigned(std::move(spec), s));
+  if (const auto& by = At(scales.outputs, 0); by && node.op().name() == "PAD") {
+    Value* zero =
+        s.Constant(Tensor::Scalar(ElementOf(s[0]), by->zero_points[0]));
+    return s.ReturnAll(
+        OnUnsigned({Op(circle::kDomain, "PADV2"), {s[0], s[1], zero}}, s));
+  }
   for (size_t i = 0; i < spec.inputs.size(); ++i) {
-    if (const auto& by = scales.inputs[i])
-      spec.inputs[i] = s.Dequantize(spec.inputs[i], *by);
+    Value*& input = spec.inputs[i];
+    const std::optional<Quantization>& by = scales.inputs[i];
+    if (!by) continue;
+    const bool shifts =
+        ElementOf(input) == kI8 && input->kind() != Value::Kind::kConstant;
+    input = shifts ? s.Dequantize(Unsigned(input, s), Unsigned(*by))
+                   : s.Dequantize(input, *by);
   }
   std::vector<Type> types;
   for (const Value* output : node.outputs()) {
@@ -167,17 +270,11 @@ void LowerWithScales(Converter& s) {
                         : output->type());
   }
   // A recurrent layer's activation is not that of its result.
-  if (const auto& by = At(scales.outputs, 0);
-      by && types.size() == 1 && by->is_per_tensor() &&
-      IsImplied(s.String(kActivation, "NONE"), *by, s.ResultElement()))
-    spec.attributes.Erase(kActivation);
-  if (const auto& by = scales.outputs[0]; by && node.op().name() == "PAD") {
-    Value* zero =
-        s.Constant(Tensor::Scalar(ElementOf(s[0]), by->zero_points[0]));
-    return s.ReturnAll(
-        s.Convert({Op(circle::kDomain, "PADV2"), {s[0], s[1], zero}},
-                  {node.output(0)->type()}));
-  }
+  const std::optional<Bounds> bounds =
+      scales.outputs[0] && types.size() == 1
+          ? BoundsOf(s.String(kActivation, "NONE"))
+          : std::nullopt;
+  if (bounds) spec.attributes.Erase(kActivation);
   const std::optional<Ints> order = OrderToWorkBefore(node);
   if (order) {
     for (Value*& input : spec.inputs) {
@@ -191,8 +288,13 @@ void LowerWithScales(Converter& s) {
   Values results = s.Convert(std::move(spec), types);
   if (order) results[0] = s.Transpose(results[0], *order);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (const auto& by = scales.outputs[i])
-      results[i] = s.Quantize(results[i], *by, s.ResultElement(i));
+    const std::optional<Quantization>& own = scales.outputs[i];
+    if (!own) continue;
+    const bool shifts = s.ResultElement(i) == kI8;
+    const Quantization by = shifts ? Unsigned(*own) : *own;
+    results[i] = s.Quantize(results[i], by, shifts ? kU8 : s.ResultElement(i));
+    if (bounds) results[i] = Clamped(results[i], by, *bounds, s);
+    if (shifts) results[i] = Shifted(results[i], kI8, s);
   }
   s.ReturnAll(results);
 }

@@ -25,6 +25,7 @@ void ExposeState(Module& module);
 void CloseAsOnnx(Module& module, const std::vector<Type>& stated);
 
 bool IsCircleOp(Op op);
+bool CallsSubgraph(const Node& node);
 // Whether Survey has nothing against the node's operands and results.
 bool HasConvertibleValues(const Node& node);
 

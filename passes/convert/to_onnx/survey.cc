@@ -103,6 +103,12 @@ bool CanBeInlined(const Module& module) {
 
 }  // namespace
 
+bool CallsSubgraph(const Node& node) {
+  return std::ranges::any_of(node.attributes(), [](const NamedAttribute& a) {
+    return !a.value.functions().empty();
+  });
+}
+
 bool IsCircleOp(Op op) {
   return op.domain() == circle::kDomain || op.domain() == circle::kCustomDomain;
 }

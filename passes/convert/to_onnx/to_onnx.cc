@@ -53,12 +53,6 @@ void Retype(Node& node) {
   }
 }
 
-bool CallsSubgraph(const Node& node) {
-  return std::ranges::any_of(node.attributes(), [](const NamedAttribute& a) {
-    return !a.value.functions().empty();
-  });
-}
-
 bool MayBeSize(const Value* operand) {
   return operand && operand->kind() != Value::Kind::kConstant &&
          !ViewConstant(*operand) && !IsFloat(ElementOf(operand)) &&

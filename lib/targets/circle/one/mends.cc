@@ -349,7 +349,7 @@ Values ScaleChannelsAfterwards(Writer& w) {
   if (!weights->initializer() || At(SizesOf(weights), 0) != std::ssize(factors))
     Refuse("needs constant weights with a scale for each row");
   Value* unscaled = w.Constant(*weights->initializer());
-  unscaled->set_notes(QuantizationNotes(1, 0));
+  unscaled->set_notes(QuantizationNotes({{1}, {0}}));
   Value* scales =
       w.Constant(Tensor::FromDoubles(kF32, {std::ssize(factors)}, factors));
   Value* product = w.Again({w.input(0), unscaled, nullptr}, w.result_type(),
@@ -368,7 +368,7 @@ Values ResizeAsUnsigned(Writer& w) {
     const Quantization given = QuantizationOf(*like).value_or(Quantization());
     RequireWellFormed(given.is_per_tensor() &&
                       std::in_range<int8_t>(given.zero_points[0]));
-    return QuantizationNotes(given.scales[0], given.zero_points[0] + 128);
+    return QuantizationNotes({given.scales, {given.zero_points[0] + 128}});
   };
   const Value* result = w.node().output(0);
   Value* x = w.Requantize(w.input(0), kU8, as_unsigned(w.input(0)));

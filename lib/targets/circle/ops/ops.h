@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "graphir/ops/circle.h"
+#include "graphir/ops/circle_tensors.h"
 #include "lib/ops/builtin_ops.h"
 #include "lib/ops/dialect.h"
 
@@ -47,8 +48,6 @@ std::optional<StandardCall> StandardCallOf(const Node& node);
 
 // The rest is defined in tensors.cc.
 std::optional<Quantization> QuantizationOf(const Value& value);
-// The notes of a tensor with one scale, which is a float.
-Notes QuantizationNotes(double scale, int64_t zero_point);
 // Whether elements copied from `a` to `b` keep their meaning: both are plain,
 // or both have the same single scale and zero point.
 bool HaveSameEncoding(const Value& a, const Value& b);

@@ -86,7 +86,6 @@ absl::Status Unsupported(const Parts&... what) {
   return absl::UnimplementedError(absl::StrCat(what..., " is not supported"));
 }
 
-// As the file has them: the scales are floats.
 absl::StatusOr<Quantization> OwnScales(const Value& value) {
   Quantization own = QuantizationOf(value).value_or(Quantization());
   if (!own.details.empty())
@@ -98,7 +97,6 @@ absl::StatusOr<Quantization> OwnScales(const Value& value) {
   const ElementType element = value.type().element_type();
   bool is_valid = own.zero_points.size() == own.scales.size();
   for (size_t i = 0; is_valid && i < own.scales.size(); ++i) {
-    own.scales[i] = RoundTo(kF32, own.scales[i]);
     is_valid = std::isfinite(own.scales[i]) && own.scales[i] >= 0 &&
                Tensor::Scalar(element, own.zero_points[i]).IntAt(0) ==
                    own.zero_points[i];

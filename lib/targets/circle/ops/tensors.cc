@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ops/circle_tensors.h"
 #include "lib/targets/circle/ops/ops.h"
@@ -56,13 +57,25 @@ std::optional<Quantization> QuantizationOf(const Value& value) {
             : key == kAxis && absl::SimpleAtoi(text, &view->axis);
     if (!is_read) view->details.emplace_back(key, text);
   }
+  // The text has only as many digits as tell one float from another.
+  for (double& scale : view ? view->scales : std::span<double>())
+    scale = RoundTo(ElementType::kF32, scale);
   return view;
 }
 
-Notes QuantizationNotes(double scale, int64_t zero_point) {
-  return {.format_fields = {
-              {std::string(kScale), absl::StrFormat("[%.8e]", scale)},
-              {std::string(kZeroPoint), absl::StrCat("[", zero_point, "]")}}};
+Notes QuantizationNotes(const Quantization& by) {
+  const auto spell = [](std::string* text, double scale) {
+    absl::StrAppendFormat(text, "%.8e", scale);
+  };
+  Notes notes{
+      .format_fields = {
+          {std::string(kScale),
+           absl::StrCat("[", absl::StrJoin(by.scales, ", ", spell), "]")},
+          {std::string(kZeroPoint),
+           absl::StrCat("[", absl::StrJoin(by.zero_points, ", "), "]")}}};
+  if (by.axis != 0)
+    notes.format_fields.emplace_back(kAxis, absl::StrCat(by.axis));
+  return notes;
 }
 
 Notes QuantizationNotesOf(const Value& value) {

@@ -1,0 +1,315 @@
+// Makes one int8 builtin of a float one between DEQUANTIZE and QUANTIZE. What
+// only moves elements goes to the side of the integers, so that those meet it.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "graphir/ops/circle.h"
+#include "graphir/ops/circle_tensors.h"
+#include "graphir/ops/layout_views.h"
+#include "graphir/pass/emitter.h"
+#include "passes/cleanup/layout/order.h"
+#include "passes/common/values.h"
+#include "passes/convert/to_circle/integer_builtins.h"
+#include "passes/convert/to_circle/steps.h"
+
+namespace graphir::to_circle {
+namespace {
+
+using enum ElementType;
+
+const Op kQuantize(circle::kDomain, "QUANTIZE");
+const Op kDequantize(circle::kDomain, "DEQUANTIZE");
+
+struct Kernel {
+  // What LiteRT needs of the scale of the result.
+  enum class Kind : uint8_t {
+    kMoves,
+    kLayer,
+    kRescales,
+    kMultiplies,
+    kKeeps,
+    kFraction
+  };
+  std::string_view name;
+  Kind kind;
+  int version;
+  int64_t channel_axis = 0;  // Of a layer's weights.
+};
+using enum Kernel::Kind;
+
+constexpr Kernel kKernels[] = {{"ADD", kRescales, 2},
+                               {"AVERAGE_POOL_2D", kKeeps, 2},
+                               {"CONCATENATION", kKeeps, 2},
+                               {"CONV_2D", kLayer, 3},
+                               {"DEPTHWISE_CONV_2D", kLayer, 3, 3},
+                               {"FULLY_CONNECTED", kLayer, 4},
+                               {"LOGISTIC", kFraction, 2},
+                               {"MAX_POOL_2D", kMoves, 2},
+                               {"MEAN", kRescales, 2},
+                               {"MUL", kMultiplies, 3},
+                               {"PAD", kMoves, 2},
+                               {"RELU", kRescales, 2},
+                               {"RELU6", kRescales, 2},
+                               {"RESHAPE", kMoves, 1},
+                               {"SOFTMAX", kFraction, 2},
+                               {"STRIDED_SLICE", kMoves, 2},
+                               {"SUB", kRescales, 2},
+                               {"TRANSPOSE", kMoves, 2}};
+constexpr int kDenseByChannelVersion = 12;
+
+const Kernel* KernelOf(const Node* node) {
+  if (!node || node->op().domain() != circle::kDomain ||
+      node->outputs().size() != 1 || !node->output(0) || !node->input(0))
+    return nullptr;
+  const auto* found =
+      std::ranges::find(kKernels, node->op().name(), &Kernel::name);
+  return found == std::end(kKernels) ? nullptr : found;
+}
+
+// An operand as it was before a DEQUANTIZE of the same graph.
+struct Integers {
+  const Node* dequantize;
+  Value* value;
+  Quantization by;
+};
+
+std::optional<Integers> IntegersOf(const Value* real, const Graph& graph) {
+  const Node* node = real ? ProducerIn(graph, *real) : nullptr;
+  if (!node || node->op() != kDequantize || !node->input(0) ||
+      !circle::IsQuantized(*node->input(0)))
+    return std::nullopt;
+  return Integers{node, node->input(0),
+                  ViewQuantization(*node->input(0)).value_or(Quantization())};
+}
+
+// `node` again, on other operands.
+Value* Again(const Node& node, Values inputs, int version, ElementType element,
+             const Quantization& by, Emitter& emit) {
+  if (const std::string* own =
+          node.notes().FindFormatField(circle::kVersionKey))
+    version = std::max(version, std::atoi(own->c_str()));
+  return CallWithScales({node.op(), std::move(inputs), node.attributes()},
+                        version,
+                        node.output(0)->type().WithElementType(element),
+                        circle::QuantizationNotes(by), emit);
+}
+
+Value* Moved(const Node& node, const Kernel& kernel, Value* integers,
+             const Quantization& by, Emitter& emit) {
+  Values inputs(node.inputs().begin(), node.inputs().end());
+  inputs[0] = integers;
+  return Again(node, std::move(inputs), kernel.version, ElementOf(integers), by,
+               emit);
+}
+
+// Null unless `node` only rearranges the weights, and keeps their channels.
+Value* MovedWeights(const Node& node, const Integers& weights, Emitter& emit) {
+  const Tensor& data = *weights.value->initializer();
+  Quantization by = weights.by;
+  if (const std::optional<TransposeView> view = ViewTranspose(node)) {
+    if (!by.is_per_tensor()) by.axis = InverseOrder(view->permutation)[by.axis];
+    return QuantizedConstant(layout::Transposed(data, view->permutation), by,
+                             weights.value->name(), emit);
+  }
+  const auto groups = IsReshape(node) ? Regrouping(DimsOf(node.input(0)),
+                                                   DimsOf(node.output(0)))
+                                      : std::nullopt;
+  if (!groups) return nullptr;
+  if (!by.is_per_tensor()) {
+    const auto group =
+        std::ranges::find(*groups, Ints{by.axis}, &AxisGroup::from);
+    if (group == groups->end() || group->to.size() != 1) return nullptr;
+    by.axis = group->to[0];
+  }
+  return QuantizedConstant(data.Reshaped(SizesOf(node.output(0))), by,
+                           weights.value->name(), emit);
+}
+
+Pass::Result DelayDequantize(Node& node, const Kernel& kernel,
+                             PassContext& context) {
+  const std::optional<Integers> x = IntegersOf(node.input(0), node.graph());
+  if (!x || ElementOf(x->value) != kI8 ||
+      node.attributes().Find("fused_activation_function"))
+    return false;
+  Rewrite rewrite(context, node, "move-integers");
+  rewrite.Cover(*x->dequantize);
+  rewrite.Write([&](Emitter& emit) {
+    Value* moved = x->value->kind() == Value::Kind::kConstant
+                       ? MovedWeights(node, *x, emit)
+                       : Moved(node, kernel, x->value, x->by, emit);
+    if (moved) rewrite.Replace(node.output(0), Dequantized(moved, emit));
+  });
+  return rewrite.Commit();
+}
+
+// Outside of this, XNNPACK refuses the model, and some of LiteRT's kernels
+// abort.
+void RequireModerate(double ratio, double least) {
+  Require(ratio >= least && ratio < 256,
+          "stays in floats, as its scales are too far apart");
+}
+
+// The int32 bias of a layer, in the scale of its products.
+Value* BiasFor(const Node& layer, const Kernel& kernel, const Integers& x,
+               const Integers& weights, const Quantization& result,
+               Emitter& emit) {
+  Require(weights.value->kind() == Value::Kind::kConstant &&
+              std::ranges::count(weights.by.zero_points, 0) ==
+                  std::ssize(weights.by.zero_points) &&
+              (weights.by.is_per_tensor() ||
+               weights.by.axis == kernel.channel_axis),
+          "stays in floats, as its weights are not symmetric for each output "
+          "channel");
+  const int64_t count =
+      At(weights.value->initializer()->dims(), kernel.channel_axis);
+  std::vector<double> steps =
+      layer.input(2) ? KnownData(layer.input(2), "bias").ToDoubles()
+                     : std::vector<double>(count);
+  RequireWellFormed(std::ssize(steps) == count);
+  Quantization by{weights.by.scales, weights.by.zero_points};
+  for (double& scale : by.scales) {
+    scale = RoundTo(kF32, scale * x.by.scales[0]);
+    RequireModerate(scale / result.scales[0], 0x1p-32);
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const double exact = steps[i] / by.scales[i % by.scales.size()];
+    steps[i] = std::round(exact);
+    // Half of the range is left for the products.
+    Require(std::abs(exact - steps[i]) <= 4 * Epsilon(kF32) * std::abs(exact) &&
+                std::abs(exact) <= 0x1p30,
+            "stays in floats, as its bias is not quantised in the scale of its "
+            "products");
+  }
+  return QuantizedConstant(Tensor::FromDoubles(kI32, {count}, steps), by, "",
+                           emit);
+}
+
+void RequireFittingScales(const Kernel& kernel,
+                          const std::vector<Integers>& operands,
+                          const Quantization& result) {
+  double product = 1;
+  for (const Integers& x : operands) {
+    Require(x.by.is_per_tensor(),
+            "stays in floats, as an operand has a scale for each channel");
+    product *= x.by.scales[0];
+    if (kernel.kind == kRescales)
+      RequireModerate(x.by.scales[0] / result.scales[0], 0x1p-8);
+    Require(kernel.kind != kKeeps || x.by == result,
+            "stays in floats, as its result has another scale than its input");
+  }
+  if (kernel.kind == kMultiplies)
+    RequireModerate(product / result.scales[0], 0x1p-16);
+  Require(
+      kernel.kind != kFraction || result == Quantization{{1.0 / 256}, {-128}},
+      "stays in floats, as its result is not in steps of 1/256 from -128");
+}
+
+Pass::Result AbsorbQuantize(Node& quantize, PassContext& context) {
+  Value* result = quantize.output(0);
+  const std::optional<Quantization> by =
+      result ? ViewQuantization(*result) : std::nullopt;
+  const Graph& graph = quantize.graph();
+  const Node* node =
+      quantize.input(0) ? ProducerIn(graph, *quantize.input(0)) : nullptr;
+  if (!node || !by || ElementOf(result) != kI8) return false;
+  Rewrite rewrite(context, quantize, "int8", node->op().name());
+  rewrite.Cover(*node);
+  if (const auto x = IntegersOf(quantize.input(0), graph);
+      x && x->by == *by && ElementOf(x->value) == kI8)
+    return rewrite.ReplaceSite(x->value);
+  const Kernel* kernel = KernelOf(node);
+  if (!kernel || !node->output(0)->has_one_use()) return false;
+  if (kernel->kind == kMoves) {
+    if (!IsReshape(*node) && !ViewTranspose(*node)) return false;
+    return rewrite.ReplaceSite([&](Emitter& emit) {
+      return Moved(*node, *kernel, Quantized(node->input(0), *by, kI8, emit),
+                   *by, emit);
+    });
+  }
+  Values inputs(node->inputs().begin(), node->inputs().end());
+  if (kernel->kind == kLayer) inputs.resize(2);
+  std::vector<Integers> operands;
+  for (Value*& input : inputs) {
+    if (input && !IsFloat(ElementOf(input))) continue;
+    const std::optional<Integers> x = IntegersOf(input, graph);
+    if (!x || ElementOf(x->value) != kI8) return false;
+    rewrite.Cover(*x->dequantize);
+    input = operands.emplace_back(*x).value;
+  }
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    int version = kernel->version;
+    if (kernel->kind == kLayer) {
+      inputs.push_back(
+          BiasFor(*node, *kernel, At(operands, 0), At(operands, 1), *by, emit));
+      if (kernel->name == "FULLY_CONNECTED" && !operands[1].by.is_per_tensor())
+        version = kDenseByChannelVersion;
+      operands.pop_back();
+    }
+    RequireFittingScales(*kernel, operands, *by);
+    return Again(*node, inputs, version, kI8, *by, emit);
+  });
+}
+
+// sink-transposes cannot move a Q/DQ group, so each layer has kept its own.
+// Those that all operands of an int8 builtin have go after it, or into it.
+Pass::Result DelayTransposes(Node& node, const Kernel& kernel,
+                             PassContext& context) {
+  const std::optional<TransposeView> own = ViewTranspose(node);
+  const std::optional<Quantization> by = ViewQuantization(*node.output(0));
+  if (!by || (!own && !IsElementwise(node))) return false;
+  Rewrite rewrite(context, node, "move-integers");
+  Values inputs;
+  Ints order;
+  for (const Value* input : own ? node.inputs().first(1) : node.inputs()) {
+    const Node* source = input ? ProducerIn(node.graph(), *input) : nullptr;
+    const auto view = source ? ViewTranspose(*source) : std::nullopt;
+    if (!view || (!order.empty() && view->permutation != order)) return false;
+    order = view->permutation;
+    inputs.push_back(view->input);
+    rewrite.Cover(*source);
+  }
+  return rewrite.ReplaceSite([&](Emitter& emit) {
+    const Type& type = node.output(0)->type();
+    const Notes notes = circle::QuantizationNotes(*by);
+    Value* y = inputs[0];
+    if (own) {
+      order = Permuted(order, own->permutation);
+    } else {
+      const Type before = Type::Tensor(
+          type.element_type(), Permuted(type.dims(), InverseOrder(order)));
+      y = CallWithScales({node.op(), inputs, node.attributes()}, kernel.version,
+                         before, notes, emit);
+    }
+    if (std::ranges::is_sorted(order)) return y;
+    Value* axes =
+        emit.Constant(Tensor::FromInts(kI32, {std::ssize(order)}, order));
+    return CallWithScales({Op(circle::kDomain, "TRANSPOSE"), {y, axes}},
+                          order.size() > 4 ? 4 : 2, type, notes, emit);
+  });
+}
+
+Pass::Result Visit(Node& node, PassContext& context) {
+  if (node.op() == kQuantize) return AbsorbQuantize(node, context);
+  const Kernel* kernel = KernelOf(&node);
+  if (!kernel) return false;
+  if (!IsFloat(ElementOf(node.output(0))))
+    return DelayTransposes(node, *kernel, context);
+  return kernel->kind == kMoves ? DelayDequantize(node, *kernel, context)
+                                : false;
+}
+
+}  // namespace
+
+Pass FuseIntegerKernels() {
+  return Pass::OnEachNode("fuse-integer-kernels", Visit);
+}
+
+}  // namespace graphir::to_circle
