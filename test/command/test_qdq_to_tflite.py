@@ -13,13 +13,13 @@ rng = np.random.default_rng(0)
 IMAGES = rng.uniform(-1, 1, (8, 1, 4, 8, 8)).astype("f")
 NETWORK = """g (float[1, 4, 8, 8] x) => (float[1, 5] y) {
     a = Conv<pads = [1, 1, 1, 1]>(x, w0, b) r = Relu(a)
-    d = Conv<pads = [1, 1, 1, 1], group = 6>(r, w1, b) e = Conv(d, w2) s = Add(e, r)
-    t = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(s, w3, b)
+    d = Conv<pads = [1, 1, 1, 1], group = 6>(r, w1, b1) e = Conv(d, w2) s = Add(e, r)
+    t = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(s, w3, b3)
     p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(t) f = Flatten(p)
     h = Gemm<transB = 1>(f, w4, c) y = MatMul(h, w5) }"""
 SHAPES = {
     "w0": (6, 4, 3, 3), "w1": (6, 1, 3, 3), "w2": (6, 6, 1, 1), "w3": (6, 6, 3, 3),
-    "w4": (7, 24), "w5": (7, 5), "b": (6,), "c": (7,),
+    "w4": (7, 24), "w5": (7, 5), "b": (6,), "b1": (6,), "b3": (6,), "c": (7,),
 }  # fmt: skip
 
 
@@ -31,9 +31,9 @@ class Images(quantization.CalibrationDataReader):
         return next(({"x": x} for x in self.left), None)
 
 
-def quantised(**options):
+def quantised(network=NETWORK, **options):
     weights = {name: rng.normal(0, 0.3, shape).astype("f") for name, shape in SHAPES.items()}
-    source = save(with_initializers(parse(NETWORK), weights), "float.onnx")
+    source = save(with_initializers(parse(network), weights), "float.onnx")
     quantization.quantize_static(source, "in.onnx", Images(), **options)
     return onnx.load("in.onnx")
 
@@ -67,6 +67,12 @@ def test_weights_with_a_zero_point_stay_bytes_and_are_used_as_floats():
         quantised(activation_type=unsigned, weight_type=unsigned), IMAGES[0], 0.04
     )
     assert counts["DEQUANTIZE"] > 6
+
+
+def test_a_layer_whose_bias_has_another_scale_stays_in_floats():
+    counts = assert_converts(quantised(NETWORK.replace("b1", "b")), IMAGES[0], 0.04)
+    assert counts["QUANTIZE"] == 2
+    assert "its bias is not quantised in the scale" in str(read_report())
 
 
 def small(nodes, x="float", y="float"):
