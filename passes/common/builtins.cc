@@ -1,6 +1,7 @@
 #include "passes/common/builtins.h"
 
 #include <algorithm>
+#include <iterator>
 #include <string>
 #include <utility>
 
@@ -17,21 +18,34 @@ int LeastVersionOf(const NodeSpec& layer) {
   return layer.inputs.size() > 3 ? 3 : 1;
 }
 
-constexpr struct {
+struct LayerKind {
   std::string_view name;
   std::optional<size_t> bias = std::nullopt;
   bool has_channels_last_in_weights = false;
-} kLayers[] = {{"ADD"},
-               {"AVERAGE_POOL_2D"},
-               {"CONV_2D", 2},
-               {"CONV_3D", 2, true},
-               {"DEPTHWISE_CONV_2D", 2, true},
-               {"DIV"},
-               {"FULLY_CONNECTED", 2},
-               {"MAX_POOL_2D"},
-               {"MUL"},
-               {"SUB"},
-               {"TRANSPOSE_CONV", 3}};
+};
+
+constexpr LayerKind kLayers[] = {{"ADD"},
+                                 {"AVERAGE_POOL_2D"},
+                                 {"CONV_2D", 2},
+                                 {"CONV_3D", 2, true},
+                                 {"DEPTHWISE_CONV_2D", 2, true},
+                                 {"DIV"},
+                                 {"FULLY_CONNECTED", 2},
+                                 {"MAX_POOL_2D"},
+                                 {"MUL"},
+                                 {"SUB"},
+                                 {"TRANSPOSE_CONV", 3}};
+
+const LayerKind* KindOfLayer(const Node& node) {
+  const LayerKind* kind =
+      std::ranges::find(kLayers, node.op().name(), &LayerKind::name);
+  const bool fits = kind != std::end(kLayers) && IsBuiltin(node) &&
+                    node.outputs().size() == 1 && node.output(0) &&
+                    ElementOf(node.output(0)) == ElementType::kF32 &&
+                    IsAllPlain(node) &&
+                    !node.attributes().Find("weights_format");
+  return fits ? kind : nullptr;
+}
 
 const Node* SoleSource(const Value& value) {
   return value.has_one_use() && !value.is_pinned() ? value.producer() : nullptr;
@@ -70,18 +84,12 @@ std::optional<Layer> LayerBefore(const Value& value) {
   const Node* node = SoleSource(value);
   const Node* reshape = node && IsReshape(*node) ? node : nullptr;
   if (reshape) node = SoleSource(*reshape->input(0));
-  if (!node || !IsBuiltin(*node) || node->outputs().size() != 1 ||
-      value.type().element_type() != ElementType::kF32 || !IsAllPlain(*node) ||
-      node->attributes().Find(kActivation) ||
-      node->attributes().Find("weights_format"))
-    return std::nullopt;
-
-  for (const auto& [name, bias, has_channels_last] : kLayers) {
-    if (name == node->op().name())
-      return Layer{node, bias, has_channels_last, reshape};
-  }
-  return std::nullopt;
+  const LayerKind* kind = node ? KindOfLayer(*node) : nullptr;
+  if (!kind || node->attributes().Find(kActivation)) return std::nullopt;
+  return Layer{node, kind->bias, kind->has_channels_last_in_weights, reshape};
 }
+
+bool CanActivate(const Node& node) { return KindOfLayer(node) != nullptr; }
 
 std::vector<Op> PaddingLayers() {
   return {Named("CONV_2D"), Named("DEPTHWISE_CONV_2D"), Named("MAX_POOL_2D")};

@@ -44,6 +44,8 @@ struct Layer {
   // Writes `spec` in place of the node, and the reshape after it.
   Value* Emit(Emitter& emit, NodeSpec spec) const;
 };
+// Whether it is a plain builtin of that kind, with an activation or without.
+bool CanActivate(const Node& node);
 // The layer that computes `value`, if nothing else needs it.
 std::optional<Layer> LayerBefore(const Value& value);
 

@@ -57,6 +57,14 @@ def test_a_residual_block_with_the_channels_first_keeps_its_outer_transposes(dyn
     assert in_onert(net) == expected
 
 
+def test_an_activation_goes_only_if_the_fused_one_has_done_its_work():
+    net = Network()
+    x = net.input(2, 8)
+    needless = net.op("RELU", [net.binary("ADD", x, x, RELU6)])
+    needed = net.op("RELU6", [net.binary("MUL", x, x, RELU)])
+    assert optimised(net, needless, needed) == ["ADD", "MUL", "RELU6"]
+
+
 def test_a_scale_stays_after_an_activation_and_where_the_result_is_shared():
     net = Network()
     x = net.input(1, 3, 3, 2)

@@ -33,6 +33,19 @@ Value* Refit(Emitter& emit, Value* value, std::span<const Dim> from,
   return emit.Unsqueeze(emit.Squeeze(value, UnitAxes(from)), UnitAxes(to));
 }
 
+// Circle's lowering writes a RESHAPE if no element moves, which later moves
+// could not cancel. ReshapeInstead sees to those that are left.
+Value* Reorder(Emitter& emit, Value* value, const Order& order) {
+  constexpr size_t kMostAxesOfFirstVersion = 4;
+  if (!builtins::IsBuiltin(emit.rewrite().site()) ||
+      std::ranges::is_sorted(order) || order.size() > kMostAxesOfFirstVersion ||
+      !IsPlain(*value) || ElementOf(value) != ElementType::kF32)
+    return emit.Transpose(value, order);
+  Value* axes = emit.Constant(
+      Tensor::FromInts(ElementType::kI32, {std::ssize(order)}, order));
+  return emit.Call(builtins::Named("TRANSPOSE"), {value, axes});
+}
+
 // Where an operand of lower rank needs axes of size 1 to broadcast as it did.
 Ints MissingAxes(const Move& move, const Port& port) {
   Ints missing;
@@ -64,7 +77,7 @@ Value* ReorderOperand(Emitter& emit, Value* value, const Order& order,
     constant->set_name(value->name());
     return constant;
   }
-  return emit.Unsqueeze(emit.Transpose(value, order), missing);
+  return emit.Unsqueeze(Reorder(emit, value, order), missing);
 }
 
 Value* ReorderList(Emitter& emit, Value* list, const Order& order) {
@@ -191,7 +204,7 @@ Pass::Result ApplyMove(const Move& move, TransposedData& transposed,
         if (old.declared_type().is_known() && !builtins::IsBuiltin(node))
           result->set_declared_type(PermutedType(old.declared_type(), order));
       }
-      rewrite.Replace(&old, emit.Transpose(result, InverseOrder(order)));
+      rewrite.Replace(&old, Reorder(emit, result, InverseOrder(order)));
     }
   });
   return rewrite.Commit();
@@ -209,7 +222,7 @@ absl::StatusOr<Value*> MergeTranspose(Node& node, const Order& order,
   Value* result = node.input(0);
   const auto merge = [&](Emitter& emit) {
     if (merges)
-      result = emit.Transpose(inner->input(0), Permuted(*first, order));
+      result = Reorder(emit, inner->input(0), Permuted(*first, order));
     return result;
   };
   GRAPHIR_ASSIGN_OR_RETURN(const bool done, rewrite.ReplaceSite(merge));
