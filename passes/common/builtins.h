@@ -4,6 +4,7 @@
 #ifndef GRAPHIR_PASSES_COMMON_BUILTINS_H_
 #define GRAPHIR_PASSES_COMMON_BUILTINS_H_
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,13 @@ inline Op Named(std::string_view name) { return {circle::kDomain, name}; }
 
 inline bool IsBuiltin(const Node& node) {
   return node.op().domain() == circle::kDomain;
+}
+
+// XNNPACK and onert take slices, but no split into unequal or many parts.
+inline bool IsBetterAsSplit(const Ints& sizes) {
+  constexpr size_t kMostParts = 4;
+  return !sizes.empty() && sizes.size() <= kMostParts &&
+         std::ranges::count(sizes, sizes.front()) == std::ssize(sizes);
 }
 
 // Whether no operand or result is quantised, sparse or a variable.

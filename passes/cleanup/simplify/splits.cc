@@ -60,9 +60,7 @@ Pass::Result JoinSlices(Node& node, PassContext& context) {
   }
   if (parts.size() < 2 || parts.size() > kMostParts || last->whole != end)
     return false;
-  // XNNPACK and onert take slices, and no split into unequal parts.
-  if (builtins::IsBuiltin(node) &&
-      std::ranges::count(sizes, sizes[0]) != std::ssize(sizes))
+  if (builtins::IsBuiltin(node) && !builtins::IsBetterAsSplit(sizes))
     return false;
   Rewrite rewrite(context, node, "chain.split");
   const std::vector<Value*> results =

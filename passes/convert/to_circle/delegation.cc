@@ -10,6 +10,7 @@
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"
 #include "graphir/support/status.h"
+#include "passes/common/builtins.h"
 #include "passes/common/values.h"
 #include "passes/convert/to_circle/convertible.h"
 #include "passes/convert/to_circle/steps.h"
@@ -17,7 +18,6 @@
 namespace graphir::to_circle {
 namespace {
 
-constexpr size_t kMostSplitParts = 4;
 constexpr size_t kMostJoinedParts = 5;
 
 Values SplitBySlices(Decomposer& s) {
@@ -25,9 +25,7 @@ Values SplitBySlices(Decomposer& s) {
   if (!split || !split->sizes || !DimOf(split->input, split->axis).is_static())
     return {};
   const Ints& sizes = *split->sizes;
-  if (sizes.size() <= kMostSplitParts &&
-      std::ranges::count(sizes, At(sizes, 0)) == std::ssize(sizes))
-    return {};
+  if (builtins::IsBetterAsSplit(sizes)) return {};
   Values parts;
   int64_t start = 0;
   for (const int64_t size : sizes) {

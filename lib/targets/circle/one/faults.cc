@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "graphir/ir/module.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/views.h"
 #include "lib/support/hash_tables.h"
@@ -262,6 +263,15 @@ bool PadsByInput(const Node& node) {
   });
 }
 
+// The kernel, in the builds that have it, starts from zeros.
+bool HasComputedState(const Node& node) {
+  return std::ranges::any_of(StateOperands(node), [&](size_t index) {
+    const Node* source =
+        node.input(index) ? node.input(index)->producer() : nullptr;
+    return source && source->op() != kStored;
+  });
+}
+
 constexpr std::string_view kReducers = "MEAN REDUCE_MAX REDUCE_PROD SUM";
 constexpr std::string_view kComparisons =
     "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL";
@@ -338,6 +348,8 @@ constexpr Fault kFaults[] = {
      ScalesChannelsOfInt8, nullptr},
     {"CONV_2D DEPTHWISE_CONV_2D", "with this quantisation", kOnlyInMicro,
      HasOtherQuantizedFilter, nullptr},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", "with a computed first state",
+     kOnlyInMicro, HasComputedState, nullptr},
     {"WHILE", "with elements of other than 32 bits", kOnlyInMicro,
      CarriesOtherWidth, nullptr},
 };
