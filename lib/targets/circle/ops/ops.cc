@@ -189,7 +189,7 @@ void AddOps(OpTable& table) {
   AddShapeRules(table);
 
   table.set_domain(kCustomDomain);
-  table.Add("Convolution2DTransposeBias", {Effect::kNone, UseDeclaredTypes});
+  table.Add("Convolution2DTransposeBias", {Effect::kNone});
   for (const std::string_view name : {"Erf", "FlexErf"}) {
     table.Add(name, {Effect::kNone});
     // TensorFlow puts the element type into the options.
