@@ -1,7 +1,10 @@
 """Compare graphir with other converters to TFLite: time taken, and latency in LiteRT with XNNPACK.
 
-litert-torch and onnx2tf pin different releases, so each has a Python of its own. graphir's time is
-that of its whole process; theirs leaves out imports and building the model.
+graphir's time is that of its whole process; the others' leaves out imports and building the model.
+They pin different releases, so each has a Python of its own:
+
+    python -m venv torch && torch/bin/pip install litert-torch "jax<0.12" onnxscript timm
+    python -m venv onnx2tf && onnx2tf/bin/pip install onnx2tf
 """
 
 import argparse
@@ -21,7 +24,8 @@ from ai_edge_litert.interpreter import Interpreter
 MODELS = ["resnet18", "mobilenetv3", "regnety", "vit_tiny", "minilm", "lstm"]
 TORCH_MODELS = Path(__file__).with_name("torch_models.py")
 ONNX2TF = """
-import sys, time, onnx2tf
+import os, sys, time, onnx2tf
+os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]  # onnxsim
 start = time.perf_counter()
 onnx2tf.convert(input_onnx_file_path=sys.argv[1], output_folder_path=sys.argv[2], non_verbose=True)
 print("\\n", time.perf_counter() - start)
@@ -122,8 +126,8 @@ def compare(source: Path, args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the models; those that it has are reused")
-    parser.add_argument("--torch-python", required=True, help="has litert-torch, onnxscript, timm")
-    parser.add_argument("--onnx2tf-python", required=True, help="has onnx2tf")
+    parser.add_argument("--torch-python", required=True)
+    parser.add_argument("--onnx2tf-python", required=True)
     parser.add_argument("--graphir", default="build/bin/graphir")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--runs", type=int, default=100)

@@ -301,3 +301,9 @@ def test_nhwc_ends_need_no_transposes():
 @pytest.mark.parametrize(("name", "reason"), [("z", "not of rank 3 to 5"), ("xx", "did you mean")])
 def test_nhwc_needs_an_image(name, reason):
     assert reason in refusal("opt", save(images_model()), "-o", "out.tflite", "--nhwc", name)
+
+
+def test_an_lstm_converts_back_to_onnx():
+    model, feeds = lstm("bidirectional", states=True)
+    graphir("opt", convert(model), "-o", "back.onnx")
+    tflite.assert_close(list(run("back.onnx", feeds).values())[:2], run(model, feeds).values())

@@ -314,3 +314,13 @@ def test_ivits_exact_gradient_is_that_of_softmax():
     dx = ivit.shift_max_grad(X, X, 0.1, gradient="exact")
     assert dx.dtype == np.float32
     np.testing.assert_allclose(dx, y * (X - (X * y).sum(-1, keepdims=True)), atol=1e-6)
+
+
+@pytest.mark.parametrize("names", ["x", ["x", "y"]])
+def test_nhwc_moves_the_channels_last(names):
+    text = "g (float[1, 2, 3, 4] x) => (float[1, 2, 3, 4] y) { y = Neg(x) }"
+    source = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 20]>' + text)
+    module = graphir.optimize(source, target="tflite", nhwc=names).module
+    x = np.arange(24, dtype=np.float32).reshape(1, 3, 4, 2)
+    expected = -x if "y" in names else -np.moveaxis(x, -1, 1)
+    np.testing.assert_array_equal(graphir.run(module, {"x": x})["y"], expected, strict=True)
