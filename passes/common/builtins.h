@@ -4,6 +4,7 @@
 #ifndef GRAPHIR_PASSES_COMMON_BUILTINS_H_
 #define GRAPHIR_PASSES_COMMON_BUILTINS_H_
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,13 @@ inline bool IsBuiltin(const Node& node) {
   return node.op().domain() == circle::kDomain;
 }
 
+// XNNPACK and onert take slices, but no split into unequal or many parts.
+inline bool IsBetterAsSplit(const Ints& sizes) {
+  constexpr size_t kMostParts = 4;
+  return !sizes.empty() && sizes.size() <= kMostParts &&
+         std::ranges::count(sizes, sizes.front()) == std::ssize(sizes);
+}
+
 // Whether no operand or result is quantised, sparse or a variable.
 bool IsAllPlain(const Node& node);
 
@@ -44,6 +52,8 @@ struct Layer {
   // Writes `spec` in place of the node, and the reshape after it.
   Value* Emit(Emitter& emit, NodeSpec spec) const;
 };
+// Whether it is a plain builtin of that kind, with an activation or without.
+bool CanActivate(const Node& node);
 // The layer that computes `value`, if nothing else needs it.
 std::optional<Layer> LayerBefore(const Value& value);
 
