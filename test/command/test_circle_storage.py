@@ -220,3 +220,13 @@ def test_mediapipes_transposed_convolution(padding, taps, size):
     expected = tflite.run_often_in_litert(tflite.save(model), main.feeds, delegates=True)
     tflite.assert_close(tflite.run_in_graphir("in.tflite", main), expected)
     tflite.assert_close(run(convert(model), main.feeds), expected)
+
+
+def test_an_lstm_that_graphir_wrote_comes_back_without_state():
+    text = "g (float[5, 1, 3] x) => (float[5, 1, 1, 2] y) { y = LSTM<hidden_size = 2>(x, w, r) }"
+    weights = {"w": normal(1, 8, 3), "r": normal(1, 8, 2)}
+    source = harness.with_initializers(harness.parse(text), weights)
+    graphir("opt", harness.save(source), "-o", "in.tflite")
+    result = convert("in.tflite")
+    assert (len(result.graph.input), operators(result)["LSTM"]) == (1, 1)
+    harness.assert_same_results(source, result, 1e-5)

@@ -137,6 +137,7 @@ void Lstm(Converter& s) {
   const Values results = (FitsOperator(s) ? AsOperator : AsLoop)(
       s, operands[0], operands[1], operands[2]);
   s.Return(s.Transpose(results[0], order));
+  if (!s.node().output(1)) return;
   s.Return(s.Reshape(results[1], s.ShapeOf(s[kState])));
   s.Return(s.Reshape(results[2], s.ShapeOf(s[kCell])));
 }
@@ -179,7 +180,7 @@ void Svdf(Converter& s) {
   // The integer kernel only saturates, whatever the activation.
   s.Ignore("fused_activation_function");
   s.Return(IsIntegerLayer(s) ? y : CellActivation(s, y));
-  s.Return(s.Reshape(state, s.ShapeOf(s[4])));
+  if (s.node().output(1)) s.Return(s.Reshape(state, s.ShapeOf(s[4])));
 }
 
 constexpr Operator kRecurrentOperators[] = {

@@ -74,6 +74,20 @@ class StateExposer {
   // Survey reports a variable that is shared, or read by another operator.
   void ExposeOperands(Node& node) {
     const std::vector<size_t> states = circle::StateOperands(node);
+    const auto is_overwritten = [&](size_t index) {
+      const Value* state = node.input(index);
+      return state && state->has_one_use() && state->producer() &&
+             state->producer()->op() != circle::kStored;
+    };
+    // A variable that each run sets first is an ordinary tensor.
+    if (std::ranges::all_of(states, is_overwritten)) {
+      for (const size_t index : states) {
+        node.input(index)->set_pinned(false);
+        node.input(index)->set_notes(
+            circle::QuantizationNotesOf(*node.input(index)));
+      }
+      return;
+    }
     std::vector<Tensor> firsts;
     for (const size_t index : states) {
       const Value* state = node.input(index);
