@@ -250,7 +250,15 @@ void Rewrite::CheckReplacements() {
   if (refusal_) return;
   const check::PendingRewrite pending{rule_, site_.graph(), covered_, *scratch_,
                                       replacements_};
-  if (auto harm = Format::Of(context_.module()).HarmOf(pending))
+  // A node that must be written another way cannot stay for the sake of a
+  // runtime's own fusions.
+  const bool must_go =
+      context_.is_required_ && !Dialect::Of(context_.module()) &&
+      (Dialect::Of(site_) ||
+       (!context_.target().accepts &&
+        std::ranges::count(covered_, site_.id()) == std::ssize(covered_)));
+  if (auto harm = must_go ? std::nullopt
+                          : Format::Of(context_.module()).HarmOf(pending))
     Refuse(*std::move(harm));
   if (auto growth = GrowthOfFallback(pending, context_.target()))
     Refuse(*std::move(growth));

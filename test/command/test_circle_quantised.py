@@ -230,6 +230,52 @@ def test_weights_alone_stay_quantised(build):
     assert operators(load("out.onnx"))["DequantizeLinear"] == 1
 
 
+def test_a_cast_takes_the_scale_of_its_result():
+    def build(net):
+        cast = net.op("CAST", [net.input()], net.result(IMAGE, 0.3, 5))
+        return net.op("DEQUANTIZE", [cast], net.main.tensor(IMAGE))
+
+    expected, *others = results_of(built("int8", build))
+    tflite.assert_close(others, [expected] * 2)
+
+
+def test_weights_that_keep_their_dims_do_not_round_the_input():
+    def build(net):
+        x = net.input((2, 3, 64))
+        weights, bias = net.parameters(x, (32, 64), 0)
+        real = net.op("DEQUANTIZE", [weights], net.main.tensor((32, 64)))
+        kind = "FullyConnectedOptions"
+        return net.op(
+            "FULLY_CONNECTED", [x, real, bias], net.result((2, 3, 32)), kind, keepNumDims=True
+        )
+
+    net = built("float32", build)
+    expected = results_of(net)[0]
+    tflite.assert_close(
+        ort.InferenceSession("out.onnx").run(None, {"t0": net.main.feeds[0]}), [expected]
+    )
+
+
+def lookup(net):
+    rows = net.parameters(net.input(), (4, 3), None)[0]
+    return net.op(
+        "EMBEDDING_LOOKUP", [net.main.constant(ints(2, 0)), rows], net.main.tensor((2, 3))
+    )
+
+
+def requantised_channels(net):
+    return net.op("QUANTIZE", net.parameters(net.input(), (4, 3), 0)[:1], net.result((4, 3)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "build"), [("int16", compared), ("uint8", lookup), ("int8", requantised_channels)]
+)
+def test_scales_that_litert_does_not_heed_are_refused(dtype, build):
+    assert "is not supported" in refusal(
+        "opt", tflite.save(built(dtype, build).model), "-o", "out.onnx"
+    )
+
+
 def residual_network(net):
     x = conv(net, None, RELU)
     x = net.op("ADD", [x, conv(net, x, RELU)], None, "AddOptions")

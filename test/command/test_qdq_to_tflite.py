@@ -75,6 +75,26 @@ def test_a_layer_whose_bias_has_another_scale_stays_in_floats():
     assert "its bias is not quantised in the scale" in str(read_report())
 
 
+@pytest.mark.parametrize("pool", ["GlobalAveragePool(t)", "HardSigmoid(m)"])
+def test_an_operator_that_tflite_lacks_is_decomposed_within_its_group(pool):
+    network = NETWORK[: NETWORK.index("p = Max")].replace("float[1, 5] y", "float[1, 6, ?, ?] y")
+    inner = "m = Add(t, t)" * ("(m)" in pool)
+    assert_converts(quantised(f"{network} {inner} y = {pool} }}"), IMAGES[0], 0.05)
+
+
+def test_a_mask_is_not_wrapped_round():
+    text = """g (float[2, 4] x) => (float[2, 4] y) <float s = {0.05}, int8 z = {-20},
+              float none = {0}, float hidden = {-1e9}> { c = Greater(x, none) m = Where(c, x, hidden)
+              q = QuantizeLinear(m, s, z) y = DequantizeLinear(q, s, z) }"""
+    assert_converts(parse(text), tflite.normal(2, 4), 1e-6)
+
+
+def test_int16_with_a_zero_point_is_refused():
+    text = """g (float[2] x) => (float[2] y) <float s = {0.05}, int16 z = {7}> {
+              q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z) }"""
+    assert "no zero point" in refusal("opt", save(parse(text, 21)), "-o", "out.tflite")
+
+
 def small(nodes, x="float", y="float"):
     constants = {"s": np.float32(0.05), "z": np.int8(3), "o": np.int8(0), "k": np.float32(0.01)}
     constants |= {"w": rng.integers(-127, 127, (4, 4)).astype("i1"), "v": tflite.normal(4, 4)}

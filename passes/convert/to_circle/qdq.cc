@@ -28,9 +28,10 @@ bool IsStandardQdq(const Node& node) {
          node.output(0);
 }
 
-bool CanHoldScales(const Value* value) {
-  return ElementOf(value) == kI8 || ElementOf(value) == kU8 ||
-         ElementOf(value) == kI16;
+bool CanHoldScales(const Value* value, const Quantization& by) {
+  if (ElementOf(value) == kI16)
+    return by.is_per_tensor() && by.zero_points[0] == 0;
+  return ElementOf(value) == kI8 || ElementOf(value) == kU8;
 }
 
 bool MovesFirstInput(const Node* node) {
@@ -106,10 +107,44 @@ std::vector<Node*> Undoers(const Node& quantize) {
   return users;
 }
 
+// Whether a mask may have made elements of `real` huge: a large constant, or an
+// input that it is computed from element by element.
+bool MayHoldMask(const Value& real, double huge) {
+  constexpr size_t kMostValues = 64;
+  std::vector<const Value*> reached = {&real};
+  bool computes = false;
+  for (size_t i = 0; i < std::min(reached.size(), kMostValues); ++i) {
+    if (!reached[i] || !IsFloat(ElementOf(reached[i]))) continue;
+    const Node* node = reached[i]->producer();
+    if (const std::optional<Tensor> data = ViewConstant(*reached[i])) {
+      if (std::ranges::any_of(data->ToDoubles(),
+                              [&](double x) { return std::abs(x) > huge; }))
+        return true;
+    } else if (!node) {
+      if (computes) return true;
+    } else if (IsElementwise(*node) || IsReshape(*node) ||
+               HasTrait(*node, Trait::kSelects)) {
+      computes |= IsElementwise(*node);
+      reached.insert(reached.end(), node->inputs().begin(),
+                     node->inputs().end());
+    }
+  }
+  return false;
+}
+
+// LiteRT's own QUANTIZE wraps a number that is over 2^31 steps from zero.
+Value* WithinInt32(Value* real, const Quantization& by, Emitter& emit) {
+  const double huge = 0x1p30 * by.scales[0];
+  return MayHoldMask(*real, huge) ? emit.Call(ops::kClip, {real, -huge, huge})
+                                  : real;
+}
+
 void LowerQuantize(const Node& node, Emitter& emit) {
   Quantization by = ScalesOf(node);
   Value* integers = node.output(0);
-  Require(CanHoldScales(integers), "needs integers of 8 bits, or int16");
+  Require(
+      CanHoldScales(integers, by),
+      "needs integers of 8 bits, or int16 with one scale and no zero point");
   if (const std::optional<Tensor> data = ViewConstant(*node.input(0))) {
     const auto rounded = [](double x, double scale, double zero) {
       return std::nearbyint(RoundTo(kF32, x / scale)) + zero;
@@ -119,20 +154,17 @@ void LowerQuantize(const Node& node, Emitter& emit) {
         emit.Constant(Mapped(*data, by, ElementOf(integers), rounded)), emit);
   }
   Require(by.is_per_tensor(), "needs one scale for an activation");
+  Value* x = WithinInt32(node.input(0), by, emit);
   const std::vector<Node*> users = Undoers(node);
   if (users.empty()) {
     NoteScales(*integers, by);
-    return Replace(integers,
-                   Quantized(node.input(0), by, ElementOf(integers), emit),
-                   emit);
+    return Replace(integers, Quantized(x, by, ElementOf(integers), emit), emit);
   }
   // LiteRT's kernels with a scale for each channel take only int8.
   const bool is_unsigned = ElementOf(integers) == kU8;
   by.zero_points[0] -= is_unsigned ? 128 : 0;
-  Value* real =
-      Dequantized(Quantized(node.input(0), by,
-                            is_unsigned ? kI8 : ElementOf(integers), emit),
-                  emit);
+  Value* real = Dequantized(
+      Quantized(x, by, is_unsigned ? kI8 : ElementOf(integers), emit), emit);
   emit.rewrite().Cover(node);
   for (const Node* user : users) Replace(user->output(0), real, emit);
 }
@@ -143,7 +175,7 @@ Value* LowerDequantize(const Node& node, Emitter& emit) {
   if (const std::optional<Tensor> data = ViewConstant(*integers)) {
     Require(data->is_numeric() && IsInteger(data->element_type()),
             "needs integers of at least 8 bits");
-    if (!CanHoldScales(integers)) {
+    if (!CanHoldScales(integers, by)) {
       const auto real = [](double x, double scale, double zero) {
         return (x - zero) * scale;
       };
@@ -157,7 +189,7 @@ Value* LowerDequantize(const Node& node, Emitter& emit) {
   while (MovesFirstInput(source->producer()))
     source = source->producer()->input(0);
   if (source->kind() == Value::Kind::kInput && !source->graph().parent() &&
-      CanHoldScales(source))
+      CanHoldScales(source, by))
     NoteScales(*source, by);
   Require(!IsPlain(*integers) && ViewQuantization(*integers) == by,
           "needs integers that an input or a QuantizeLinear gives with the "

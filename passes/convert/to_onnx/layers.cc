@@ -18,7 +18,12 @@ void FullyConnected(Converter& s) {
   const Size depth = s.SizeOf(weights, 1);
   Value* bias = s.node().input(2);
   if (bias && RankOf(bias) != 1) bias = s.Reshape(bias, Sizes{-1});
-  if (s.Flag("keep_num_dims") && x->type().rank() != 2) {
+  const bool keeps_dims = s.Flag("keep_num_dims") && x->type().rank() != 2;
+  // ONNX Runtime rounds the other operand of a MatMul with such weights to
+  // int8.
+  const bool is_quantized =
+      weights->producer() && IsDequantize(*weights->producer());
+  if (keeps_dims && !is_quantized) {
     Value* y = s.Call("MatMul", {x, s.Transpose(weights, {1, 0})});
     return s.Return(s.Activated(bias ? s.Call("Add", {y, bias}) : y));
   }
@@ -26,7 +31,11 @@ void FullyConnected(Converter& s) {
     x = s.Reshape(x, {-1, depth});
   Values inputs = {x, weights};
   if (bias) inputs.push_back(bias);
-  s.Return(s.Activated(s.Call("Gemm", inputs, {{"transB", 1}})));
+  Value* y = s.Activated(s.Call("Gemm", inputs, {{"transB", 1}}));
+  if (!keeps_dims) return s.Return(y);
+  Sizes sizes = s.ShapeOf(s[0]);
+  At(sizes, sizes.size() - 1) = s.SizeOf(weights, 0);
+  s.Return(s.Reshape(y, sizes));
 }
 
 void BatchMatMul(Converter& s) {

@@ -29,7 +29,7 @@ constexpr std::string_view kActivation = "fused_activation_function";
 
 Value* Rescaled(std::string_view op, Value* x, const Quantization& by,
                 ElementType stored, Emitter& emit) {
-  const Ints dims = by.is_per_tensor() ? Ints() : Ints{std::ssize(by.scales)};
+  const Ints dims(by.is_per_tensor() ? 0 : 1, std::ssize(by.scales));
   NodeSpec spec{
       Op(op),
       {x, emit.Constant(Tensor::FromDoubles(kF32, dims, by.scales)),
@@ -193,9 +193,11 @@ Value* Converter::Dequantize(Value* integers, const Quantization& by) {
 Value* Converter::Quantize(Value* real, const Quantization& by,
                            ElementType stored) {
   const Node* last = by.is_per_tensor() ? NewProducer(real, *this) : nullptr;
-  if (const auto transpose = last ? ViewTranspose(*last) : std::nullopt)
-    return Transpose(Quantize(transpose->input, by, stored),
-                     transpose->permutation);
+  if (last && (ViewTranspose(*last) || last->op() == ops::kReshape)) {
+    NodeSpec move = SpecOf(*last);
+    move.inputs[0] = Quantize(move.inputs[0], by, stored);
+    return Emit(std::move(move)).front();
+  }
   // QuantizeLinear gives at most 16 bits.
   if (stored == kI32) {
     RequireWellFormed(by.is_per_tensor());
@@ -269,9 +271,11 @@ void LowerWithScales(Converter& s) {
                         ? output->type().WithElementType(kF32)
                         : output->type());
   }
-  // A recurrent layer's activation is not that of its result.
+  // A recurrent layer's activation is not that of its result, and ONNX Runtime
+  // has no Clip of int16.
   const std::optional<Bounds> bounds =
-      scales.outputs[0] && types.size() == 1
+      scales.outputs[0] && circle::StateOperands(node).empty() &&
+              BitWidth(s.ResultElement()) == 8
           ? BoundsOf(s.String(kActivation, "NONE"))
           : std::nullopt;
   if (bounds) spec.attributes.Erase(kActivation);

@@ -39,6 +39,12 @@ class StateExposer {
     }
     for (Node* node : nodes) ExposeOperands(*node);
     if (FindResources()) ExposeResources();
+    for (Node& node : graph_.nodes()) {
+      Value* value = node.op() == circle::kStored ? node.output(0) : nullptr;
+      if (!value || !value->uses().empty()) continue;
+      value->set_pinned(false);
+      node.Erase();
+    }
   }
 
  private:
@@ -115,14 +121,9 @@ class StateExposer {
       next.set_notes(input->notes());
       AddOutput(*input, next);
     }
-    const Values operands(node.inputs().begin(), node.inputs().end());
     if (std::ranges::all_of(node.outputs(),
                             [](const Value* v) { return !v || v->is_dead(); }))
       node.Erase();
-    for (const size_t index : states) {
-      operands[index]->set_pinned(false);
-      if (operands[index]->is_dead()) operands[index]->producer()->Erase();
-    }
   }
 
   static void Succeed(Value& old, Value& fresh) {

@@ -9,6 +9,7 @@
 #include "graphir/ops/circle.h"
 #include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/inference.h"
+#include "graphir/ops/standard.h"
 #include "graphir/ops/views.h"
 #include "graphir/passes/dce.h"
 #include "graphir/passes/fuse_gru.h"
@@ -89,8 +90,12 @@ void Replace(Emitter& emit, ConversionState& state) {
     Value* result = results[output->index()];
     output->set_type(RefineWithStated(result->type(), output->type()));
     // Its users are still builtins, which need to know what it stands for.
-    if (&result->graph() == &emit.builder().graph() && !IsPlain(*output))
+    if (circle::QuantizationNotesOf(*result) !=
+        circle::QuantizationNotesOf(*output)) {
+      if (&result->graph() != &emit.builder().graph() || !IsPlain(*result))
+        result = emit.Call(ops::kIdentity, {result});
       result->set_notes(output->notes());
+    }
     emit.rewrite().Replace(output, result);
   }
 }

@@ -14,7 +14,7 @@ using graphir::circle::Scales;
 // Runs QuantizeLinear or DequantizeLinear.
 Tensor Rescaled(std::string_view op, const Tensor& x, const Quantization& by,
                 ElementType real, ElementType stored) {
-  const Ints dims = by.is_per_tensor() ? Ints() : Ints{std::ssize(by.scales)};
+  const Ints dims(by.is_per_tensor() ? 0 : 1, std::ssize(by.scales));
   return Standard(op,
                   {x, Tensor::FromDoubles(real, dims, by.scales),
                    Tensor::FromInts(stored, dims, by.zero_points)},

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "graphir/ops/circle_tensors.h"
+#include "lib/eval/meter.h"
 #include "lib/targets/circle/kernels/kernels.h"
 
 namespace graphir::cpu::circle {

@@ -32,7 +32,7 @@ constexpr std::string_view kKeeping =
     "AVERAGE_POOL_2D BATCH_TO_SPACE_ND MAX_POOL_2D PAD RESIZE_BILINEAR "
     "SPACE_TO_BATCH_ND";
 constexpr std::string_view kRescaling =
-    "ABS ADD CONCATENATION DEQUANTIZE DIV ELU EMBEDDING_LOOKUP EQUAL EXP GELU "
+    "ABS ADD CONCATENATION DEQUANTIZE DIV ELU EQUAL EXP GELU "
     "GREATER GREATER_EQUAL HARD_SWISH L2_NORMALIZATION LEAKY_RELU LESS "
     "LESS_EQUAL LOG LOGISTIC LOG_SOFTMAX MEAN MUL NOT_EQUAL PRELU QUANTIZE "
     "REDUCE_PROD RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT SOFTMAX SQRT "
@@ -122,6 +122,24 @@ bool AreEncodedAlike(const Node& node) {
          !(node.output(0) && IsFloat(node.output(0)->type().element_type()));
 }
 
+// Unlike those of 8 bits, they are compared as they are stored.
+bool ComparesInt16(const Node& node) {
+  return HasTrait(node, Trait::kCompares) && node.input(0) &&
+         node.input(0)->type().element_type() == kI16;
+}
+
+bool Rescales(const Node& node) {
+  if (!IsAmong(node, "EMBEDDING_LOOKUP"))
+    return IsAmong(node, kRescaling) && !ComparesInt16(node);
+  // It reads any table as int8 with no zero point, and only to give floats.
+  const Value* table = node.input(1);
+  const std::optional<Quantization> by =
+      table ? QuantizationOf(*table) : std::nullopt;
+  return by && table->type().element_type() == kI8 &&
+         !MayBeQuantized(node.output(0)) &&
+         std::ranges::count(by->zero_points, 0) == std::ssize(by->zero_points);
+}
+
 absl::Status ReadLayer(const Node& node, const Layer& layer, Scales& scales) {
   for (const auto& [data, weights, bias] : layer.products) {
     if (!node.input(weights)) continue;
@@ -200,14 +218,15 @@ absl::StatusOr<Scales> ScalesOf(const Node& node) {
        std::ranges::none_of(results, is_quantized)) ||
       IsAmong(node, kBlind))
     return scales;
-  const bool copies =
-      IsAmong(node, kCopying) || HasTrait(node, Trait::kReshapes) ||
-      HasTrait(node, Trait::kSelects) || HasTrait(node, Trait::kJoins);
+  const bool copies = IsAmong(node, kCopying) || ComparesInt16(node) ||
+                      HasTrait(node, Trait::kReshapes) ||
+                      HasTrait(node, Trait::kSelects) ||
+                      HasTrait(node, Trait::kJoins);
   const bool keeps = IsAmong(node, kKeeping);
   const bool are_alike = (copies || keeps) && AreEncodedAlike(node);
   if (copies && are_alike) return scales;
   const Layer* layer = FindLayer(node.op().name());
-  if (!layer && !are_alike && !IsAmong(node, kRescaling))
+  if (!layer && !are_alike && !Rescales(node))
     return Unsupported(
         copies || keeps
             ? "this operator on tensors that are quantised differently"
@@ -229,7 +248,8 @@ absl::StatusOr<Scales> ScalesOf(const Node& node) {
   if (layer) GRAPHIR_RETURN_IF_ERROR(ReadLayer(node, *layer, scales));
   // Only these kernels look past the first scale.
   const bool has_channels =
-      IsAmong(node, "DEQUANTIZE EMBEDDING_LOOKUP QUANTIZE");
+      IsAmong(node, "DEQUANTIZE EMBEDDING_LOOKUP") ||
+      (IsAmong(node, "QUANTIZE") && !MayBeQuantized(node.input(0)));
   const auto is_by_channel = [](const auto& entry) {
     return entry && !entry->is_per_tensor();
   };
