@@ -104,6 +104,7 @@ Dims ResizeDims(const TypeContext& c) {
   const double ratio = policy == "not_larger" ? std::ranges::min(ratios)
                                               : std::ranges::max(ratios);
   for (size_t i = 0; i < axes.size(); ++i) {
+    if (!by_sizes && given[i] == 1) continue;
     const auto size = static_cast<double>(resized[i]->size());
     *resized[i] = AsSize(!by_sizes ? RoundTo(ElementType::kF32, size * given[i])
                          : policy == "stretch" ? given[i]
@@ -149,6 +150,15 @@ Dims StftDims(const TypeContext& c) {
           NumBins(c, length, 1), 2};
 }
 
+// Whether both are static, apart from a batch that passes through.
+bool IsSettled(const Type& input, const Type& result) {
+  if (result.dims().empty()) return false;
+  if (input.is_static()) return result.is_static();
+  return !input.dims().empty() && input.dims()[0] == result.dims()[0] &&
+         std::ranges::all_of(input.dims().subspan(1), &Dim::is_static) &&
+         std::ranges::all_of(result.dims().subspan(1), &Dim::is_static);
+}
+
 }  // namespace
 
 Dims WindowDims(const TypeContext& c) {
@@ -190,7 +200,7 @@ void SettleOpenSizes(Module& module) {
     OpInfo info = *known;
     info.infer_types = [rule, usual = known->infer_types](TypeContext& c) {
       const Type type = Type::Tensor(c.input(0).element_type(), rule(c));
-      if (c.input(0).is_static() && !type.dims().empty() && type.is_static()) {
+      if (IsSettled(c.input(0), type)) {
         c.set_result(0, type);
       } else if (usual) {
         usual(c);

@@ -223,6 +223,8 @@ HIGH_RANKS = [
     single("ReduceMax", DEEP[:7], [2], keepdims=0),
     single("ArgMax", DEEP, axis=3, select_last_index=1),
     single("Concat", DEEP, DEEP, axis=3),
+    single("Split", DEEP, outputs=3, axis=3, num_outputs=3),
+    single("Split", DEEP, [1, 2], outputs=2, axis=3),
     single("MatMul", DEEP, weights(2, 3)),
 ]
 

@@ -65,7 +65,8 @@ def test_groups_stay_in_one_convolution_but_not_for_circle(image):
            r = Concat <axis = 2> (f, e, d, c, b, a, f)""",
         "r = Gather <axis = 1> (t, last)",
         "r = Expand(t, wide)",
-        "p = Relu(t)  r = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]> (p)",
+        """p = Relu(t)
+           r = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]> (p)""",
     ],
 )
 def test_it_stays_in_one_partition(body):
@@ -151,7 +152,8 @@ def test_scores_need_no_guard_and_masked_rows_keep_their_answer(masking):
 @pytest.mark.parametrize(("fill", "causal"), [("-1.5", False), ("-inf", True)])
 def test_a_where_hides_even_huge_scores_by_arithmetic(fill, causal):
     given = "" if causal else ", bool[3, 3] seen"
-    model = model_of(f"""(float[2, 3, 3] q, float[2, 3, 3] k{given}) => (y) <float fill = {{{fill}}}> {{
+    model = model_of(f"""(float[2, 3, 3] q, float[2, 3, 3] k{given}) => (y)
+      <float fill = {{{fill}}}> {{
       s = MatMul(q, k)  m = Where(seen, s, fill)  p = Softmax(m)
       t = MatMul(p, q)  n = Where(seen, t, fill)  y = Softmax(n)
     }}""")
@@ -202,10 +204,23 @@ def test_an_lstm_that_the_builtin_lacks_is_unrolled(options):
     assert_each_run_agrees(model, feeds)
 
 
+def test_an_lstm_in_a_branch_starts_afresh_too():
+    text = """(bool flag, float[3, 1, 4] x) => (y) { y = If(flag) <
+      then_branch = yes () => (h) { all, h = LSTM <hidden_size = 4> (x, w, w) },
+      else_branch = no () => (m) { m = ReduceMean(x, first) }> }"""
+    model = with_initializers(model_of(text, w=(1, 16, 4)), {"first": [0]})
+    convert(model)
+    runs = [random_feeds(model, flag=flag) for flag in (True, True, False, True)]
+    assert_each_run_agrees(model, *runs)
+
+
 BATCHED = {
     "network": """a = Conv <pads = [1, 1, 1, 1], strides = [2, 2], group = 2> (x, w)  b = Relu(a)
       c = MaxPool <kernel_shape = [2, 2]> (b)  d = GlobalAveragePool(c)  e = Flatten(d)
       f = MatMul(e, dense)  y = Softmax(f)""",
+    "same padding": 'y = Conv <auto_pad = "SAME_UPPER", group = 2, strides = [2, 2]> (x, w)',
+    "many axes": """a = Unsqueeze(x, three_more)  p, q = Split <axis = 4, num_outputs = 2> (a)
+      y = Concat <axis = 5> (q, p)""",
     "decoder": """a = ConvTranspose <strides = [2, 2]> (x, w)
       b = Resize <mode = "linear"> (a, "", scales)  y = DepthToSpace <blocksize = 1> (b)""",
     "computed reshape": """n = Shape <end = 1> (x)  s = Concat <axis = 0> (n, four, rest)
@@ -220,7 +235,8 @@ BATCHED = {
     "rows": """s = Shape(x)  n = Gather(s, zero)  r = Range(zero, n, unit)  back = Neg(r)
       y = Gather(x, back)""",
     "search": "a, i = TopK <axis = 1> (x, one)  j = ArgMin <axis = 1> (x)  y = Add(i, j)",
-    "pad": 'a = Pad <mode = "reflect"> (x, pads)  b = Pad(a, pads)  y = Gather <axis = 2> (b, unit)',
+    "pad": """a = Pad <mode = "reflect"> (x, pads)  b = Pad(a, pads)
+      y = Gather <axis = 2> (b, unit)""",
     "norm": "y = InstanceNormalization(x, gain, gain)",
     "infinity": "a = Div(gain, x)  b = Add(a, token)  y = IsInf(b)",
     "lstm": """a = ReduceSum <keepdims = 0> (x, one)  b = Transpose <perm = [1, 0, 2]> (a)
@@ -232,7 +248,8 @@ BATCHED = {
 @pytest.mark.parametrize("name", BATCHED)
 def test_the_batch_stays_dynamic(name):
     constants = """<int64[1] one = {1}, int64[1] four = {4}, int64[1] rest = {-1}, int64 zero = {0},
-      int64 unit = {1}, float[4] scales = {1, 1, 2, 2}, int64[8] pads = {0, 0, 1, 0, 0, 0, 1, 2}>"""
+      int64 unit = {1}, float[4] scales = {1, 1, 2, 2}, int64[8] pads = {0, 0, 1, 0, 0, 0, 1, 2},
+      int64[3] three_more = {1, 2, 3}>"""
     shapes = {"w": (4, 2, 3, 3), "dense": (4, 4), "token": (1, 1, 4, 4), "gates": (1, 16, 4)}
     text = f"(float[n, 4, 4, 4] x) => (y) {constants} {{ {BATCHED[name]} }}"
     model = model_of(text, gain=(4,), **shapes)
@@ -306,4 +323,4 @@ def test_nhwc_needs_an_image(name, reason):
 def test_an_lstm_converts_back_to_onnx():
     model, feeds = lstm("bidirectional", states=True)
     graphir("opt", convert(model), "-o", "back.onnx")
-    tflite.assert_close(list(run("back.onnx", feeds).values())[:2], run(model, feeds).values())
+    tflite.assert_close(run("back.onnx", feeds).values(), run(model, feeds).values())

@@ -168,11 +168,12 @@ Values WithoutRepeatedHeads(Decomposer& s) {
 
 Pass::Result ReadInPlace(Node& node, PassContext& context) {
   const bool multiplies = node.op() == ops::kMatMul;
-  // These take a smaller operand only on one side, or only as a scalar.
-  const bool broadcasts = node.op().domain().empty() && IsElementwise(node) &&
-                          node.op() != ops::kClip &&
-                          node.op() != ops::kCastLike &&
-                          node.op().name() != "PRelu";
+  // The first three take a smaller operand only on one side, or as a scalar.
+  // KeepInfinities expands the operands of Pow on purpose.
+  const Op op = node.op();
+  const bool broadcasts = op.domain().empty() && IsElementwise(node) &&
+                          op != ops::kClip && op != ops::kCastLike &&
+                          op.name() != "PRelu" && op != ops::kPow;
   if (!(multiplies || broadcasts) || !IsReady(node)) return false;
   if (multiplies && (RankOf(node.input(0)) < 2 || RankOf(node.input(1)) < 2))
     return false;

@@ -134,11 +134,23 @@ Values IsNanOfMaskedSoftmax(Decomposer& s) {
                         s.Call("Equal", {open, 0.0})})};
 }
 
+// Directly, or after another mask has been added.
+bool LeadsToSoftmax(const Value& scores) {
+  const auto sole_user = [](const Value* value) {
+    return value && value->has_one_use() ? value->uses().begin()->user()
+                                         : nullptr;
+  };
+  const Node* user = sole_user(&scores);
+  if (user && user->op() == ops::kAdd) user = sole_user(user->output(0));
+  return user && user->op() == ops::kSoftmax;
+}
+
 using NumbersOfValue = std::function<Numbers(const Value&)>;
 
 Pass::Result MaskByArithmeticAt(Node& node, PassContext& context,
                                 const NumbersOfValue& numbers) {
-  if (node.op() != ops::kWhere || !IsF32(node.output(0)) || !IsReady(node))
+  if (node.op() != ops::kWhere || !IsF32(node.output(0)) || !IsReady(node) ||
+      !LeadsToSoftmax(*node.output(0)))
     return false;
   const size_t side = ProductOf(node.input(1)) ? 1 : 2;
   const std::optional<ScalarView> fill = ViewScalar(*node.input(3 - side));
@@ -146,8 +158,8 @@ Pass::Result MaskByArithmeticAt(Node& node, PassContext& context,
       !HaveSameShape(node.input(side)->type(), node.output(0)->type()) ||
       numbers(*node.input(side)) > Numbers::kFinite)
     return false;
-  return Respell(node, context, [&](Decomposer& s) {
-    return BetweenBounds(s, side, fill->number);
+  return Respell(node, context, [side, number = fill->number](Decomposer& s) {
+    return BetweenBounds(s, side, number);
   });
 }
 

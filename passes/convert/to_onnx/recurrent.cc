@@ -137,6 +137,7 @@ void Lstm(Converter& s) {
   const Values results = (FitsOperator(s) ? AsOperator : AsLoop)(
       s, operands[0], operands[1], operands[2]);
   s.Return(s.Transpose(results[0], order));
+  if (circle::NumResults(s.rewrite().site()) == 1) return;
   s.Return(s.Reshape(results[1], s.ShapeOf(s[kState])));
   s.Return(s.Reshape(results[2], s.ShapeOf(s[kCell])));
 }

@@ -33,6 +33,7 @@ class StateExposer {
     for (const Value* input : graph_.inputs()) names_.insert(input->name());
     for (const GraphOutput& output : graph_.outputs())
       names_.insert(output.name());
+    DemoteRewrittenVariables();
     std::vector<Node*> nodes;
     for (Node& node : graph_.nodes()) {
       if (!circle::StateOperands(node).empty()) nodes.push_back(&node);
@@ -69,6 +70,32 @@ class StateExposer {
     notes.metadata.emplace_back(absl::StrCat(kStatePrefix, input.name()),
                                 output.name());
     graph_.module().set_notes(std::move(notes));
+  }
+
+  // A variable that each run writes before its one reader carries no state.
+  void DemoteRewrittenVariables() {
+    // By the tensor in the file: what it starts as, and what is written to it.
+    std::map<std::string, Values> versions;
+    for (Value* value : ValuesOf(graph_)) {
+      const std::string* id = value->notes().FindFormatField("circle.id");
+      if (value->notes().FindFormatField("circle.is_variable"))
+        versions[id ? *id : absl::StrCat("%", value->id())].push_back(value);
+    }
+    const auto is_first = [](const Value* value) {
+      return !value->producer() || value->producer()->op() == circle::kStored;
+    };
+    for (const auto& [id, values] : versions) {
+      if (!std::ranges::all_of(values, [&](const Value* value) {
+            return is_first(value) ? value->producer() && value->uses().empty()
+                                   : value->has_one_use();
+          }))
+        continue;
+      for (Value* value : values) {
+        value->set_notes(circle::QuantizationNotesOf(*value));
+        value->set_pinned(false);
+        if (is_first(value)) value->producer()->Erase();
+      }
+    }
   }
 
   // Survey reports a variable that is shared, or read by another operator.

@@ -158,6 +158,10 @@ Values LowerPRelu(Writer& w) {
          BroadcastDims(inputs[0]->type().dims(), inputs[1]->type().dims()))
       sizes.push_back(dim.size());
     inputs[0] = w.Broadcast(inputs[0], sizes);
+  } else if (inputs[0]->type().rank()) {
+    const std::vector<Dim> dims = DimsOf(inputs[0]);
+    Require(BroadcastDims(dims, inputs[1]->type().dims()) == dims,
+            "needs a slope that may be larger than its input");
   }
   return {w.Map("PRELU", std::move(inputs))};
 }

@@ -43,8 +43,7 @@ Values LowerConcat(Writer& w) {
   w.Ignore("axis");
   const std::optional<ConcatView> view = ViewConcat(w.node());
   if (!view) w.RefuseAsUnknown();
-  if (w.result_type().rank() > kMostDelegatedRank &&
-      w.result_type().is_static())
+  if (w.result_type().rank() > kMostDelegatedRank)
     return {w.Concat(w.inputs(), w.Axis(view->axis))};
   return {w.Call(
       "CONCATENATION", w.inputs(), w.result_type(),
@@ -58,7 +57,8 @@ Values LowerSplit(Writer& w) {
   const Ints& sizes = *view->sizes;
   if (sizes.size() > 1 && sizes.front() > 0 &&
       std::ranges::count(sizes, sizes.front()) == std::ssize(sizes) &&
-      DimOf(view->input, view->axis).is_static())
+      DimOf(view->input, view->axis).is_static() &&
+      RankOf(view->input) <= kMostDelegatedRank)
     return w.Split(view->input, w.Axis(view->axis), std::ssize(sizes));
   std::vector<Type> types;
   for (const Value* output : w.node().outputs())
