@@ -33,6 +33,7 @@ class StateExposer {
     for (const Value* input : graph_.inputs()) names_.insert(input->name());
     for (const GraphOutput& output : graph_.outputs())
       names_.insert(output.name());
+    DemoteRewrittenVariables();
     std::vector<Node*> nodes;
     for (Node& node : graph_.nodes()) {
       if (!circle::StateOperands(node).empty()) nodes.push_back(&node);
@@ -71,23 +72,35 @@ class StateExposer {
     graph_.module().set_notes(std::move(notes));
   }
 
+  // A variable that each run writes before its one reader carries no state.
+  void DemoteRewrittenVariables() {
+    // By the tensor in the file: what it starts as, and what is written to it.
+    std::map<std::string, Values> versions;
+    for (Value* value : ValuesOf(graph_)) {
+      const std::string* id = value->notes().FindFormatField("circle.id");
+      if (value->notes().FindFormatField("circle.is_variable"))
+        versions[id ? *id : absl::StrCat("%", value->id())].push_back(value);
+    }
+    const auto is_first = [](const Value* value) {
+      return !value->producer() || value->producer()->op() == circle::kStored;
+    };
+    for (const auto& [id, values] : versions) {
+      if (!std::ranges::all_of(values, [&](const Value* value) {
+            return is_first(value) ? value->producer() && value->uses().empty()
+                                   : value->has_one_use();
+          }))
+        continue;
+      for (Value* value : values) {
+        value->set_notes(circle::QuantizationNotesOf(*value));
+        value->set_pinned(false);
+        if (is_first(value)) value->producer()->Erase();
+      }
+    }
+  }
+
   // Survey reports a variable that is shared, or read by another operator.
   void ExposeOperands(Node& node) {
     const std::vector<size_t> states = circle::StateOperands(node);
-    const auto is_overwritten = [&](size_t index) {
-      const Value* state = node.input(index);
-      return state && state->has_one_use() && state->producer() &&
-             state->producer()->op() != circle::kStored;
-    };
-    // A variable that each run sets first is an ordinary tensor.
-    if (std::ranges::all_of(states, is_overwritten)) {
-      for (const size_t index : states) {
-        node.input(index)->set_pinned(false);
-        node.input(index)->set_notes(
-            circle::QuantizationNotesOf(*node.input(index)));
-      }
-      return;
-    }
     std::vector<Tensor> firsts;
     for (const size_t index : states) {
       const Value* state = node.input(index);
