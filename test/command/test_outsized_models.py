@@ -105,7 +105,7 @@ def test_the_readers_of_a_sequence_are_resolved_together():
     with_initializers(model, {f"p{i}": np.int64(99 - 2 * min(i, 99)) for i in range(101)})
     convert(model, "--report", "report.json")
     assert report_of_pass("simplify")["counters"]["sequence"] == 1
-    assert counts()["SPLIT_V"] == 1
+    assert counts()["STRIDED_SLICE"] == 50  # One for each row that is read.
     assert_agrees(model)
 
 

@@ -241,7 +241,7 @@ BATCHED = {
     "infinity": "a = Div(gain, x)  b = Add(a, token)  y = IsInf(b)",
     "lstm": """a = ReduceSum <keepdims = 0> (x, one)  b = Transpose <perm = [1, 0, 2]> (a)
       y, h = LSTM <hidden_size = 4> (b, gates, gates)""",
-    "shape": "y = Shape(x)",
+    "shape": "s = Shape(x)  n = Size(x)  y = Add(s, n)",
 }
 
 

@@ -107,12 +107,12 @@ class Lowerer {
     const auto visit = [&](Node& node, PassContext&) { return Visit(node); };
     GRAPHIR_RETURN_IF_ERROR(Pass::OnEachNode("", visit).Run(context_).status());
     GRAPHIR_RETURN_IF_ERROR(LowerShapeArithmetic());
-    if (is_stuck_on_size_) {
-      for (const Value* input : dynamic_inputs_) AskForShapeOf(*input);
-    }
     // A sequence usually stays because of some other obstacle.
     if (obstacles_.empty() && !leftover_.first.empty())
       obstacles_.Add(leftover_.first, leftover_.second);
+    if (is_stuck_on_size_) {
+      for (const Value* input : dynamic_inputs_) AskForShapeOf(*input);
+    }
     GRAPHIR_RETURN_IF_ERROR(obstacles_.ToStatus(
         context_.target().format == "tflite" ? "TFLite" : "Circle"));
     return true;

@@ -209,6 +209,13 @@ Values LowerShape(Writer& w) {
   return {w.Cast(w.Measure(w.input(0), start, count), ElementType::kI64)};
 }
 
+Values LowerSize(Writer& w) {
+  Value* sizes = w.Measure(w.input(0), 0, RankOf(w.input(0)));
+  Value* count = w.Call("REDUCE_PROD", {sizes, w.Int32s({0})},
+                        TensorType(ElementType::kI32, {}));
+  return {w.Cast(count, ElementType::kI64)};
+}
+
 Values LowerConstantOfShape(Writer& w) {
   w.Ignore("value");
   const Tensor* given = w.node().attributes().Get<Tensor>("value");
@@ -275,6 +282,7 @@ Table MovementRows() {
       {"Reshape", LowerReshape},
       {"ReverseSequence", LowerReverseSequence},
       {"Shape", LowerShape},
+      {"Size", LowerSize},
       {"Slice", LowerSlice},
       {"Split", LowerSplit},
       {"Squeeze", LowerReshape},
