@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "graphir/ops/circle.h"
 #include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/ops/standard.h"

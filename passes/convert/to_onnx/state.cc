@@ -40,6 +40,7 @@ class StateExposer {
     }
     for (Node* node : nodes) ExposeOperands(*node);
     if (FindResources()) ExposeResources();
+    // What is left of the variables that are inputs now.
     for (Node& node : graph_.nodes()) {
       Value* value = node.op() == circle::kStored ? node.output(0) : nullptr;
       if (!value || !value->uses().empty()) continue;
