@@ -1,4 +1,4 @@
-"""Quantised builtins, in the evaluator and converted to ONNX, against LiteRT's reference kernels."""
+"""Quantised builtins, evaluated and converted to ONNX, against LiteRT's reference kernels."""
 
 import numpy as np
 import onnxruntime as ort

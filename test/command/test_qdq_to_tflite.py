@@ -84,7 +84,8 @@ def test_an_operator_that_tflite_lacks_is_decomposed_within_its_group(pool):
 
 def test_a_mask_is_not_wrapped_round():
     text = """g (float[2, 4] x) => (float[2, 4] y) <float s = {0.05}, int8 z = {-20},
-              float none = {0}, float hidden = {-1e9}> { c = Greater(x, none) m = Where(c, x, hidden)
+              float none = {0}, float hidden = {-1e9}> {
+              c = Greater(x, none) m = Where(c, x, hidden)
               q = QuantizeLinear(m, s, z) y = DequantizeLinear(q, s, z) }"""
     assert_converts(parse(text), tflite.normal(2, 4), 1e-6)
 

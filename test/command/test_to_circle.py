@@ -269,14 +269,14 @@ def test_annotations_do_not_block_it():
 
 def test_every_obstacle_is_listed_once_without_its_consequences():
     model = parse("""g (float[batch, 4] x, float16[2] half, float[1, 1, 4, 4] image)
-        => (a, b, c, d, e, f) <float scale = {0.5}> {
+        => (a, b, c, d, e, f) {
       shape = Shape(x)
       zeros = ConstantOfShape(shape)
       a = Det(zeros)
       twice = Add(half, half)
       b = Relu(twice)
-      q = QuantizeLinear(image, scale)
-      c = DequantizeLinear(q, scale)
+      q, step, zero = DynamicQuantizeLinear(image)
+      c = Cast <to = 1> (q)
       found = NonZero(image)
       d = Transpose(found)
       e = LRN <size = 2> (image)
@@ -287,7 +287,7 @@ def test_every_obstacle_is_listed_once_without_its_consequences():
     wanted = [
         "tensors of f16 are not converted: export the model in float32",
         "Det has no equivalent",
-        "quantised operators are not converted: start from the float model (2 sites",
+        "start from the float model (at DynamicQuantizeLinear",
         "NonZero has no equivalent",
         "1 LRN site needs an odd size",
         "decomposed, it needs a diagonal",

@@ -25,7 +25,8 @@ ROOT = Path(__file__).resolve().parents[2]
 GRAPHIR = os.environ.get("GRAPHIR", ROOT / "build/bin/graphir")
 SEEDS = Path(sys.argv[1]).resolve()
 
-TESTS = "approximate_ivit circle_* convert_* cookbook dce fuse_* ivit opset round_trip rules run* simplify*"
+TESTS = """approximate_ivit circle_* convert_* cookbook dce fuse_* ivit opset round_trip rules run*
+    simplify*"""
 TESTS += " split_concat to_circle*"
 TARGETS = {".tflite": "circle", **{f".{n}": n for n in ("onnx", "circle", "gir", "rules", "npz")}}
 # Larger inputs run slowly, and most of their mutations change only a weight.

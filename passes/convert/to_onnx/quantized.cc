@@ -30,11 +30,13 @@ constexpr std::string_view kActivation = "fused_activation_function";
 
 Value* Rescaled(std::string_view op, Value* x, const Quantization& by,
                 ElementType stored, Emitter& emit) {
-  const Ints dims(by.is_per_tensor() ? 0 : 1, std::ssize(by.scales));
-  NodeSpec spec{
-      Op(op),
-      {x, emit.Constant(Tensor::FromDoubles(kF32, dims, by.scales)),
-       emit.Constant(Tensor::FromInts(stored, dims, by.zero_points))}};
+  const auto parameter = [&](const Tensor& list) {
+    return emit.Constant(by.is_per_tensor() ? list.Reshaped({}) : list);
+  };
+  const int64_t count = std::ssize(by.scales);
+  NodeSpec spec{Op(op),
+                {x, parameter(Tensor::FromDoubles(kF32, {count}, by.scales)),
+                 parameter(Tensor::FromInts(stored, {count}, by.zero_points))}};
   if (!by.is_per_tensor())
     spec.attributes.Set("axis", AxisIn(by.axis, RankOf(x)));
   return emit.Emitter::Emit(std::move(spec)).front();
