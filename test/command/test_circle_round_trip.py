@@ -187,7 +187,7 @@ def test_circle_refuses_what_only_tflite_holds(fields, cause):
 @pytest.mark.parametrize(
     ("result", "cause"),
     [
-        ("%y: f32[2] = circle.RMS_NORM(%x, %x) {epsilon = 0.5}", "circle.RMS_NORM"),
+        ("%y: f32[2] = circle.BCQ_GATHER(%x, %x)", "circle.BCQ_GATHER"),
         ('%y: ?[2] <format "circle.type" = "MXFP4"> = circle.QUANTIZE(%x)', "MXFP4"),
         (
             '%y: f32[2] <format "circle.compression_type" = "HUFFMAN">'

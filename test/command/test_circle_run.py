@@ -347,17 +347,6 @@ def test_circles_normalisations():
     assert_gives(normalised, "INSTANCE_NORM(%x, %g, %b) {epsilon = 0.25}", x=IMAGE, g=g, b=b)
 
 
-@pytest.mark.parametrize(
-    ("name", "scales"),
-    [("ADD", [1, 1, 1]), ("CONCATENATION", [1, 2, 1]), ("CONCATENATION", [1, None, 1])],
-)
-def test_quantised_arithmetic_is_refused_by_name(name, scales):
-    model, main = one_operator(name, [WHOLE.astype(np.int8)] * 2, ["int8"])
-    for tensor, scale in zip(main.table.tensors, scales, strict=True):
-        tensor.quantization = scale and tflite.quantisation(scale)
-    assert "the quantised tensor %t" in refusal("run", tflite.save(model), *tflite.save_feeds(main))
-
-
 def test_quantised_elements_are_moved():
     model, main = one_operator("TRANSPOSE", [WHOLE.astype(np.int8), ints(1, 2, 0)], ["int8"])
     main.table.tensors[0].quantization = main.table.tensors[2].quantization = tflite.quantisation()

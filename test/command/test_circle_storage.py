@@ -10,7 +10,6 @@ from test_convert_to_onnx import convert, run
 from tflite import Subgraph, ints, normal, quantisation, table
 
 TANH, RELU = 4, 1
-rng = np.random.default_rng(0)
 
 
 def assert_agrees_over_runs(model, main, tolerance=1e-5):
@@ -40,6 +39,7 @@ def assert_agrees_over_runs(model, main, tolerance=1e-5):
 
 def lstm(features=(), time_major=False, **options):
     model, main = tflite.start()
+    rng = np.random.default_rng(0)
     batch, steps, units = 2, 14, 4
     width = 3 if "projection" in features else units
     shape = (steps, batch) if time_major else (batch, steps)
@@ -78,7 +78,7 @@ def test_a_plain_lstm_becomes_the_operator(time_major):
         {"fusedActivationFunction": RELU, "cellClip": 2.0},
         {"features": ["peepholes"]},
         {"features": ["coupled", "peepholes"]},
-        {"features": ["projection"], "projClip": 0.3},
+        {"features": ["projection"], "projClip": 0.5},
         {"features": ["norms", "peepholes"]},
     ],
     ids=str,
@@ -90,6 +90,7 @@ def test_any_other_lstm_becomes_a_loop(options):
 def svdf(time_weights=None):
     """Of integers, if it is given those weights."""
     model, main = tflite.start()
+    rng = np.random.default_rng(0)
     options = table("SVDFOptions", rank=2, fusedActivationFunction=RELU)
     if time_weights is None:
         parameters = [main.constant(normal(*shape)) for shape in ((6, 5), (6, 4), (3,))]
@@ -162,6 +163,7 @@ def test_a_variable_tensor_that_is_read_again_is_refused():
 def sparse(block, edit=lambda indices: indices):
     """A dense layer whose weights are stored by rows, in blocks of that shape."""
     model, main = tflite.start()
+    rng = np.random.default_rng(0)
     rows, columns = block
     blocks = normal(4 // rows, 8 // columns, rows, columns)
     kept = rng.random(blocks.shape[:2]) < 0.6

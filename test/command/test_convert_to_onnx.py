@@ -421,7 +421,7 @@ def test_all_obstacles_are_listed_at_once():
     x = main.input(X)
     quantised = main.input(WHOLE.astype(np.int8), quantization=tflite.quantisation())
     main.returns(
-        quantised,
+        main.op("SIN", [quantised]),
         main.op("Acme", [main.op("Acme", [x])]),
         main.op("ADD", [x, main.tensor(X.shape, isVariable=True)]),
         main.op("MUL", [x, x], options=table("MulOptions", fusedActivationFunction=4)),
@@ -436,9 +436,9 @@ def test_all_obstacles_are_listed_at_once():
     message = refusal("opt", tflite.save(model), "-o", "out.onnx")
     for line in (
         "the custom operator Acme has no ONNX equivalent (2 sites, such as",
-        "quantised tensors are not converted: export the model in float32 or float16 (at %t1)",
-        "\n  a variable keeps state between runs",
-        "READ_VARIABLE is not converted, as a variable keeps state between runs: export it as",
+        "SIN cannot be converted, as this operator on quantised tensors is not supported",
+        "\n  a variable is shared",
+        "READ_VARIABLE is not converted, as a variable is shared, is used by a subgraph",
         "MUL has the fused activation TANH",
         "TRANSPOSE needs its permutation to be constant",
         "CONV_2D is malformed",

@@ -289,6 +289,7 @@ def test_every_obstacle_is_listed_once_without_its_consequences():
         "Det has no equivalent",
         "start from the float model (at DynamicQuantizeLinear",
         "NonZero has no equivalent",
+        "pass --input-shape x=<batch>x4",
         "1 LRN site needs an odd size",
         "decomposed, it needs a diagonal",
     ]

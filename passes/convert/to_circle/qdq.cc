@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@
 #include "graphir/ops/registry.h"
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
+#include "graphir/support/status.h"
+#include "passes/convert/obstacles.h"
 #include "passes/convert/to_circle/integer_builtins.h"
 #include "passes/convert/to_circle/steps.h"
 
@@ -197,20 +200,31 @@ Value* LowerDequantize(const Node& node, Emitter& emit) {
   return Dequantized(integers, emit);
 }
 
-Pass::Result LowerQdq(Node& node, PassContext& context) {
+Pass::Result LowerQdq(Obstacles& obstacles, Node& node, PassContext& context) {
   if (!IsStandardQdq(node) || !node.input(0)->type().rank()) return false;
   Rewrite rewrite(context, node, "lower", node.op().name());
   rewrite.Write([&](Emitter& emit) {
     if (IsQuantize(node)) return LowerQuantize(node, emit);
     Replace(node.output(0), LowerDequantize(node, emit), emit);
   });
-  return rewrite.Commit();
+  GRAPHIR_ASSIGN_OR_RETURN(const bool done, rewrite.Commit());
+  if (!done) obstacles.AddRefusedRewrite();
+  return done;
 }
 
 }  // namespace
 
 Pass LowerQuantization() {
-  return Pass::OnEachNode("lower-quantization", LowerQdq);
+  return {
+      "lower-quantization", [](PassContext& context) -> Pass::Result {
+        Obstacles obstacles;
+        GRAPHIR_ASSIGN_OR_RETURN(
+            const bool changed,
+            Pass::OnEachNode("", std::bind_front(LowerQdq, std::ref(obstacles)))
+                .Run(context));
+        GRAPHIR_RETURN_IF_ERROR(obstacles.ToStatus("TFLite"));
+        return changed;
+      }};
 }
 
 }  // namespace graphir::to_circle

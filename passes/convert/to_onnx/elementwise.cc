@@ -177,7 +177,6 @@ constexpr Operator kElementwiseOperators[] = {
     {"BUCKETIZE", "Less, ReduceSum", Bucketize},
     {"CAST", "Cast", CastElements},
     {"DEQUANTIZE", "DequantizeLinear, Cast or a constant", Dequantize},
-    {"QUANTIZE", "QuantizeLinear", Quantize},
     {"FAKE_QUANT", "Clip, Floor", FakeQuant},
     {"FLOOR_DIV", "Div",
      [](Converter& s) { s.Return(FloorQuotient(s, s[0], s[1])); }},
@@ -190,6 +189,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"NOT_EQUAL", "Equal, Not",
      [](Converter& s) { s.Return(Differ(s, s[0], s[1])); }},
     {"PRELU", "PRelu", Prelu},
+    {"QUANTIZE", "QuantizeLinear", Quantize},
     {"RELU", "Relu", [](Converter& s) { s.Return(s.Relu(s[0])); }},
     {"RELU6", "Clip", [](Converter& s) { s.Return(s.Clip(s[0], 0, 6)); }},
     {"RELU_0_TO_1", "Clip", [](Converter& s) { s.Return(s.Clip(s[0], 0, 1)); }},
@@ -202,9 +202,7 @@ constexpr Operator kElementwiseOperators[] = {
      }},
     {"SELECT", "Where", Select},
     {"SQUARE", "Mul",
-     [](Converter& s) {
-       s.Return(s.Call("Mul", {s[0], s[0]}));
-     }},
+     [](Converter& s) { s.Return(s.Call("Mul", {s[0], s[0]})); }},
     {"SQUARED_DIFFERENCE", "Sub, Mul", SquaredDifference},
     {"ZEROS_LIKE", "Expand", ZerosLike},
     {"custom.Erf", "Erf", Erf},
