@@ -73,9 +73,7 @@ std::string SpellAliases(const Entry& entry, const Entry& main) {
 absl::StatusOr<Interface> InterfaceOf(const Module& module,
                                       const std::string& signature) {
   GRAPHIR_ASSIGN_OR_RETURN(const Entry first, FindEntry(module, signature));
-  Interface interface {
-    .keys = { signature }
-  };
+  Interface interface{.keys = {signature}};
   AddEntry(first, interface);
   if (!signature.empty()) return interface;
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf(module));

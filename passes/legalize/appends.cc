@@ -4,17 +4,16 @@
 
 #include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
+#include "passes/common/sequences.h"
 
 namespace graphir::legalize {
 namespace {
 
 constexpr size_t kLongestCheckedSequence = 64;
 
-const Op kSequenceAt("SequenceAt");
 const Op kSequenceConstruct("SequenceConstruct");
 const Op kSequenceEmpty("SequenceEmpty");
 const Op kSequenceInsert("SequenceInsert");
-const Op kSequenceLength("SequenceLength");
 
 bool IsAppend(const Node* node) {
   return node && Applies(*node, kSequenceInsert) && node->input(0) &&

@@ -353,18 +353,10 @@ void MoveBlocks(Converter& s, std::string_view op) {
 constexpr Operator kWindowOperators[] = {
     {"AVERAGE_POOL_2D", "AveragePool",
      [](Converter& s) { Pool(s, "AveragePool"); }},
-    {"CONV_2D", "Conv",
-     [](Converter& s) {
-       Convolve(s, {0, 3, 1, 2});
-     }},
-    {"CONV_3D", "Conv",
-     [](Converter& s) {
-       Convolve(s, {4, 3, 0, 1, 2});
-     }},
+    {"CONV_2D", "Conv", [](Converter& s) { Convolve(s, {0, 3, 1, 2}); }},
+    {"CONV_3D", "Conv", [](Converter& s) { Convolve(s, {4, 3, 0, 1, 2}); }},
     {"CONV_3D_TRANSPOSE", "ConvTranspose",
-     [](Converter& s) {
-       ConvolveTransposed(s, {4, 3, 0, 1, 2});
-     }},
+     [](Converter& s) { ConvolveTransposed(s, {4, 3, 0, 1, 2}); }},
     {"DEPTHWISE_CONV_2D", "Conv", DepthwiseConv},
     {"DEPTH_TO_SPACE", "DepthToSpace",
      [](Converter& s) { MoveBlocks(s, "DepthToSpace"); }},
@@ -375,9 +367,7 @@ constexpr Operator kWindowOperators[] = {
     {"SPACE_TO_DEPTH", "SpaceToDepth",
      [](Converter& s) { MoveBlocks(s, "SpaceToDepth"); }},
     {"TRANSPOSE_CONV", "ConvTranspose",
-     [](Converter& s) {
-       ConvolveTransposed(s, {3, 0, 1, 2});
-     }},
+     [](Converter& s) { ConvolveTransposed(s, {3, 0, 1, 2}); }},
     {"custom.Convolution2DTransposeBias", "ConvTranspose",
      ConvolveTransposedWithBias},
 };

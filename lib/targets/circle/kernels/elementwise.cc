@@ -214,9 +214,8 @@ void AddElementwiseKernels(KernelTable& table) {
     args.Return(Standard("Reciprocal", {Standard("Sqrt", {args[0]})}));
   });
   Define(table, "SELECT", Select);
-  Define(table, "SQUARE", [](Args& args) {
-    args.Return(Standard("Mul", {args[0], args[0]}));
-  });
+  Define(table, "SQUARE",
+         [](Args& args) { args.Return(Standard("Mul", {args[0], args[0]})); });
   Define(table, "SQUARED_DIFFERENCE", [](Args& args) {
     const Tensor difference = Standard("Sub", {args[0], args[1]});
     args.Return(Standard("Mul", {difference, difference}));

@@ -238,9 +238,8 @@ void AddShapeKernels(KernelTable& table) {
   Define(table, "SPLIT", Split);
   Define(table, "SPLIT_V", SplitV);
   Define(table, "SQUEEZE", Squeeze);
-  Define(table, "TILE", [](Args& args) {
-    args.Return(Standard("Tile", {args[0], args[1]}));
-  });
+  Define(table, "TILE",
+         [](Args& args) { args.Return(Standard("Tile", {args[0], args[1]})); });
   Define(table, "TRANSPOSE", Transpose);
   Define(table, "UNPACK", Unpack);
 }
