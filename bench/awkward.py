@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import gru
 import numpy as np
 import onnx
+import recurrent
 from onnx import TensorProto, helper, numpy_helper
 from processes import Cost, measure
 
@@ -148,7 +148,12 @@ SHAPES: dict[str, tuple[int, Callable[[int, Path], None]]] = {
     "Transposes in a chain": (100_000, chained(lambda c, v: c.op("Transpose", v))),
     "Initializers of one shape": (100_000, chained(lambda c, v: c.op("Mul", v, c.weight()))),
     "Ifs": (10_000, chained(conditional)),
-    "Steps of an unrolled GRU": (1000, lambda n, path: gru.save_model(gru.unrolled(n), n, path)),
+    "Steps of an unrolled GRU": (
+        1000,
+        lambda n, path: recurrent.save_model(
+            recurrent.GRU, recurrent.unrolled(recurrent.GRU, n), n, path
+        ),
+    ),
     "Rules, on 10k nodes": (1000, many_rules),
     "Users and entries of one list": (100_000, long_list),
     "Pads of a growing constant": (20_000, growing_pads),

@@ -74,7 +74,8 @@ class Cell(NamedTuple):
         return ", ".join(form.format(state) for state in self.states)
 
 
-CELLS = [Cell("gru", "h", 3, gru_gates), Cell("lstm", "hc", 4, lstm_gates)]
+GRU = Cell("gru", "h", 3, gru_gates)
+CELLS = [GRU, Cell("lstm", "hc", 4, lstm_gates)]
 MATRIX = f"float[batch, {HIDDEN}]"
 
 

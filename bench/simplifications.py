@@ -8,6 +8,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx.parser
@@ -21,7 +22,7 @@ LISTS = {
     "blocks": [1, 64, 28, 2, 28, 2], "deep": [1, 256, 28, 28],
     "planes": [1, 2, 2, 16, 56, 56], "wide": [1, 16, 112, 112],
 }  # fmt: skip
-CONSTANTS = {
+CONSTANTS: dict[str, Any] = {
     **{f"k{n}": np.array(n, np.float32) for n in (0, 3, 6)},
     **{name: np.array(sizes) for name, sizes in LISTS.items()},
     "small": np.array(1e-2, np.float32),

@@ -32,7 +32,7 @@ nb::object BindingOf(const MatchResult& match, const ModelPtr& model,
   for (const MatchResult& step : match.steps()) {
     if (step.Has(name)) by_step.append(BindingOf(step, model, name));
   }
-  if (by_step.size() == 0) return nb::none();
+  if (by_step.empty()) return nb::none();
   return by_step;
 }
 

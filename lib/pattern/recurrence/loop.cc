@@ -99,7 +99,7 @@ class LoopFuser {
     if (scanned == loop_.scanned.end()) return std::nullopt;
     const auto axis = NormalizeAxis(scanned->axis, scanned->sequence->type());
     if (!axis || !HasColumns(*scanned->argument, source.shape.columns) ||
-        !AsMatrix(*scanned->sequence, *axis)) {
+        !AsMatrix(*scanned->sequence, axis)) {
       return std::nullopt;
     }
     return writer_.Take(scanned->sequence, *axis, scanned->reversed);

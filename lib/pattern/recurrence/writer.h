@@ -69,8 +69,8 @@ class LayerWriter {
                    const Type& type);
   // A negative `index` counts from the end of the tensor.
   Value* StepAt(const Steps& steps, int64_t index, const Type& type);
-  // The steps, each shaped as `item`, concatenated or stacked along `axis`.
-  Value* Join(Steps steps, const Type& item, int64_t axis, bool is_new_axis,
+  // The steps, each of `type`, concatenated or stacked along `axis`.
+  Value* Join(Steps steps, const Type& type, int64_t axis, bool is_new_axis,
               bool reversed);
 
  private:

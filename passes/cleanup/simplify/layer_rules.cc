@@ -23,7 +23,8 @@ const Op kMaxPool("MaxPool");
 const Op kMaxPool2d = builtins::Named("MAX_POOL_2D");
 
 template <typename T>
-T CapturedOr(const MatchResult& match, std::string_view name, T fallback) {
+T CapturedOr(const MatchResult& match, std::string_view name,
+             const T& fallback) {
   const Attribute* attribute = match.attribute(name);
   return attribute && attribute->get_if<T>() ? *attribute->get_if<T>()
                                              : fallback;

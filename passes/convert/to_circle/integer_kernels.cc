@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/layout_views.h"
@@ -93,9 +93,9 @@ std::optional<Integers> IntegersOf(const Value* real, const Graph& graph) {
 // `node` again, on other operands.
 Value* Again(const Node& node, Values inputs, int version, ElementType element,
              const Quantization& by, Emitter& emit) {
-  if (const std::string* own =
-          node.notes().FindFormatField(circle::kVersionKey))
-    version = std::max(version, std::atoi(own->c_str()));
+  const std::string* stated = node.notes().FindFormatField(circle::kVersionKey);
+  if (int own = 0; stated && absl::SimpleAtoi(*stated, &own))
+    version = std::max(version, own);
   return CallWithScales({node.op(), std::move(inputs), node.attributes()},
                         version,
                         node.output(0)->type().WithElementType(element),

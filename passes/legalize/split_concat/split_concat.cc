@@ -230,7 +230,9 @@ absl::Status SplitConcatOptions::Validate() const {
 
 Pass SplitConcat(const SplitConcatOptions& options) {
   if (const absl::Status status = options.Validate(); !status.ok())
-    return Pass("split-concat", [status](PassContext&) { return status; });
+    return Pass("split-concat", [status](PassContext&) -> Pass::Result {
+      return absl::Status(status);
+    });
   return ApplyRules({WideConcat(options.limit), WideSplit(options.limit)},
                     "split-concat");
 }

@@ -143,9 +143,8 @@ bool Rescales(const Node& node) {
 absl::Status ReadLayer(const Node& node, const Layer& layer, Scales& scales) {
   for (const auto& [data, weights, bias] : layer.products) {
     if (!node.input(weights)) continue;
-    const Quantization* x = node.input(data) && scales.inputs[data]
-                                ? &*scales.inputs[data]
-                                : nullptr;
+    const std::optional<Quantization> x =
+        node.input(data) ? scales.inputs[data] : std::nullopt;
     std::optional<Quantization>& w = scales.inputs[weights];
     if (!w) return Unsupported("a quantised layer with float weights");
     if (x && !x->is_per_tensor())

@@ -71,7 +71,7 @@ Type WithStatedType(const Value& value, const Type& inferred) {
     return declared;
   // Such a file may also be too old to mark a size as dynamic.
   const bool is_old = value.graph().module().attributes().Find(kRanksUnstated);
-  const Type known = inferred.WithElementType(declared.element_type());
+  Type known = inferred.WithElementType(declared.element_type());
   if (known.rank() && (is_old || known.rank() != declared.rank())) return known;
   if (!known.rank()) {
     const bool is_given =
