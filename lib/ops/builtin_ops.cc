@@ -146,6 +146,11 @@ void OpTable::SetTypeRule(std::string_view names, const TypeRule& rule) {
   Edit(names, [&](OpInfo& info) { info.infer_types = rule; });
 }
 
+void OpTable::SetOperationRule(std::string_view names,
+                               const OperationRule& rule) {
+  Edit(names, [&](OpInfo& info) { info.count_operations = rule; });
+}
+
 void OpTable::AddTrait(std::string_view names, Trait trait) {
   Edit(names, [&](OpInfo& info) { info.traits.push_back(trait); });
 }
@@ -202,6 +207,7 @@ OpTable StandardOps() {
   AddLayoutTypeRules(table);
   AddLayerTypeRules(table);
   AddElementRules(table);
+  AddOperationRules(table);
   return table;
 }
 

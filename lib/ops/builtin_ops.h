@@ -23,6 +23,7 @@ class OpTable : public std::unordered_map<Op, OpInfo> {
   // The rest are for operators that have been added.
   void Edit(std::string_view names, const std::function<void(OpInfo&)>& edit);
   void SetTypeRule(std::string_view names, const TypeRule& rule);
+  void SetOperationRule(std::string_view names, const OperationRule& rule);
   void AddTrait(std::string_view names, Trait trait);
   void SetRole(std::string_view names, size_t operand, Role role);
 
@@ -37,6 +38,7 @@ void AddTypeRules(OpTable& table);
 void AddLayoutTypeRules(OpTable& table);
 void AddLayerTypeRules(OpTable& table);
 void AddElementRules(OpTable& table);
+void AddOperationRules(OpTable& table);
 
 // The rule of an operator whose first result has the type of its first input.
 void InferLikeInput(TypeContext& c);

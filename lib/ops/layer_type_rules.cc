@@ -117,23 +117,56 @@ class Labels {
     return dims;
   }
 
+  // The number of ways to give each label a value.
+  Dim Volume() const {
+    Dim volume = 1;
+    for (const auto& [label, sizes] : sizes_) {
+      for (const Dim size : sizes) volume = volume * size;
+    }
+    return volume;
+  }
+
  private:
   std::map<char, Dims> sizes_;
   std::map<char, int> uses_;
 };
 
+struct Equation {
+  std::vector<std::string> sides;  // Of the arrow, if there is one.
+  Labels labels;
+};
+
+std::optional<Equation> EquationOf(const Node& node) {
+  const auto* given = node.attributes().Get<std::string>("equation");
+  if (!given) return std::nullopt;
+  Equation equation;
+  equation.sides = absl::StrSplit(
+      absl::StrReplaceAll(*given, {{" ", ""}, {"...", "."}}), "->");
+  const std::vector<std::string_view> terms =
+      absl::StrSplit(equation.sides[0], ',');
+  if (equation.sides.size() > 2 || terms.size() != node.inputs().size())
+    return std::nullopt;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    if (!node.input(i) ||
+        !equation.labels.Bind(terms[i], node.input(i)->type()))
+      return std::nullopt;
+  }
+  return equation;
+}
+
+// With more than two operands, it depends on the order that a runtime picks.
+Dim OperationsOfEinsum(const Node& node) {
+  const std::optional<Equation> equation = EquationOf(node);
+  const int64_t operands = std::ssize(node.inputs());
+  return equation && operands <= 2 ? operands * equation->labels.Volume()
+                                   : Dim();
+}
+
 void InferEinsum(TypeContext& c) {
   c.set_result(0, Type::UnrankedTensor(c.input(0).element_type()));
-  const auto* given = c.node().attributes().Get<std::string>("equation");
-  if (!given) return;
-  const std::vector<std::string> sides = absl::StrSplit(
-      absl::StrReplaceAll(*given, {{" ", ""}, {"...", "."}}), "->");
-  const std::vector<std::string_view> terms = absl::StrSplit(sides[0], ',');
-  if (sides.size() > 2 || terms.size() != c.node().inputs().size()) return;
-  Labels labels;
-  for (size_t i = 0; i < terms.size(); ++i) {
-    if (!labels.Bind(terms[i], c.input(i))) return;
-  }
+  const std::optional<Equation> equation = EquationOf(c.node());
+  if (!equation) return;
+  const auto& [sides, labels] = *equation;
   // Runtimes sort capitals differently.
   if (sides.size() == 1 && std::ranges::any_of(sides[0], absl::ascii_isupper))
     return;
@@ -187,6 +220,7 @@ void AddLayerTypeRules(OpTable& table) {
     InferAttention(c, "q_num_heads", "kv_num_heads", 4);
   });
   table.SetTypeRule("Einsum", InferEinsum);
+  table.SetOperationRule("Einsum", OperationsOfEinsum);
   table.SetTypeRule("Resize Upsample", InferResize);
 }
 

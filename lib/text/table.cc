@@ -7,6 +7,17 @@
 #include "absl/strings/str_format.h"
 
 namespace graphir {
+namespace {
+
+// `number` is at least `step`, the ratio of each prefix to the one before it.
+std::string WithPrefix(int64_t number, double step) {
+  double scaled = static_cast<double>(number) / step;
+  const char* prefix = "KMGTPE";
+  for (; scaled >= step; scaled /= step) ++prefix;
+  return absl::StrFormat("%.1f %c", scaled, *prefix);
+}
+
+}  // namespace
 
 std::string FormatTable(const std::vector<TableRow>& rows, size_t num_numeric) {
   // A wider cell sticks out, so that one huge name does not pad every row.
@@ -35,14 +46,12 @@ std::string FormatTable(const std::vector<TableRow>& rows, size_t num_numeric) {
 }
 
 std::string FormatBytes(int64_t bytes) {
-  if (bytes < 1024) return absl::StrCat(bytes, " B");
-  auto size = static_cast<double>(bytes) / 1024;
-  const char* unit = "KMGTPE";
-  while (size >= 1024) {
-    size /= 1024;
-    ++unit;
-  }
-  return absl::StrFormat("%.1f %ciB", size, *unit);
+  return bytes < 1024 ? absl::StrCat(bytes, " B")
+                      : WithPrefix(bytes, 1024) + "iB";
+}
+
+std::string FormatCount(int64_t count) {
+  return count < 1000 ? absl::StrCat(count) : WithPrefix(count, 1000);
 }
 
 }  // namespace graphir

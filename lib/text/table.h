@@ -16,6 +16,8 @@ std::string FormatTable(const std::vector<TableRow>& rows, size_t num_numeric);
 
 // "812 B", "86.1 MiB".
 std::string FormatBytes(int64_t bytes);
+// "812", "4.1 G".
+std::string FormatCount(int64_t count);
 
 }  // namespace graphir
 

@@ -124,7 +124,7 @@ def test_the_input_format_is_told_from_its_content():
 
 def test_summary():
     table = rows(graphir("print", save(gelus()), "--format", "summary").stdout)
-    for row in ("input x0 f32[n, 8]", "output x2 f32[n, 8]", "opset ai.onnx 17", "Mul 4"):
+    for row in ("input x0 f32[n, 8]", "output x2 f32[n, 8]", "opset ai.onnx 17", "Mul 4 ? 4 B ?"):
         assert row.split() in table
 
 

@@ -69,6 +69,10 @@ class TypeContext {
 // shares its registry.
 using TypeRule = std::function<void(TypeContext&)>;
 
+// Counts a node's arithmetic, as CountOperations describes. Like a type rule,
+// it must leave unknown what it cannot establish.
+using OperationRule = std::function<Dim(const Node&)>;
+
 // What passes and checks ask about an operator, in place of its name.
 enum class Trait : uint8_t {
   // Each element of its one result is a function of its operands' elements at
@@ -124,6 +128,8 @@ struct OpInfo {
   // For another name of a standard operator. Patterns and views then read its
   // nodes as that one, unless it gives nothing for a node.
   std::function<std::optional<StandardForm>(const Node&)> as_standard = {};
+  // Not needed for an operator that is elementwise, reduces or only moves.
+  OperationRule count_operations = {};
 
   bool Has(Trait trait) const;
 };

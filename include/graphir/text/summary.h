@@ -29,7 +29,9 @@ struct ModuleStats {
 // Linear in the module. Reads no weights.
 ModuleStats CollectStats(const Module& module);
 
-// The interface, the opsets, the weights' size and the operators, for people.
+// For people: the interface, the opsets, and for each operator its nodes, their
+// arithmetic, and the bytes of their weights and results. Types must have been
+// inferred.
 std::string ToSummary(const Module& module);
 
 }  // namespace graphir

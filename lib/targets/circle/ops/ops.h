@@ -35,8 +35,12 @@ bool IsOrdinary(const Node& node, size_t num_inputs);
 // Defined in stated_types.cc; see Dialect::WithStated.
 Type WithStatedType(const Value& value, const Type& inferred);
 
-// Defined in shape_rules.cc.
+// Defined in descriptions.cc; see Dialect::StripMetadata.
+bool StripDescriptions(Module& module);
+
+// Each is defined in the file of its name.
 void AddShapeRules(OpTable& table);
+void AddOperationRules(OpTable& table);
 
 // One entry of a STRIDED_SLICE's lists as a range, once the node's masks are
 // applied. Nothing if no range takes the same elements. Defined in dialect.cc.
