@@ -7,6 +7,7 @@
 #include "graphir/support/status.h"
 #include "lib/check/divergence.h"
 #include "lib/check/interface.h"
+#include "lib/check/lossy.h"
 #include "lib/check/roles.h"
 #include "lib/check/shrink.h"
 #include "lib/eval/entry.h"
@@ -20,9 +21,6 @@ namespace {
 
 constexpr char kFirstModel[] = "the first model";
 constexpr char kSecondModel[] = "the second model";
-// About a second.
-constexpr double kModelWork = 1 << 29;
-constexpr double kModelFittingWork = 32 * kModelWork;
 
 absl::Status CheckNotRandom(const Module& module) {
   const Node* random = FindRandomNode(module);
@@ -46,6 +44,7 @@ class EntryComparer {
 
   absl::Status Run(const std::vector<NamedData>& given,
                    Comparison& comparison) {
+    if (!options_.budget.empty()) return RunLossy(given, comparison);
     GRAPHIR_RETURN_IF_ERROR(given.empty() ? TryMadeUp() : TryGiven(given));
     // Inputs that suit one model should suit the other, so the fault is rather
     // in the second model than in its results.
@@ -59,6 +58,21 @@ class EntryComparer {
   }
 
  private:
+  bool is_named() const { return key_ == options_.signature; }
+  InputShapes shapes() const {
+    return is_named() ? options_.shapes : InputShapes();
+  }
+  std::string prefix() const { return is_named() ? "" : key_ + "/"; }
+
+  absl::Status RunLossy(std::vector<NamedData> trials, Comparison& comparison) {
+    if (trials.empty()) {
+      GRAPHIR_ASSIGN_OR_RETURN(
+          trials, OrdinaryTrials(judge_.source(), shapes(), options_.seed));
+    }
+    return CompareWithin(options_.budget, judge_.source(), judge_.result(),
+                         trials, prefix(), comparison);
+  }
+
   absl::Status TryGiven(const std::vector<NamedData>& given) {
     for (const NamedData& inputs : given) {
       GRAPHIR_ASSIGN_OR_RETURN(const Judgement judgement, judge_.Try(inputs));
@@ -71,9 +85,8 @@ class EntryComparer {
   }
 
   absl::Status TryMadeUp() {
-    absl::StatusOr<InputSpace> space = InputSpace::OfModel(
-        judge_.source().module(), key_,
-        key_ == options_.signature ? options_.shapes : InputShapes());
+    absl::StatusOr<InputSpace> space =
+        InputSpace::OfModel(judge_.source().module(), key_, shapes());
     GRAPHIR_RETURN_IF_ERROR(Within(space.status(), kFirstModel));
     GRAPHIR_RETURN_IF_ERROR(space->Study(judge_.result().module(), key_));
     GRAPHIR_ASSIGN_OR_RETURN(found_,
@@ -94,10 +107,7 @@ class EntryComparer {
 
   absl::Status CheckShowsSomething() const {
     for (const auto& [name, output] : found_.total.outputs) {
-      if (output.has_number) continue;
-      return absl::FailedPreconditionError(absl::StrCat(
-          kFirstModel, ": output ", Quote(name),
-          " is empty or all NaN on these inputs, so it shows nothing"));
+      if (!output.has_number) return ShowsNothing(name);
     }
     return absl::OkStatus();
   }
@@ -115,11 +125,10 @@ class EntryComparer {
   absl::Status Report(Comparison& comparison) {
     GRAPHIR_ASSIGN_OR_RETURN(const Entry entry,
                              FindEntry(judge_.result().module(), key_));
-    const std::string prefix = key_ == options_.signature ? "" : key_ + "/";
     for (const Entry::Result& output : entry.outputs) {
       const OutputJudgement& here = found_.total.outputs[output.key];
       OutputComparison& row = comparison.outputs.emplace_back(
-          OutputComparison{prefix + output.key, here.worst_error});
+          OutputComparison{prefix() + output.key, here.worst_error});
       if (here.mismatch) row.mismatch = here.mismatch->ToString();
       const auto there = on_device_.outputs.find(output.key);
       if (there == on_device_.outputs.end()) continue;
@@ -155,6 +164,13 @@ absl::StatusOr<Interface> ComparableInterface(const Module& module,
 }
 
 }  // namespace
+
+absl::Status ShowsNothing(const std::string& output) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      kFirstModel, ": output ", Quote(output),
+      " is empty or all NaN on these inputs, so it shows nothing"));
+}
+
 }  // namespace check
 
 bool Comparison::equal() const {
@@ -170,16 +186,21 @@ std::string Comparison::ToText() const {
   std::vector<TableRow> rows = {{"output", "worst error"}};
   const bool on_device = !outputs.empty() && outputs.front().worst_device_error;
   if (on_device) rows.front().emplace_back("on the device");
+  if (!outputs.empty() && outputs.front().cosine)
+    rows.front().insert(rows.front().end(), {"relative", "cosine"});
   for (const OutputComparison& output : outputs) {
     TableRow row = {QuoteUnlessWord(output.name),
                     absl::StrFormat("%.2e", output.worst_error)};
     if (output.worst_device_error)
       row.push_back(absl::StrFormat("%.2e", *output.worst_device_error));
+    if (output.relative_error)
+      row.push_back(absl::StrFormat("%.2e", *output.relative_error));
+    if (output.cosine) row.push_back(absl::StrFormat("%.6f", *output.cosine));
     row.push_back(output.mismatch.empty() ? "agrees"
                                           : "differs: " + output.mismatch);
     rows.push_back(std::move(row));
   }
-  std::string text = FormatTable(rows, on_device ? 2 : 1);
+  std::string text = FormatTable(rows, rows.front().size() - 1);
   absl::StrAppend(&text, "\ntrials: ", num_trials, "\n");
   if (!counterexample.empty())
     absl::StrAppend(&text, "counterexample: ", counterexample, "\n");
@@ -191,6 +212,9 @@ std::string Comparison::ToText() const {
 absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
                                    const std::vector<NamedData>& trials,
                                    const CompareOptions& options) try {
+  GRAPHIR_RETURN_IF_ERROR(check::Validate(options.budget));
+  if (options.device && !options.budget.empty())
+    return Invalid("an error budget can be tested only on the CPU");
   if (const std::optional<Module> within = WithStateHidden(a, b))
     return Compare(*within, b, trials, options);
   if (const std::optional<Module> within = WithStateHidden(b, a))

@@ -72,6 +72,14 @@ struct Judgement {
 inline constexpr double kSiteTolerance = 1e-5;
 inline constexpr double kModelTolerance = 5e-5;
 
+// The work for the trials of a whole model, which is about a second, and for
+// finding sizes at which it runs.
+inline constexpr double kModelWork = 1 << 29;
+inline constexpr double kModelFittingWork = 32 * kModelWork;
+
+// The refusal to compare models where the source's `output` holds no number.
+absl::Status ShowsNothing(const std::string& output);
+
 class Judge {
  public:
   struct Options {

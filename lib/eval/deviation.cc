@@ -26,7 +26,12 @@ void Deviation::Add(const Datum& exact, const Datum& approximate) {
 
 void Deviation::AddElement(double exact, double approximate) {
   ++count_;
-  if (std::isfinite(exact)) exact_squares_ += exact * exact;
+  if (std::isfinite(exact)) {
+    exact_squares_ += exact * exact;
+    approximate_squares_ += approximate * approximate;
+    products_ += exact * approximate;
+    largest_ = std::max(largest_, std::abs(exact));
+  }
   if (exact == approximate || (std::isnan(exact) && std::isnan(approximate)))
     return;
   const double difference = exact - approximate;
@@ -43,6 +48,19 @@ double Deviation::relative() const {
   if (error_squares_ == 0) return 0;
   if (exact_squares_ == 0 || std::isinf(error_squares_)) return HUGE_VAL;
   return std::sqrt(error_squares_ / exact_squares_);
+}
+
+double Deviation::relative_max() const {
+  if (max_ == 0) return 0;
+  return largest_ == 0 ? HUGE_VAL : max_ / largest_;
+}
+
+double Deviation::cosine() const {
+  if (max_ == 0) return 1;
+  if (std::isinf(max_)) return -1;
+  const double lengths =
+      std::sqrt(exact_squares_) * std::sqrt(approximate_squares_);
+  return lengths == 0 ? 0 : std::clamp(products_ / lengths, -1.0, 1.0);
 }
 
 }  // namespace graphir

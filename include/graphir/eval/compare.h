@@ -38,6 +38,9 @@ struct OutputComparison {
   std::string mismatch = {};
   // With a device: the same for the second model there, in its own types.
   std::optional<double> worst_device_error = {};
+  // With an ErrorBudget: the worst of each of its measures over the trials.
+  std::optional<double> cosine = {};
+  std::optional<double> relative_error = {};
 };
 
 struct Comparison {
@@ -60,6 +63,18 @@ struct Comparison {
   std::string ToText() const;
 };
 
+// For a second model that loses accuracy on purpose, as a quantised one does.
+// Each bound that is set must hold for each output in each trial.
+struct ErrorBudget {
+  // Of the angle between the two results, from -1 to 1.
+  std::optional<double> min_cosine = {};
+  // For the error of any element, as a fraction of the largest magnitude in the
+  // first model's result.
+  std::optional<double> tolerance = {};
+
+  bool empty() const { return !min_cosine && !tolerance; }
+};
+
 struct CompareOptions {
   // Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
@@ -71,6 +86,9 @@ struct CompareOptions {
   // For inputs that are made up.
   InputShapes shapes = {};
   uint64_t seed = 0;
+  // Unless it is empty, it says what counts as the same answer, and made-up
+  // inputs are all ordinary. It does not go with a device.
+  ErrorBudget budget = {};
 };
 
 // Compares the models on each of `trials`. With none, it makes inputs up and

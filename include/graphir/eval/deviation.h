@@ -29,6 +29,11 @@ class Deviation {
   double rms() const;
   // The L2 norm of the errors, divided by that of the exact values.
   double relative() const;
+  // max(), divided by the largest magnitude among the exact values.
+  double relative_max() const;
+  // Of the angle between the two as vectors. It is 1 if they agree, 0 if just
+  // one is all zeros, and -1 if a difference is infinite.
+  double cosine() const;
 
  private:
   void AddElement(double exact, double approximate);
@@ -37,6 +42,9 @@ class Deviation {
   double max_ = 0;
   double error_squares_ = 0;
   double exact_squares_ = 0;
+  double approximate_squares_ = 0;
+  double products_ = 0;
+  double largest_ = 0;
 };
 
 }  // namespace graphir
