@@ -117,10 +117,14 @@ absl::StatusOr<ModelFormat> FormatForPath(std::string_view path) try {
   return CaughtException();
 }
 
-absl::Status SaveModel(const Module& module, const std::string& path) try {
+absl::Status SaveModel(const Module& module, const std::string& path,
+                       const SaveOptions& options) try {
   GRAPHIR_ASSIGN_OR_RETURN(const ModelFormat format, FormatForPath(path));
   GRAPHIR_RETURN_IF_ERROR(CheckHoldsNoWeights(module, path));
-  if (format == ModelFormat::kOnnx) return SaveOnnx(module, path);
+  if (format == ModelFormat::kOnnx)
+    return SaveOnnx(module, path, {.side_file = options.side_file});
+  if (options.side_file.has_value())
+    return Invalid("cannot write ", path, ": only ONNX has side files");
   if (format != ModelFormat::kText) return SaveCircle(module, path);
   GRAPHIR_RETURN_IF_ERROR(Verify(module));
   AtomicFile file(path);

@@ -112,7 +112,9 @@ class SideFileSaver {
   // `side` is empty if there are no weights for it.
   absl::Status SaveWith(const fs::path& side) {
     layout_.set_location(side.filename());
-    GRAPHIR_ASSIGN_OR_RETURN(WireWriter model, EncodeModel(module_, &layout_));
+    GRAPHIR_ASSIGN_OR_RETURN(
+        WireWriter model,
+        EncodeModel(module_, side.empty() ? nullptr : &layout_));
     AtomicFile model_file(path_);
     GRAPHIR_RETURN_IF_ERROR(WriteModel(std::exchange(model, {}), model_file));
     const bool writes_weights = !side.empty() && !HasWeights(side);
@@ -172,13 +174,16 @@ absl::Status SaveOnnx(const Module& module, const std::string& path,
                       const OnnxExportOptions& options) try {
   GRAPHIR_RETURN_IF_ERROR(Verify(module));
   const std::string location = SideFilePath(path, 0).filename();
-  SideFileLayout layout(location, false);
-  GRAPHIR_ASSIGN_OR_RETURN(WireWriter model, EncodeModel(module, &layout));
-  if (model.size() > std::min(options.max_model_bytes, kMostProtoBytes)) {
+  SideFileLayout layout(location, options.side_file.value_or(false));
+  GRAPHIR_ASSIGN_OR_RETURN(
+      WireWriter model,
+      EncodeModel(module, options.side_file == false ? nullptr : &layout));
+  if (!options.side_file.has_value() &&
+      model.size() > std::min(options.max_model_bytes, kMostProtoBytes)) {
     layout = SideFileLayout(location, true);
     GRAPHIR_ASSIGN_OR_RETURN(model, EncodeModel(module, &layout));
-    if (model.size() > kMostProtoBytes) return TooLarge(model);
   }
+  if (model.size() > kMostProtoBytes) return TooLarge(model);
 
   const auto replaced = SideFilesNamedBy(path);
   if (!layout.empty() || (replaced && !replaced->empty())) {

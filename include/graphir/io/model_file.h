@@ -7,6 +7,7 @@
 #define GRAPHIR_IO_MODEL_FILE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -35,10 +36,17 @@ absl::StatusOr<Module> LoadModel(const std::string& path,
 // The format that SaveModel would choose: by the extension, in any letter case.
 absl::StatusOr<ModelFormat> FormatForPath(std::string_view path);
 
+struct SaveOptions {
+  // Whether the weights go into a side file, as in OnnxExportOptions. By
+  // default those do that came from one. Other formats refuse it.
+  std::optional<bool> side_file = {};
+};
+
 // A failure leaves what was at `path`, as SaveOnnx describes. `path` may be the
 // module's source. It converts nothing between ONNX and Circle or TFLite; see
 // ConversionFor.
-absl::Status SaveModel(const Module& module, const std::string& path);
+absl::Status SaveModel(const Module& module, const std::string& path,
+                       const SaveOptions& options = {});
 
 // Replaces a file, such as a report, with the same care.
 absl::Status SaveFile(std::string_view contents, const std::string& path);

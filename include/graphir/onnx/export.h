@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -21,6 +22,9 @@ struct OnnxExportOptions {
   // If the model file would be larger, all tensors of 1 KiB or more go into the
   // side file. The default is the most that Protocol Buffers can read.
   uint64_t max_model_bytes = std::numeric_limits<int32_t>::max();
+  // True moves those tensors there at any size. False keeps every tensor in the
+  // model file, and fails if that would pass 2 GB.
+  std::optional<bool> side_file = {};
 };
 
 // Verifies the module and writes it. Tensors that were loaded from side files
