@@ -48,8 +48,8 @@ include(cmake/OperatorTables.cmake)
 
 graphir_library(core
   DIRECTORIES lib/support lib/ir lib/io/files lib/ops lib/eval lib/eval/cpu
-              lib/text lib/check lib/pass lib/pattern lib/pattern/recurrence
-              lib/targets
+              lib/text lib/check lib/edit lib/pass lib/pattern
+              lib/pattern/recurrence lib/targets
               lib/targets/onnx lib/targets/onnxruntime
               lib/targets/onnxruntime/kernels ${circle_directories}
   PUBLIC absl::status absl::statusor

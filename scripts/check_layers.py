@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each may include those before it.
-LAYERS = ["support", "ir", "ivit", "ops", "text", "eval", "check", "pass", "pattern"]
+LAYERS = ["support", "ir", "ivit", "ops", "text", "eval", "check", "edit", "pass", "pattern"]
 # The public names of the built-in formats and targets, at the paths that the manual gives.
 EXEMPT = {
     "include/graphir/ops/circle.h",

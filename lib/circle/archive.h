@@ -6,7 +6,6 @@
 #define GRAPHIR_LIB_CIRCLE_ARCHIVE_H_
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -14,9 +13,6 @@
 #include "graphir/ir/tensor.h"
 
 namespace graphir::circle {
-
-// The module's attribute for it: the members, then the directory.
-inline constexpr std::string_view kArchive = "archive";
 
 // The members and the directory, with offsets from the archive's own start.
 // Empty if `file` does not end in an archive. What precedes `first` belongs to

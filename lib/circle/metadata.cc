@@ -14,9 +14,6 @@
 namespace graphir::circle {
 namespace {
 
-constexpr std::string_view kNames = "metadata_names";
-constexpr std::string_view kEntries = "metadata";
-constexpr std::string_view kUnnamed = "metadata_buffer";
 constexpr std::string_view kFingerprint = "metadata_fingerprint";
 constexpr std::string_view kOperators = "metadata_operators";
 
@@ -120,20 +117,23 @@ void AddMetadata(Metadata metadata, const Module& module,
     add(kFingerprint, FingerprintOf(module));
   if (std::ranges::count(metadata.names, kRuntimeVersion) > 0)
     add(kOperators, OperatorsOf(module));
-  if (!metadata.unnamed.empty()) add(kUnnamed, std::move(metadata.unnamed));
+  if (!metadata.unnamed.empty())
+    add(kUnnamedMetadata, std::move(metadata.unnamed));
   if (metadata.names.empty()) return;
-  add(kNames, std::move(metadata.names));
-  add(kEntries, std::move(metadata.entries));
+  add(kMetadataNames, std::move(metadata.names));
+  add(kMetadata, std::move(metadata.entries));
 }
 
 absl::StatusOr<Metadata> MetadataOf(const Module& module) {
   const Attributes& attributes = module.attributes();
-  const auto names = attributes.GetOr<std::vector<std::string>>(kNames, {});
-  const auto entries = attributes.GetOr<std::vector<Tensor>>(kEntries, {});
-  const auto unnamed = attributes.GetOr<std::vector<Tensor>>(kUnnamed, {});
+  const auto names =
+      attributes.GetOr<std::vector<std::string>>(kMetadataNames, {});
+  const auto entries = attributes.GetOr<std::vector<Tensor>>(kMetadata, {});
+  const auto unnamed =
+      attributes.GetOr<std::vector<Tensor>>(kUnnamedMetadata, {});
   if (!names || !entries || !unnamed || names->size() != entries->size()) {
-    return Invalid("the module's ", kEntries,
-                   " must be tensors, one for each of its ", kNames);
+    return Invalid("the module's ", kMetadata,
+                   " must be tensors, one for each of its ", kMetadataNames);
   }
   const auto* fingerprint = attributes.Get<int64_t>(kFingerprint);
   const bool unchanged = fingerprint && *fingerprint == FingerprintOf(module);

@@ -41,6 +41,18 @@ Value& Graph::AddInput(std::string name, Type type) {
   return input;
 }
 
+void Graph::EraseInputs(std::span<Value* const> dead) {
+  // The span may be a part of the list that changes here.
+  for (Value* input : std::vector(dead.begin(), dead.end())) {
+    GRAPHIR_CHECK(input->index() < inputs_.size() &&
+                  inputs_[input->index()] == input && input->is_dead());
+    inputs_[input->index()] = nullptr;
+    input->Destroy();
+  }
+  std::erase(inputs_, nullptr);
+  for (uint32_t i = 0; i < inputs_.size(); ++i) inputs_[i]->index_ = i;
+}
+
 Value& Graph::AddEmptyConstant(std::string name) {
   auto* constant = Value::Create(Value::Kind::kConstant, *this, nullptr, 0);
   constant->set_name(std::move(name));

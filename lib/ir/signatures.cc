@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "graphir/support/status.h"
 #include "lib/support/errors.h"
 #include "lib/support/hash_tables.h"
 
@@ -37,6 +38,17 @@ bool Fits(const Signature& signature, const Module& module) {
 }
 
 }  // namespace
+
+void Signature::Side::Erase(int64_t position) {
+  for (int64_t i = std::ssize(positions) - 1; i >= 0; --i) {
+    if (positions[i] > position) {
+      --positions[i];
+    } else if (positions[i] == position) {
+      positions.erase(positions.begin() + i);
+      names.erase(names.begin() + i);
+    }
+  }
+}
 
 void AddSignatures(const std::vector<Signature>& signatures,
                    std::vector<NamedAttribute>& attributes) {
@@ -74,6 +86,21 @@ absl::StatusOr<std::vector<Signature>> SignaturesOf(const Module& module) {
     }
     signatures.push_back(std::move(signature));
   }
+}
+
+absl::Status EditSignatures(const Graph& graph,
+                            absl::FunctionRef<void(Signature&)> edit) {
+  Module& module = graph.module();
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Signature> signatures,
+                           SignaturesOf(module));
+  for (size_t i = 0; i < signatures.size(); ++i) {
+    if (module.entry_graphs()[signatures[i].graph].get() != &graph) continue;
+    edit(signatures[i]);
+    ForEachPart(signatures[i], i, [&](std::string_view name, const auto& part) {
+      module.attributes().Set(name, part);
+    });
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace graphir

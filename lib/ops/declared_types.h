@@ -10,6 +10,7 @@
 #include "graphir/ir/dim.h"
 #include "graphir/ir/module.h"
 #include "graphir/ops/input_shapes.h"
+#include "lib/support/hash_tables.h"
 
 namespace graphir {
 
@@ -31,6 +32,17 @@ Type WithFixedSizes(const Type& declared, const Type& known);
 // that `graph` lacks, and for a shape that contradicts the declared one.
 absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
                                                  const InputShapes& shapes);
+// The same for shapes that are keyed by the inputs themselves. `symbols` has
+// sizes for the axes that no shape fixes.
+using ShapesOfInputs = HashMap<const Value*, std::vector<int64_t>>;
+absl::StatusOr<std::vector<Type>> InputTypesWith(const Graph& graph,
+                                                 const ShapesOfInputs& shapes,
+                                                 HashMap<Dim, Dim> symbols);
+
+// Call the first before more becomes known of a module's inputs, and the second
+// afterwards. That infers anew, and declares what follows.
+void PrepareToFixInputs(Module& module);
+void DeclareWhatInputsImply(Module& module);
 
 // Some exporters write a name such as "?" for every size that they do not know.
 // Two axes with such a name need not have one size.

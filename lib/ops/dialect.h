@@ -53,6 +53,9 @@ class Dialect {
   // The operators for which views need only the operands and `axis`.
   enum class Form : uint8_t {
     kOther,
+    // It cuts its first operand, whatever its shape, into rows as long as those
+    // of its second, and gives a row for each.
+    kDenseOfRows,
     kGather,
     kReshape,
     kSquare,
@@ -97,6 +100,10 @@ class Dialect {
 
   // What follows from a value's operands, completed by what the file states.
   virtual Type WithStated(const Value& value, const Type& inferred) const = 0;
+
+  // The part of StripMetadata that is not in notes. Returns whether there was
+  // any.
+  virtual bool StripMetadata(Module& module) const = 0;
 };
 
 inline bool HasForm(const Node& node, Dialect::Form form) {

@@ -80,9 +80,12 @@ class Graph : public Annotated {
   // The version of `domain` that its nodes are written in, if imported.
   std::optional<int64_t> opset(std::string_view domain = "") const;
 
-  // The span lasts until AddInput.
+  // The span lasts until an input is added or erased.
   std::span<Value* const> inputs() const { return inputs_; }
   Value& AddInput(std::string name, Type type = {});
+  // Destroys these inputs, which must be dead, and renumbers the others.
+  // O(inputs).
+  void EraseInputs(std::span<Value* const> dead);
 
   // A range like that of nodes().
   auto constants() const {

@@ -39,6 +39,14 @@ inline constexpr std::string_view kPinnedKey = "circle.pinned";
 // The attribute of a module whose file does not tell a scalar from an unknown
 // rank.
 inline constexpr std::string_view kRanksUnstated = "ranks_unstated";
+// Attributes of a module: the names of its metadata, the bytes for each name,
+// and the entries that have none.
+inline constexpr std::string_view kMetadataNames = "metadata_names";
+inline constexpr std::string_view kMetadata = "metadata";
+inline constexpr std::string_view kUnnamedMetadata = "metadata_buffer";
+// Another, for the zip archive of associated files: the members, then the
+// directory.
+inline constexpr std::string_view kArchive = "archive";
 
 // Whether it imports kDomain, as TFLite models do too.
 bool IsCircle(const Module& module);

@@ -19,11 +19,14 @@ namespace graphir {
 // By the name of an input. A size that is given for a symbol also holds for
 // that symbol in the inputs that are not named.
 using InputShapes = std::map<std::string, std::vector<int64_t>>;
+// In such a shape: the axis stays as it is declared.
+inline constexpr int64_t kDeclaredSize = -1;
 
 // Declares those shapes on the main graph, infers anew, and adds the sizes that
 // follow to the declared types of its outputs. Fails for a name that it lacks,
-// and for a shape that contradicts the declared one. A failure changes nothing.
-// Like InferTypes, it invalidates references to types.
+// and for a shape that contradicts the declared one, which ApplyEdits can give.
+// A failure changes nothing. Like InferTypes, it invalidates references to
+// types.
 absl::Status FixInputShapes(Module& module, const InputShapes& shapes);
 
 }  // namespace graphir

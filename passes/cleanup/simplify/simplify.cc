@@ -1,5 +1,6 @@
 #include "graphir/passes/simplify.h"
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <utility>
@@ -109,6 +110,9 @@ class Sweep {
         context_(context),
         budget_(options.max_growth, context),
         doubtful_(context.module()),
+        has_defaults_(std::ranges::any_of(
+            context.module().main().inputs(),
+            [](const Value* input) { return input->initializer(); })),
         rules_(RulesFor(options, context), context) {}
 
   Pass::Result Run() {
@@ -193,7 +197,10 @@ class Sweep {
         fresh.push_back(id);
       if (rewritten) return true;
     }
-    return options_.cse && memory.duplicates.MergeNode(node);
+    if (options_.cse && memory.duplicates.MergeNode(node)) return true;
+    if (options_.fold_constants && has_defaults_)
+      NoteBlockingDefaults(node, context_);
+    return false;
   }
 
   Pass::Result RewriteNode(Node& node, Memory& memory) {
@@ -226,6 +233,7 @@ class Sweep {
   PassContext& context_;
   FoldBudget budget_;
   const DoubtfulSizes doubtful_;
+  const bool has_defaults_;
   RuleApplier rules_;
   HalfChains half_chains_;
   HashSet<uint32_t> spared_;

@@ -20,6 +20,9 @@ bool FoldNode(Node& node, PassContext& context, FoldBudget& budget,
 // Appends to `inlined` the ids of the branch's nodes, which replace the If.
 bool InlineIf(Node& node, PassContext& context, std::vector<uint32_t>& inlined);
 bool FoldKnownShape(Node& node, PassContext& context);
+// Changes nothing, but reports a node that would fold if the inputs that have
+// defaults were constants.
+void NoteBlockingDefaults(const Node& node, PassContext& context);
 
 // These take only nodes that have a first input and output, and that apply a
 // standard operator or a builtin. The latter are plain, or only move elements.

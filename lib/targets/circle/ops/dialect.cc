@@ -144,6 +144,9 @@ class Circle final : public Dialect {
     if (MovesElements(node, kUnpack, {"num", "axis"})) return Form::kUnstack;
     if (MovesElements(node, kGather, {"axis"})) return Form::kGather;
     if (MovesElements(node, kUpdateSlice)) return Form::kUpdateSlice;
+    if (Applies(node, kFullyConnected) &&
+        node.attributes().GetOr<int64_t>("keep_num_dims", 0) == 0)
+      return Form::kDenseOfRows;
     return node.op() == kSquare && IsOrdinary(node, 1) && HasOnly(node, {})
                ? Form::kSquare
                : Form::kOther;
@@ -253,6 +256,10 @@ class Circle final : public Dialect {
 
   Type WithStated(const Value& value, const Type& inferred) const override {
     return WithStatedType(value, inferred);
+  }
+
+  bool StripMetadata(Module& module) const override {
+    return StripDescriptions(module);
   }
 };
 
