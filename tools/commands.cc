@@ -11,19 +11,18 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "graphir/edit/edits.h"
+#include "graphir/edit/metadata.h"
 #include "graphir/eval/compare.h"
 #include "graphir/eval/evaluator.h"
 #include "graphir/io/counterexample_files.h"
 #include "graphir/io/model_file.h"
 #include "graphir/io/npz.h"
+#include "graphir/ir/clone.h"
 #include "graphir/onnx/import.h"
-#include "graphir/ops/channels_last.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/extract.h"
-#include "graphir/ops/input_shapes.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/pass/plugin_loader.h"
 #include "graphir/passes/builtin.h"
@@ -49,26 +48,6 @@ absl::Status InFile(const absl::Status& status, const std::string& path) {
   return status.ok() ? status
                      : absl::Status(status.code(),
                                     absl::StrCat(path, ": ", status.message()));
-}
-
-absl::StatusOr<InputShapes> ParseShapes(const std::vector<std::string>& texts) {
-  InputShapes shapes;
-  for (const std::string& text : texts) {
-    const size_t equals = text.rfind('=');
-    bool valid = equals != std::string::npos;
-    std::vector<int64_t>& sizes = shapes[text.substr(0, equals)];
-    if (valid && equals + 1 < text.size()) {
-      for (const std::string_view size :
-           absl::StrSplit(std::string_view(text).substr(equals + 1), 'x')) {
-        valid &=
-            absl::SimpleAtoi(size, &sizes.emplace_back()) && sizes.back() >= 0;
-      }
-    }
-    if (!valid)
-      return absl::InvalidArgumentError(
-          absl::StrCat("--input-shape ", text, ": write it as NAME=2x3"));
-  }
-  return shapes;
 }
 
 // None without a path, which asks for inputs to be made up.
@@ -143,9 +122,12 @@ Pipeline::AfterHook PrinterAfter(const std::vector<std::string>& names) {
     const bool wanted = std::ranges::count(names, pass.name) +
                             std::ranges::count(names, "all") >
                         0;
-    if (wanted && (seen.insert(pass.name).second || pass.changed))
+    if (wanted && (seen.insert(pass.name).second || pass.changed)) {
+      Module shown = Clone(module);
+      StripMetadata(shown);
       std::cerr << "// After " << pass.name << "\n"
-                << ToText(module, {.weights = false});
+                << ToText(shown, {.weights = false});
+    }
     return absl::OkStatus();
   };
 }
@@ -226,8 +208,11 @@ absl::Status Opt(const OptArguments& arguments) {
                            TargetFor(arguments, format, /*from_circle=*/false));
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
                            PassesFor(arguments, target));
-  GRAPHIR_ASSIGN_OR_RETURN(const InputShapes shapes,
-                           ParseShapes(arguments.input_shapes));
+  GRAPHIR_ASSIGN_OR_RETURN(const Edits edits, ParseEdits(arguments.edits));
+  if (arguments.side_file.has_value() && format != ModelFormat::kOnnx) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot write ", arguments.output, ": only ONNX has side files"));
+  }
 
   Progress progress(!arguments.quiet && arguments.print_after.empty());
   progress.Show("loading");
@@ -239,15 +224,13 @@ absl::Status Opt(const OptArguments& arguments) {
         target, TargetFor(arguments, format, /*from_circle=*/true));
     GRAPHIR_ASSIGN_OR_RETURN(passes, PassesFor(arguments, target));
   }
+  GRAPHIR_RETURN_IF_ERROR(
+      InFile(ApplyEdits(module, edits,
+                        {.require_checked = !arguments.allow_unchecked}),
+             arguments.input));
   options.target = target;
   Pipeline pipeline(std::move(options));
   pipeline.Add(ConversionFor(module, target)).Add(passes);
-  if (!shapes.empty()) {
-    GRAPHIR_RETURN_IF_ERROR(
-        InFile(FixInputShapes(module, shapes), arguments.input));
-  }
-  GRAPHIR_RETURN_IF_ERROR(
-      InFile(MoveChannelsLast(module, arguments.nhwc), arguments.input));
   pipeline.AfterEachPass(PrinterAfter(arguments.print_after));
   pipeline.BeforeEachPass([&](const Pass& pass, const Module& current) {
     progress.Show(
@@ -264,7 +247,9 @@ absl::Status Opt(const OptArguments& arguments) {
     GRAPHIR_RETURN_IF_ERROR(SaveFile(report->ToJson(), arguments.report));
   }
   progress.Show("saving");
-  GRAPHIR_RETURN_IF_ERROR(SaveModel(module, arguments.output));
+  if (arguments.strip_metadata) StripMetadata(module);
+  GRAPHIR_RETURN_IF_ERROR(
+      SaveModel(module, arguments.output, {.side_file = arguments.side_file}));
   progress.Stop();
   if (!arguments.quiet) std::cout << report->ToText();
   return absl::OkStatus();
@@ -283,18 +268,23 @@ absl::Status ExtractModel(const ExtractArguments& arguments) {
 }
 
 absl::Status Print(const PrintArguments& arguments) {
+  GRAPHIR_ASSIGN_OR_RETURN(const Edits edits, ParseEdits(arguments.edits));
   GRAPHIR_ASSIGN_OR_RETURN(
-      const Module module,
-      LoadModel(arguments.input, {.limits = arguments.limits}));
+      Module module, LoadModel(arguments.input, {.limits = arguments.limits}));
+  GRAPHIR_RETURN_IF_ERROR(InFile(
+      ApplyEdits(module, edits, {.require_checked = false}), arguments.input));
   if (arguments.format == "summary") {
     std::cout << ToSummary(module);
   } else if (arguments.format == "dot") {
     std::cout << ToDot(module);
   } else {
+    const bool hides_metadata = !arguments.metadata && StripMetadata(module);
     PrintText(
         module, [](std::string_view piece) { std::cout << piece; },
         {.weights = arguments.weights.value_or(isatty(STDOUT_FILENO) == 0),
          .inferred_types = arguments.types});
+    if (hides_metadata)
+      std::cout << "\n// Metadata is left out; --metadata prints it.\n";
   }
   if (!std::cout.flush())
     return absl::UnavailableError("cannot write to standard output");
@@ -345,7 +335,8 @@ absl::StatusOr<bool> VerifyModels(const VerifyArguments& arguments) {
               {.device = device,
                .signature = arguments.signature,
                .shapes = shapes,
-               .seed = arguments.seed});
+               .seed = arguments.seed,
+               .budget = arguments.budget});
   progress.Stop();
   if (!comparison.ok()) {
     const bool may_help = arguments.inputs.empty() &&

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "graphir/eval/compare.h"
 #include "graphir/ir/limits.h"
+#include "tools/edit_arguments.h"
 
 namespace graphir::tool {
 
@@ -24,8 +26,9 @@ struct OptArguments {
   int64_t opset = 0;
   int64_t max_opset = 0;
   bool partition = false;
-  std::vector<std::string> input_shapes;
-  std::vector<std::string> nhwc;
+  EditArguments edits;
+  bool strip_metadata = false;
+  std::optional<bool> side_file;
   std::string check;  // If empty, "model" with inputs and else "rewrites".
   std::string inputs;
   uint64_t seed = 0;
@@ -55,6 +58,8 @@ struct PrintArguments {
   std::string format = "text";
   std::optional<bool> weights;
   bool types = false;
+  bool metadata = false;
+  EditArguments edits;  // Only its sizes.
   Limits limits;
 };
 
@@ -72,6 +77,7 @@ struct VerifyArguments {
   std::string second;
   std::string inputs;
   std::vector<std::string> input_shapes;
+  ErrorBudget budget;
   uint64_t seed = 0;
   std::string dump_failed;
   std::string signature;

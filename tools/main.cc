@@ -73,6 +73,43 @@ void AddPluginOption(CLI::App& command, std::vector<std::string>& plugins) {
       ->allow_extra_args(false);
 }
 
+void AddRepeatable(CLI::App& command, const std::string& option,
+                   const std::string& form, std::vector<std::string>& texts,
+                   const std::string& help) {
+  command.add_option(option, texts, help + " May be repeated.")
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+void AddSizes(CLI::App& command, EditArguments& edits) {
+  AddRepeatable(command, "--dim", "SYMBOL=N", edits.dims,
+                "Fix the inputs' dimensions that have this name.");
+  AddRepeatable(
+      command, "--input-shape", "NAME=?x3", edits.input_shapes,
+      "Fix or change the shape of an input; ? leaves a size as it is.");
+}
+
+void AddEdits(CLI::App& opt, OptArguments& arguments) {
+  EditArguments& edits = arguments.edits;
+  AddSizes(opt, edits);
+  AddRepeatable(opt, "--input-value", "NAME=N", edits.input_values,
+                "Replace an input by a number, true, false, or a list such as "
+                "1,2,3.");
+  opt.add_flag("--freeze-defaults", edits.freeze_defaults,
+               "Make constants of the weights that are listed as inputs.");
+  AddRepeatable(opt, "--drop-output", "NAME", edits.drop_outputs,
+                "Remove an output, and what only it needs.");
+  AddRepeatable(opt, "--rename-output", "OLD=NEW", edits.rename_outputs,
+                "Rename an output.");
+  AddRepeatable(opt, "--nhwc", "NAME", edits.nhwc,
+                "Move the channels of this input or output last.");
+  opt.add_flag("--strip-metadata", arguments.strip_metadata,
+               "Leave out doc strings and metadata.");
+  opt.add_flag("--side-file,!--no-side-file", arguments.side_file,
+               "Write an ONNX model's weights to a side file, or into the "
+               "model. By default they stay where they were.");
+}
+
 CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   CLI::App* opt =
       app.add_subcommand("opt", "Optimise a model and write it back.");
@@ -92,11 +129,8 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
                   "`repeat(a,b)` runs until nothing changes.")
       ->type_name("LIST")
       ->capture_default_str();
-  opt->add_option("--rules", arguments.rule_files,
-                  "Rules to apply: first, or where the pass list says `rules`. "
-                  "May be repeated.")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
+  AddRepeatable(*opt, "--rules", "FILE", arguments.rule_files,
+                "Rules to apply: first, or where the pass list says `rules`.");
   AddPluginOption(*opt, arguments.plugins);
   opt->add_option("--target", arguments.target,
                   "What will run the result: onnx, onnxruntime, webgpu, "
@@ -112,15 +146,7 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
   opt->add_flag(
       "--partition", arguments.partition,
       "Move what the target can run into functions, and leave the rest.");
-  opt->add_option("--input-shape", arguments.input_shapes,
-                  "Fix the shape of an input. May be repeated.")
-      ->type_name("NAME=2x3")
-      ->allow_extra_args(false);
-  opt->add_option("--nhwc", arguments.nhwc,
-                  "Move the channels of this input or output last. May be "
-                  "repeated.")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+  AddEdits(*opt, arguments);
   opt->add_option(
          "--check", arguments.check,
          "What to test for a counterexample: each rewrite, which is the "
@@ -139,21 +165,16 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
          "Make only the first N rewrites, to bisect for one that is at fault.")
       ->type_name("N")
       ->check(CLI::NonNegativeNumber.description(""));
-  opt->add_option(
-         "--disable-rule", arguments.disabled_rules,
-         "Leave out a rule, by its name in the summary. May be repeated.")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+  AddRepeatable(*opt, "--disable-rule", "NAME", arguments.disabled_rules,
+                "Leave out a rule, by its name in the summary.");
   opt->add_flag("--explain", arguments.explain,
                 "Say why each near miss was not rewritten.");
   opt->add_option("--report", arguments.report,
                   "Also write the summary as JSON.")
       ->type_name("FILE");
-  opt->add_option("--print-after", arguments.print_after,
-                  "Print the graph to standard error after this pass, or after "
-                  "`all`. May be repeated.")
-      ->type_name("PASS")
-      ->allow_extra_args(false);
+  AddRepeatable(*opt, "--print-after", "PASS", arguments.print_after,
+                "Print the graph to standard error after this pass, or after "
+                "`all`.");
   opt->add_flag("--verify-each", arguments.verify_each,
                 "Check the graph's structure after each pass.");
   opt->add_flag("-q,--quiet", arguments.quiet, "Print no summary.");
@@ -215,6 +236,9 @@ CLI::App* AddPrint(CLI::App& app, PrintArguments& arguments) {
       "Print large tensors, or not. By default, not on a terminal.");
   print->add_flag("--types", arguments.types,
                   "Add inferred types as comments.");
+  print->add_flag("--metadata", arguments.metadata,
+                  "Also print doc strings and metadata.");
+  AddSizes(*print, arguments.edits);
   AddLimits(*print, arguments.limits);
   return print;
 }
@@ -266,6 +290,16 @@ CLI::App* AddVerify(CLI::App& app, VerifyArguments& arguments) {
       ->add_option("--signature", arguments.signature,
                    "Compare only this signature of Circle or TFLite models.")
       ->type_name("KEY");
+  verify
+      ->add_option("--min-cosine", arguments.budget.min_cosine,
+                   "For a lossy model: the least cosine similarity of each "
+                   "output.")
+      ->type_name("C");
+  verify
+      ->add_option("--tolerance", arguments.budget.tolerance,
+                   "For a lossy model: the largest error, as a fraction of the "
+                   "output's largest magnitude.")
+      ->type_name("T");
   AddSeed(*verify, arguments.seed);
   AddDumpFailed(*verify, arguments.dump_failed);
   AddDevice(*verify, arguments.device);

@@ -9,13 +9,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
+from numpy.typing import ArrayLike
+
 from . import _core, _data
 from ._errors import Error, in_python_terms
 from ._ir import FilePath, Module, Source, load, path_to_native
 from ._passes import Operator, Pass, Rule, module_pass
 from ._targets import Target
 
-type Shapes = Mapping[str, Sequence[int]]
+type Shapes = Mapping[str, Sequence[int | None]]
 
 
 class Report:
@@ -68,6 +70,8 @@ class Comparison:
     equal: bool
     worst_errors: Mapping[str, float]
     """The largest absolute difference in each output."""
+    cosines: Mapping[str, float]
+    """With min_cosine or tolerance: the least cosine similarity of each output."""
     failing_inputs: Mapping[str, Any] | None = field(repr=False, compare=False)
     """If they differ: inputs that show it, as run and verify take them."""
     _text: str = field(repr=False)
@@ -77,11 +81,18 @@ class Comparison:
 
     @classmethod
     def _of(
-        cls, equal: bool, errors: Mapping[str, float], failing: dict[str, object] | None, text: str
+        cls,
+        equal: bool,
+        errors: Mapping[str, float],
+        cosines: Mapping[str, float],
+        failing: dict[str, object] | None,
+        text: str,
     ) -> Self:
         comparison = cls.__new__(cls)
         inputs = failing and {name: _data.from_native(failing[name], copy=True) for name in failing}
-        vars(comparison).update(equal=equal, worst_errors=errors, failing_inputs=inputs, _text=text)
+        vars(comparison).update(
+            equal=equal, worst_errors=errors, cosines=cosines, failing_inputs=inputs, _text=text
+        )
         return comparison
 
     def __bool__(self) -> bool:
@@ -164,9 +175,16 @@ def _set_trials(
 def _shapes(shapes: Shapes | None) -> dict[str, list[int]]:
     sizes = {name: list(shape) for name, shape in (shapes or {}).items()}
     for name, shape in sizes.items():
-        if any(size < 0 for size in shape):
-            raise ValueError(f"the shape of {name} has a negative size")
-    return sizes
+        if any(size is not None and size < 0 for size in shape):
+            raise ValueError(f"the shape of {name} has a negative size; None leaves one as it is")
+    return {
+        name: [_core.DECLARED_SIZE if size is None else size for size in shape]
+        for name, shape in sizes.items()
+    }
+
+
+def _names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def optimize(
@@ -177,8 +195,14 @@ def optimize(
     opset: int | None = None,
     max_opset: int | None = None,
     partition: bool = False,
+    dims: Mapping[str, int] | None = None,
     input_shapes: Shapes | None = None,
+    input_values: Mapping[str, ArrayLike] | None = None,
+    freeze_defaults: bool = False,
+    drop_outputs: str | Iterable[str] = (),
+    rename_outputs: Mapping[str, str] | None = None,
     nhwc: str | Iterable[str] = (),
+    strip_metadata: bool = False,
     check: Literal["off", "rewrites", "model"] | None = None,
     inputs: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -203,13 +227,20 @@ def optimize(
         opset: Raises the opset to at least this.
         max_opset: Lowers the opset to at most this.
         partition: Moves what the target can run into functions, and leaves the rest.
-        input_shapes: Fixes the shapes of these inputs.
+        dims: Fixes the inputs' dimensions that have these names.
+        input_shapes: Fixes or changes the shapes of these inputs. None leaves a size as it is.
+        input_values: Makes constants of these inputs. A scalar fills a fixed shape.
+        freeze_defaults: Makes constants of the weights that are listed as inputs.
+        drop_outputs: Removes these, and what only they need.
+        rename_outputs: From old names to new ones.
         nhwc: Moves the channels of these inputs and outputs last.
+        strip_metadata: Removes doc strings and metadata, after the passes.
         check: What to test for a counterexample: each rewrite, which is the default, or the whole
             model too. A rewrite that fails is not made, and a model that fails raises Error.
         inputs: Checks the whole model on these.
         seed: Picks the inputs that the checks make up.
-        require_checked: Leaves a site whose rewrite cannot be tested, unless its rule allows that.
+        require_checked: Leaves a site whose rewrite cannot be tested, unless its rule allows that,
+            and refuses a change of a fixed size that cannot be tested or looks wrong.
         dump_failed: A folder for both sides and the inputs of each failed check.
         explain: Reports the near misses of rules.
         max_rewrites: Makes only the first so many, to bisect for one that is at fault.
@@ -227,17 +258,25 @@ def optimize(
     if max_rewrites is not None and max_rewrites < 0:
         raise ValueError("max_rewrites cannot be negative")
     module, job = load(source), _job(operators)
-    disabled = [disabled_rules] if isinstance(disabled_rules, str) else list(disabled_rules)
-    job.limit_rewrites(max_rewrites, disabled)
+    job.limit_rewrites(max_rewrites, _names(disabled_rules))
     _set_trials(job, inputs, seed, dump_failed)
     options = opset or 0, max_opset or 0, bool(partition)
     _set_target(job, module.format if target is None else target, options)
     _add_passes(
         job, passes if isinstance(passes, Iterable) and not isinstance(passes, str) else [passes]
     )
-    images = [nhwc] if isinstance(nhwc, str) else list(nhwc)
+    edits = _core.Edits()
+    edits.dims = dict(dims or {})
+    edits.input_shapes = _shapes(input_shapes)
+    edits.input_values = {
+        name: _data.tensor_to_native(value) for name, value in (input_values or {}).items()
+    }
+    edits.freeze_defaults = bool(freeze_defaults)
+    edits.drop_outputs = _names(drop_outputs)
+    edits.rename_outputs = dict(rename_outputs or {})
+    edits.channels_last = _names(nhwc)
     texts = job.optimize(
-        module._native, _shapes(input_shapes), images, check, bool(require_checked), bool(explain)
+        module._native, edits, bool(strip_metadata), check, bool(require_checked), bool(explain)
     )
     return Optimized(module, Report._of(*texts))
 
@@ -256,7 +295,7 @@ def extract(
         outputs: Values that become the outputs. By default the model's own stay.
         part: In place of both, the name of a function that `optimize(partition=True)` has made.
     """
-    names = [[each] if isinstance(each, str) else list(each) for each in (inputs, outputs)]
+    names = _names(inputs), _names(outputs)
     if part is not None and any(names):
         raise ValueError("give a part, or inputs and outputs, but not both")
     return Module._wrap(_module(source)._native.extract(names[0], names[1], part or ""))
@@ -294,19 +333,25 @@ def verify(
     input_shapes: Shapes | None = None,
     signature: str | None = None,
     seed: int = 0,
+    min_cosine: float | None = None,
+    tolerance: float | None = None,
     operators: Iterable[Operator] = (),
 ) -> Comparison:
     """Tests whether `second` gives the answer of `first`, on `inputs` or on made-up ones.
 
     It raises Error, and never calls them equal, if either cannot be run. `input_shapes` gives
     the shapes of made-up inputs, and `seed` picks them.
+
+    For a lossy model, give `min_cosine`, the least cosine similarity of each output, or
+    `tolerance`, its largest error as a fraction of its largest magnitude.
     """
     if inputs is not None and input_shapes is not None:
         raise ValueError("give inputs or input_shapes, not both")
     job = _job(operators)
     _set_trials(job, inputs, seed)
     a, b = _module(first)._native, _module(second)._native
-    return Comparison._of(*job.verify(a, b, _shapes(input_shapes), signature or ""))
+    budget = _core.ErrorBudget(min_cosine, tolerance)
+    return Comparison._of(*job.verify(a, b, _shapes(input_shapes), signature or "", budget))
 
 
 def diff(before: Source, after: Source) -> str:

@@ -372,14 +372,18 @@ class Module:
     def __deepcopy__(self, memo: object) -> Module:
         return self.copy()
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, *, side_file: bool | None = None) -> None:
         """Writes .onnx, .circle, .tflite or .gir. A failure leaves what was at `path`.
 
         It converts nothing: between ONNX and the other two, optimize does, for a `target`.
         A TFLite module that is written as Circle avoids what ONE's runtimes compute wrongly.
+
+        `side_file` puts an ONNX model's weights into a side file, or into the model. By default
+        they stay where they were.
         """
         text = path_to_native(path)
-        self._written_as(text.rpartition(".")[2].lower())._native.save(text)
+        choice = None if side_file is None else bool(side_file)
+        self._written_as(text.rpartition(".")[2].lower())._native.save(text, choice)
 
     def to_bytes(self, format: Format | None = None) -> bytes:
         """The model's file, by default in its own format; see save. ONNX fails above 2 GB."""
@@ -406,7 +410,7 @@ class Module:
         return onnx.load_model_from_string(self.to_bytes("onnx"))
 
     def to_text(self) -> str:
-        """The .gir text, which parse reads back. str() leaves large tensors out."""
+        """The .gir text, which parse reads back. str() leaves out large tensors and metadata."""
         return self._native.to_text(True)
 
     def to_dot(self) -> str:
@@ -414,11 +418,13 @@ class Module:
         return self._native.to_dot()
 
     def summary(self) -> str:
-        """The interface, the opsets, the size of the weights and the operators."""
+        """The interface, the opsets, and each operator's nodes, arithmetic and bytes."""
         return self._native.summary()
 
     def __str__(self) -> str:
-        return self._native.to_text(False)
+        shown = self._native.copy()
+        shown.strip_metadata()
+        return shown.to_text(False)
 
 
 def _native_limits(limits: Limits | None) -> _core.Limits:

@@ -3,12 +3,13 @@
 #include "absl/cleanup/cleanup.h"
 #include "bindings/python/native/bindings.h"
 #include "bindings/python/native/callbacks.h"
+#include "graphir/edit/edits.h"
+#include "graphir/edit/metadata.h"
 #include "graphir/eval/compare.h"
 #include "graphir/eval/evaluator.h"
 #include "graphir/io/counterexample_files.h"
 #include "graphir/io/npz.h"
 #include "graphir/onnx/import.h"
-#include "graphir/ops/channels_last.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/pass/pipeline.h"
@@ -154,9 +155,8 @@ class Job {
 
   // Returns the report as text and as JSON.
   std::pair<std::string, std::string> Optimize(
-      const ModelPtr& model, const InputShapes& shapes,
-      const std::vector<std::string>& nhwc, const std::string& check,
-      bool require_checked, bool explain) {
+      const ModelPtr& model, const Edits& edits, bool strip_metadata,
+      const std::string& check, bool require_checked, bool explain) {
     Pipeline pipeline({.target = target_,
                        .check = check == "off"     ? Check::kOff
                                 : check == "model" ? Check::kModel
@@ -187,10 +187,11 @@ class Job {
       };
       report = callbacks_.Unlocked([&]() -> absl::StatusOr<Report> {
         if (!infos_.empty()) TeachOperators(module);
-        if (!shapes.empty())
-          GRAPHIR_RETURN_IF_ERROR(FixInputShapes(module, shapes));
-        GRAPHIR_RETURN_IF_ERROR(MoveChannelsLast(module, nhwc));
-        return pipeline.Run(module);
+        GRAPHIR_RETURN_IF_ERROR(
+            ApplyEdits(module, edits, {kernels_, require_checked}));
+        absl::StatusOr<Report> done = pipeline.Run(module);
+        if (done.ok() && strip_metadata) StripMetadata(module);
+        return done;
       });
       succeeded = true;
     }
@@ -208,12 +209,12 @@ class Job {
     return DataToPython(outputs);
   }
 
-  // Returns whether they agree, each output's worst error, inputs on which they
-  // do not agree, and the text.
-  std::tuple<bool, std::map<std::string, double>, std::optional<Dict>,
-             std::string>
-  Verify(Model& first, Model& second, const InputShapes& shapes,
-         const std::string& signature) {
+  // Returns whether they agree, each output's worst error, its cosine if that
+  // was measured, inputs on which they do not agree, and the text.
+  using Measures = std::map<std::string, double>;
+  std::tuple<bool, Measures, Measures, std::optional<Dict>, std::string> Verify(
+      Model& first, Model& second, const InputShapes& shapes,
+      const std::string& signature, const ErrorBudget& budget) {
     const Model::Reading a(first);
     const Model::Reading b(second);
     const Comparison comparison = callbacks_.Unlocked([&] {
@@ -221,16 +222,20 @@ class Job {
                      {.backend = kernels_,
                       .signature = signature,
                       .shapes = shapes,
-                      .seed = seed_});
+                      .seed = seed_,
+                      .budget = budget});
     });
-    std::map<std::string, double> errors;
-    for (const OutputComparison& output : comparison.outputs)
+    Measures errors;
+    Measures cosines;
+    for (const OutputComparison& output : comparison.outputs) {
       errors[output.name] = output.worst_error;
+      if (output.cosine) cosines[output.name] = *output.cosine;
+    }
     std::optional<Dict> failing;
     if (comparison.failing_inputs)
       failing = DataToPython(*comparison.failing_inputs);
-    return {comparison.equal(), std::move(errors), std::move(failing),
-            comparison.ToText()};
+    return {comparison.equal(), std::move(errors), std::move(cosines),
+            std::move(failing), comparison.ToText()};
   }
 
   // Returns whether it is never wrong, how many instances passed, and the text.
@@ -309,6 +314,21 @@ void BindJob(nb::module_& module) {
       .def("cover", &Site::Cover)
       .def("allow_unchecked", &Site::AllowUnchecked)
       .def("refuse", &Site::Refuse);
+
+  nb::class_<Edits>(module, "Edits")
+      .def(nb::init<>())
+      .def_rw("dims", &Edits::dims)
+      .def_rw("input_shapes", &Edits::input_shapes)
+      .def_rw("input_values", &Edits::input_values)
+      .def_rw("freeze_defaults", &Edits::freeze_defaults)
+      .def_rw("drop_outputs", &Edits::drop_outputs)
+      .def_rw("rename_outputs", &Edits::rename_outputs)
+      .def_rw("channels_last", &Edits::channels_last);
+  module.attr("DECLARED_SIZE") = kDeclaredSize;
+
+  nb::class_<ErrorBudget>(module, "ErrorBudget")
+      .def(nb::init<std::optional<double>, std::optional<double>>(),
+           nb::arg("min_cosine").none(), nb::arg("tolerance").none());
 
   nb::class_<Job>(module, "Job")
       .def(nb::init<>())

@@ -4,6 +4,7 @@
 #include "bindings/python/native/lock.h"
 #include "graphir/circle/export.h"
 #include "graphir/circle/import.h"
+#include "graphir/edit/metadata.h"
 #include "graphir/io/model_file.h"
 #include "graphir/ir/walk.h"
 #include "graphir/onnx/export.h"
@@ -115,12 +116,16 @@ void BindModel(nb::module_& module) {
              self.Edit().limits() = limits;
            })
       .def("to_bytes", &Export)
-      .def("save",
-           [](Model& self, const std::string& path) {
-             const Model::Reading reading(self);
-             const LockScope unlocked(LockScope::Kind::kReleased);
-             Unwrap(SaveModel(reading.module(), path));
-           })
+      .def(
+          "save",
+          [](Model& self, const std::string& path,
+             std::optional<bool> side_file) {
+            const Model::Reading reading(self);
+            const LockScope unlocked(LockScope::Kind::kReleased);
+            Unwrap(SaveModel(reading.module(), path, {side_file}));
+          },
+          nb::arg("path"), nb::arg("side_file").none())
+      .def("strip_metadata", [](Model& self) { StripMetadata(self.Edit()); })
       .def("to_text",
            [](Model& self, bool weights) {
              return ToText(self.Whole(), {.weights = weights});
