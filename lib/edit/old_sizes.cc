@@ -12,8 +12,8 @@
 #include "lib/check/judge.h"
 #include "lib/check/size_fitting.h"
 #include "lib/eval/entry.h"
-#include "lib/ops/dialect.h"
 #include "lib/support/errors.h"
+#include "lib/support/quote.h"
 
 namespace graphir::edit {
 namespace {
@@ -62,47 +62,6 @@ std::vector<const Node*> NodesThatMayRun(const Module& module) {
   return nodes;
 }
 
-// Entry i is the number of elements in the first i axes.
-std::vector<double> LeadingProducts(const Ints& sizes) {
-  std::vector<double> products = {1};
-  for (const int64_t size : sizes) products.push_back(products.back() * size);
-  return products;
-}
-
-// Whether a reshape now mixes elements that it used to keep apart, as those of
-// two images, or cuts up what it kept together.
-bool RegroupsOtherwise(const Ints& old_from, const Ints& old_to,
-                       const Ints& new_from, const Ints& new_to) {
-  const std::vector<double> from = LeadingProducts(old_from);
-  const std::vector<double> to = LeadingProducts(old_to);
-  const std::vector<double> from_now = LeadingProducts(new_from);
-  const std::vector<double> to_now = LeadingProducts(new_to);
-  // Both shapes had a boundary between axes after that many elements. Sizes of
-  // 1 give several places for it, of which one pair must still agree.
-  const auto loses_boundary = [&](double product) {
-    bool had_one = false;
-    for (size_t i = 1; i < old_from.size(); ++i) {
-      for (size_t j = 1; j < old_to.size(); ++j) {
-        if (from[i] != product || to[j] != product) continue;
-        if (from_now[i] == to_now[j]) return false;
-        had_one = true;
-      }
-    }
-    return had_one;
-  };
-  return std::ranges::any_of(from, loses_boundary);
-}
-
-// Whether a constant operand is a list of sizes that holds `size`.
-bool StatesSize(const Node& node, int64_t size) {
-  return std::ranges::any_of(node.inputs(), [&](const Value* operand) {
-    const bool is_list = operand && operand->type().rank() == 1;
-    const std::optional<Ints> list =
-        is_list ? ViewInts(*operand) : std::nullopt;
-    return list && list->size() > 1 && std::ranges::count(*list, size) > 0;
-  });
-}
-
 const Value* DataOperandOf(const Node& node) {
   const OpInfo* info = FindOpInfo(node);
   return info ? node.input(info->data_operand) : nullptr;
@@ -121,6 +80,25 @@ absl::Status DependsOnOldSize(std::string_view how) {
   return Invalid("the model does not run at the new size: ", how);
 }
 
+absl::Status CannotBeChecked(std::string_view why) {
+  return Invalid("the new size cannot be checked: ", why,
+                 "; to change it all the same, ", advice::kAllowUnchecked);
+}
+
+// Positions and masks that were made for one token broadcast over any number,
+// and look just like a bias. Over a batch, that is what is meant.
+absl::Status CheckLeavesTrace(const Resizing& resizing) {
+  const auto& [input, type] = resizing;
+  const std::span<const Dim> old = input->declared_type().dims();
+  for (size_t axis = 1; axis < old.size(); ++axis) {
+    if (old[axis] != 1 || type.dims()[axis] == 1) continue;
+    return CannotBeChecked(absl::StrCat(
+        "axis ", axis, " of input ", Quote(input->name()),
+        " had size 1, and constants that were made for that fit any size"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 OldSizes::OldSizes(const Module& module, const std::vector<Resizing>& resizings)
@@ -132,7 +110,9 @@ OldSizes::OldSizes(const Module& module, const std::vector<Resizing>& resizings)
       if (!Validate(node).ok()) invalid_nodes_.insert(node.id());
     }
   });
-  for (const auto& [input, type] : resizings) {
+  for (const Resizing& resizing : resizings) {
+    const Value* input = resizing.input;
+    leaves_trace_.Update(CheckLeavesTrace(resizing));
     resized_types_.push_back(input->type());
     resized_graphs_.insert(&input->graph());
     for (const Value* each : input->graph().inputs())
@@ -157,7 +137,7 @@ absl::Status OldSizes::Check(const Module& source,
                      advice::kAllowUnchecked);
     }
   }
-  return absl::OkStatus();
+  return leaves_trace_;
 }
 
 absl::Status OldSizes::CheckRuns(const Module& source,
@@ -173,15 +153,12 @@ absl::Status OldSizes::CheckRuns(const Module& source,
     if (absl::IsInvalidArgument(status) &&
         TryToRun(source, entry.key, options).ok())
       return DependsOnOldSize(status.message());
-    if (options.require_checked) {
-      return Invalid("the new size cannot be checked: ", status.message(),
-                     "; to change it all the same, ", advice::kAllowUnchecked);
-    }
+    if (options.require_checked) return CannotBeChecked(status.message());
   }
   return absl::OkStatus();
 }
 
-std::optional<OldSizes::Change> OldSizes::ChangeOf(const Value* value) const {
+std::optional<SizeChange> OldSizes::ChangeOf(const Value* value) const {
   if (!value || value->id() >= types_.size()) return std::nullopt;
   const auto sizes_of = [&](const Type& type) -> std::optional<Ints> {
     if (!type.rank()) return std::nullopt;
@@ -198,7 +175,7 @@ std::optional<OldSizes::Change> OldSizes::ChangeOf(const Value* value) const {
   std::optional<Ints> before = sizes_of(types_[value->id()]);
   std::optional<Ints> after = sizes_of(value->type());
   if (!before || !after || before->size() != after->size()) return std::nullopt;
-  return Change{*std::move(before), *std::move(after)};
+  return SizeChange{*std::move(before), *std::move(after)};
 }
 
 // A run shows these too, but only in the branches that it takes, and only if
@@ -208,8 +185,8 @@ std::string OldSizes::FailureOf(const Node& node) const {
   const Value* result = node.output(0);
   if (HasTrait(node, Trait::kReshapes) && data && result &&
       data->type().is_static() && result->type().is_static()) {
-    const std::optional<Change> from = ChangeOf(data);
-    const std::optional<Change> to = ChangeOf(result);
+    const std::optional<SizeChange> from = ChangeOf(data);
+    const std::optional<SizeChange> to = ChangeOf(result);
     if (from && to && from->before != from->after &&
         LeadingProducts(from->after).back() !=
             LeadingProducts(to->after).back()) {
@@ -235,47 +212,31 @@ std::string OldSizes::FailureOf(const Node& node) const {
   return absl::StrCat("it cannot take ", types, ": ", status.message());
 }
 
-std::string OldSizes::DoubtOf(const Node& node) const {
-  const Value* data = DataOperandOf(node);
-  const std::optional<Change> operand = ChangeOf(data);
-  if (!operand || operand->before == operand->after) return "";
-  for (const Value* output : node.outputs()) {
-    const std::optional<Change> result = ChangeOf(output);
-    if (!result || !KeepsOldSize(node, *data, *operand, *result)) continue;
-    return absl::StrCat("made ", types_[output->id()].ToString(), " of ",
-                        types_[data->id()].ToString(), ", and now makes ",
-                        output->type().ToString(), " of ",
-                        data->type().ToString());
-  }
-  return "";
+bool OldSizes::ShowsOldSize(const Node& node, const Value* operand,
+                            const Value* result) const {
+  const std::optional<SizeChange> from = ChangeOf(operand);
+  if (!from || from->before == from->after) return false;
+  const std::optional<SizeChange> to = ChangeOf(result);
+  if (!to) return false;
+  const bool is_input = std::ranges::any_of(resized_types_, [&](const Type& t) {
+    return HaveSameShape(t, types_[operand->id()]);
+  });
+  return RestoresOldSize(node, *from, *to) ||
+         (operand == DataOperandOf(node) &&
+          HoldsOldSize(node, *from, *to, is_input));
 }
 
-bool OldSizes::KeepsOldSize(const Node& node, const Value& data,
-                            const Change& operand, const Change& result) const {
-  if (HasTrait(node, Trait::kReshapes) ||
-      HasForm(node, Dialect::Form::kDenseOfRows)) {
-    return RegroupsOtherwise(operand.before, result.before, operand.after,
-                             result.after);
+std::string OldSizes::DoubtOf(const Node& node) const {
+  for (const Value* operand : node.inputs()) {
+    for (const Value* result : node.outputs()) {
+      if (!ShowsOldSize(node, operand, result)) continue;
+      return absl::StrCat("made ", types_[result->id()].ToString(), " of ",
+                          types_[operand->id()].ToString(), ", and now makes ",
+                          result->type().ToString(), " of ",
+                          operand->type().ToString());
+    }
   }
-  if (operand.before.size() != result.before.size()) return false;
-  // A model may well begin by resizing its input to a size of its own.
-  const bool is_input = std::ranges::any_of(resized_types_, [&](const Type& t) {
-    return HaveSameShape(t, types_[data.id()]);
-  });
-  for (size_t axis = 0; axis < operand.before.size(); ++axis) {
-    const int64_t size = result.before[axis];
-    if (operand.before[axis] == operand.after[axis] ||
-        result.after[axis] != size)
-      continue;
-    // Of a size 1, only the batch tells "all" from "the first" or "the last".
-    const bool took_all =
-        size == operand.before[axis] && (size > 1 || axis == 0);
-    if (HasTrait(node, Trait::kSelects)
-            ? took_all
-            : size > 1 && !is_input && StatesSize(node, size))
-      return true;
-  }
-  return false;
+  return "";
 }
 
 }  // namespace graphir::edit

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "graphir/ops/axes.h"
+#include "lib/edit/size_traces.h"
 #include "lib/edit/steps.h"
 #include "lib/support/hash_tables.h"
 
@@ -29,20 +29,16 @@ class OldSizes {
   absl::Status Check(const Module& source, const EditOptions& options) const;
 
  private:
-  // A value's sizes, with a number in place of each size that stays dynamic.
-  struct Change {
-    Ints before;
-    Ints after;
-  };
-  std::optional<Change> ChangeOf(const Value* value) const;
+  // With a number in place of each size that stays dynamic.
+  std::optional<SizeChange> ChangeOf(const Value* value) const;
 
   absl::Status CheckRuns(const Module& source,
                          const EditOptions& options) const;
   // Each is empty, or says what is wrong with the node.
   std::string FailureOf(const Node& node) const;
   std::string DoubtOf(const Node& node) const;
-  bool KeepsOldSize(const Node& node, const Value& data, const Change& operand,
-                    const Change& result) const;
+  bool ShowsOldSize(const Node& node, const Value* operand,
+                    const Value* result) const;
 
   const Module& module_;
   std::vector<Type> types_;  // By the id of a value.
@@ -50,6 +46,7 @@ class OldSizes {
   std::vector<Type> resized_types_;
   HashSet<const Graph*> resized_graphs_;
   HashSet<uint32_t> invalid_nodes_;
+  absl::Status leaves_trace_;  // Fails if an old size could hide unseen.
 };
 
 }  // namespace graphir::edit

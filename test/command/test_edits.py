@@ -130,6 +130,13 @@ def test_a_size_at_which_the_model_fails_is_refused(body, shape, node):
             "1x2x8x8",
             "Resize",
         ),
+        (
+            ([0], "y = AveragePool<kernel_shape = [4, 4], strides = [4, 4]>(x)"),
+            "1x2x6x6",
+            "Average",
+        ),
+        (([0], "p = MaxPool<kernel_shape = [4, 4]>(x)  y = Flatten(p)"), "1x2x6x6", "MaxPool"),
+        (([4, 4], "c = ConstantOfShape(k)  y = Add(c, x)"), "1x2x1x4", "Add"),
     ],
 )
 def test_an_old_size_that_does_not_fail_is_refused_unless_allowed(body, shape, node):
@@ -145,6 +152,8 @@ def test_an_old_size_that_does_not_fail_is_refused_unless_allowed(body, shape, n
         (([1, 2, -1], "y = Reshape(x, k)"), (1, 2, 8, 6)),
         (([1, 2, 4, 4], "y = Resize(x, , , k)"), (1, 2, 8, 8)),
         (([0], "p = GlobalAveragePool(x)  y = Flatten(p)"), (3, 2, 8, 8)),
+        (([0], "y = AveragePool<kernel_shape = [4, 4]>(x)"), (3, 2, 4, 4)),
+        (([2, 1, 1], "c = ConstantOfShape(k)  y = Add(c, x)"), (1, 2, 1, 4)),
     ],
 )
 def test_constants_that_suit_the_new_size_do_not_stop_it(body, shape):
@@ -156,6 +165,14 @@ def test_constants_that_suit_the_new_size_do_not_stop_it(body, shape):
 def test_an_old_size_is_found_beside_a_dynamic_batch():
     model = image_model(([-1, 32], "y = Reshape(x, k)"), "n, 2, 4, 4")
     assert "seems to hold" in refused(model, "--input-shape", "x=?x2x8x8")
+
+
+def test_an_inner_size_of_1_grows_only_if_allowed():
+    model = image_model(([1, 4], "c = ConstantOfShape(k)  y = Add(x, c)"), "1, 1, 4")
+    flags = "--input-shape", "x=1x5x4"
+    assert "axis 1 of input" in refused(model, *flags)
+    x = normal(1, 5, 4)
+    assert_computes(optimise(model, *flags, "--allow-unchecked"), {"x": x}, {"y": x})
 
 
 def test_a_size_that_cannot_be_checked_is_changed_only_if_allowed():

@@ -83,6 +83,14 @@ def test_a_reshape_to_the_old_size_is_refused():
     assert "its shape is for f32[2, 3], not f32[4, 3]" in refused(model, "--input-shape", "t0=4x3")
 
 
+def test_a_pool_over_the_whole_old_image_is_refused():
+    model, main = tflite.start()
+    options = table("Pool2DOptions", padding=1, strideW=2, strideH=2, filterWidth=4, filterHeight=4)
+    image = main.input(normal(1, 4, 4, 2))
+    main.returns(main.op("AVERAGE_POOL_2D", [image], [main.tensor((1, 1, 1, 2))], options))
+    assert "old size: circle.AVERAGE_POOL_2D" in refused(model, "--input-shape", "t0=1x5x5x2")
+
+
 def test_stripping_keeps_the_metadata_that_runtimes_read():
     model = dense()
     model.description = "private"

@@ -22,7 +22,7 @@ Dim OperationsOfPool(const Node& node) {
 
 }  // namespace
 
-void AddOperationRules(OpTable& table) {
+void AddBuiltinOperationRules(OpTable& table) {
   table.SetOperationRule("CONV_2D FULLY_CONNECTED",
                          operations::Gathering(1, 0));
   table.SetOperationRule("CONV_3D DEPTHWISE_CONV_2D",

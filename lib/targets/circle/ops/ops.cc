@@ -187,7 +187,7 @@ void AddOps(OpTable& table) {
   for (const Twin& twin : kTwins) AddTwin(table, twin);
   AddTraits(table);
   AddShapeRules(table);
-  AddOperationRules(table);
+  AddBuiltinOperationRules(table);
 
   table.set_domain(kCustomDomain);
   table.Add("Convolution2DTransposeBias", {Effect::kNone});

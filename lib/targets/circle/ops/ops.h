@@ -38,9 +38,9 @@ Type WithStatedType(const Value& value, const Type& inferred);
 // Defined in descriptions.cc; see Dialect::StripMetadata.
 bool StripDescriptions(Module& module);
 
-// Each is defined in the file of its name.
+// Defined in shape_rules.cc and operation_rules.cc.
 void AddShapeRules(OpTable& table);
-void AddOperationRules(OpTable& table);
+void AddBuiltinOperationRules(OpTable& table);
 
 // One entry of a STRIDED_SLICE's lists as a range, once the node's masks are
 // applied. Nothing if no range takes the same elements. Defined in dialect.cc.
