@@ -25,9 +25,12 @@ namespace {
 bool KeepsElement(const Tensor& given, const Tensor& converted, int64_t index) {
   const double before = given.DoubleAt(index);
   const double after = converted.DoubleAt(index);
-  return IsFloat(converted.element_type())
-             ? std::isinf(before) == std::isinf(after)
-             : before == after;
+  if (IsFloat(converted.element_type()))
+    return std::isinf(before) == std::isinf(after);
+  // From here on, a float may be the rounding of another integer.
+  constexpr double kInexact = 0x1p53;
+  return before == after &&
+         (!IsFloat(given.element_type()) || std::abs(before) < kInexact);
 }
 
 absl::StatusOr<Tensor> Converted(const Tensor& given, ElementType element) {

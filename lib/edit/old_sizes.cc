@@ -9,9 +9,6 @@
 #include "graphir/ops/standard.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
-#include "lib/check/judge.h"
-#include "lib/check/size_fitting.h"
-#include "lib/eval/entry.h"
 #include "lib/support/errors.h"
 #include "lib/support/quote.h"
 
@@ -67,15 +64,6 @@ const Value* DataOperandOf(const Node& node) {
   return info ? node.input(info->data_operand) : nullptr;
 }
 
-absl::Status TryToRun(const Module& module, const std::string& signature,
-                      const EditOptions& options) {
-  GRAPHIR_ASSIGN_OR_RETURN(const check::InputSpace space,
-                           check::InputSpace::OfModel(module, signature, {}));
-  check::Runner runner(module,
-                       {.backend = options.backend, .signature = signature});
-  return check::FitSizes(space, runner, 2, check::kModelFittingWork).status();
-}
-
 absl::Status DependsOnOldSize(std::string_view how) {
   return Invalid("the model does not run at the new size: ", how);
 }
@@ -85,18 +73,9 @@ absl::Status CannotBeChecked(std::string_view why) {
                  "; to change it all the same, ", advice::kAllowUnchecked);
 }
 
-// Positions and masks that were made for one token broadcast over any number,
-// and look just like a bias. Over a batch, that is what is meant.
-absl::Status CheckLeavesTrace(const Resizing& resizing) {
-  const auto& [input, type] = resizing;
-  const std::span<const Dim> old = input->declared_type().dims();
-  for (size_t axis = 1; axis < old.size(); ++axis) {
-    if (old[axis] != 1 || type.dims()[axis] == 1) continue;
-    return CannotBeChecked(absl::StrCat(
-        "axis ", axis, " of input ", Quote(input->name()),
-        " had size 1, and constants that were made for that fit any size"));
-  }
-  return absl::OkStatus();
+absl::Status SeemsToHoldOldSize(std::string_view how) {
+  return Invalid("the model seems to hold the old size: ", how,
+                 "; if that is meant, ", advice::kAllowUnchecked);
 }
 
 }  // namespace
@@ -110,9 +89,7 @@ OldSizes::OldSizes(const Module& module, const std::vector<Resizing>& resizings)
       if (!Validate(node).ok()) invalid_nodes_.insert(node.id());
     }
   });
-  for (const Resizing& resizing : resizings) {
-    const Value* input = resizing.input;
-    leaves_trace_.Update(CheckLeavesTrace(resizing));
+  for (const auto& [input, type] : resizings) {
     resized_types_.push_back(input->type());
     resized_graphs_.insert(&input->graph());
     for (const Value* each : input->graph().inputs())
@@ -128,34 +105,64 @@ absl::Status OldSizes::Check(const Module& source,
     if (const std::string failure = FailureOf(*node); !failure.empty())
       return DependsOnOldSize(absl::StrCat(Describe(*node), ": ", failure));
   }
-  GRAPHIR_RETURN_IF_ERROR(CheckRuns(source, options));
-  if (!options.require_checked) return absl::OkStatus();
-  for (const Node* node : nodes) {
-    if (const std::string doubt = DoubtOf(*node); !doubt.empty()) {
-      return Invalid("the model seems to hold the old size: ", Describe(*node),
-                     " ", doubt, "; if that is meant, ",
-                     advice::kAllowUnchecked);
-    }
-  }
-  return leaves_trace_;
-}
-
-absl::Status OldSizes::CheckRuns(const Module& source,
-                                 const EditOptions& options) const {
   GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Entry> entries,
                            EntriesOf(module_));
   HashSet<const Graph*> untried = resized_graphs_;
+  absl::Status doubt;
   for (const Entry& entry : entries) {
-    if (untried.erase(entry.graph) == 0) continue;
-    const absl::Status status = TryToRun(module_, entry.key, options);
-    if (status.ok()) continue;
+    if (untried.erase(entry.graph) > 0)
+      GRAPHIR_RETURN_IF_ERROR(CheckRuns(entry, source, options, doubt));
+  }
+  if (!options.require_checked) return absl::OkStatus();
+  // A node is of more help to the user than what a run has found.
+  for (const Node* node : nodes) {
+    if (const std::string how = DoubtOf(*node); !how.empty())
+      return SeemsToHoldOldSize(absl::StrCat(Describe(*node), " ", how));
+  }
+  return doubt;
+}
+
+absl::Status OldSizes::CheckRuns(const Entry& entry, const Module& source,
+                                 const EditOptions& options,
+                                 absl::Status& doubt) const {
+  const EvalOptions how{.backend = options.backend, .signature = entry.key};
+  const std::vector<Growth> growths =
+      options.require_checked ? GrowthsOf(entry) : std::vector<Growth>();
+  check::Runner runner(module_, how);
+  const absl::StatusOr<std::string> found = TryToRun(runner, growths);
+  if (!found.ok()) {
     // Unless the source runs, the made-up inputs may be at fault.
-    if (absl::IsInvalidArgument(status) &&
-        TryToRun(source, entry.key, options).ok())
-      return DependsOnOldSize(status.message());
-    if (options.require_checked) return CannotBeChecked(status.message());
+    check::Runner original(source, how);
+    if (absl::IsInvalidArgument(found.status()) && TryToRun(original).ok())
+      return DependsOnOldSize(found.status().message());
+    doubt.Update(CannotBeChecked(found.status().message()));
+  } else if (!found->empty()) {
+    doubt.Update(SeemsToHoldOldSize(*found));
+  }
+  // Positions and masks that were made for one token broadcast over any number,
+  // and look just like a bias. Over a batch, that is what is meant.
+  for (const auto& [input, axis, old_size] : growths) {
+    if (axis == 0 || old_size > 1) continue;
+    doubt.Update(CannotBeChecked(absl::StrCat(
+        "axis ", axis, " of input ", Quote(input),
+        " had size 1, and constants that were made for that fit any size")));
   }
   return absl::OkStatus();
+}
+
+std::vector<Growth> OldSizes::GrowthsOf(const Entry& entry) const {
+  std::vector<Growth> growths;
+  for (const Value* input : entry.graph->inputs()) {
+    const std::span<const Dim> before = types_[input->id()].dims();
+    const std::span<const Dim> after = input->type().dims();
+    for (size_t axis = 0; axis < before.size(); ++axis) {
+      if (!before[axis].is_static() || !after[axis].is_static()) continue;
+      const int64_t old_size = before[axis].size();
+      if (old_size > 0 && old_size < after[axis].size())
+        growths.push_back({entry.inputs[input->index()], axis, old_size});
+    }
+  }
+  return growths;
 }
 
 std::optional<SizeChange> OldSizes::ChangeOf(const Value* value) const {

@@ -167,6 +167,28 @@ def test_an_old_size_is_found_beside_a_dynamic_batch():
     assert "seems to hold" in refused(model, "--input-shape", "x=?x2x8x8")
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = Gather<axis = 1>(x, zero)  b = Gather<axis = 1>(x, one)  y = Add(a, b)",
+        """first = Gather<axis = 1>(x, zero)
+        y = Loop(two, , first) <body = l (int64 i, bool on, float[3] s) => (bool more, float[3] t) {
+          more = Identity(on)  step = Gather<axis = 1>(x, i)  t = Add(s, step) }>""",
+    ],
+)
+def test_steps_that_stop_at_the_old_length_are_refused(body):
+    model = parse(f"""g (float[3, 2] x) => (float[3] y, float[3, 2] all)
+      <int64 zero = {{0}}, int64 one = {{1}}, int64 two = {{2}}> {{ all = Neg(x)  {body} }}""")
+    assert "only the first 2 entries along axis 1" in refused(model, "--input-shape", "x=3x5")
+
+
+def test_taking_the_first_or_the_last_step_suits_any_length():
+    model = parse("""g (float[3, 2] x) => (float[3] a, float[3] b) <int64 i = {0}, int64 j = {-1}> {
+      a = Gather<axis = 1>(x, i)  b = Gather<axis = 1>(x, j) }""")
+    after, x = optimise(model, "--input-shape", "x=3x5"), normal(3, 5)
+    assert_computes(after, {"x": x}, {"a": x[:, 0], "b": x[:, -1]})
+
+
 def test_an_inner_size_of_1_grows_only_if_allowed():
     model = image_model(([1, 4], "c = ConstantOfShape(k)  y = Add(x, c)"), "1, 1, 4")
     flags = "--input-shape", "x=1x5x4"

@@ -56,7 +56,7 @@ def test_str_hides_metadata_and_to_text_keeps_it():
 
 def test_save_chooses_where_weights_go(tmp_path):
     module = graphir.Module(opset=20)
-    module.main.add_output(module.main.add_constant(np.ones(256, np.float32)), "y")
+    module.main.add_output("y", module.main.add_constant(np.ones(256, np.float32)))
     module.save(tmp_path / "m.onnx", side_file=True)
     assert (tmp_path / "m.onnx.data").stat().st_size == 1024
     graphir.load(tmp_path / "m.onnx").save(tmp_path / "m.onnx", side_file=False)

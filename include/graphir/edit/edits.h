@@ -45,12 +45,12 @@ struct Edits {
   bool empty() const;
 };
 
-// A model whose fixed size has changed is run once, to test it.
+// A model whose fixed size has changed is run, to test it.
 struct EditOptions {
   // Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
-  // Refuses a new size if that run is not possible, or if a node seems to keep
-  // the old size without failing.
+  // Refuses a new size if that run is not possible, or if the model seems to
+  // keep the old size without failing.
   bool require_checked = true;
 };
 
