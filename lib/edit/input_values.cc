@@ -41,7 +41,7 @@ absl::StatusOr<Tensor> Converted(const Tensor& given, ElementType element) {
   if (!given.is_numeric() || !(IsFloat(element) || IsInteger(element) ||
                                element == ElementType::kBool))
     return Invalid("cannot hold ", given.type().ToString());
-  const Tensor converted =
+  Tensor converted =
       IsFloat(given.element_type()) || IsFloat(element)
           ? Tensor::FromDoubles(element, given.dims(), given.ToDoubles())
           : Tensor::FromInts(element, given.dims(), given.ToInts());
@@ -68,8 +68,7 @@ absl::StatusOr<Tensor> Filled(const Tensor& scalar, std::vector<int64_t> dims,
 absl::StatusOr<Tensor> DataFor(const Value& input, const Tensor& given) {
   const Type& type = input.declared_type();
   if (type.is_known() && !type.is_tensor()) return Invalid("is no tensor");
-  GRAPHIR_ASSIGN_OR_RETURN(const Tensor data,
-                           Converted(given, type.element_type()));
+  GRAPHIR_ASSIGN_OR_RETURN(Tensor data, Converted(given, type.element_type()));
   if (AreCompatible(type, data.type())) return data;
   if (data.rank() == 0 && !type.is_static()) {
     return Invalid("has no fixed shape to fill: give all its elements, or ",

@@ -13,7 +13,10 @@ namespace {
 std::string WithPrefix(int64_t number, double step) {
   double scaled = static_cast<double>(number) / step;
   const char* prefix = "KMGTPE";
-  for (; scaled >= step; scaled /= step) ++prefix;
+  while (scaled >= step) {
+    scaled /= step;
+    ++prefix;
+  }
   return absl::StrFormat("%.1f %c", scaled, *prefix);
 }
 
