@@ -45,6 +45,11 @@ void InferLikeInput(TypeContext& c);
 void InferBroadcast(TypeContext& c);
 void InferPredicate(TypeContext& c);
 
+// The results of a MatMul, and of a Gather along `axis`, in any element type.
+Type MatMulType(const Type& a, const Type& b, ElementType element);
+Type GatherType(const Type& data, const Type& indices, int64_t axis,
+                ElementType element);
+
 // For operands that are joined along an axis.
 void InferJoin(TypeContext& c, int64_t along);
 // For the first input with these sizes, of which one may be -1. Unless

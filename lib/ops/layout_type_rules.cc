@@ -148,12 +148,10 @@ void InferSlice(TypeContext& c) {
 }
 
 void InferGather(TypeContext& c) {
-  const std::optional<size_t> axis = AxisAttributeOf(c.node());
-  if (!axis || !c.input(1).rank()) return SetUnranked(c);
-  Dims dims = DimsOf(c.input(0));
-  const auto at = dims.erase(dims.begin() + static_cast<ptrdiff_t>(*axis));
-  dims.insert(at, c.input(1).dims().begin(), c.input(1).dims().end());
-  SetDims(c, std::move(dims));
+  const auto axis = c.node().attributes().GetOr<int64_t>("axis", 0);
+  if (!axis) return SetUnranked(c);
+  c.set_result(
+      0, GatherType(c.input(0), c.input(1), *axis, c.input(0).element_type()));
 
   const std::optional<Dims> table = c.elements(0);
   std::optional<Dims> picked = table ? c.elements(1) : std::nullopt;
@@ -235,6 +233,16 @@ void InferReduction(TypeContext& c) {
 }
 
 }  // namespace
+
+Type GatherType(const Type& data, const Type& indices, int64_t axis,
+                ElementType element) {
+  const std::optional<size_t> along = NormalizeAxis(axis, data);
+  if (!along || !indices.rank()) return Type::UnrankedTensor(element);
+  Dims dims = DimsOf(data);
+  const auto at = dims.erase(dims.begin() + static_cast<ptrdiff_t>(*along));
+  dims.insert(at, indices.dims().begin(), indices.dims().end());
+  return Type::Tensor(element, std::move(dims));
+}
 
 void InferReshapeTo(TypeContext& c, Dims sizes, bool allow_zero) {
   if (std::ranges::count(sizes, Dim(-1)) > 1) return;

@@ -39,18 +39,7 @@ Type BroadcastType(const TypeContext& c, ElementType element) {
 }
 
 void InferMatMul(TypeContext& c) {
-  const std::span<const Dim> a = c.input(0).dims();
-  const std::span<const Dim> b = c.input(1).dims();
-  if (a.empty() || b.empty()) {
-    return c.set_result(0, Type::UnrankedTensor(SharedElementType(c)));
-  }
-  const auto batch = [](std::span<const Dim> dims) {
-    return dims.first(std::max<size_t>(dims.size(), 2) - 2);
-  };
-  Dims dims = BroadcastDims(batch(a), batch(b));
-  if (a.size() > 1) dims.push_back(a[a.size() - 2]);
-  if (b.size() > 1) dims.push_back(b.back());
-  c.set_result(0, Type::Tensor(SharedElementType(c), std::move(dims)));
+  c.set_result(0, MatMulType(c.input(0), c.input(1), SharedElementType(c)));
 }
 
 void InferConcat(TypeContext& c) {
@@ -103,6 +92,19 @@ void InferBroadcast(TypeContext& c) {
 
 void InferPredicate(TypeContext& c) {
   c.set_result(0, BroadcastType(c, kBool));
+}
+
+Type MatMulType(const Type& a, const Type& b, ElementType element) {
+  const std::span<const Dim> left = a.dims();
+  const std::span<const Dim> right = b.dims();
+  if (left.empty() || right.empty()) return Type::UnrankedTensor(element);
+  const auto batch = [](std::span<const Dim> dims) {
+    return dims.first(std::max<size_t>(dims.size(), 2) - 2);
+  };
+  Dims dims = BroadcastDims(batch(left), batch(right));
+  if (left.size() > 1) dims.push_back(left[left.size() - 2]);
+  if (right.size() > 1) dims.push_back(right.back());
+  return Type::Tensor(element, std::move(dims));
 }
 
 void InferJoin(TypeContext& c, int64_t along) {

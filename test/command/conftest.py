@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "runtime_ops")
 
 
 @pytest.fixture(autouse=True)

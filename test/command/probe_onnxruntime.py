@@ -47,9 +47,10 @@ ON_IMAGES = words("""AveragePool BatchNormalization Conv ConvTranspose DepthToSp
     GlobalAveragePool GlobalMaxPool GridSample InstanceNormalization LRN MaxPool Resize
     SpaceToDepth""")
 OWN_OPERATORS = words("""
-    Attention BiasAdd BiasGelu BiasSplitGelu FastGelu FusedConv GatherBlockQuantized
-    Gelu GroupQueryAttention MatMulNBits MultiHeadAttention QuickGelu RotaryEmbedding
-    SkipLayerNormalization SkipSimplifiedLayerNormalization""")
+    Attention BiasAdd BiasGelu BiasSplitGelu DynamicQuantizeMatMul FastGelu FusedConv FusedMatMul
+    GatherBlockQuantized Gelu GroupQueryAttention MatMulIntegerToFloat MatMulNBits
+    MultiHeadAttention QuickGelu RotaryEmbedding SkipLayerNormalization
+    SkipSimplifiedLayerNormalization""")
 
 
 def is_required(formal):

@@ -3,35 +3,12 @@
 import numpy as np
 import pytest
 from harness import evaluate, refusal_of_run, run
-from onnx import helper
+from runtime_ops import single
 
 SKIP, ROTARY, HEADS = "SkipLayerNormalization", "RotaryEmbedding", "MultiHeadAttention"
 POSITIONS = np.array([[0, 1, 1], [1, 1, 0]])
 QUERY, KEY, BY_HEAD, PAST = (2, 3, 8), (2, 5, 8), (2, 2, 5, 4), (2, 2, 1, 4)
 UNUSED = [None] * 3
-
-
-def single(op, operands, outputs=1, **attributes):
-    """A model and its feeds. A shape stands for random floats, and None for no input."""
-    rng = np.random.default_rng(0)
-    names = ["" if operand is None else f"x{i}" for i, operand in enumerate(operands)]
-    feeds = {
-        name: np.array(rng.uniform(-1, 1, x), np.float32) if isinstance(x, tuple) else x
-        for name, x in zip(names, operands, strict=True)
-        if name
-    }
-    results = [f"y{i}" for i in range(outputs)]
-    graph = helper.make_graph(
-        [helper.make_node(op, names, results, domain="com.microsoft", **attributes)],
-        "g",
-        [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in feeds.items()
-        ],
-        [helper.make_empty_tensor_value_info(name) for name in results],
-    )
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds
 
 
 def rotary(rows, pairs, **attributes):

@@ -15,9 +15,14 @@ namespace graphir::ort {
 inline constexpr std::string_view kDomain = "com.microsoft";
 
 inline const Op kBiasGelu(kDomain, "BiasGelu");
+inline const Op kDynamicQuantizeMatMul(kDomain, "DynamicQuantizeMatMul");
 inline const Op kFastGelu(kDomain, "FastGelu");
 inline const Op kFusedConv(kDomain, "FusedConv");
+inline const Op kFusedMatMul(kDomain, "FusedMatMul");
+inline const Op kGatherBlockQuantized(kDomain, "GatherBlockQuantized");
 inline const Op kGelu(kDomain, "Gelu");
+inline const Op kMatMulIntegerToFloat(kDomain, "MatMulIntegerToFloat");
+inline const Op kMatMulNBits(kDomain, "MatMulNBits");
 inline const Op kMultiHeadAttention(kDomain, "MultiHeadAttention");
 inline const Op kQuickGelu(kDomain, "QuickGelu");
 inline const Op kRotaryEmbedding(kDomain, "RotaryEmbedding");

@@ -1,6 +1,8 @@
 // ONNX Runtime's own operators. Each asks of its inputs what the runtime's CPU
 // kernel does, and then runs standard ones.
 
+#include "lib/targets/onnxruntime/kernels/kernels.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -15,25 +17,10 @@
 namespace graphir::cpu {
 namespace {
 
-// Within one operator, nothing is rounded to 16 bits.
-Tensor Unrounded(const Tensor& x) {
-  RequireFloat(x);
-  return BitWidth(x.element_type()) < 32 ? Convert(x, ElementType::kF32) : x;
-}
-
-Tensor RowOf(const Tensor& x, const Tensor& row) {
-  Require(row.dims() == Ints{x.dims().back()}, row.type(), " is not a row of ",
-          x.type());
-  return Convert(row, x.element_type());
-}
-
 void BiasedGelu(Args& args, const Tensor* bias, const char* approximate) {
-  Tensor x = Unrounded(args[0]);
-  Require(x.rank() > 0, "its input is a scalar");
-  if (bias) {
-    RequireSameType(args[0], *bias);
-    x = Standard("Add", {x, RowOf(x, *bias)});
-  }
+  Require(args[0].rank() > 0, "its input is a scalar");
+  if (bias) RequireSameType(args[0], *bias);
+  const Tensor x = WithBias(Unrounded(args[0]), bias);
   args.Return(Convert(Standard("Gelu", {x}, {{"approximate", approximate}}),
                       args[0].element_type()));
 }
@@ -58,10 +45,10 @@ void NormalizeSum(Args& args, bool centers) {
           "its skip and its input differ in their last two axes");
   if (args.Wants(1) || args.Wants(2)) Unsupported("an output of statistics");
   RequireSameType(args[0], args[1]);
-  Tensor sum = Standard(
-      "Add", {Unrounded(args[0]), Broadcast(Unrounded(args[1]), dims)});
-  if (const Tensor* bias = args.Optional(centers ? 4 : 3))
-    sum = Standard("Add", {sum, RowOf(sum, *bias)});
+  const Tensor sum = WithBias(
+      Standard("Add",
+               {Unrounded(args[0]), Broadcast(Unrounded(args[1]), dims)}),
+      args.Optional(centers ? 4 : 3));
   std::vector<Datum> operands = {sum, RowOf(sum, args[2])};
   if (const Tensor* shift = centers ? args.Optional(3) : nullptr)
     operands.emplace_back(RowOf(sum, *shift));
@@ -178,8 +165,26 @@ void AddRuntimeKernels(KernelTable& table) {
 }
 
 }  // namespace
+
+Tensor Unrounded(const Tensor& x) {
+  RequireFloat(x);
+  return BitWidth(x.element_type()) < 32 ? Convert(x, ElementType::kF32) : x;
+}
+
+Tensor RowOf(const Tensor& x, const Tensor& row) {
+  Require(x.rank() > 0 && row.dims() == Ints{x.dims().back()}, row.type(),
+          " is not a row of ", x.type());
+  return Convert(row, x.element_type());
+}
+
+Tensor WithBias(const Tensor& x, const Tensor* bias) {
+  return bias ? Standard("Add", {x, RowOf(x, *bias)}) : x;
+}
+
 }  // namespace graphir::cpu
 
 void graphir::ort::AddKernels(KernelTable& table) {
   cpu::AddRuntimeKernels(table);
+  cpu::AddBlockQuantizedKernels(table);
+  cpu::AddFusedProductKernels(table);
 }

@@ -1,0 +1,23 @@
+// What the kernels of ONNX Runtime's own operators share.
+
+#ifndef GRAPHIR_LIB_TARGETS_ONNXRUNTIME_KERNELS_KERNELS_H_
+#define GRAPHIR_LIB_TARGETS_ONNXRUNTIME_KERNELS_KERNELS_H_
+
+#include "lib/eval/cpu/args.h"
+
+namespace graphir::cpu {
+
+// Each group is defined in the file of its name.
+void AddBlockQuantizedKernels(KernelTable& table);
+void AddFusedProductKernels(KernelTable& table);
+
+// `x` in at least float32: within one operator, nothing is rounded to 16 bits.
+Tensor Unrounded(const Tensor& x);
+// `row` in the type of `x`. Fails unless it is a vector along its last axis.
+Tensor RowOf(const Tensor& x, const Tensor& row);
+// `x` plus such a row, which may be null.
+Tensor WithBias(const Tensor& x, const Tensor* bias);
+
+}  // namespace graphir::cpu
+
+#endif  // GRAPHIR_LIB_TARGETS_ONNXRUNTIME_KERNELS_KERNELS_H_
