@@ -36,6 +36,7 @@ REQUIRED = {
 }
 OPTIONAL = {
     "FusedConv": {"activation": "Relu"},
+    "FusedGemm": {"activation": "Relu"},
     "GRU": {"hidden_size": 1},
     "LSTM": {"hidden_size": 1},
     "MatMulNBits": {"K": 32, "bits": 4},
@@ -47,14 +48,22 @@ ON_IMAGES = words("""AveragePool BatchNormalization Conv ConvTranspose DepthToSp
     GlobalAveragePool GlobalMaxPool GridSample InstanceNormalization LRN MaxPool Resize
     SpaceToDepth""")
 OWN_OPERATORS = words("""
-    Attention BiasAdd BiasGelu BiasSplitGelu DynamicQuantizeMatMul FastGelu FusedConv FusedMatMul
-    GatherBlockQuantized Gelu GroupQueryAttention MatMulIntegerToFloat MatMulNBits
-    MultiHeadAttention QuickGelu RotaryEmbedding SkipLayerNormalization
-    SkipSimplifiedLayerNormalization""")
+    Attention BiasAdd BiasGelu BiasSplitGelu DequantizeLinear DynamicQuantizeMatMul
+    EmbedLayerNormalization FastGelu FusedConv FusedGemm FusedMatMul GatherBlockQuantized Gelu
+    GroupQueryAttention MatMulIntegerToFloat MatMulNBits MultiHeadAttention QAttention QGemm
+    QLinearAdd QLinearAveragePool QLinearConcat QLinearGlobalAveragePool QLinearLeakyRelu
+    QLinearMul QLinearSigmoid QLinearSoftmax QuantizeLinear QuickGelu RotaryEmbedding
+    SkipLayerNormalization SkipSimplifiedLayerNormalization""")
 
 
 def is_required(formal):
     return formal.option.name != "Optional"
+
+
+def is_given(schema, formal):
+    # QLinearLeakyRelu aborts the process without its last, optional zero point.
+    needs = schema.name.startswith("QLinear") and formal.name.endswith("zero_point")
+    return needs or is_required(formal) or (schema.name, formal.name) == ("Resize", "scales")
 
 
 def type_name(formal):
@@ -79,6 +88,8 @@ def attributes_of(schema):
 
 
 def shape_of(schema, formal):
+    if schema.name == "EmbedLayerNormalization":
+        return [2] if formal.name in ("gamma", "beta") else [2, 2]
     if schema.name not in ON_IMAGES:
         return None
     return [2] * (4 if formal.name in ("X", "input", "W", "grid") else 1)
@@ -88,7 +99,7 @@ def one_node(schema, element, opset, other=None):
     """Its data has the type `element`, and its other operands `other` if they can."""
     data, inputs, names = data_operand(schema), [], []
     for formal in schema.inputs:
-        if not is_required(formal) and (schema.name, formal.name) != ("Resize", "scales"):
+        if not is_given(schema, formal):
             names.append("")
             continue
         allowed = choices(schema, formal)
@@ -99,6 +110,8 @@ def one_node(schema, element, opset, other=None):
         names.append(formal.name)
     while names and not names[-1]:
         names.pop()
+    if schema.name == "QLinearConcat":  # Each part has a scale and a zero point.
+        names += names[:2]
     outputs = [f"y{i}" for i, formal in enumerate(schema.outputs) if i == 0 or is_required(formal)]
     node = helper.make_node(
         schema.name, names, outputs, domain=schema.domain, **attributes_of(schema)
@@ -188,8 +201,8 @@ def operators(loads, *, has_control_flow):
             table[name] = [{}] if has_control_flow else []
         else:
             table[name] = forms_of(schemas, loads)
-    own = {each.name: each for each in get_all_operator_schema() if each.domain == "com.microsoft"}
-    for name in OWN_OPERATORS:
+    own = {f"{each.domain}.{each.name}".lstrip("."): each for each in get_all_operator_schema()}
+    for name in ["SimplifiedLayerNormalization", *(f"com.microsoft.{op}" for op in OWN_OPERATORS)]:
         types = types_that_load(own[name], NEWEST, loads)
-        table[f"com.microsoft.{name}"] = [{}] if types is None else types and [{"types": types}]
+        table[name] = [{}] if types is None else types and [{"types": types}]
     return {name: forms for name, forms in table.items() if forms}

@@ -5,7 +5,7 @@ from harness import evaluate, optimise, run, with_initializers
 from onnx import helper
 
 
-def single(op, operands, outputs=1, **attributes):
+def single(op, operands, outputs=1, domain="com.microsoft", **attributes):
     """A model and its feeds. A shape stands for random floats, and None for no input."""
     rng = np.random.default_rng(0)
     names = ["" if operand is None else f"x{i}" for i, operand in enumerate(operands)]
@@ -16,7 +16,7 @@ def single(op, operands, outputs=1, **attributes):
     }
     results = [f"y{i}" for i in range(outputs)]
     graph = helper.make_graph(
-        [helper.make_node(op, names, results, domain="com.microsoft", **attributes)],
+        [helper.make_node(op, names, results, domain=domain, **attributes)],
         "g",
         [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
@@ -36,18 +36,25 @@ def with_constants(model, feeds, *fed):
     return model, {name: feeds[name] for name in fed}
 
 
-def assert_infers(model, expected):
+def assert_infers(model, expected, open_axes):
     """An output that declares no type is written with the inferred one."""
     for output in optimise(model, "--passes", "dce").graph.output:
         value, inferred = expected[output.name], output.type.tensor_type
         assert helper.tensor_dtype_to_np_dtype(inferred.elem_type) == value.dtype
-        assert tuple(dim.dim_value for dim in inferred.shape.dim) == value.shape
+        sizes = [dim.dim_value if dim.HasField("dim_value") else None for dim in inferred.shape.dim]
+        assert sizes == [
+            None if (value.ndim, axis) in open_axes else size
+            for axis, size in enumerate(value.shape)
+        ]
 
 
-def assert_agrees(model, feeds, steps=0):
-    """The inferred types and the results are the runtime's. Integers may be `steps` off."""
+def assert_agrees(model, feeds, steps=0, open_axes=()):
+    """The inferred types and the results are the runtime's. Integers may be `steps` off.
+
+    `open_axes` has a rank and an axis for each size that inference leaves unknown.
+    """
     expected = run(model, feeds)
-    assert_infers(model, expected)
+    assert_infers(model, expected, open_axes)
     for actual, value in zip(evaluate(model, **feeds), expected.values(), strict=True):
         assert (actual.dtype, actual.shape) == (value.dtype, value.shape)
         if value.dtype.kind == "f":

@@ -37,18 +37,26 @@ void FusedMatMul(Args& args) {
       Convert(Standard("Mul", {product, alpha}), args[0].element_type()));
 }
 
-// Bytes, which stand for (values - zero_point) * scale.
-struct Factor {
-  const Tensor& values;
-  const Tensor& scale;
-  const Tensor* zero_point;
+void MatMulIntegerToFloat(Args& args) {
+  args.Return(ScaledProduct({args[0], args[2], DatumAt(args, 4)},
+                            {args[1], args[3], DatumAt(args, 5)},
+                            args.Optional(6)));
+}
 
-  Datum zero() const { return zero_point ? Datum(*zero_point) : Datum(); }
-};
+void DynamicQuantizeMatMul(Args& args) {
+  const std::vector<Tensor> a =
+      Standard("DynamicQuantizeLinear", {args[0]}, {}, 3);
+  args.Return(ScaledProduct({a[0], a[1], a[2]},
+                            {args[1], args[2], DatumAt(args, 3)},
+                            args.Optional(4)));
+}
 
-Tensor ScaledProduct(const Factor& a, const Factor& b, const Tensor* bias) {
+}  // namespace
+
+Tensor ScaledProduct(const ScaledBytes& a, const ScaledBytes& b,
+                     const Tensor* bias) {
   if (a.scale.num_elements() != 1) Unsupported("a scale for each row");
-  Require(!a.zero_point || a.zero_point->num_elements() == 1,
+  Require(!a.zero_point.tensor() || a.zero_point.tensor()->num_elements() == 1,
           "its first operand has several zero points");
   RequireSameType(a.scale, b.scale);
   const bool is_per_column = b.scale.num_elements() != 1;
@@ -58,29 +66,14 @@ Tensor ScaledProduct(const Factor& a, const Factor& b, const Tensor* bias) {
       "Mul",
       {Reshaped(Unrounded(a.scale), {}),
        Reshaped(Unrounded(b.scale), is_per_column ? b.scale.dims() : Ints())});
-  const Tensor sums = Convert(
-      Standard("MatMulInteger", {a.values, b.values, a.zero(), b.zero()}),
-      scale.element_type());
+  const Tensor sums =
+      Convert(Standard("MatMulInteger",
+                       {a.values, b.values, a.zero_point, b.zero_point}),
+              scale.element_type());
   const Tensor product =
       Standard("Mul", {sums, is_per_column ? RowOf(sums, scale) : scale});
   return Convert(WithBias(product, bias), a.scale.element_type());
 }
-
-void MatMulIntegerToFloat(Args& args) {
-  args.Return(ScaledProduct({args[0], args[2], args.Optional(4)},
-                            {args[1], args[3], args.Optional(5)},
-                            args.Optional(6)));
-}
-
-void DynamicQuantizeMatMul(Args& args) {
-  const std::vector<Tensor> a =
-      Standard("DynamicQuantizeLinear", {args[0]}, {}, 3);
-  args.Return(ScaledProduct({a[0], a[1], &a[2]},
-                            {args[1], args[2], args.Optional(3)},
-                            args.Optional(4)));
-}
-
-}  // namespace
 
 void AddFusedProductKernels(KernelTable& table) {
   Register(table, "com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul);

@@ -4,11 +4,8 @@
 #include "lib/targets/onnxruntime/kernels/kernels.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <span>
 
-#include "lib/eval/cpu/attention.h"
 #include "lib/eval/cpu/convolution.h"
 #include "lib/eval/cpu/layout.h"
 #include "lib/eval/cpu/standard.h"
@@ -90,59 +87,52 @@ void RotaryByPositions(Args& args) {
                         {"rotary_embedding_dim", width}}));
 }
 
-// Input `index` of MultiHeadAttention by head, with its part of the bias.
-Tensor Projection(const Args& args, size_t index, int64_t heads) {
-  const Tensor& x = args[index];
-  const Tensor* bias = args.Optional(3);
-  if (!bias) return ByHead(x, heads);
-  Ints widths;
-  for (const size_t i : {0, 1, 2}) {
-    if (args[i].rank() != 3) Unsupported("a bias for keys that are by head");
-    widths.push_back(args[i].dims()[2]);
-  }
-  Require(bias->dims() == Ints{widths[0] + widths[1] + widths[2]},
-          "its bias does not fit its queries, keys and values");
-  const int64_t first = std::reduce(widths.data(), widths.data() + index);
-  const Input<double> terms(x);
-  const Input<double> biases(*bias);
-  const Output<double> sums(x.dims());
-  for (int64_t i = 0; i < sums.size(); ++i)
-    sums.data()[i] = terms[i] + biases[first + i % widths[index]];
-  return ByHead(sums.Finish(x.element_type()), heads);
+void SimplifiedLayerNormalization(Args& args) {
+  if (args.Wants(1)) Unsupported("an output of statistics");
+  args.Int("stash_type", 0);  // It is never less than float32.
+  const Tensor x = Unrounded(args[0]);
+  const Tensor y =
+      Standard("RMSNormalization", {x, Convert(args[1], x.element_type())},
+               {{"axis", args.Int("axis", -1)},
+                {"epsilon", args.Float("epsilon", 1e-5F)}});
+  args.Return(Convert(y, args[1].element_type()));
 }
 
-void MultiHeadAttention(Args& args) {
-  if (args[0].rank() != 3 || !args.Optional(2)) Unsupported("packed input");
-  if (args.Flag("unidirectional")) Unsupported("unidirectional attention");
-  if (args.Optional(4)) Unsupported("key_padding_mask");
-  args.Float("mask_filter_value", 0);  // Only those two use it.
-  const bool has_past = args.Optional(6) || args.Optional(7);
-  // The kernel joins a past to the keys only as it writes the presents.
-  if (has_past && !(args.Wants(1) && args.Wants(2)))
-    Unsupported("a past without both presents");
-  Require(args[1].rank() == args[2].rank(),
-          "its keys and values differ in rank");
-  const int64_t heads = args.Int("num_heads");
-  const AttentionOperands x = {
-      Projection(args, 0, heads),
-      AfterPast(args.Optional(6), Projection(args, 1, heads)),
-      AfterPast(args.Optional(7), Projection(args, 2, heads))};
-  Require(x.k.dims()[1] == heads, "its keys do not have ", heads, " heads");
-  Require(
-      x.k.dims() == x.v.dims() || (!has_past && args[1].rank() == 3),
-      "with a past, or by head, its values need as many channels as its keys");
-  const float given_scale = args.Float("scale", 0);
-  const double scale =
-      given_scale != 0 ? given_scale : 1 / std::sqrt(x.q.dims()[3]);
-  const Ints scores = x.ScoreDims();
-  const Tensor* given = args.Optional(5);
-  Require(!given || (given->rank() == 4 && given->dims()[2] == scores[2] &&
-                     given->dims()[3] == scores[3]),
-          "its attention_bias does not fit its queries and keys");
-  const Tensor bias = given ? *given : Tensor::Scalar(ElementType::kF64, 0);
-  args.Return(WithHeadsMerged(AttendWithBias(x, scale, bias)));
-  args.Return(x.k, 1);
-  args.Return(x.v, 2);
+// The rows of `table` for a batch of tokens.
+Tensor Embedded(const Tensor& table, const Tensor& ids) {
+  Require(table.rank() == 2 && ids.rank() == 2,
+          "its tables and its ids need rank 2");
+  Require(std::ranges::all_of(IntsOf(ids), [](int64_t id) { return id >= 0; }),
+          "an id is negative");
+  return Standard("Gather", {Unrounded(table), ids});
+}
+
+void EmbedLayerNormalization(Args& args) {
+  const Tensor& ids = args[0];
+  Tensor sum = Embedded(args[2], ids);
+  const auto add = [&](const Tensor& table, const Tensor& rows) {
+    sum = Standard("Add", {sum, Broadcast(Embedded(table, rows), sum.dims())});
+  };
+  const Tensor* positions = args.Optional(8);
+  add(args[3], positions ? *positions : Counting({1, ids.dims()[1]}));
+  if (args.Optional(1) || args.Optional(4)) add(args[4], args[1]);
+  const Tensor y = Standard("LayerNormalization",
+                            {sum, RowOf(sum, args[5]), RowOf(sum, args[6])},
+                            {{"epsilon", args.Float("epsilon", 1e-12F)}});
+  args.Return(Convert(y, args[2].element_type()));
+  args.Return(Convert(sum, args[2].element_type()), 2);
+
+  // The second result counts the ones in each row of the mask.
+  args.Int("mask_index_type", 0);  // The CPU kernel does not read it.
+  const Output<int64_t> lengths({ids.dims()[0]});
+  std::fill_n(lengths.data(), lengths.size(), 0);
+  if (const Tensor* mask = args.Optional(7)) {
+    Require(mask->dims() == ids.dims(), "its mask does not fit its ids");
+    const Ints flags = IntsOf(*mask);
+    for (int64_t i = 0; i < std::ssize(flags); ++i)
+      lengths[i / ids.dims()[1]] += flags[i] == 1 ? 1 : 0;
+  }
+  args.Return(lengths.Finish(ElementType::kI32), 1);
 }
 
 void AddRuntimeKernels(KernelTable& table) {
@@ -158,10 +148,12 @@ void AddRuntimeKernels(KernelTable& table) {
         Standard("Swish", {args[0]}, {{"alpha", args.Float("alpha", 1.702F)}}));
   });
   add(ort::kFusedConv, FusedConv);
-  add(ort::kMultiHeadAttention, MultiHeadAttention);
   add(ort::kRotaryEmbedding, RotaryByPositions);
   add(ort::kSkipLayerNorm, [](Args& args) { NormalizeSum(args, true); });
   add(ort::kSkipRmsNorm, [](Args& args) { NormalizeSum(args, false); });
+  Register(table, "com.microsoft.EmbedLayerNormalization",
+           EmbedLayerNormalization);
+  Register(table, "SimplifiedLayerNormalization", SimplifiedLayerNormalization);
 }
 
 }  // namespace
@@ -187,4 +179,7 @@ void graphir::ort::AddKernels(KernelTable& table) {
   cpu::AddRuntimeKernels(table);
   cpu::AddBlockQuantizedKernels(table);
   cpu::AddFusedProductKernels(table);
+  cpu::AddGroupQueryKernels(table);
+  cpu::AddMultiHeadKernels(table);
+  cpu::AddQLinearKernels(table);
 }

@@ -10,6 +10,9 @@ namespace graphir::cpu {
 // Each group is defined in the file of its name.
 void AddBlockQuantizedKernels(KernelTable& table);
 void AddFusedProductKernels(KernelTable& table);
+void AddGroupQueryKernels(KernelTable& table);
+void AddMultiHeadKernels(KernelTable& table);
+void AddQLinearKernels(KernelTable& table);
 
 // `x` in at least float32: within one operator, nothing is rounded to 16 bits.
 Tensor Unrounded(const Tensor& x);
@@ -17,6 +20,26 @@ Tensor Unrounded(const Tensor& x);
 Tensor RowOf(const Tensor& x, const Tensor& row);
 // `x` plus such a row, which may be null.
 Tensor WithBias(const Tensor& x, const Tensor* bias);
+
+// Input `index`, for Standard: empty if it is omitted.
+inline Datum DatumAt(const Args& args, size_t index) {
+  const Tensor* given = args.Optional(index);
+  return given ? Datum(*given) : Datum();
+}
+
+// Bytes, which stand for (values - zero_point) * scale.
+struct ScaledBytes {
+  Tensor values;
+  Tensor scale;
+  Datum zero_point;
+};
+// Their MatMul, in the type of the scales. Only `b` may have one for each
+// column. `bias` may be null.
+Tensor ScaledProduct(const ScaledBytes& a, const ScaledBytes& b,
+                     const Tensor* bias);
+
+// Fails unless `bias` is an attention_bias for scores of these sizes.
+void RequireBiasOf(const Ints& scores, const Tensor& bias);
 
 }  // namespace graphir::cpu
 
