@@ -6,6 +6,7 @@ from pathlib import Path
 
 import attention_spellings as spell
 import numpy as np
+import onnx
 import pytest
 from attention_spellings import HEADS, HIDDEN, KEYS, WIDTH, Net
 from harness import (
@@ -145,11 +146,20 @@ def test_mask_for_every_batch_and_head_needs_the_standard_operator(build):
 
 
 @pytest.mark.parametrize("flags", [(), ("--opset", 23)])
-@pytest.mark.parametrize(
-    ("build", "cause"), [(spell.grouped, "grouped"), (spell.windows, "every batch and head")]
-)
-def test_no_opset_helps_the_runtime_in_float16(build, cause, flags):
-    assert_left_as_slower(build(dtype=np.float16), MULTI_HEAD, cause, *flags)
+def test_no_opset_helps_the_runtime_with_windows_in_float16(flags):
+    net = spell.windows(dtype=np.float16)
+    assert_left_as_slower(net, MULTI_HEAD, "every batch and head", *flags)
+
+
+@pytest.mark.parametrize("build", [spell.grouped, spell.cached])
+def test_grouped_heads_in_float16_get_the_standard_operator(build):
+    net = build(2, dtype=np.float16)
+    assert_left_as_slower(net, MULTI_HEAD, "grouped", remedy=True)
+    after = optimise(net.model(), *FLAGS[MULTI_HEAD], "--opset", 23)
+    attention = next(node for node in after.graph.node if node.op_type == "Attention")
+    types = {value.name: value.type.tensor_type.elem_type for value in after.graph.value_info}
+    assert types[attention.output[0]] == onnx.TensorProto.FLOAT
+    assert_same_results(net.model(), after, TOLERANCE["float16"], **net.feeds)
 
 
 @each_operator

@@ -250,10 +250,11 @@ Values LowerAttention(Provider provider, Emitter& emit, NodeSpec spec) {
            is_half ? " in float16" : ", or else " + advice);
   // MultiHeadAttention has no groups: each head would need a copy of its keys.
   if (attention.is_grouped()) {
-    Refuse(is_half ? "would be slower fused, with grouped heads in float16"
-                   : "would be slower as MultiHeadAttention, with its grouped "
-                     "keys and values repeated: " +
-                         advice);
+    Require(has_standard,
+            "would be slower as MultiHeadAttention, with its grouped keys and "
+            "values repeated: ",
+            advice);
+    return attention.EmitStandardInFloat32();
   }
   Require(!is_half || !attention.masks_one_query_without_past(),
           "would be slower fused, with one masked query in float16");
