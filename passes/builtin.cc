@@ -17,9 +17,12 @@
 #include "graphir/passes/fuse_runtime.h"
 #include "graphir/passes/fuse_silu.h"
 #include "graphir/passes/legalize.h"
+#include "graphir/passes/lift_convs.h"
+#include "graphir/passes/record_types.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/passes/sink_transposes.h"
 #include "graphir/passes/split_concat.h"
+#include "graphir/passes/tie_weights.h"
 
 namespace graphir {
 
@@ -159,6 +162,15 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
          return FuseRuntime(
              {.residual_norm = given.Get<bool>("residual-norm")});
        }});
+  add({.name = "lift-convs",
+       .summary = "Writes a 1-D Conv as a 2-D one, where ONNX Runtime gains.",
+       .create = [](const PassOptions&) { return LiftConvs(); }});
+  add({.name = "tie-weights",
+       .summary = "Stores an embedding once if a layer holds its transpose.",
+       .create = [](const PassOptions&) { return TieWeights(); }});
+  add({.name = "record-types",
+       .summary = "Declares the inferred types of an ONNX model's values.",
+       .create = [](const PassOptions&) { return RecordTypes(); }});
   add(SimplifyInfo());
   add({.name = "fold-constants",
        .summary = "Computes what depends on no input: one step of simplify.",

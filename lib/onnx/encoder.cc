@@ -127,10 +127,14 @@ void Encoder::WriteEntry(int field, std::string_view key,
 }
 
 void Encoder::WriteType(int field, const Type& type) {
-  ProtoArena arena;
-  auto& proto = arena.New<onnx::TypeProto>();
-  TypeToProto(type, proto);
-  out_.Bytes(field, proto.SerializeAsString());
+  if (type != last_type_) {
+    ProtoArena arena;
+    auto& proto = arena.New<onnx::TypeProto>();
+    TypeToProto(type, proto);
+    last_type_bytes_ = proto.SerializeAsString();
+    last_type_ = type;
+  }
+  out_.Bytes(field, last_type_bytes_);
 }
 
 }  // namespace graphir

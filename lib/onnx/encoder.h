@@ -54,6 +54,9 @@ class Encoder {
   WireWriter& out_;
   SideFileLayout* layout_;
   absl::Status status_;
+  // Most values have the type of the one before.
+  Type last_type_;
+  std::string last_type_bytes_;
 };
 
 }  // namespace graphir

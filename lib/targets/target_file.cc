@@ -11,6 +11,7 @@
 #include "graphir/support/status.h"
 #include "lib/support/errors.h"
 #include "lib/targets/description.h"
+#include "lib/targets/onnx/onnx.h"
 
 namespace graphir {
 namespace {
@@ -56,7 +57,7 @@ absl::StatusOr<Target> TargetFromTable(std::string name, Legality legal,
   }
   target.name = std::move(name);
   target.legal = std::move(legal);
-  target.default_passes += ",legalize";
+  AddDefaultPasses(target, ",legalize");
   return target;
 } catch (...) {
   return CaughtException();

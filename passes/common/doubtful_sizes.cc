@@ -160,4 +160,18 @@ bool DoubtfulSizes::ForgetAll() const {
   return forgot;
 }
 
+std::vector<Dim> RepeatedSymbols(const Module& module) {
+  HashSet<Dim> seen;
+  std::vector<Dim> repeated;
+  for (const Value* input : module.main().inputs()) {
+    input->declared_type().MapDims([&](Dim dim) {
+      if (dim.is_symbol() &&
+          (!seen.insert(dim).second || !input->type().is_tensor()))
+        repeated.push_back(dim);
+      return dim;
+    });
+  }
+  return repeated;
+}
+
 }  // namespace graphir

@@ -11,6 +11,8 @@
 #ifndef GRAPHIR_PASSES_COMMON_DOUBTFUL_SIZES_H_
 #define GRAPHIR_PASSES_COMMON_DOUBTFUL_SIZES_H_
 
+#include <vector>
+
 #include "graphir/ir/module.h"
 
 namespace graphir {
@@ -31,6 +33,10 @@ class DoubtfulSizes {
   // Then even a run on empty tensors gives numbers.
   bool outputs_sizes_;
 };
+
+// The symbols that several axes of the model's inputs have, or the items of a
+// sequence. Runtimes let those axes differ, and some models rely on that.
+std::vector<Dim> RepeatedSymbols(const Module& module);
 
 }  // namespace graphir
 

@@ -43,7 +43,9 @@ def test_passes_lists_options_and_pipelines():
     text = graphir("passes").stdout
     assert {"fuse-gelu", "split-concat", "dce"} <= set(text.splitlines())
     assert "{limit=7}" in text
-    assert re.search(r"webgpu: .*,split-concat\{limit=7\},legalize$", text, re.MULTILINE)
+    assert re.search(
+        r"webgpu: .*,split-concat\{limit=7\},legalize,record-types$", text, re.MULTILINE
+    )
 
 
 @pytest.mark.parametrize(

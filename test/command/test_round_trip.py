@@ -322,6 +322,9 @@ def test_training_quantization_and_device_tables(assert_survives):
 def test_what_those_tables_name_survives_the_default_passes(round_trip):
     expected = model_with_side_tables()
     assert expected.graph.initializer.pop().name == "junk"
+    expected.graph.value_info.extend(
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [2]) for name in ("h", "loss")
+    )
     assert_same_proto(optimise(round_trip(model_with_side_tables())), expected)
 
 

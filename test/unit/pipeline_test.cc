@@ -165,9 +165,9 @@ TEST_CASE("passes reach regions and functions") {
 TEST_CASE("a pass list is parsed, or its fault is named") {
   CHECK(NamesIn("none").empty());
   CHECK(NamesIn(" dce , split-concat { limit = 4 },default") ==
-        "dce;split-concat;repeat;");
+        "dce;split-concat;repeat;record-types;");
   CHECK(NamesIn("default", WebGpuTarget()) ==
-        "repeat;fuse-silu;fuse-runtime;split-concat;legalize;");
+        "repeat;fuse-silu;fuse-runtime;split-concat;legalize;record-types;");
   CHECK(NamesIn("fuse-gleu") ==
         "unknown pass 'fuse-gleu'; did you mean 'fuse-gelu'?");
   CHECK(NamesIn("GELU") == "unknown pass 'GELU'; did you mean 'fuse-gelu'?");

@@ -15,6 +15,8 @@ const Format& OnnxFormat();
 // The pass list that the targets for ONNX share. `more` may add to the passes
 // that wait until the main fusions are done, as in ",fuse-prelu".
 std::string DefaultOnnxPasses(std::string_view more);
+// Appends `more`, which starts with a comma, but keeps record-types last.
+void AddDefaultPasses(Target& target, std::string_view more);
 
 // raise-opset: takes a model to its target's opset, or fails where ONNX Runtime
 // could then no longer load it.

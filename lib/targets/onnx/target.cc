@@ -4,6 +4,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "graphir/ir/walk.h"
 #include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
@@ -14,6 +15,8 @@
 
 namespace graphir {
 namespace {
+
+constexpr std::string_view kLastPass = ",record-types";
 
 // For an operator that ONNX Runtime has at any opset.
 Values LowerOrNameRuntime(Emitter& emit, NodeSpec spec) {
@@ -76,7 +79,12 @@ std::string DefaultOnnxPasses(std::string_view more) {
   return absl::StrCat(
       "repeat(repeat(fuse-gelu,fuse-gru,fuse-lstm,simplify,fuse-norm,"
       "fuse-rotary,fuse-attention,dce),fuse-gemm",
-      more, ")");
+      more, ")", kLastPass);
+}
+
+void AddDefaultPasses(Target& target, std::string_view more) {
+  std::string& passes = target.default_passes;
+  passes.insert(absl::StripSuffix(passes, kLastPass).size(), more);
 }
 
 Target OnnxTarget(const TargetOptions& options) {

@@ -57,7 +57,9 @@ Target RuntimeTarget(ort::Provider provider, const TargetOptions& options) {
   target.lowerings[ops::kRotaryEmbedding] = ort::RotaryLowering(provider);
   target.lowerings[ops::kRMSNormalization] = EmitWith(LowerRmsNorm);
   // The runtime's PRelu and GroupNormalization are slower than their formulas.
-  target.default_passes = DefaultOnnxPasses("") + ",fuse-silu,fuse-runtime";
+  target.default_passes =
+      DefaultOnnxPasses(provider == ort::Provider::kCpu ? ",lift-convs" : "");
+  AddDefaultPasses(target, ",fuse-silu,fuse-runtime");
   // Other providers, and the operators that a user registers, run the rest.
   target.has_fallback = true;
   return target;
@@ -79,7 +81,7 @@ Target OnnxRuntimeTarget(const TargetOptions& options) {
         ops::kShiftGeluGrad, ops::kILayerNormGrad})
     target.legal.Allow(op);
   target.accepts = ort::CpuAccepts;
-  target.default_passes += ",legalize";
+  AddDefaultPasses(target, ",tie-weights,legalize");
   return target;
 }
 

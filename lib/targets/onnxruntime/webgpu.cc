@@ -11,6 +11,7 @@
 #include "graphir/pass/decomposer.h"
 #include "lib/support/errors.h"
 #include "lib/targets/description.h"
+#include "lib/targets/onnx/onnx.h"
 #include "lib/targets/onnxruntime/onnxruntime.h"
 
 namespace graphir::ort {
@@ -203,7 +204,7 @@ void AdaptToWebGpu(Target& target) {
       Refusing("would give NaN for a flat row in WebGPU's kernel");
   target.decompositions = {{ops::kGru, DecomposeBias},
                            {ops::kLstm, DecomposeBias}};
-  target.default_passes += ",split-concat{limit=7},legalize";
+  AddDefaultPasses(target, ",split-concat{limit=7},legalize");
 }
 
 }  // namespace graphir::ort

@@ -201,23 +201,6 @@ Rule PadIntoBuiltin() {
       .Subject("Pad");
 }
 
-Rule TransposeIntoGemm(size_t side) {
-  const char* flag = side == 0 ? "transA" : "transB";
-  const std::vector<Pattern> operands = {Input("a"), Input("b"),
-                                         OrOmitted(Input("c"))};
-  std::vector<Pattern> transposed = operands;
-  transposed[side] =
-      Call(ops::kTranspose, {operands[side]}).With("perm", Ints{1, 0});
-  const auto gemm = [](const std::vector<Pattern>& inputs) {
-    return Call(ops::kGemm, inputs).WithOtherAttributes({"others"});
-  };
-  return Rule("chain.gemm")
-      .Match(gemm(transposed).With(flag, Captured{"flag"}))
-      .Replace(
-          gemm(operands).With(flag, fn::otherwise(Captured{"flag"}, 0) == 0))
-      .Subject("Gemm");
-}
-
 // Folding then transposes the weights, and the DequantizeLinear feeds its
 // layer, as runtimes need it to.
 Rule TransposeIntoWeights(bool are_floats) {
@@ -245,6 +228,23 @@ Rule TransposeIntoWeights(bool are_floats) {
 }
 
 }  // namespace
+
+Rule TransposeIntoGemm(size_t side) {
+  const char* flag = side == 0 ? "transA" : "transB";
+  const std::vector<Pattern> operands = {Input("a"), Input("b"),
+                                         OrOmitted(Input("c"))};
+  std::vector<Pattern> transposed = operands;
+  transposed[side] =
+      Call(ops::kTranspose, {operands[side]}).With("perm", Ints{1, 0});
+  const auto gemm = [](const std::vector<Pattern>& inputs) {
+    return Call(ops::kGemm, inputs).WithOtherAttributes({"others"});
+  };
+  return Rule("chain.gemm")
+      .Match(gemm(transposed).With(flag, Captured{"flag"}))
+      .Replace(
+          gemm(operands).With(flag, fn::otherwise(Captured{"flag"}, 0) == 0))
+      .Subject("Gemm");
+}
 
 std::vector<Rule> LayerRules(RuleSet set) {
   if (set != RuleSet::kStandard) return {PadIntoBuiltin()};

@@ -3,6 +3,7 @@
 #ifndef GRAPHIR_PASSES_CLEANUP_SIMPLIFY_RULES_H_
 #define GRAPHIR_PASSES_CLEANUP_SIMPLIFY_RULES_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -19,6 +20,9 @@ std::vector<Rule> ActivationRules(RuleSet set);
 std::vector<Rule> ArithmeticRules(RuleSet set);
 std::vector<Rule> LayerRules(RuleSet set);
 std::vector<Rule> LayoutRules(RuleSet set);
+
+// One of LayerRules. `side` is the operand that is transposed.
+Rule TransposeIntoGemm(size_t side);
 
 }  // namespace graphir::simplify
 

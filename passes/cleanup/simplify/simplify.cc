@@ -39,19 +39,6 @@ bool IsSimpleBuiltin(const Node& node) {
   return builtins::IsAllPlain(node) || KindOf(node) != node.op();
 }
 
-bool InputsRepeatSymbol(const Module& module) {
-  HashSet<Dim> seen;
-  bool repeats = false;
-  for (const Value* input : module.main().inputs()) {
-    input->declared_type().MapDims([&](Dim dim) {
-      repeats |= dim.is_symbol() &&
-                 (!seen.insert(dim).second || !input->type().is_tensor());
-      return dim;
-    });
-  }
-  return repeats;
-}
-
 // ONNX's checker refuses a stale shape once it can work out the true one. The
 // model's interface stays as it was declared.
 void DropStaleShapes(Graph& graph) {
@@ -117,7 +104,7 @@ class Sweep {
     // two different lengths "sequence".
     const bool distrust = (options_.shapes || options_.identities ||
                            options_.chains || options_.constant_ifs) &&
-                          InputsRepeatSymbol(module);
+                          !RepeatedSymbols(module).empty();
     if (distrust) InferTypes(module, {.trust_symbols = false});
     if (options_.fold_constants || options_.shapes)
       spared_ = NodesToSpare(context_);

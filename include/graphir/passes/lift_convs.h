@@ -1,0 +1,17 @@
+// lift-convs: writes a 1-D Conv as a 2-D one of height 1. On x86, ONNX Runtime
+// has kernels for blocks of channels, which take only images.
+
+#ifndef GRAPHIR_PASSES_LIFT_CONVS_H_
+#define GRAPHIR_PASSES_LIFT_CONVS_H_
+
+#include "graphir/pass/pass.h"
+
+#pragma GCC visibility push(default)
+namespace graphir {
+
+Pass LiftConvs();
+
+}  // namespace graphir
+#pragma GCC visibility pop
+
+#endif  // GRAPHIR_PASSES_LIFT_CONVS_H_
