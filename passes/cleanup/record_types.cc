@@ -1,5 +1,6 @@
 #include "graphir/passes/record_types.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -7,13 +8,34 @@
 #include "graphir/ir/walk.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
+#include "graphir/ops/loop_view.h"
 #include "graphir/ops/standard.h"
+#include "graphir/ops/views.h"
 #include "lib/support/hash_tables.h"
 #include "passes/cleanup/simplify/hazards.h"
 #include "passes/common/doubtful_sizes.h"
 
 namespace graphir {
 namespace {
+
+// ONNX Runtime shapes a stack of no items by whatever it knows of them. So no
+// shape of such a stack is sure, and one that is declared before it changes it.
+bool MayStackNoItems(Module& module) {
+  if (!MayHaveOperator(module, ops::kLoop) &&
+      !MayHaveOperator(module, ops::kScan))
+    return false;
+  bool found = false;
+  ForEachNode(module, [&](const Node& node) {
+    if (found || node.regions().empty() || Applies(node, ops::kIf)) return;
+    const auto loop = experimental::ViewLoop(node);
+    const auto is_stack = [&](const experimental::LoopView::Joined& joined) {
+      return joined.result->producer() == &node;
+    };
+    found = !loop || (loop->trips.size() <= 0 &&
+                      std::ranges::any_of(loop->joined, is_stack));
+  });
+  return found;
+}
 
 class TypeRecorder {
  public:
@@ -24,7 +46,9 @@ class TypeRecorder {
     const std::vector<Dim> repeated = RepeatedSymbols(module);
     ambiguous_.insert(repeated.begin(), repeated.end());
     if (!repeated.empty()) InferTypes(module, {.trust_symbols = false});
-    const bool forgot_sizes = DoubtfulSizes(module).ForgetAll();
+    const bool forgot_sizes =
+        DoubtfulSizes(module, /*shows_all=*/true).ForgetAll();
+    declares_shapes_ = !MayStackNoItems(module);
     shapeless_ = simplify::NodesToSpare(context_);
     Survey(module.main());
     Record(module.main());
@@ -37,8 +61,9 @@ class TypeRecorder {
     for (const GraphOutput& output : graph.outputs()) {
       returned_.insert(&output.value());
       NoteSymbols(output.declared_type(), output.value().type());
-      has_false_output_ |=
-          !AreCompatible(output.declared_type(), output.value().type());
+      // ONNX's checker refuses a false shape once it can refute it.
+      declares_shapes_ &=
+          AreCompatible(output.declared_type(), output.value().type());
     }
     for (const Value* input : graph.inputs())
       NoteSymbols(input->declared_type(), input->type());
@@ -66,8 +91,7 @@ class TypeRecorder {
       if (node.op() == ops::kConstant) continue;
       for (Value* output : node.outputs()) {
         if (output && !returned_.contains(output))
-          Record(*output,
-                 !has_false_output_ && !shapeless_.contains(node.id()));
+          Record(*output, declares_shapes_ && !shapeless_.contains(node.id()));
       }
     }
   }
@@ -103,8 +127,7 @@ class TypeRecorder {
   HashSet<uint32_t> shapeless_;
   // These have the declarations of their graphs' outputs.
   HashSet<const Value*> returned_;
-  // ONNX's checker refuses an output's declared shape once it can refute it.
-  bool has_false_output_ = false;
+  bool declares_shapes_ = true;
   Type last_inferred_;
   Type last_declared_;
 };

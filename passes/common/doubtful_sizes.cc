@@ -109,12 +109,14 @@ bool ForgetStackedSizes(Node& node) {
 
 }  // namespace
 
-DoubtfulSizes::DoubtfulSizes(Module& module)
+DoubtfulSizes::DoubtfulSizes(Module& module, bool shows_all)
     : module_(module),
-      outputs_sizes_(std::ranges::any_of(
-          module.main().outputs(), [](const GraphOutput& output) {
-            return ViewDims(output.value()) && !ViewInts(output.value());
-          })) {}
+      shows_all_(shows_all ||
+                 std::ranges::any_of(module.main().outputs(),
+                                     [](const GraphOutput& output) {
+                                       return ViewDims(output.value()) &&
+                                              !ViewInts(output.value());
+                                     })) {}
 
 bool DoubtfulSizes::Forget(Node& node) const {
   if (Applies(node, ops::kLoop)) return ForgetStackedSizes(node);
@@ -145,7 +147,7 @@ bool DoubtfulSizes::Forget(Node& node) const {
   // with a run that fails.
   Value& result = *node.output(0);
   const Exposure exposure = ExposureOf(result);
-  if (!outputs_sizes_ && !exposure.as_numbers && !(by_one && exposure.as_shape))
+  if (!shows_all_ && !exposure.as_numbers && !(by_one && exposure.as_shape))
     return false;
   KeepOnlyStaticSizes(result, *given);
   return true;

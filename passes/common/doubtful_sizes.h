@@ -20,7 +20,8 @@ namespace graphir {
 // InferTypes(module) brings back what it forgets.
 class DoubtfulSizes {
  public:
-  explicit DoubtfulSizes(Module& module);
+  // With `shows_all`, every Reshape's sizes count as if an output showed them.
+  explicit DoubtfulSizes(Module& module, bool shows_all = false);
 
   // If `node` gives such sizes and an output would show it, makes its types say
   // that they are unknown. Returns whether it did.
@@ -30,8 +31,9 @@ class DoubtfulSizes {
 
  private:
   Module& module_;
-  // Then even a run on empty tensors gives numbers.
-  bool outputs_sizes_;
+  // Also where an output holds sizes: then even a run on empty tensors gives
+  // numbers.
+  bool shows_all_;
 };
 
 // The symbols that several axes of the model's inputs have, or the items of a

@@ -94,6 +94,28 @@ def test_a_branch_that_cannot_run_is_not_shown_to_the_runtime():
     assert_same_outputs(model, after, feeds, 0, 0)
 
 
+def test_a_size_that_a_reshape_may_copy_is_not_declared():
+    model = parse("""g (float[b, s, 8] x) => (float[?, ?, 8] y) {
+        f = Flatten <axis = 2> (x) sizes = Shape(x) r = Reshape(f, sizes) t = Tanh(r)
+        m = Sin(x) y = Concat <axis = 1> (t, m) }""")
+    # With no batch and no length, r is [0, 8, 8].
+    found = declared(optimise(model, *ALONE).graph)
+    assert (found["r"], found["t"], found["m"]) == ([None, None, 8], [None, None, 8], ["b", "s", 8])
+
+
+@pytest.mark.parametrize(("trips", "shape"), [("n", None), ("two", [2, 3])])
+def test_a_stack_of_no_items_keeps_its_shape(trips, shape):
+    model = parse(f"""g (float[2, 3] x, int64 n) => (float[?, ?, ?] y) {{
+        s = Shape(x) u = Add(s, zeros) a = Reshape(x, u)
+        rows = Loop({trips}, "") <body = b (int64 i, bool c) => (bool d, float[?, ?] row) {{
+            d = Identity(c) row = Tanh(a) }}>
+        y = Sin(rows) }}""")
+    with_initializers(model, {"zeros": [0, 0], "two": 2})
+    after = optimise(model, *ALONE)
+    assert declared(after.graph)["a"] == shape
+    assert_same_results(model, after, n=0)
+
+
 def test_the_runtime_s_quantiser_takes_its_own_operators():
     model = parse("""g (float[n, 3, 8] x) => (float[n, 3, 8] y) {
         a = MatMul(x, w) s = Sigmoid(a) m = Mul(a, s) p = MatMul(m, w) r = Add(p, x)
