@@ -59,7 +59,7 @@ class TypeRecorder {
   // Holds the declarations that the model has against inference.
   void Survey(const Graph& graph) {
     for (const GraphOutput& output : graph.outputs()) {
-      returned_.insert(&output.value());
+      if (&output.value().graph() == &graph) returned_.insert(&output.value());
       NoteSymbols(output.declared_type(), output.value().type());
       // ONNX's checker refuses a false shape once it can refute it.
       declares_shapes_ &=

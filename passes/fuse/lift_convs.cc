@@ -1,6 +1,7 @@
 #include "graphir/passes/lift_convs.h"
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -47,12 +48,13 @@ Attributes WithHeight(Attributes attributes) {
 
 Value* WriteLifted(const MatchResult& match, Emitter& emit) {
   NodeSpec spec = SpecOf(*match.roots().front()->producer());
-  const Tensor filter = ViewConstant(*match.value("w")).value();
-  Ints dims = filter.dims();
+  const std::optional<Tensor> filter = ViewConstant(*match.value("w"));
+  if (!filter) Refuse("needs constant weights");
+  Ints dims = filter->dims();
   dims.insert(dims.begin() + kHeightAxis, 1);
   spec.inputs[0] = emit.Unsqueeze(spec.inputs[0], {kHeightAxis});
-  spec.inputs[1] =
-      emit.Constant(filter.Reshaped(std::move(dims)).WithNotes(filter.notes()));
+  spec.inputs[1] = emit.Constant(
+      filter->Reshaped(std::move(dims)).WithNotes(filter->notes()));
   return emit.Squeeze(
       emit.Call(ops::kConv, spec.inputs, WithHeight(spec.attributes)),
       {kHeightAxis});

@@ -120,7 +120,7 @@ void AttendToSelf(Args& args, const Tensor& packed, ElementType element,
           "its past is not a pair of keys and values");
   Require(!past || args.Wants(1), "it has a past but no present");
   const auto with_past = [&](int64_t index) {
-    const Tensor fresh = ByHead(parts[index + 1], heads);
+    Tensor fresh = ByHead(parts[index + 1], heads);
     if (!past) return fresh;
     const Tensor earlier =
         Reshaped(Sliced(*past, 0, index, 1),
