@@ -113,6 +113,8 @@ def one_node(schema, element, opset, other=None):
     if schema.name == "QLinearConcat":  # Each part has a scale and a zero point.
         names += names[:2]
     outputs = [f"y{i}" for i, formal in enumerate(schema.outputs) if i == 0 or is_required(formal)]
+    if schema.name == "EmbedLayerNormalization":  # Its inference needs the optional second.
+        outputs.append("y1")
     node = helper.make_node(
         schema.name, names, outputs, domain=schema.domain, **attributes_of(schema)
     )

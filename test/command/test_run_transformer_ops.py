@@ -112,6 +112,7 @@ def test_types_and_results_agree(model, feeds):
         (*group_query(1, 2, [3], k_quant_type="PER_TENSOR"), "k_quant_type"),
         (*group_query(1, 2, [3], extra=[*[None] * 5, (WIDTH,), (WIDTH,)]), "input 14"),
         (*group_query(2, 0, [2], pairs=16, extra=[np.array([[4, 9]])]), "position_ids"),
+        (*group_query(5, 0, [5, 4], local_window_size=2), "padded prompt"),
         (*projected(do_rotary=1), "do_rotary"),
         (*projected(ints(5, 5, 0, 0)), "a mask of i32[4]"),
         (*projected(qkv_hidden_sizes=[8, 8, 2**62]), "Attention"),

@@ -141,6 +141,9 @@ Tensor Present(const Tensor* past, const Tensor& fresh, const Cache& cache) {
 Tensor CausalMask(const Args& args, const Cache& cache, int64_t tokens) {
   const int64_t window = args.Int("local_window_size", -1);
   if (window == 0) Unsupported("a local_window_size of 0");
+  // The runtime moves the window on over the padding.
+  if (window > 0 && window < tokens && std::ranges::min(cache.ends) < tokens)
+    Unsupported("a padded prompt that is longer than its local_window_size");
   const Output<double> mask({std::ssize(cache.ends), 1, tokens, cache.total});
   std::fill_n(mask.data(), mask.size(), -HUGE_VAL);
   for (int64_t row = 0; row * cache.total < mask.size(); ++row) {
