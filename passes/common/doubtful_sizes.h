@@ -11,6 +11,8 @@
 #ifndef GRAPHIR_PASSES_COMMON_DOUBTFUL_SIZES_H_
 #define GRAPHIR_PASSES_COMMON_DOUBTFUL_SIZES_H_
 
+#include <vector>
+
 #include "graphir/ir/module.h"
 
 namespace graphir {
@@ -18,7 +20,8 @@ namespace graphir {
 // InferTypes(module) brings back what it forgets.
 class DoubtfulSizes {
  public:
-  explicit DoubtfulSizes(Module& module);
+  // With `shows_all`, every Reshape's sizes count as if an output showed them.
+  explicit DoubtfulSizes(Module& module, bool shows_all = false);
 
   // If `node` gives such sizes and an output would show it, makes its types say
   // that they are unknown. Returns whether it did.
@@ -28,9 +31,14 @@ class DoubtfulSizes {
 
  private:
   Module& module_;
-  // Then even a run on empty tensors gives numbers.
-  bool outputs_sizes_;
+  // Also where an output holds sizes: then even a run on empty tensors gives
+  // numbers.
+  bool shows_all_;
 };
+
+// The symbols that several axes of the model's inputs have, or the items of a
+// sequence. Runtimes let those axes differ, and some models rely on that.
+std::vector<Dim> RepeatedSymbols(const Module& module);
 
 }  // namespace graphir
 
