@@ -177,11 +177,6 @@ absl::StatusOr<PipelineOptions> OptionsFor(const OptArguments& arguments) {
       : arguments.check == "model" || (arguments.check.empty() && has_inputs)
           ? Check::kModel
           : Check::kRewrites;
-  if (has_inputs && check != Check::kModel) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--inputs are for the whole model, which --check ",
-                     arguments.check, " does not run"));
-  }
   PipelineOptions options{.check = check,
                           .require_checked = !arguments.allow_unchecked,
                           .explain = arguments.explain,
@@ -208,6 +203,12 @@ absl::Status Opt(const OptArguments& arguments) {
                            TargetFor(arguments, format, /*from_circle=*/false));
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
                            PassesFor(arguments, target));
+  if (!arguments.inputs.empty() && options.check != Check::kModel &&
+      std::ranges::none_of(passes, &Pass::approximates)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--inputs are for the whole model, which --check ",
+                     arguments.check, " does not run"));
+  }
   GRAPHIR_ASSIGN_OR_RETURN(const Edits edits, ParseEdits(arguments.edits));
   if (arguments.side_file.has_value() && format != ModelFormat::kOnnx) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -229,6 +230,9 @@ absl::Status Opt(const OptArguments& arguments) {
                         {.require_checked = !arguments.allow_unchecked}),
              arguments.input));
   options.target = target;
+  options.on_progress = [&](std::string_view pass, std::string_view step) {
+    progress.Show(absl::StrCat(pass, ": ", step));
+  };
   Pipeline pipeline(std::move(options));
   pipeline.Add(ConversionFor(module, target)).Add(passes);
   pipeline.AfterEachPass(PrinterAfter(arguments.print_after));

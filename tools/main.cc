@@ -153,7 +153,8 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
          "default, or the whole model too.")
       ->check(CLI::IsMember({"off", "rewrites", "model"}));
   opt->add_option("--inputs", arguments.inputs,
-                  "Check the whole model on these, as with `--check model`.")
+                  "Calibrate approximations on these, and check the whole "
+                  "model on them.")
       ->type_name("FILE.npz");
   AddSeed(*opt, arguments.seed);
   opt->add_flag("--allow-unchecked", arguments.allow_unchecked,

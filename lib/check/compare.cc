@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "graphir/eval/inputs.h"
 #include "graphir/support/status.h"
 #include "lib/check/divergence.h"
 #include "lib/check/interface.h"
@@ -228,7 +229,9 @@ absl::StatusOr<Comparison> Compare(const Module& a, const Module& b,
   for (const std::string& key : first->keys) {
     const absl::Status status =
         check::EntryComparer(a, b, key, options)
-            .Run(key == options.signature ? trials : std::vector<NamedData>(),
+            .Run(key != options.signature ? std::vector<NamedData>()
+                 : key.empty()            ? SplitIntoRuns(a, trials)
+                                          : trials,
                  comparison);
     GRAPHIR_RETURN_IF_ERROR(
         key.empty() ? status : Within(status, "signature ", Quote(key)));

@@ -10,7 +10,9 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -114,14 +116,39 @@ absl::StatusOr<Buffer> Buffer::MapFile(const std::string& path) try {
   }
   const auto size = static_cast<size_t>(info.st_size);
   if (size < kLeastMappedBytes) return ReadAll(descriptor);  // Pipes too.
+  return Map(descriptor, size);
+} catch (...) {
+  return CaughtException();
+}
 
+absl::StatusOr<Buffer> Buffer::Spill(std::string_view bytes) try {
+  if (bytes.size() < kLeastMappedBytes) return Buffer(std::string(bytes));
+  const std::filesystem::path folder = std::filesystem::temp_directory_path();
+  const auto failure = [&] {
+    return Within(LastError(), "cannot keep new weights in ", folder.string(),
+                  " (set TMPDIR to another folder)");
+  };
+  std::string name = folder / "graphir-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) return failure();
+  const absl::Cleanup closer = [&] { close(descriptor); };
+  unlink(name.c_str());
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const ssize_t count = write(descriptor, rest.data(), rest.size());
+    if (count < 0 && errno != EINTR) return failure();
+    if (count > 0) rest.remove_prefix(count);
+  }
+  return Map(descriptor, bytes.size());
+} catch (...) {
+  return CaughtException();
+}
+
+absl::StatusOr<Buffer> Buffer::Map(int descriptor, size_t size) {
   const auto mapping = std::make_shared<const FileMapping>(descriptor, size);
   if (!mapping->ok()) return LastError();
   Buffer buffer(mapping->bytes(), mapping);
   buffer.mapped_ = true;
   return buffer;
-} catch (...) {
-  return CaughtException();
 }
 
 Buffer Buffer::Slice(std::string_view part) const {

@@ -17,6 +17,7 @@ PassContext::PassContext(Module& module, const PipelineOptions& options,
                          internal::Checks* checks, internal::Ledger& ledger,
                          PassReport& report, std::vector<std::string>& warnings)
     : module_(module),
+      options_(options),
       target_(&options.target),
       effects_(module),
       explain_(options.explain),
@@ -25,6 +26,10 @@ PassContext::PassContext(Module& module, const PipelineOptions& options,
       ledger_(ledger),
       report_(report),
       warnings_(warnings) {}
+
+std::span<const NamedData> PassContext::model_inputs() const {
+  return options_.model_inputs;
+}
 
 bool PassContext::MayRewrite(std::string_view rule) const {
   return !ledger_.IsDisabled(rule) && (is_required_ || !ledger_.IsFull());
@@ -56,6 +61,10 @@ void PassContext::NoteRefusal(std::string_view subject, std::string_view reason,
 
 void PassContext::Warn(std::string message) {
   warnings_.push_back(std::move(message));
+}
+
+void PassContext::ShowProgress(std::string_view step) const {
+  if (options_.on_progress) options_.on_progress(report_.name, step);
 }
 
 void PassContext::NoteDeviation(SiteDeviation deviation) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/strings/str_join.h"
+#include "graphir/eval/inputs.h"
 #include "graphir/ir/verifier.h"
 #include "graphir/ops/inference.h"
 #include "graphir/support/status.h"
@@ -56,13 +57,18 @@ void AddRound(PassReport& total, PassReport round) {
   total = std::move(round);
 }
 
+PipelineOptions WithInputsByRun(PipelineOptions options, const Module& module) {
+  options.model_inputs = SplitIntoRuns(module, options.model_inputs);
+  return options;
+}
+
 }  // namespace
 
 class internal::PipelineRun {
  public:
   PipelineRun(const Pipeline& pipeline, Module& module, Report& report)
       : pipeline_(pipeline),
-        options_(pipeline.options()),
+        options_(WithInputsByRun(pipeline.options(), module)),
         module_(module),
         report_(report),
         checks_(options_),
@@ -184,7 +190,7 @@ class internal::PipelineRun {
   }
 
   const Pipeline& pipeline_;
-  const PipelineOptions& options_;
+  const PipelineOptions options_;
   Module& module_;
   Report& report_;
   Checks checks_;

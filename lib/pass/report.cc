@@ -52,7 +52,11 @@ std::string DeviationTable(const std::vector<PassReport>& passes) {
   for (const PassReport& pass : passes) {
     for (const SiteDeviation& site : pass.site_deviations) {
       add(site.site, site.deviation,
-          (site.replaced ? "now " : "left; tried ") + site.replacement);
+          absl::StrCat(
+              site.replaced ? "now " : "left; tried ", site.replacement,
+              site.sensitivity
+                  ? absl::StrFormat("; sensitivity %.1e", *site.sensitivity)
+                  : ""));
     }
     for (const OutputDeviation& output : pass.output_deviations) {
       add("output " + Quote(output.output), output.deviation,

@@ -33,6 +33,8 @@ Json DeviationsJson(const PassReport& pass) {
                                            {"replacement", site.replacement},
                                            {"replaced", site.replaced}},
                                           site.deviation));
+    if (site.sensitivity)
+      json["sites"].back()["sensitivity"] = *site.sensitivity;
   }
   for (const OutputDeviation& output : pass.output_deviations) {
     json["outputs"].push_back(

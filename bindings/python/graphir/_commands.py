@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -212,6 +212,7 @@ def optimize(
     max_rewrites: int | None = None,
     disabled_rules: str | Iterable[str] = (),
     operators: Iterable[Operator] = (),
+    progress: Callable[[str, str], object] | None = None,
 ) -> Optimized:
     """Runs passes on a copy of `source`, and returns that with a report.
 
@@ -237,7 +238,7 @@ def optimize(
         strip_metadata: Removes doc strings and metadata, after the passes.
         check: What to test for a counterexample: each rewrite, which is the default, or the whole
             model too. A rewrite that fails is not made, and a model that fails raises Error.
-        inputs: Checks the whole model on these.
+        inputs: Checks the whole model on these, and calibrates approximations.
         seed: Picks the inputs that the checks make up.
         require_checked: Leaves a site whose rewrite cannot be tested, unless its rule allows that,
             and refuses a change of a fixed size that cannot be tested or looks wrong.
@@ -246,13 +247,12 @@ def optimize(
         max_rewrites: Makes only the first so many, to bisect for one that is at fault.
         disabled_rules: Leaves these out, by their names in the report.
         operators: Your own, which the target then accepts.
+        progress: Is told the name and the step of a pass that takes long, such as quantize.
     """
     if check is None:
         check = "rewrites" if inputs is None else "model"
     if check not in ("off", "rewrites", "model"):
         raise ValueError(f"check must be 'off', 'rewrites' or 'model', not {check!r}")
-    if inputs is not None and check != "model":
-        raise ValueError(f"inputs are for the whole model, which check={check!r} does not run")
     if any(each is not None and each < 1 for each in (opset, max_opset)):
         raise ValueError("opsets start at 1")
     if max_rewrites is not None and max_rewrites < 0:
@@ -276,7 +276,13 @@ def optimize(
     edits.rename_outputs = dict(rename_outputs or {})
     edits.channels_last = _names(nhwc)
     texts = job.optimize(
-        module._native, edits, bool(strip_metadata), check, bool(require_checked), bool(explain)
+        module._native,
+        edits,
+        bool(strip_metadata),
+        check,
+        bool(require_checked),
+        bool(explain),
+        progress or (lambda _pass, _step: None),
     )
     return Optimized(module, Report._of(*texts))
 

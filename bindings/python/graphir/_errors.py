@@ -23,6 +23,7 @@ def in_python_terms(message: str) -> str:
     message = re.sub(r"--target ([\w-]+)", r'target="\1"', message)
     message = re.sub(r"\(limit [a-z-]+=", lambda name: name[0].replace("-", "_"), message)
     message = message.replace("--allow-unchecked", "require_checked=False")
+    message = message.replace("--inputs FILE.npz", "inputs=")
     message = message.replace("--freeze-defaults", "freeze_defaults=True")
     message = message.replace("--max-opset", "max_opset=")
     return message.replace("--opset", "opset=").replace("--input-shape", "input_shapes=")

@@ -1,5 +1,7 @@
 #include "bindings/python/native/callbacks.h"
 
+#include <stdexcept>
+
 #include "graphir/support/status.h"
 
 namespace graphir::python {
@@ -186,6 +188,17 @@ Kernel Callbacks::KernelOf(const Callback& kernel) {
       for (const nb::handle output : kernel(inputs, attributes, all_float64))
         context.set_output(index++, DatumFromPython(output));
     });
+  };
+}
+
+std::function<void(std::string_view, std::string_view)> Callbacks::ProgressOf(
+    const Callback& show) {
+  return [this, function = Keep(show)](std::string_view pass,
+                                       std::string_view step) {
+    absl::Status status = Call(
+        Access::kNone, [&] { function(std::string(pass), std::string(step)); });
+    status.Update(CheckInterrupt());
+    if (!status.ok()) throw std::runtime_error(std::string(status.message()));
   };
 }
 

@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -45,6 +46,9 @@ class Callbacks {
   Recurrence::Write WriterOf(const Callback& replace);
   TypeRule TypeRuleOf(const Callback& infer);
   Kernel KernelOf(const Callback& kernel);
+  // It ends the pass if `show` raises, and on Ctrl-C.
+  std::function<void(std::string_view, std::string_view)> ProgressOf(
+      const Callback& show);
 
   // Fails once a function or a signal's handler has raised, as on Ctrl-C. It is
   // cheap enough to ask before each node.

@@ -1,5 +1,7 @@
 // One call of optimize, run or verify.
 
+#include <algorithm>
+
 #include "absl/cleanup/cleanup.h"
 #include "bindings/python/native/bindings.h"
 #include "bindings/python/native/callbacks.h"
@@ -156,7 +158,14 @@ class Job {
   // Returns the report as text and as JSON.
   std::pair<std::string, std::string> Optimize(
       const ModelPtr& model, const Edits& edits, bool strip_metadata,
-      const std::string& check, bool require_checked, bool explain) {
+      const std::string& check, bool require_checked, bool explain,
+      const Callback& progress) {
+    if (!trials_.empty() && check != "model" &&
+        std::ranges::none_of(passes_, &Pass::approximates)) {
+      throw nb::value_error(("inputs are for the whole model, which check='" +
+                             check + "' does not run")
+                                .c_str());
+    }
     Pipeline pipeline({.target = target_,
                        .check = check == "off"     ? Check::kOff
                                 : check == "model" ? Check::kModel
@@ -168,7 +177,8 @@ class Job {
                        .seed = seed_,
                        .on_counterexample = on_counterexample_,
                        .max_rewrites = max_rewrites_,
-                       .disabled_rules = disabled_rules_});
+                       .disabled_rules = disabled_rules_,
+                       .on_progress = callbacks_.ProgressOf(progress)});
     pipeline.AfterEachPass([&](const PassReport&, const Module&) {
       return callbacks_.CheckInterrupt();
     });

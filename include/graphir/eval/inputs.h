@@ -1,9 +1,10 @@
-// Makes up inputs that a model can run on.
+// Makes up inputs that a model can run on, and fits given ones to it.
 
 #ifndef GRAPHIR_EVAL_INPUTS_H_
 #define GRAPHIR_EVAL_INPUTS_H_
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,14 @@ struct InputOptions {
 // up its own, which also go to extremes.
 absl::StatusOr<std::vector<NamedData>> GenerateInputs(
     const Module& module, const InputOptions& options = {});
+
+// Cuts each set that holds the inputs of several runs of the main graph into a
+// set for each. Such arrays have one axis more than the model declares, or
+// several times its fixed batch, all for the same number of runs. An array that
+// fits as it is goes to every run. Other sets stay as they are. No data is
+// copied.
+std::vector<NamedData> SplitIntoRuns(const Module& module,
+                                     std::span<const NamedData> sets);
 
 }  // namespace graphir
 #pragma GCC visibility pop

@@ -26,6 +26,10 @@ class Buffer {
   // that are read take memory. The file may be deleted or renamed over while
   // the buffer lives, but must not be changed where it lies.
   static absl::StatusOr<Buffer> MapFile(const std::string& path);
+  // A copy of `bytes`, mapped from a temporary file that has no name. It is for
+  // new weights, which then take no more memory than a model's own. Fewer than
+  // 64 KiB stay in memory.
+  static absl::StatusOr<Buffer> Spill(std::string_view bytes);
 
   // Lasts as long as this buffer or a copy of it.
   std::string_view bytes() const { return bytes_; }
@@ -40,6 +44,8 @@ class Buffer {
   void Evict() const;
 
  private:
+  static absl::StatusOr<Buffer> Map(int descriptor, size_t size);
+
   std::string_view bytes_;
   std::shared_ptr<const void> owner_;
   bool mapped_ = false;

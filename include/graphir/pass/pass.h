@@ -15,12 +15,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "graphir/eval/datum.h"
 #include "graphir/ir/module.h"
 #include "graphir/ops/effects.h"
 #include "graphir/pass/report.h"
@@ -53,6 +55,9 @@ class PassContext {
   bool explain() const { return explain_; }
   // What computes operators in this pipeline. Null stands for CpuKernels().
   const std::shared_ptr<const Backend>& backend() const { return backend_; }
+  // Typical inputs of the model, a set for each run; see
+  // PipelineOptions::model_inputs. There may be none.
+  std::span<const NamedData> model_inputs() const;
 
   // For a change that is no Rewrite, such as folding. The first says whether
   // the user lets it be made; the second counts and lists it, just before it
@@ -67,6 +72,8 @@ class PassContext {
                    const Node& site);
   // About the run as a whole; see Report::warnings.
   void Warn(std::string message);
+  // For long work: the step that starts now, as in "measuring 3 of 40".
+  void ShowProgress(std::string_view step) const;
   // For a pass that approximates: what it measured.
   void NoteDeviation(SiteDeviation deviation);
   void NoteDeviation(OutputDeviation deviation);
@@ -80,6 +87,7 @@ class PassContext {
               PassReport& report, std::vector<std::string>& warnings);
 
   Module& module_;
+  const PipelineOptions& options_;
   const Target* target_;
   const EffectAnalysis effects_;
   const bool explain_;

@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -44,7 +45,9 @@ struct PipelineOptions {
   // Leaves a site whose rewrite cannot be checked, unless that rewrite allows
   // it. Ignored with Check::kOff.
   bool require_checked = true;
-  // What Check::kModel runs the model on. If there are none, they are made up.
+  // What approximations calibrate on, and Check::kModel runs the model on. A
+  // set may stand for several runs; see SplitIntoRuns. If there are none, the
+  // check makes them up.
   std::vector<NamedData> model_inputs = {};
   // What runs the checks and folds constants. Null stands for CpuKernels().
   std::shared_ptr<const Backend> backend = {};
@@ -64,6 +67,10 @@ struct PipelineOptions {
   // The rules to leave out, as the report names them. "gelu" also stands for
   // "gelu.erf" and "gelu.tanh".
   std::vector<std::string> disabled_rules = {};
+  // If set, it is told of each step of a long pass. If it throws, the pass ends
+  // with an error.
+  std::function<void(std::string_view pass, std::string_view step)>
+      on_progress = {};
 };
 
 // It owns copies of its options, passes and hooks, and keeps no reference to a

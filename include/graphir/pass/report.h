@@ -68,6 +68,9 @@ struct SiteDeviation {
   std::string replacement;  // "ShiftMax at scale 0.0625"
   Deviation deviation = {};
   bool replaced = false;
+  // If it was measured: the relative error at the model's outputs with only
+  // this site approximated, in its narrowest form.
+  std::optional<double> sensitivity = {};
 };
 
 // What all of a pass's approximations cost at an output of the model.

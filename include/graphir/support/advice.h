@@ -13,6 +13,7 @@ namespace graphir::advice {
 
 inline constexpr std::string_view kAllowUnchecked = "pass --allow-unchecked";
 inline constexpr std::string_view kFixInputShapes = "pass --input-shape";
+inline constexpr std::string_view kGiveInputs = "pass --inputs FILE.npz";
 inline constexpr std::string_view kFreezeDefaults = "pass --freeze-defaults";
 inline constexpr std::string_view kNameSignature = "with --signature";
 inline constexpr std::string_view kPartition = "pass --partition";
