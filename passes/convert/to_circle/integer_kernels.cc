@@ -5,19 +5,16 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "graphir/ops/circle.h"
 #include "graphir/ops/circle_tensors.h"
 #include "graphir/ops/layout_views.h"
 #include "graphir/pass/emitter.h"
 #include "passes/cleanup/layout/order.h"
+#include "passes/common/integer_builtins.h"
 #include "passes/common/values.h"
-#include "passes/convert/to_circle/integer_builtins.h"
 #include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
@@ -28,51 +25,13 @@ using enum ElementType;
 const Op kQuantize(circle::kDomain, "QUANTIZE");
 const Op kDequantize(circle::kDomain, "DEQUANTIZE");
 
-struct Kernel {
-  // What LiteRT needs of the scale of the result.
-  enum class Kind : uint8_t {
-    kMoves,
-    kLayer,
-    kRescales,
-    kMultiplies,
-    kKeeps,
-    kFraction
-  };
-  std::string_view name;
-  Kind kind;
-  int version;
-  int64_t channel_axis = 0;  // Of a layer's weights.
-};
-using enum Kernel::Kind;
-
-constexpr Kernel kKernels[] = {{"ADD", kRescales, 2},
-                               {"AVERAGE_POOL_2D", kKeeps, 2},
-                               {"CONCATENATION", kKeeps, 2},
-                               {"CONV_2D", kLayer, 3},
-                               {"DEPTHWISE_CONV_2D", kLayer, 3, 3},
-                               {"FULLY_CONNECTED", kLayer, 4},
-                               {"LOGISTIC", kFraction, 2},
-                               {"MAX_POOL_2D", kMoves, 2},
-                               {"MEAN", kRescales, 2},
-                               {"MUL", kMultiplies, 3},
-                               {"PAD", kMoves, 2},
-                               {"RELU", kRescales, 2},
-                               {"RELU6", kRescales, 2},
-                               {"RESHAPE", kMoves, 1},
-                               {"SOFTMAX", kFraction, 2},
-                               {"STRIDED_SLICE", kMoves, 2},
-                               {"SUB", kRescales, 2},
-                               {"TRANSPOSE", kMoves, 2}};
-constexpr int kDenseByChannelVersion = 12;
-
-const Kernel* KernelOf(const Node* node) {
-  if (!node || node->op().domain() != circle::kDomain ||
-      node->outputs().size() != 1 || !node->output(0) || !node->input(0))
-    return nullptr;
-  const auto* found =
-      std::ranges::find(kKernels, node->op().name(), &Kernel::name);
-  return found == std::end(kKernels) ? nullptr : found;
-}
+using enum builtins::Kernel::Kind;
+using builtins::Again;
+using builtins::CallWithScales;
+using builtins::Dequantized;
+using builtins::Kernel;
+using builtins::KernelOf;
+using builtins::QuantizedConstant;
 
 // An operand as it was before a DEQUANTIZE of the same graph.
 struct Integers {
@@ -90,24 +49,11 @@ std::optional<Integers> IntegersOf(const Value* real, const Graph& graph) {
                   ViewQuantization(*node->input(0)).value_or(Quantization())};
 }
 
-// `node` again, on other operands.
-Value* Again(const Node& node, Values inputs, int version, ElementType element,
-             const Quantization& by, Emitter& emit) {
-  const std::string* stated = node.notes().FindFormatField(circle::kVersionKey);
-  if (int own = 0; stated && absl::SimpleAtoi(*stated, &own))
-    version = std::max(version, own);
-  return CallWithScales({node.op(), std::move(inputs), node.attributes()},
-                        version,
-                        node.output(0)->type().WithElementType(element),
-                        circle::QuantizationNotes(by), emit);
-}
-
-Value* Moved(const Node& node, const Kernel& kernel, Value* integers,
-             const Quantization& by, Emitter& emit) {
+Value* Moved(const Node& node, Value* integers, const Quantization& by,
+             Emitter& emit) {
   Values inputs(node.inputs().begin(), node.inputs().end());
   inputs[0] = integers;
-  return Again(node, std::move(inputs), kernel.version, ElementOf(integers), by,
-               emit);
+  return Again(node, std::move(inputs), ElementOf(integers), by, emit);
 }
 
 // Null unless `node` only rearranges the weights, and keeps their channels.
@@ -133,8 +79,7 @@ Value* MovedWeights(const Node& node, const Integers& weights, Emitter& emit) {
                            weights.value->name(), emit);
 }
 
-Pass::Result DelayDequantize(Node& node, const Kernel& kernel,
-                             PassContext& context) {
+Pass::Result DelayDequantize(Node& node, PassContext& context) {
   const std::optional<Integers> x = IntegersOf(node.input(0), node.graph());
   if (!x || ElementOf(x->value) != kI8 ||
       node.attributes().Find("fused_activation_function"))
@@ -144,23 +89,15 @@ Pass::Result DelayDequantize(Node& node, const Kernel& kernel,
   rewrite.Write([&](Emitter& emit) {
     Value* moved = x->value->kind() == Value::Kind::kConstant
                        ? MovedWeights(node, *x, emit)
-                       : Moved(node, kernel, x->value, x->by, emit);
+                       : Moved(node, x->value, x->by, emit);
     if (moved) rewrite.Replace(node.output(0), Dequantized(moved, emit));
   });
   return rewrite.Commit();
 }
 
-// Outside of this, XNNPACK refuses the model, and some of LiteRT's kernels
-// abort.
-void RequireModerate(double ratio, double least) {
-  Require(ratio >= least && ratio < 256,
-          "stays in floats, as its scales are too far apart");
-}
-
 // The int32 bias of a layer, in the scale of its products.
 Value* BiasFor(const Node& layer, const Kernel& kernel, const Integers& x,
-               const Integers& weights, const Quantization& result,
-               Emitter& emit) {
+               const Integers& weights, Emitter& emit) {
   Require(weights.value->kind() == Value::Kind::kConstant &&
               std::ranges::count(weights.by.zero_points, 0) ==
                   std::ssize(weights.by.zero_points) &&
@@ -175,10 +112,7 @@ Value* BiasFor(const Node& layer, const Kernel& kernel, const Integers& x,
                      : std::vector<double>(count);
   RequireWellFormed(std::ssize(steps) == count);
   Quantization by{weights.by.scales, weights.by.zero_points};
-  for (double& scale : by.scales) {
-    scale = RoundTo(kF32, scale * x.by.scales[0]);
-    RequireModerate(scale / result.scales[0], 0x1p-32);
-  }
+  for (double& scale : by.scales) scale = RoundTo(kF32, scale * x.by.scales[0]);
   for (size_t i = 0; i < steps.size(); ++i) {
     const double exact = steps[i] / by.scales[i % by.scales.size()];
     steps[i] = std::round(exact);
@@ -190,26 +124,6 @@ Value* BiasFor(const Node& layer, const Kernel& kernel, const Integers& x,
   }
   return QuantizedConstant(Tensor::FromDoubles(kI32, {count}, steps), by, "",
                            emit);
-}
-
-void RequireFittingScales(const Kernel& kernel,
-                          const std::vector<Integers>& operands,
-                          const Quantization& result) {
-  double product = 1;
-  for (const Integers& x : operands) {
-    Require(x.by.is_per_tensor(),
-            "stays in floats, as an operand has a scale for each channel");
-    product *= x.by.scales[0];
-    if (kernel.kind == kRescales)
-      RequireModerate(x.by.scales[0] / result.scales[0], 0x1p-8);
-    Require(kernel.kind != kKeeps || x.by == result,
-            "stays in floats, as its result has another scale than its input");
-  }
-  if (kernel.kind == kMultiplies)
-    RequireModerate(product / result.scales[0], 0x1p-16);
-  Require(
-      kernel.kind != kFraction || result == Quantization{{1.0 / 256}, {-128}},
-      "stays in floats, as its result is not in steps of 1/256 from -128");
 }
 
 Pass::Result AbsorbQuantize(Node& quantize, PassContext& context) {
@@ -230,7 +144,7 @@ Pass::Result AbsorbQuantize(Node& quantize, PassContext& context) {
   if (kernel->kind == kMoves) {
     if (!IsReshape(*node) && !ViewTranspose(*node)) return false;
     return rewrite.ReplaceSite([&](Emitter& emit) {
-      return Moved(*node, *kernel, Quantized(node->input(0), *by, kI8, emit),
+      return Moved(*node, builtins::Quantized(node->input(0), *by, kI8, emit),
                    *by, emit);
     });
   }
@@ -245,16 +159,11 @@ Pass::Result AbsorbQuantize(Node& quantize, PassContext& context) {
     input = operands.emplace_back(*x).value;
   }
   return rewrite.ReplaceSite([&](Emitter& emit) {
-    int version = kernel->version;
-    if (kernel->kind == kLayer) {
+    if (kernel->kind == kLayer)
       inputs.push_back(
-          BiasFor(*node, *kernel, At(operands, 0), At(operands, 1), *by, emit));
-      if (kernel->name == "FULLY_CONNECTED" && !operands[1].by.is_per_tensor())
-        version = kDenseByChannelVersion;
-      operands.pop_back();
-    }
-    RequireFittingScales(*kernel, operands, *by);
-    return Again(*node, inputs, version, kI8, *by, emit);
+          BiasFor(*node, *kernel, At(operands, 0), At(operands, 1), emit));
+    builtins::RequireFittingScales(*kernel, inputs, *by);
+    return Again(*node, inputs, kI8, *by, emit);
   });
 }
 
@@ -302,8 +211,7 @@ Pass::Result Visit(Node& node, PassContext& context) {
   if (!kernel) return false;
   if (!IsFloat(ElementOf(node.output(0))))
     return DelayTransposes(node, *kernel, context);
-  return kernel->kind == kMoves ? DelayDequantize(node, *kernel, context)
-                                : false;
+  return kernel->kind == kMoves ? DelayDequantize(node, context) : false;
 }
 
 }  // namespace

@@ -16,14 +16,17 @@
 #include "graphir/ops/standard.h"
 #include "graphir/pass/emitter.h"
 #include "graphir/support/status.h"
+#include "passes/common/integer_builtins.h"
 #include "passes/convert/obstacles.h"
-#include "passes/convert/to_circle/integer_builtins.h"
 #include "passes/convert/to_circle/steps.h"
 
 namespace graphir::to_circle {
 namespace {
 
 using enum ElementType;
+using builtins::Dequantized;
+using builtins::Quantized;
+using builtins::QuantizedConstant;
 
 bool IsStandardQdq(const Node& node) {
   return node.op().domain().empty() &&
