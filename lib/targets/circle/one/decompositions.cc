@@ -164,6 +164,7 @@ std::vector<Decomposition> BuiltinDecompositions() {
       Rewriting("BATCH_MATMUL", SwapFactors),
       Rewriting("MIRROR_PAD", MirrorPad),
       Rewriting("PRELU", PRelu),
+      Rewriting("QUANTIZE", lowering::QuantizeAsUnsigned),
       Rewriting("REDUCE_MIN", ReduceMin),
       Rewriting("RELU_0_TO_1",
                 [](Writer& w) { return Values{Between(w, 0, 1)}; }),

@@ -117,6 +117,14 @@ Attributes OptionsWithout(const Writer& w,
   return options;
 }
 
+// The notes for uint8 that stands for the same numbers as the int8 of `like`.
+Notes AsUnsigned(const Value* like) {
+  const Quantization given = QuantizationOf(*like).value_or(Quantization());
+  RequireWellFormed(given.is_per_tensor() &&
+                    std::in_range<int8_t>(given.zero_points[0]));
+  return QuantizationNotes({given.scales, {given.zero_points[0] + 128}});
+}
+
 }  // namespace
 
 Values MergeAxes(Writer& w) {
@@ -363,17 +371,19 @@ Values ScaleChannelsAfterwards(Writer& w) {
 }
 
 // The same real numbers, stored with 128 added.
-Values ResizeAsUnsigned(Writer& w) {
-  const auto as_unsigned = [&](const Value* like) {
-    const Quantization given = QuantizationOf(*like).value_or(Quantization());
-    RequireWellFormed(given.is_per_tensor() &&
-                      std::in_range<int8_t>(given.zero_points[0]));
-    return QuantizationNotes({given.scales, {given.zero_points[0] + 128}});
-  };
+Values QuantizeAsUnsigned(Writer& w) {
   const Value* result = w.node().output(0);
-  Value* x = w.Requantize(w.input(0), kU8, as_unsigned(w.input(0)));
+  if (ElementOf(w.input(0)) != kF32 || !result || ElementOf(result) != kI8)
+    return {};
+  return {w.Requantize(w.Requantize(w.input(0), kU8, AsUnsigned(result)), kI8,
+                       {.format_fields = result->notes().format_fields})};
+}
+
+Values ResizeAsUnsigned(Writer& w) {
+  const Value* result = w.node().output(0);
+  Value* x = w.Requantize(w.input(0), kU8, AsUnsigned(w.input(0)));
   Value* y = w.Again({x, w.input(1)}, w.result_type().WithElementType(kU8));
-  y->set_notes(as_unsigned(result));
+  y->set_notes(AsUnsigned(result));
   return {
       w.Requantize(y, kI8, {.format_fields = result->notes().format_fields})};
 }

@@ -35,6 +35,7 @@ Values NarrowIndices(Writer& w);
 Values TransposeFewerAxes(Writer& w);
 
 Values ScaleChannelsAfterwards(Writer& w);
+Values QuantizeAsUnsigned(Writer& w);
 Values ResizeAsUnsigned(Writer& w);
 Values TransposeOperands(Writer& w);
 Values MultiplyEqualBatches(Writer& w);

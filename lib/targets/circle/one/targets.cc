@@ -20,16 +20,21 @@ namespace {
 using circle::Runtimes;
 using circle::lowering::Writer;
 
+using enum ElementType;
+
 // Adds what the probes do not try, from the runtimes' sources. Of narrow and
-// quantised integers it is known only that an operator has some kernel.
+// quantised integers it is mostly known only that an operator has some kernel.
 Legality Completed(const Legality& probed,
-                   std::initializer_list<std::string_view> others) {
-  using enum ElementType;
+                   std::initializer_list<std::string_view> others,
+                   std::initializer_list<std::string_view> without_int8 = {}) {
   Legality legal;
   for (const Op op : probed.operators()) {
     for (OpForm form : probed.FormsOf(op)) {
-      if (!form.types.empty())
-        form.types.insert(form.types.end(), {kU8, kI8, kI16});
+      if (!form.types.empty()) {
+        form.types.insert(form.types.end(), {kU8, kI16});
+        if (std::ranges::count(without_int8, op.name()) == 0)
+          form.types.push_back(kI8);
+      }
       legal.Allow(op, std::move(form));
     }
   }
@@ -40,16 +45,28 @@ Legality Completed(const Legality& probed,
 }
 
 const Legality& OnertTable() {
-  static const absl::NoDestructor kTable(
-      Completed(BuiltinTable(
+  static const absl::NoDestructor kTable([] {
+    Legality legal =
+        Completed(BuiltinTable(
 #include "tables/onert.inc"
-                    ),
-                {"IF", "QUANTIZE", "WHILE"}));
+                      ),
+                  {"IF", "WHILE"},
+                  {"BROADCAST_TO", "CAST", "FULLY_CONNECTED", "GATHER",
+                   "LEAKY_RELU", "LOGISTIC", "MAX_POOL_2D", "MEAN", "RELU",
+                   "RELU6", "SLICE", "STRIDED_SLICE", "TANH", "TRANSPOSE"});
+    const Op quantize(circle::kDomain, "QUANTIZE");
+    legal.Allow(quantize, {.types = {kF32}, .result_types = {kU8, kI16}});
+    legal.Allow(quantize, {.types = {kU8}, .result_types = {kI8}});
+    legal.Allow(quantize, {.types = {kI8}, .result_types = {kU8}});
+    return legal;
+  }());
   return *kTable;
 }
 
 const Legality& MicroTable() {
   static const absl::NoDestructor kTable(Completed(BuiltinTable(
+#include <algorithm>
+
 #include "tables/onert-micro.inc"
                                                        ),
                                                    {"QUANTIZE", "WHILE"}));
