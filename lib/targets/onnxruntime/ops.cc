@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lib/ops/dims.h"
+#include "lib/ops/operation_rules.h"
 #include "lib/targets/onnxruntime/onnxruntime.h"
 
 namespace graphir::ort {
@@ -258,6 +259,23 @@ void AddQuantizedOps(OpTable& table) {
   table.SetRole("GatherBlockQuantized", 1, Role::kIndices);
 }
 
+void AddCosts(OpTable& table) {
+  // Each element of the first operand meets one weight of each column.
+  table.SetOperationRule(
+      "DynamicQuantizeMatMul FusedGemm FusedMatMul MatMulIntegerToFloat "
+      "MatMulNBits QGemm",
+      [](const Node& node) {
+        return 2 * operations::PerOperand(node) *
+               operations::SizeOf(node.output(0), -1);
+      });
+  table.SetOperationRule("FusedConv", operations::Gathering(1, 0));
+  table.SetOperationRule("MultiHeadAttention", operations::Attending(6));
+  table.SetOperationRule(
+      "BiasGelu FastGelu QLinearAdd QLinearLeakyRelu QLinearMul QLinearSigmoid "
+      "RotaryEmbedding SkipLayerNormalization SkipSimplifiedLayerNormalization",
+      operations::PerResult);
+}
+
 }  // namespace
 
 void AddOps(OpTable& table) {
@@ -267,6 +285,7 @@ void AddOps(OpTable& table) {
   table.set_domain(kDomain);
   AddFloatOps(table);
   AddQuantizedOps(table);
+  AddCosts(table);
 }
 
 }  // namespace graphir::ort
