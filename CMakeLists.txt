@@ -67,7 +67,8 @@ set_source_files_properties(lib/eval/cpu/vector_math.cc
 include(cmake/Plugins.cmake)
 
 graphir_library(passes
-  DIRECTORIES passes passes/approximate/ivit passes/cleanup
+  DIRECTORIES passes passes/approximate passes/approximate/float16
+              passes/approximate/ivit passes/approximate/quantize passes/cleanup
               passes/cleanup/layout passes/cleanup/simplify passes/common
               passes/convert passes/convert/to_circle passes/convert/to_onnx
               passes/fuse passes/fuse/attention passes/fuse/recurrent
@@ -75,7 +76,9 @@ graphir_library(passes
               passes/legalize/decompositions passes/legalize/split_concat
   PUBLIC graphir::core
   PRIVATE absl::hash absl::hash_container_defaults absl::str_format
-          absl::strings)
+          absl::strings BLAS::BLAS)
+target_include_directories(graphir_passes
+  SYSTEM PRIVATE ${GRAPHIR_CBLAS_INCLUDE_DIR})
 
 if(GRAPHIR_CIRCLE)
   find_package(flatbuffers CONFIG REQUIRED)

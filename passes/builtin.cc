@@ -18,11 +18,13 @@
 #include "graphir/passes/fuse_silu.h"
 #include "graphir/passes/legalize.h"
 #include "graphir/passes/lift_convs.h"
+#include "graphir/passes/quantize.h"
 #include "graphir/passes/record_types.h"
 #include "graphir/passes/simplify.h"
 #include "graphir/passes/sink_transposes.h"
 #include "graphir/passes/split_concat.h"
 #include "graphir/passes/tie_weights.h"
+#include "graphir/passes/to_float16.h"
 
 namespace graphir {
 
@@ -70,17 +72,16 @@ PassInfo ApproximateIvitInfo(const BuiltinPassOptions& host) {
   const ApproximateIvitOptions usual;
   const auto create = [host](const PassOptions& given) -> absl::StatusOr<Pass> {
     const auto& path = given.Get<std::string>("calibration");
-    if (path.empty()) {
-      return absl::InvalidArgumentError(
-          "it needs inputs of the model: write {calibration=FILE.npz}");
-    }
-    if (!host.load_arrays) {
+    if (!path.empty() && !host.load_arrays) {
       return absl::FailedPreconditionError(absl::StrCat(
           "cannot read ", path, ": BuiltinPasses was given no load_arrays"));
     }
-    GRAPHIR_ASSIGN_OR_RETURN(const NamedData inputs, host.load_arrays(path));
+    std::vector<NamedData> inputs;
+    if (!path.empty()) {
+      GRAPHIR_ASSIGN_OR_RETURN(inputs.emplace_back(), host.load_arrays(path));
+    }
     const ApproximateIvitOptions options{
-        .calibration = {inputs},
+        .calibration = std::move(inputs),
         .max_error = given.Get<double>("max-error"),
         .max_relative_error = given.Get<double>("max-relative-error"),
         .input_bits = given.Get<int64_t>("input-bits"),
@@ -94,7 +95,7 @@ PassInfo ApproximateIvitInfo(const BuiltinPassOptions& host) {
               "Changes results: turns Softmax, GELU and LayerNormalization "
               "into I-ViT's integer operators.",
           .options = {{"calibration", std::string(),
-                       "An .npz file of typical inputs. Required."},
+                       "An .npz file of typical inputs, in place of --inputs."},
                       {"max-error", usual.max_error,
                        "Leaves a site where an element is off by more."},
                       {"max-relative-error", usual.max_relative_error,
@@ -105,6 +106,60 @@ PassInfo ApproximateIvitInfo(const BuiltinPassOptions& host) {
                        "The bits that ShiftMax gives."},
                       {"gelu-bits", usual.gelu_bits,
                        "The bits of ShiftGELU's gate."}},
+          .create = create};
+}
+
+OptionInfo MaxOutputErrorOption() {
+  return {"max-output-error", QuantizeOptions().max_output_error,
+          "The most relative L2 error of an output, on --inputs."};
+}
+
+absl::StatusOr<QuantizeOptions::Mode> ParseMode(const std::string& name) {
+  using enum QuantizeOptions::Mode;
+  if (name == "dynamic") return kDynamic;
+  if (name == "weights") return kWeights;
+  if (name == "static") return kStatic;
+  return absl::InvalidArgumentError(
+      absl::StrCat("mode must be dynamic, weights or static, not ", name));
+}
+
+PassInfo QuantizeInfo() {
+  const QuantizeOptions usual;
+  const auto create = [](const PassOptions& given) -> absl::StatusOr<Pass> {
+    QuantizeOptions options{
+        .bits = given.Get<int64_t>("bits"),
+        .block_size = given.Get<int64_t>("block-size"),
+        .max_output_error = given.Get<double>("max-output-error")};
+    GRAPHIR_ASSIGN_OR_RETURN(options.mode,
+                             ParseMode(given.Get<std::string>("mode")));
+    GRAPHIR_RETURN_IF_ERROR(options.Validate());
+    return Quantize(options);
+  };
+  return {.name = "quantize",
+          .summary =
+              "Changes results: gives layers integer weights, and integer "
+              "products.",
+          .options = {{"mode", std::string("dynamic"),
+                       "dynamic, weights or static."},
+                      {"bits", usual.bits,
+                       "Of dense layers' weights: 8, or 4 with mode=weights."},
+                      {"block-size", usual.block_size,
+                       "How many such weights share a scale."},
+                      MaxOutputErrorOption()},
+          .create = create};
+}
+
+PassInfo ToFloat16Info() {
+  const auto create = [](const PassOptions& given) -> absl::StatusOr<Pass> {
+    const ToFloat16Options options{given.Get<double>("max-output-error")};
+    GRAPHIR_RETURN_IF_ERROR(options.Validate());
+    return ToFloat16(options);
+  };
+  return {.name = "to-float16",
+          .summary =
+              "Changes results: turns float32 into float16 where that holds "
+              "the numbers.",
+          .options = {MaxOutputErrorOption()},
           .create = create};
 }
 
@@ -210,6 +265,8 @@ PassRegistry BuiltinPasses(const BuiltinPassOptions& options) {
        .summary =
            "Removes nodes, weights, outputs and functions that nothing needs.",
        .create = [](const PassOptions&) { return EliminateDeadCode(); }});
+  add(QuantizeInfo());
+  add(ToFloat16Info());
   add(ApproximateIvitInfo(options));
   return registry;
 }

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "runtime_ops")
+pytest.register_assert_rewrite("compression", "harness", "runtime_ops")
 
 
 @pytest.fixture(autouse=True)

@@ -164,7 +164,7 @@ def test_sites_that_stay(body, opset, given, arguments, reason):
 @pytest.mark.parametrize(
     ("passes", "message"),
     [
-        ("approximate-ivit", "write {calibration=FILE.npz}"),
+        ("approximate-ivit", "needs calibration inputs: pass --inputs FILE.npz"),
         ("approximate-ivit{calibration=absent.npz}", "absent.npz"),
         ("approximate-ivit{calibration=other.npz}", "on the calibration inputs: unknown input"),
         ("approximate-ivit{calibration=other.npz,max-error=nan}", "max-error must be at least 0"),

@@ -19,7 +19,8 @@
 namespace graphir {
 
 struct ApproximateIvitOptions {
-  // Typical inputs of the model: at least one set, each for one run.
+  // Typical inputs of the model: a set for each run. If there are none, it
+  // takes PipelineOptions::model_inputs.
   std::vector<NamedData> calibration = {};
   // A site stays as it is if its Deviation on those inputs passes either bound.
   double max_error = std::numeric_limits<double>::infinity();

@@ -5,8 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "graphir/ir/builder.h"
 #include "graphir/ops/axes.h"
 #include "graphir/ops/ivit.h"
 #include "graphir/ops/standard.h"
@@ -107,10 +105,8 @@ bool IvitSite::IsAlongLastAxis() const {
 std::string IvitSite::Obstacle() const {
   if (node_->graph().opset() < ops::kIvitLeastOpset)
     return advice::NeedsOpset(ops::kIvitLeastOpset);
-  for (const NamedAttribute& attribute : node_->attributes()) {
-    if (attribute.value.kind() == AttributeKind::kParameter)
-      return "needs attributes that do not depend on the caller";
-  }
+  if (!approximate::NodeModel::CanHold(*node_))
+    return "needs attributes that do not depend on the caller";
   if (!IsFloat(type().element_type()))
     return "needs an input of one known float type";
   if (replacement_ == ops::kILayerNorm) return NormObstacle();
@@ -163,70 +159,45 @@ std::vector<double> IvitSite::Scales(double range) const {
   return scales;
 }
 
-std::string IvitSite::InputName(size_t index) {
-  return absl::StrCat("input", index);
+approximate::Writer IvitSite::WriterAt(double scale) const {
+  return [*this, scale](Emitter& emit, const Node&,
+                        const Values& operands) -> Values {
+    return {Write(emit, operands, scale)};
+  };
 }
 
-std::vector<Value*> IvitSite::StartModel(Module& module) const {
-  module.limits() = node_->graph().module().limits();
-  for (const std::string& domain : {std::string(), node_->op().domain()})
-    module.opsets().Set(domain, node_->graph().opset(domain).value_or(1));
-  std::vector<Value*> inputs;
-  for (const Value* input : node_->inputs()) {
-    inputs.push_back(input ? &module.main().AddInput(InputName(inputs.size()))
-                           : nullptr);
-  }
-  return inputs;
-}
-
-Module IvitSite::Exact() const {
-  Module module;
-  module.main().AddOutput(
-      *Builder(module.main())
-           .Call(node_->op(), StartModel(module), node_->attributes()));
-  return module;
-}
-
-Module IvitSite::Approximate(double scale) const {
-  Module module;
-  const Builder builder(module.main());
+Value* IvitSite::Write(Emitter& emit, const Values& operands,
+                       double scale) const {
   const ElementType given = type().element_type();
   const ElementType computed =
       given == ElementType::kF64 ? given : ElementType::kF32;
-  const auto cast = [&](Value* value, ElementType to) {
-    return given == computed ? value
-                             : builder.Call(ops::kCast, {value}, {{"to", to}});
-  };
   // Swaps the axis with the last, and so undoes itself.
   const auto swap_axes = [&](Value* value) {
     if (IsAlongLastAxis()) return value;
     Ints order = Iota(std::ssize(type().dims()));
     std::swap(order[NormalizeAxis(Axis().value_or(-1), type()).value_or(0)],
               order.back());
-    return builder.Call(ops::kTranspose, {value}, {{"perm", order}});
+    return emit.Transpose(value, order);
   };
 
-  const std::vector<Value*> inputs = StartModel(module);
   NodeSpec spec{replacement_,
-                {swap_axes(cast(inputs[0], computed)),
-                 builder.Constant(Tensor::Scalar(computed, scale))},
+                {swap_axes(emit.Cast(operands[0], computed)),
+                 emit.Constant(Tensor::Scalar(computed, scale))},
                 {},
                 2};
   if (replacement_ == ops::kILayerNorm) {
-    spec.inputs.push_back(cast(inputs[1], computed));
+    spec.inputs.push_back(emit.Cast(operands[1], computed));
     spec.inputs.push_back(
         node_->input(2)
-            ? cast(inputs[2], computed)
-            : builder.Constant(
+            ? emit.Cast(operands[2], computed)
+            : emit.Constant(
                   Zeros(computed, node_->input(1)->type().dims()[0].size())));
   } else {
     spec.attributes.Set("bits", replacement_ == ops::kShiftMax
                                     ? options_->softmax_bits
                                     : options_->gelu_bits);
   }
-  Value* y = builder.Create(std::move(spec)).output(0);
-  module.main().AddOutput(*cast(swap_axes(y), given));
-  return module;
+  return emit.Cast(swap_axes(emit.Emit(std::move(spec)).front()), given);
 }
 
 }  // namespace graphir

@@ -9,6 +9,7 @@
 
 #include "graphir/ir/module.h"
 #include "graphir/passes/approximate_ivit.h"
+#include "passes/approximate/node_model.h"
 
 namespace graphir {
 
@@ -31,11 +32,8 @@ class IvitSite {
   // The scales worth trying, none so fine that `range` would not fit.
   std::vector<double> Scales(double range) const;
 
-  // The node alone, and its replacement. Each is a model whose input
-  // InputName(i) stands for the node's input i, and that has one output.
-  Module Exact() const;
-  Module Approximate(double scale) const;
-  static std::string InputName(size_t index);
+  // Writes the replacement.
+  approximate::Writer WriterAt(double scale) const;
 
  private:
   IvitSite(Node& node, Op replacement, const ApproximateIvitOptions& options)
@@ -45,7 +43,7 @@ class IvitSite {
   std::optional<int64_t> Axis() const;
   bool IsAlongLastAxis() const;
   std::string NormObstacle() const;
-  std::vector<Value*> StartModel(Module& module) const;
+  Value* Write(Emitter& emit, const Values& operands, double scale) const;
 
   Node* node_;
   Op replacement_;
