@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
-from wheel_licences import write_licences
+from wheel_licences import copy_nanobinds_texts, write_licences
 
 # A process can have only one unwinder, so libgcc_s is the system's too.
 SYSTEM = re.compile(r"(lib(c|m|dl|rt|pthread|util|gcc_s)|ld-linux.*)\.so")
@@ -95,6 +95,7 @@ def bundle(wheel: Path, destination: Path, gnu_texts: Path) -> Path:
         [metadata] = root.glob("*.dist-info/WHEEL")
         metadata.write_text(metadata.read_text().replace("-linux_", f"-{platform}"))
         write_licences(libraries.values(), gnu_texts, metadata.parent / "licenses")
+        copy_nanobinds_texts(metadata.parent / "licenses/nanobind")
         destination.mkdir(parents=True, exist_ok=True)
         call(*tool, "pack", root, "--dest-dir", destination)
     return destination / wheel.name.replace("-linux_", f"-{platform}")

@@ -1,4 +1,4 @@
-"""Collects the licence texts of all that a bundled wheel holds, from the dependency environment."""
+"""Collects the licence texts of all that a wheel or an archive bundles, from conda's packages."""
 
 import importlib.metadata
 import json
@@ -76,4 +76,3 @@ def write_licences(libraries: Iterable[Path], gnu: Path, folder: Path) -> None:
     absent = COMPILED_IN - {package.name for package in packages}
     if unknown := sorted([*map(str, unclaimed), *absent]):
         sys.exit(f"no licence is known for {', '.join(unknown)}, which {sys.prefix} does not hold")
-    copy_nanobinds_texts(folder / "nanobind")

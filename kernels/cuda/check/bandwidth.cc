@@ -2,12 +2,13 @@
 // from device to device that moves as many bytes as the fused kernel must.
 
 #include <algorithm>
-#include <cstdio>
 #include <functional>
 #include <numbers>
+#include <optional>
 #include <string>
 
 #include "kernels/cuda/check/harness.h"
+#include "kernels/cuda/check/tables.h"
 
 namespace graphir::cuda::check {
 namespace {
@@ -300,26 +301,16 @@ class Bench {
   // `fused` reads and writes so many matrices in all.
   void Report(const std::string& name, int matrices, const Work& fused,
               const Work& unfused = {}) const {
-    const std::string shape =
-        std::to_string(rows_.count) + "x" + std::to_string(rows_.width);
     const int64_t bytes = matrices * rows_.size() * SizeOf(type_);
-    const double copy = SecondsToMove(bytes);
-    const auto print = [&](double seconds) {
-      std::printf(" %10.1f", seconds * 1e6);
-      if (bytes == 0) return std::printf(" %6s %6s", "", "");
-      return std::printf(" %6.0f %5.0f%%", bytes / seconds / 1e9,
-                         100 * copy / seconds);
-    };
-    const double seconds = stopwatch_.Seconds(fused);
-    std::printf("%-16s %-4s %12s", name.c_str(), NameOf(type_), shape.c_str());
-    print(seconds);
-    if (unfused) {
-      const double apart = stopwatch_.Seconds(unfused);
-      print(apart);
-      std::printf(" %6.1fx", apart / seconds);
-    }
-    std::printf("\n");
-    std::fflush(stdout);
+    PrintBandwidthRow(
+        {.kernel = name,
+         .type = type_,
+         .rows = rows_,
+         .bytes = bytes,
+         .copy_seconds = SecondsToMove(bytes),
+         .seconds = stopwatch_.Seconds(fused),
+         .unfused_seconds = unfused ? std::optional(stopwatch_.Seconds(unfused))
+                                    : std::nullopt});
   }
 
   // A copy reads half of the bytes, and writes the other half.
@@ -348,11 +339,7 @@ class Bench {
 }  // namespace
 
 void MeasureBandwidth(const Device& device, bool small) {
-  std::printf("\n%34s %24s %24s\n", "", "---------- one kernel --",
-              "------------- unfused --");
-  std::printf("%-16s %-4s %12s %10s %6s %6s %10s %6s %6s %7s\n", "kernel",
-              "type", "shape", "us", "GB/s", "copy", "us", "GB/s", "copy",
-              "gain");
+  PrintBandwidthHeader(device.name());
   const Stopwatch stopwatch(device, small);
   // The first fits in the L2 cache. The others are far larger; one is ragged.
   const std::vector<Rows> shapes =
@@ -366,7 +353,6 @@ void MeasureBandwidth(const Device& device, bool small) {
       bench.MeasureRows();
       bench.MeasureParts();
       if (type == DataType::kF32) bench.MeasureIvit();
-      std::printf("\n");
     }
   }
   for (const DataType type : kFloats) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/cuda/check/checks.h"
+#include "kernels/cuda/check/tables.h"
 
 namespace graphir::cuda::check {
 namespace {
@@ -72,25 +73,22 @@ int RunSuite(const Device& device, const Suite& suite) {
           ++skipped;
         } catch (const std::runtime_error& error) {
           ++failures;
-          std::printf("FAILED %s, %s, %sx%s, %s: %s\n", suite.name,
-                      NameOf(type), std::to_string(rows.count).c_str(),
-                      std::to_string(rows.width).c_str(),
-                      offset == 0 ? "aligned" : "unaligned", error.what());
+          std::fprintf(stderr, "FAILED %s, %s, %sx%s, %s: %s\n", suite.name,
+                       NameOf(type), std::to_string(rows.count).c_str(),
+                       std::to_string(rows.width).c_str(),
+                       offset == 0 ? "aligned" : "unaligned", error.what());
         }
       }
     }
   }
-  std::printf("%-18s %3d of %3d cases agree", suite.name,
-              cases - failures - skipped, cases);
-  if (skipped > 0) std::printf("; %d skipped for lack of memory", skipped);
-  std::printf("\n");
-  std::fflush(stdout);
+  PrintTestRow(suite.name, cases, failures, skipped);
   return failures;
 }
 
 }  // namespace
 
 bool CheckKernels(const Device& device, bool small) {
+  PrintTestHeader(device.name());
   int failures = 0;
   for (const Suite& suite : Suites(small)) failures += RunSuite(device, suite);
   return failures == 0;

@@ -1,5 +1,6 @@
 // Tests each CUDA kernel against the CPU reference, and measures its bandwidth.
-// The exit status is 0 if all agree, 1 if some do not, and 2 if it cannot run.
+// It prints Markdown. The exit status is 0 if all agree, 1 if some do not, and
+// 2 if it cannot run.
 
 #include <cstdio>
 #include <exception>
@@ -30,13 +31,12 @@ int main(int argc, char** argv) {
   try {
     graphir::cuda::Device device;
     check::OrThrow(device.Open());
-    std::printf("device: %s\n\n", device.name().c_str());
     const bool agree = !tests || check::CheckKernels(device, small);
+    if (tests)
+      std::printf("\n%s\n\n",
+                  agree ? "All kernels agree." : "Some kernels FAILED.");
     // A fault would fail the measuring too, and so change the exit status.
     if (bandwidth && agree) check::MeasureBandwidth(device, small);
-    if (tests)
-      std::printf("\n%s\n",
-                  agree ? "all kernels agree" : "some kernels FAILED");
     return agree ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "graphir-cuda-check: %s\n", error.what());
