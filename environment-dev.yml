@@ -14,3 +14,4 @@ dependencies:
   - mesa-lavapipe  # A software device, for ONNX Runtime's WebGPU provider.
   - pip
   - python =3.12
+  - sysroot_linux-64 <=2.34  # The newest glibc that the archives may need.

@@ -31,6 +31,6 @@ if(GRAPHIR_CUDA AND GRAPHIR_TESTS)
   _graphir_archive(graphir_cuda_archive graphir-cuda
     PROGRAMS graphir_command graphir_cuda_check graphir_cuda_emulated_check
     MODULES graphir_cuda_module graphir_cuda_emulated_module
-    OPTIONS --cuda-libraries ${CUDAToolkit_LIBRARY_DIR}
+    OPTIONS --cuda-runtime $<TARGET_FILE:CUDA::cudart_static>
             --cuda-version ${CUDAToolkit_VERSION_MAJOR})
 endif()

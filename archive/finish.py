@@ -20,30 +20,32 @@ NVIDIA_LICENCES = (
 )
 
 
-def nvidia_licence(cuda_libraries: Path) -> Path:
+def nvidia_licence(cuda_runtime: Path) -> Path:
     """The terms of CUDA's runtime, which is linked statically."""
     if given := os.environ.get("GRAPHIR_CUDA_LICENCE"):
         return Path(given)
-    for folder in cuda_libraries.resolve().parents:
+    for folder in cuda_runtime.resolve().parents:
         texts = [text for pattern in NVIDIA_LICENCES for text in folder.glob(pattern)]
         for package in packages_in(folder):
             if package.name.startswith("cuda-cudart-static"):
                 texts += package.unpacked.glob("info/licenses/*")
         if texts:
             return texts[0]
-    sys.exit(f"found no licence above {cuda_libraries}: name its file in GRAPHIR_CUDA_LICENCE")
+    sys.exit(f"found no licence above {cuda_runtime}: name its file in GRAPHIR_CUDA_LICENCE")
 
 
-def add_gpu_check(stage: Path, cuda_libraries: Path) -> None:
+def add_gpu_check(stage: Path, cuda_runtime: Path) -> None:
     shutil.copy(HERE / "check-gpu", stage)
     shutil.copy(HERE / "model_cells.awk", stage / "lib")
     shutil.copytree(HERE / "models", stage / "models")
     (stage / "licenses/cuda-runtime").mkdir()
-    shutil.copyfile(nvidia_licence(cuda_libraries), stage / "licenses/cuda-runtime/LICENSE")
+    shutil.copyfile(nvidia_licence(cuda_runtime), stage / "licenses/cuda-runtime/LICENSE")
 
 
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    return member
 
 
 def finish(arguments: argparse.Namespace) -> Path:
@@ -56,9 +58,9 @@ def finish(arguments: argparse.Namespace) -> Path:
     # The compiler may have been given a folder through a link, or not.
     folders = [Path(__file__).parents[1], arguments.build, Path(sys.prefix)]
     readme = (HERE / "readme/command.md").read_text()
-    if arguments.cuda_libraries:
+    if arguments.cuda_runtime:
         readme += "\n" + (HERE / "readme/cuda.md").read_text()
-        add_gpu_check(stage, arguments.cuda_libraries)
+        add_gpu_check(stage, arguments.cuda_runtime)
     for binary in binaries:
         relocate(binary, {*folders, *map(Path.resolve, folders)})
     needs = {"glibc": f"2.{least_glibc(binaries)}", "cuda": arguments.cuda_version}
@@ -66,8 +68,11 @@ def finish(arguments: argparse.Namespace) -> Path:
 
     archive: Path = arguments.folder / f"{stage.name}.tar.gz"
     archive.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(archive, "w:gz", compresslevel=6) as packed:
+    # Half an archive never gets the name of a whole one.
+    partial = stage.with_name(archive.name)
+    with tarfile.open(partial, "w:gz", compresslevel=6) as packed:
         packed.add(stage, stage.name, filter=without_owner)
+    shutil.move(partial, archive)
     return archive
 
 
@@ -76,6 +81,6 @@ if __name__ == "__main__":
     parser.add_argument("stage", type=Path, help="what stage.cmake filled")
     parser.add_argument("folder", type=Path, help="where to write the archive")
     parser.add_argument("--build", type=Path, required=True, help="the build folder")
-    parser.add_argument("--cuda-libraries", type=Path, help="the Toolkit's; adds check-gpu")
+    parser.add_argument("--cuda-runtime", type=Path, help="libcudart_static.a; adds check-gpu")
     parser.add_argument("--cuda-version", help="the Toolkit's major version")
     print(finish(parser.parse_args()))

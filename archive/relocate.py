@@ -7,10 +7,12 @@ from pathlib import Path
 from bundle_wheel import call
 from elftools.elf.elffile import ELFFile
 
-# Where conda-forge builds a package, and what its compiler flags call the installed one.
+# Where conda-forge builds a package, what its flags call the installed one, and its compiler's
+# folder.
 CONDA_FOLDERS = (
-    rb"/home/conda/feedstock_root(?:/build_artifacts)?",
+    rb"/home/conda/feedstock_root(?:/[\w./-]+?/work)?",
     rb"/usr/local/src/conda(?:-prefix)?",
+    rb"x86_64-conda-linux-gnu(?:-\w+)?",
 )
 STRING_SECTIONS = {".rodata", ".data", ".dynstr"}
 

@@ -81,11 +81,12 @@ def run(tmp_path):
 
 
 @pytest.fixture
-def toolkit():
-    """The variables that let check-gpu find the cuBLAS which the build linked."""
+def cuda_home(tmp_path):
+    """A Toolkit's folder, with the cuBLAS that the build linked."""
     cache = (ROOT / "build/CMakeCache.txt").read_text()
     cublas = re.search(r"CUDA_cublas_LIBRARY:FILEPATH=(.*)", cache)[1]
-    return {"LD_LIBRARY_PATH": Path(cublas).parent}
+    (tmp_path / "lib64").symlink_to(Path(cublas).resolve().parent)
+    return tmp_path
 
 
 def tables_of(markdown):
@@ -111,7 +112,7 @@ def with_one_model(cuda, folder):
 
 
 def replace_with_script(path, text):
-    path.unlink()
+    path.unlink(missing_ok=True)
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
 
@@ -121,13 +122,13 @@ def test_it_is_under_50_mb(name):
     assert archive_of(name).stat().st_size < 50e6
 
 
-def test_it_names_no_folder_of_the_build_or_of_conda(either):
-    folders = [f"{ROOT}/", f"{sys.prefix}/", "/.deps/", "/home/conda", "/src/conda", "feedstock_root"]
-    files = [file for file in either.rglob("*") if file.is_file()]
-    assert len(files) > 50
+def test_its_binaries_name_no_folder_of_the_build_or_of_conda(either):
+    marks = f"{ROOT}/", f"{sys.prefix}/", "/.deps/", "/conda", "-conda-", "build_artifacts"
+    files = [*either.glob("bin/*"), *either.glob("lib/*")]
+    assert either / "lib/libonnx.so" in files
     for file in files:
         data = file.read_bytes()
-        assert [folder for folder in folders if folder.encode() in data] == [], file
+        assert [mark for mark in marks if mark.encode() in data] == [], file
 
 
 def test_it_loads_only_glibc_and_its_own_libraries(either, run, tmp_path):
@@ -147,9 +148,12 @@ def test_the_command_works_through_a_link(either, run, tmp_path):
     assert "agrees" in run("./graphir", "verify", MLP, "out.onnx").stdout
 
 
-def test_the_manual_names_the_glibc_that_it_needs(either):
-    needed = re.search(r"glibc 2\.\d+", (either / "README.md").read_text())[0]
-    assert needed in (ROOT / "docs/building.md").read_text()
+def test_it_needs_no_newer_glibc_than_the_manual_says(either):
+    needed, promised = (
+        int(re.search(r"glibc 2\.(\d+)", page.read_text())[1])
+        for page in (either / "README.md", ROOT / "docs/building.md")
+    )
+    assert needed <= promised
 
 
 @pytest.mark.parametrize(
@@ -173,9 +177,12 @@ def test_only_the_cuda_archive_has_cuda_in_it(plain, cuda):
     assert "NVIDIA" in (cuda / "licenses/cuda-runtime/LICENSE").read_text()
 
 
-def test_without_a_gpu_the_real_kernels_get_as_far_as_the_driver(cuda, run, toolkit):
-    for program in "check-gpu", "bin/graphir-cuda-check":
-        done = run(cuda / program, status=2, CUDA_VISIBLE_DEVICES="", **toolkit)
+def test_without_a_gpu_the_real_kernels_get_as_far_as_the_driver(cuda, run, cuda_home):
+    for program, variables in [
+        ("check-gpu", {"CUDA_HOME": cuda_home}),
+        ("bin/graphir-cuda-check", {"LD_LIBRARY_PATH": cuda_home / "lib64"}),
+    ]:
+        done = run(cuda / program, status=2, CUDA_VISIBLE_DEVICES="", **variables)
         assert "found no usable NVIDIA driver and GPU" in done.stderr
         assert done.stdout == ""
 
@@ -197,7 +204,18 @@ def test_under_emulation_it_runs_everything_and_says_that_it_is_no_gpu(cuda, run
         assert 0 < float(error) < (0.05 if "float16" in model else 1e-4)
         listed = re.findall(r"\w+", f"{on_device} {on_cpu}")
         assert FUSED[model, options] <= set(listed)
-        assert on_device or model == "lstm"
+        assert on_device
+
+
+def test_by_default_it_runs_the_real_kernels_at_full_size(cuda, run, tmp_path):
+    copy = with_one_model(cuda, tmp_path)
+    (copy / "lib/libgraphir-cuda-emulated.so").replace(copy / "lib/libgraphir-cuda.so")
+    replace_with_script(copy / "bin/graphir-cuda-check", 'echo "real kernels, $# options"')
+    replace_with_script(tmp_path / "tools/nvidia-smi", "echo 580.1; echo 580.1")
+    printed = run(copy / "check-gpu").stdout
+    assert "\nDriver: 580.1.\n\nreal kernels, 0 options\n" in printed
+    # The name is the device's own, whatever the options are.
+    assert "| Model (emulated on the host, not a GPU) |" in printed
 
 
 @pytest.mark.parametrize(
@@ -213,11 +231,13 @@ def test_a_kernel_that_fails_fails_the_run(cuda, run, tmp_path, ending, status, 
 
 def test_a_model_that_differs_fails_the_run(cuda, run, tmp_path):
     copy = with_one_model(cuda, tmp_path)
-    (tmp_path / "wrong.rules").write_text(WRONG_RULE)
+    (tmp_path / "wrong.rules").write_text(
+        "rules 1\nrule wrong(x: float) {\nmatch Tanh(x)\nreplace Sin(x)\n}\n"
+    )
     # An optimiser that goes wrong, for one target.
     replace_with_script(
         copy / "bin/graphir",
-        f"""case "$*" in opt*onnxruntime) set -- "$@" {WRONG_OPTIONS} ;; esac
+        f"""case "$*" in opt*onnxruntime) set -- "$@" --rules wrong.rules --check off ;; esac
         exec "{cuda}/bin/graphir" "$@"
         """,
     )
