@@ -143,6 +143,8 @@ std::string Refusal::ToString() const {
   std::string_view rest = reason;
   std::string_view verb;
   if (!one && absl::ConsumePrefix(&rest, "needs ")) verb = "need ";
+  if (!one && verb.empty() && absl::ConsumePrefix(&rest, "has "))
+    verb = "have ";
   return absl::StrCat(sites.size(), " ", subject, one ? " site " : " sites ",
                       verb, rest);
 }

@@ -19,17 +19,37 @@ namespace {
 constexpr double kAlarmingError = 0.1;
 
 // Puts constants outside of all regions, so that the branches of an If can go
-// on sharing their weights.
+// on sharing their weights. What is computed from them alone may go with them.
 class HoistingEmitter final : public Emitter {
  public:
-  explicit HoistingEmitter(const Emitter& emit) : Emitter(emit) {}
+  HoistingEmitter(const Emitter& emit, const Form& form)
+      : Emitter(emit), hoists_nodes_(!form.needs_adjacent_weights) {
+    for (Node* node = rewrite().site().graph().parent(); node;
+         node = node->graph().parent())
+      outermost_ = node;
+  }
 
   Value* Constant(Tensor data) override {
-    Graph* outermost = &rewrite().site().graph();
-    if (!outermost->parent()) return Emitter::Constant(std::move(data));
-    while (outermost->parent()) outermost = &outermost->parent()->graph();
-    return &outermost->AddConstant(std::move(data));
+    return outermost_ ? &outermost_->graph().AddConstant(std::move(data))
+                      : Emitter::Constant(std::move(data));
   }
+
+  // ONNX Runtime cannot load a region that dequantises outer weights for a
+  // MatMul.
+  Values Emit(NodeSpec spec) override {
+    const bool hoists =
+        outermost_ && hoists_nodes_ && spec.op.domain().empty() &&
+        std::ranges::all_of(spec.inputs, [&](const Value* input) {
+          return input && input->kind() == Value::Kind::kConstant &&
+                 &input->graph() == &outermost_->graph();
+        });
+    return hoists ? Emitter(Builder(*outermost_)).Emit(std::move(spec))
+                  : Emitter::Emit(std::move(spec));
+  }
+
+ private:
+  bool hoists_nodes_;
+  Node* outermost_ = nullptr;  // That holds the site's region.
 };
 
 // An error is the reason why the form cannot be written.
@@ -132,7 +152,7 @@ Pass::Result WriteChoices(const std::vector<Site>& sites,
     const Form& form = site->forms[site->choice];
     Rewrite rewrite(context, *node, form.rule, site->subject);
     rewrite.Write([&](Emitter& plain) {
-      HoistingEmitter emit(plain);
+      HoistingEmitter emit(plain, form);
       const Values results = form.write(emit, *node, OperandsOf(*node));
       for (size_t i = 0; i < results.size(); ++i)
         rewrite.Replace(node->output(i), results[i]);

@@ -23,6 +23,8 @@ struct Form {
   std::string name;  // "int8 products"
   double bytes;      // That its weights take.
   Writer write;
+  // A runtime fuses what is computed from its weights only within one graph.
+  bool needs_adjacent_weights = false;
 
   // Narrow fills these in: a model for each node, and the error of the results.
   std::vector<std::shared_ptr<const NodeModel>> models = {};

@@ -222,3 +222,20 @@ def test_the_same_input_gives_the_same_bytes():
 )
 def test_bad_options_are_refused(passes, message):
     assert message in refusal("opt", save(mlp()), "-o", "out.onnx", "--passes", passes)
+
+
+@pytest.mark.parametrize("step", ["mode=weights", "mode=weights,bits=4", "mode=static"])
+def test_onnx_runtime_loads_weights_that_a_branch_and_its_parent_share(step):
+    text = """g (float[20, 64] x, bool c) => (float[20, 64] y) { a = MatMul(x, w) y = If(c) <
+        then_branch = t () => (float[20, 64] p) { p = MatMul(a, w) },
+        else_branch = e () => (float[20, 64] q) { q = Relu(a) }> }"""
+    feeds = {"x": X["x"][0], "c": np.array(True)}
+    assert_compresses(model_of(text, w=(64, 64)), f"default,quantize{{{step}}}", feeds, 0.15)
+
+
+def test_a_bias_that_adds_an_axis_keeps_it():
+    text = "g (float[20, 64] x) => (float[1, 20, 8] y) { a = MatMul(x, w) y = Add(a, b) }"
+    feeds = {"x": X["x"][0]}
+    report = compress(model_of(text, w=(64, 8), b=(1, 1, 8)), "quantize", feeds)
+    assert "no higher rank" in reasons(report)
+    assert run_optimised("out.onnx", feeds)[0].shape == (1, 20, 8)

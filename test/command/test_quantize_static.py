@@ -174,3 +174,22 @@ def test_a_budget_holds_in_litert():
 def test_other_modes_name_the_one_for_tflite():
     arguments = ("-o", "out.tflite", "--passes", "quantize")
     assert "need mode=static" in refusal("opt", save(network()), *arguments)
+
+
+@pytest.mark.parametrize(
+    "options", ["dilations = [1, 1]", "dilations = [2, 2]", "ceil_mode = 1, count_include_pad = 1"]
+)
+def test_pools_that_onnx_runtime_has_no_right_integer_kernel_for(options):
+    text = f"""g (float[1, 4, 8, 8] x) => (float[1, 4, h, w] y) {{ a = Conv(x, w0)
+        p = AveragePool<kernel_shape = [3, 3], strides = [2, 2], {options}>(a) y = Conv(p, w0) }}"""
+    assert_compresses(model_of(text, w0=(4, 4, 1, 1)), "quantize{mode=static}", X, 0.04)
+
+
+def test_a_mask_that_hid_nothing_in_calibration_still_hides():
+    text = """g (float[6, 16] x, float[6, 16] mask) => (float[6, 16] y) {
+        a = MatMul(x, w) s = Add(a, mask) y = Softmax(s) }"""
+    model, feeds = model_of(text, w=(16, 16)), {"x": normal(6, 16), "mask": np.zeros((6, 16), "f")}
+    compress(model, STATIC, feeds, output="out.tflite")
+    feeds["mask"][:, :9] = -1e9
+    [actual] = tflite.run_in_litert("out.tflite", list(feeds.values()))
+    assert error_of(actual, run(model, feeds)["y"]) < 0.03

@@ -139,3 +139,14 @@ def test_tflite_stores_its_weights_as_float16():
         assert 0 < error_of(actual, run(model, X)["y"]) < 0.001
     report = compress(model, "default,to-float16", X, "--target", "onert", output="out.circle")
     assert "onert lacks" in reasons(report)
+
+
+def test_omitted_results_stay_omitted():
+    text = """g (float[n, 32] x) => (float[n, 32] y) { a = MatMul(x, w)
+        n, "", "", sum = com.microsoft.SkipSimplifiedLayerNormalization(a, x, scale)
+        y = Add(n, sum) }"""
+    model = model_of(text, w=(32, 32), scale=(32,))
+    model.opset_import.add(domain="com.microsoft", version=1)
+    compress(model, "to-float16", X, "--target", "onnxruntime")
+    assert operators(onnx.load("out.onnx"))["Cast"] == 2
+    assert_close(model, X)

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/eval/inputs.h"
 #include "graphir/ir/walk.h"
+#include "graphir/ops/inference.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
 #include "passes/approximate/float16/widths.h"
@@ -38,19 +39,22 @@ Value* AsHalf(Emitter& emit, Value* x) {
                                                 : emit.Cast(x, kF16);
 }
 
+// It goes through no lowering, as the node has the target's form already.
 Values Again(Emitter& emit, const Node& node, Values operands) {
   NodeSpec spec = SpecOf(node);
   spec.inputs = std::move(operands);
-  // The node has the target's form already.
-  const Lowerings none;
-  if (!builtins::IsBuiltin(node))
-    return Emitter(emit.builder(), none).Emit(std::move(spec));
   Node& copy = emit.builder().Create(std::move(spec));
-  copy.set_notes(node.notes());
-  for (Value* result : copy.outputs()) {
-    result->set_type(node.output(result->index())->type());
-    result->set_declared_type(result->type());
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    if (!node.output(i)) copy.OmitOutput(i);
   }
+  if (builtins::IsBuiltin(node)) {
+    copy.set_notes(node.notes());
+    for (Value* result : copy.outputs()) {
+      if (result)
+        result->set_declared_type(node.output(result->index())->type());
+    }
+  }
+  InferTypes(copy);
   return {copy.outputs().begin(), copy.outputs().end()};
 }
 

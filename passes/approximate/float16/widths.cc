@@ -166,9 +166,8 @@ class WidthFinder {
     if (!CanHalve(node)) return;
     if (std::ranges::any_of(node.outputs(), is_large) ||
         std::ranges::any_of(node.inputs(), is_large)) {
-      result_.reasons.emplace_back(
-          &node,
-          "stays in float32, as its numbers come near float16's largest");
+      result_.reasons.emplace_back(&node,
+                                   "would come near float16's largest number");
     } else if (width == Width::kNarrow &&
                seen.counts + seen.wide + seen.inverses == 0 &&
                !reads_scores_.contains(&node) && IsWorthHalving(node, seen)) {
@@ -222,7 +221,7 @@ bool CanHalve(const Node& node) {
   // These turn a small error into a large one.
   constexpr std::string_view kStepping =
       "Cast Ceil Floor IsInf IsNaN Mod Round Sign";
-  return has_form && FindOpInfo(node) &&
+  return has_form && node.output(0) && FindOpInfo(node) &&
          node.op().domain() != circle::kDomain && NodeModel::CanHold(node) &&
          !IsAmong(node, kStepping) && !HasTrait(node, Trait::kCompares) &&
          !IsInQdqGroup(node) && std::ranges::any_of(node.inputs(), IsSingle) &&

@@ -124,7 +124,7 @@ void NoteWhyWeightsStay(const Node& node, PassContext& context) {
   const auto note = [&](std::string_view reason) {
     context.NoteRefusal(node.op().name(), reason, node);
   };
-  if (ViewConstant(*weights)) {
+  if (ViewConstant(*weights) || ViewConstant(*node.input(0))) {
     note("has no form with integer weights");
   } else if (weights->kind() == Value::Kind::kInput && weights->initializer()) {
     note("needs weights that are no input: " +
@@ -176,6 +176,12 @@ std::vector<LayerGroup> FindLayers(PassContext& context) {
     if (layer.kind == Kind::kTable &&
         layer.bytes() < kLeastTableShare * all_bytes)
       return true;
+    if (std::ranges::any_of(layer.stored->uses(),
+                            [](const Use& use) { return !use.user(); })) {
+      context.NoteRefusal(layer.subject(), "has weights that are an output too",
+                          *layer.node);
+      return true;
+    }
     if (AreModerate(FloatsOf(layer.weights))) return false;
     context.NoteRefusal(layer.subject(),
                         "has weights that are huge or not finite", *layer.node);

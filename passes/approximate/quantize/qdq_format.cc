@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -25,6 +26,21 @@ constexpr std::pair<std::string_view, IntegerKernel::Kind> kKernels[] = {
 
 // Activations are stored as uint8, for which ONNX Runtime has the most kernels.
 constexpr int64_t kUnsignedShift = 128;
+
+// ONNX Runtime's integer kernel knows no dilations, and counts the padding that
+// `ceil_mode` adds. It is taken wherever Q/DQ stands on both sides of a pool,
+// so a Sum of one operand keeps it away.
+void AvoidFaultyPool(Emitter& emit, NodeSpec& pool) {
+  const Ints* dilations = pool.attributes.Get<Ints>("dilations");
+  if (dilations && std::ranges::count(*dilations, 1) == std::ssize(*dilations))
+    pool.attributes.Erase("dilations");
+  const auto is_set = [&](std::string_view name) {
+    return pool.attributes.GetOr<int64_t>(name, 0) != 0;
+  };
+  if (pool.attributes.Find("dilations") ||
+      (is_set("ceil_mode") && is_set("count_include_pad")))
+    pool.inputs[0] = emit.Call("Sum", {pool.inputs[0]});
+}
 
 class QdqFormat final : public IntegerFormat {
   std::optional<IntegerKernel> KernelOf(const Node& node) const override {
@@ -91,6 +107,7 @@ class QdqFormat final : public IntegerFormat {
       spec.attributes = {};
       if (spec.op == ops::kMatMul) spec.inputs.resize(2);
     }
+    if (spec.op == Op("AveragePool")) AvoidFaultyPool(emit, spec);
     Value* real = emit.Emit(std::move(spec)).front();
     return result ? Quantize(emit, real, *result) : real;
   }

@@ -1,5 +1,6 @@
 #include "graphir/passes/quantize.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <functional>
@@ -10,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "graphir/ops/circle.h"
+#include "graphir/ops/standard.h"
 #include "graphir/passes/legalize.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
@@ -24,6 +26,20 @@ namespace approximate {
 namespace {
 
 using Mode = QuantizeOptions::Mode;
+
+// ONNX Runtime takes such an Add into an integer product, and loses its axes.
+bool HasBiasOfHigherRank(const Layer& layer) {
+  const Value& result = *layer.node->output(0);
+  return std::ranges::any_of(result.uses(), [&](const Use& use) {
+    const Node* user = use.user();
+    const Value* bias = user && Applies(*user, ops::kAdd)
+                            ? user->input(1 - use.index())
+                            : nullptr;
+    return bias && ViewConstant(*bias) &&
+           bias->type().rank() >
+               std::max<size_t>(result.type().rank().value_or(1), 1);
+  });
+}
 
 class Quantizer {
  public:
@@ -105,6 +121,9 @@ class Quantizer {
     } else if (plan_) {
       return plan_->AddForm(site, group, input);
     } else if (layer.kind == Layer::Kind::kDense) {
+      Require(options_.mode != Mode::kDynamic ||
+                  std::ranges::none_of(group, HasBiasOfHigherRank),
+              "needs a bias of no higher rank than its product");
       site.forms = DenseForms(layer, input);
     } else {
       Require(options_.mode == Mode::kWeights,

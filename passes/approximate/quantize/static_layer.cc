@@ -65,7 +65,7 @@ std::pair<Tensor, Quantization> IntegerBias(const Layer& layer,
 Quantization Covering(const Range& range) {
   constexpr double kLeastScale = 0x1p-40;
   const double width = static_cast<double>(range.high) - range.low;
-  Require(width < 0x1p60, "sees numbers that are huge or not finite");
+  Require(width < 0x1p60, "needs numbers that are finite and not huge");
   const double scale = RoundTo(kF32, std::max(width / 255, kLeastScale));
   return {{scale}, {std::llround(-range.low / scale) - 128}};
 }

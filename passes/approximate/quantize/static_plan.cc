@@ -103,8 +103,10 @@ void StaticPlan::DropUnfitFollowers() {
   const auto is_unfit = [&](const Value* value) {
     if (!value || !IsFloat(ElementOf(value))) return false;
     const auto range = ranges_.find(value);
-    return range == ranges_.end() || range->second.low < kMasked ||
-           std::isinf(range->second.high);
+    // An input that was 0 throughout may be a mask that hid nothing.
+    return range == ranges_.end() ||
+           (range->second.reach() == 0 && !ViewConstant(*value)) ||
+           range->second.low < kMasked || std::isinf(range->second.high);
   };
   for (const Node* node : nodes_) {
     if (members_.at(node).kernel &&
@@ -259,7 +261,8 @@ void StaticPlan::AddForm(Site& site, const LayerGroup& group,
                                                     const Values& operands) {
     return writers.at(&node)(emit, node, operands);
   };
-  site.forms = {{"quantize.static", "int8", layers.bytes, write}};
+  site.forms = {{"quantize.static", "int8", layers.bytes, write,
+                 /*needs_adjacent_weights=*/true}};
 }
 
 }  // namespace graphir::approximate
