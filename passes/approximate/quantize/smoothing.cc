@@ -147,10 +147,14 @@ Rounded Smoothing::Round(Matrix weights, const Activations& seen,
   return approximate::Round(weights, grid, samples);
 }
 
+// Smoothing brings many channels to the ends of the range, and on other inputs
+// some would pass them.
 Range Smoothing::RangeOf(const Activations& seen) const {
+  constexpr float kRoomToSpare = 1.5F;
   Range all;
   for (size_t k = 0; k < seen.ranges().size(); ++k) {
-    const float multiplier = multipliers_.empty() ? 1 : multipliers_[k];
+    const float multiplier =
+        multipliers_.empty() ? 1 : multipliers_[k] * kRoomToSpare;
     all.Add({seen.ranges()[k].low * multiplier,
              seen.ranges()[k].high * multiplier});
   }
