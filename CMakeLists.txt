@@ -114,7 +114,7 @@ endif()
 if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
   find_package(libzip CONFIG REQUIRED)
   graphir_library(graphir
-    DIRECTORIES lib/io
+    DIRECTORIES lib/driver lib/io
     PUBLIC graphir::core graphir::passes graphir::onnx graphir::circle
     PRIVATE libzip::zip)
 endif()

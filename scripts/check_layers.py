@@ -40,6 +40,8 @@ def faults(path: str, code: str) -> Iterator[str]:
         elif layer in LAYERS:
             below = LAYERS[: LAYERS.index(layer) + 1]
             is_allowed = layer_of(header) in [*below, "version.h"]
+        elif layer == "driver":
+            is_allowed = not header.startswith("passes/")
         else:
             is_allowed = not header.startswith(("passes/", "graphir/passes/"))
         if not is_allowed:

@@ -25,9 +25,6 @@
 #include "graphir/ops/extract.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/pass/plugin_loader.h"
-#include "graphir/passes/builtin.h"
-#include "graphir/passes/convert.h"
-#include "graphir/passes/legalize.h"
 #include "graphir/pattern/rule_file.h"
 #include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
@@ -36,6 +33,7 @@
 #include "graphir/text/dot.h"
 #include "graphir/text/printer.h"
 #include "graphir/text/summary.h"
+#include "lib/driver/steps.h"
 #include "tools/device.h"
 #include "tools/progress.h"
 
@@ -80,8 +78,7 @@ absl::Status CheckReportSpares(const OptArguments& arguments,
 
 absl::StatusOr<PassRegistry> RegistryWith(
     const std::vector<std::string>& plugins) {
-  PassRegistry registry = BuiltinPasses(
-      {.load_arrays = [](const std::string& path) { return LoadNpz(path); }});
+  PassRegistry registry = driver::UsersPasses();
   for (const std::string& path : plugins)
     GRAPHIR_RETURN_IF_ERROR(LoadPlugin(path, registry));
   return registry;
@@ -89,29 +86,21 @@ absl::StatusOr<PassRegistry> RegistryWith(
 
 absl::StatusOr<std::vector<Pass>> PassesFor(const OptArguments& arguments,
                                             const Target& target) {
-  std::vector<Rule> rules;
-  for (const std::string& path : arguments.rule_files) {
-    GRAPHIR_ASSIGN_OR_RETURN(const std::vector<Rule> more, LoadRules(path));
-    rules.insert(rules.end(), more.begin(), more.end());
-  }
-  const Pass apply = ApplyRules(std::move(rules), "rules");
-  bool is_listed = false;
+  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Rule> rules,
+                           driver::LoadRuleFiles(arguments.rule_files));
   GRAPHIR_ASSIGN_OR_RETURN(PassRegistry registry,
                            RegistryWith(arguments.plugins));
-  GRAPHIR_RETURN_IF_ERROR(registry.Register(
-      {.name = apply.name(),
-       .create = [&](const PassOptions&) -> absl::StatusOr<Pass> {
-         if (arguments.rule_files.empty())
+  std::vector<Pass> own;
+  if (arguments.rule_files.empty()) {
+    GRAPHIR_RETURN_IF_ERROR(registry.Register(
+        {.name = "rules", .create = [](const PassOptions&) {
            return absl::InvalidArgumentError("it needs --rules FILE");
-         is_listed = true;
-         return apply;
-       }}));
-  GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
-                           registry.Parse(arguments.passes, target));
-  if (!is_listed && !arguments.rule_files.empty())
-    passes.insert(passes.begin(), apply);
-  if (arguments.partition) passes.push_back(Partition());
-  return passes;
+         }}));
+  } else {
+    own.push_back(ApplyRules(std::move(rules), "rules"));
+  }
+  return driver::ParsePassList(arguments.passes, target, std::move(registry),
+                               own);
 }
 
 // A repeated pass is printed after its first run, and after each that changed
@@ -156,7 +145,6 @@ absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
       Target target,
       FindTarget(arguments.target.empty() ? usual : arguments.target,
                  {.opset = arguments.opset, .max_opset = arguments.max_opset}));
-  target.has_fallback |= arguments.partition;
   if (format != ModelFormat::kText &&
       target.domains.Find(circle::kDomain).has_value() ==
           (format == ModelFormat::kOnnx)) {
@@ -203,8 +191,8 @@ absl::Status Opt(const OptArguments& arguments) {
                            TargetFor(arguments, format, /*from_circle=*/false));
   GRAPHIR_ASSIGN_OR_RETURN(std::vector<Pass> passes,
                            PassesFor(arguments, target));
-  if (!arguments.inputs.empty() && options.check != Check::kModel &&
-      std::ranges::none_of(passes, &Pass::approximates)) {
+  if (!arguments.inputs.empty() &&
+      !driver::ReadsModelInputs(options.check, passes)) {
     return absl::InvalidArgumentError(
         absl::StrCat("--inputs are for the whole model, which --check ",
                      arguments.check, " does not run"));
@@ -233,8 +221,8 @@ absl::Status Opt(const OptArguments& arguments) {
   options.on_progress = [&](std::string_view pass, std::string_view step) {
     progress.Show(absl::StrCat(pass, ": ", step));
   };
-  Pipeline pipeline(std::move(options));
-  pipeline.Add(ConversionFor(module, target)).Add(passes);
+  Pipeline pipeline = driver::PipelineFor(module, std::move(options), passes,
+                                          arguments.partition);
   pipeline.AfterEachPass(PrinterAfter(arguments.print_after));
   pipeline.BeforeEachPass([&](const Pass& pass, const Module& current) {
     progress.Show(

@@ -30,10 +30,24 @@ bool IsText(std::string_view bytes) {
       [&](const char* keyword) { return lexer.At(keyword); });
 }
 
+absl::StatusOr<Module> ImportText(std::string_view text,
+                                  const LoadOptions& options) {
+  return ParseText(text,
+                   {.registry = OnnxOpRegistry(), .limits = options.limits});
+}
+
+absl::StatusOr<Module> ImportFlatBuffer(const Buffer& bytes,
+                                        const LoadOptions& options) {
+  // It gets ONNX's schemas too, as it may yet be converted.
+  absl::StatusOr<Module> module = ImportCircle(
+      bytes, {.registry = OnnxOpRegistry(), .limits = options.limits});
+  if (module.ok() && options.infer_types) InferTypes(*module);
+  return module;
+}
+
 absl::StatusOr<Module> LoadText(const std::string& path, std::string_view text,
                                 const LoadOptions& options) {
-  absl::StatusOr<Module> module =
-      ParseText(text, {.registry = OnnxOpRegistry(), .limits = options.limits});
+  absl::StatusOr<Module> module = ImportText(text, options);
   if (module.ok()) return module;
   // "file:line:column:" is what editors know how to follow.
   const std::string_view message = module.status().message();
@@ -46,11 +60,9 @@ absl::StatusOr<Module> LoadText(const std::string& path, std::string_view text,
 absl::StatusOr<Module> LoadFlatBuffer(const std::string& path,
                                       const Buffer& file,
                                       const LoadOptions& options) {
-  absl::StatusOr<Module> module = ImportCircle(
-      file, {.registry = OnnxOpRegistry(), .limits = options.limits});
+  absl::StatusOr<Module> module = ImportFlatBuffer(file, options);
   GRAPHIR_RETURN_IF_ERROR(Within(module.status(), path));
   module->source_files().push_back(path);
-  if (options.infer_types) InferTypes(*module);
   return module;
 }
 
@@ -102,6 +114,16 @@ absl::StatusOr<Module> LoadModel(const std::string& path,
                                         : LoadFlatBuffer(path, file, options);
   }
   return Within(module.status(), path);
+} catch (...) {
+  return CaughtException();
+}
+
+absl::StatusOr<Module> ImportModel(const Buffer& bytes,
+                                   const LoadOptions& options) try {
+  if (IdentifyCircle(bytes.bytes())) return ImportFlatBuffer(bytes, options);
+  if (IsText(bytes.bytes())) return ImportText(bytes.bytes(), options);
+  return ImportOnnx(
+      bytes, {.infer_types = options.infer_types, .limits = options.limits});
 } catch (...) {
   return CaughtException();
 }

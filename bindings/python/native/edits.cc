@@ -7,11 +7,10 @@
 #include "graphir/ops/inference.h"
 #include "graphir/ops/views.h"
 #include "graphir/text/parser.h"
+#include "lib/driver/guards.h"
 
 namespace graphir::python {
 namespace {
-
-constexpr size_t kMostOperands = 1 << 16;
 
 void RequireUnpinned(const Value& value) {
   if (!value.is_pinned()) return;
@@ -104,26 +103,8 @@ Op ParseOp(const std::string& text) {
 }
 
 size_t CheckedCount(size_t count, const char* what) {
-  if (count <= kMostOperands) return count;
-  throw Error("a new node can have at most " + std::to_string(kMostOperands) +
-              " " + what);
-}
-
-void RequireInReach(const Value& value, const Graph& graph,
-                    const Node* before) {
-  const Graph* scope = &graph;
-  while (scope != &value.graph() && scope->parent()) {
-    before = scope->parent();
-    scope = &before->graph();
-  }
-  const Node* producer = value.producer();
-  if (scope == &value.graph() &&
-      (!producer || !before || producer->IsBefore(*before))) {
-    return;
-  }
-  throw Error(Describe(value) +
-              " is not defined before this use, in this graph or one that "
-              "encloses it");
+  Unwrap(driver::CheckOperandCount(count, what));
+  return count;
 }
 
 NodeHandle AddNode(const GraphHandle& graph, const std::string& op,
@@ -146,7 +127,8 @@ NodeHandle AddNode(const GraphHandle& graph, const std::string& op,
     throw Error("a call of " + op + " cannot be added within a function");
   for (const std::optional<ValueHandle>& input : inputs) {
     spec.inputs.push_back(input ? &input->GetIn(graph.model()) : nullptr);
-    if (input) RequireInReach(*spec.inputs.back(), home, position);
+    if (input)
+      Unwrap(driver::CheckInReach(*spec.inputs.back(), home, position));
   }
   Node& node = home.AddNode(std::move(spec), position);
   InferTypes(node);
@@ -171,7 +153,7 @@ void AddOutput(const GraphHandle& graph, const ValueHandle& value,
   graph.model()->Edit();
   Graph& home = graph.Get();
   Value& result = value.GetIn(graph.model());
-  RequireInReach(result, home, nullptr);
+  Unwrap(driver::CheckInReach(result, home, nullptr));
   if (std::ranges::count(home.outputs(), name, &GraphOutput::name) > 0)
     throw Error("the graph already has an output called '" + name + "'");
   AddToSignatures(home, "output", name, home.outputs().size());
@@ -203,7 +185,7 @@ void SetInput(const NodeHandle& node, size_t index,
   node.model()->Edit();
   Node& user = node.Get();
   Value* input = value ? &value->GetIn(node.model()) : nullptr;
-  if (input) RequireInReach(*input, user.graph(), &user);
+  if (input) Unwrap(driver::CheckInReach(*input, user.graph(), &user));
   if (index >= user.inputs().size()) CheckedCount(index, "inputs");
   if (!InfersAlike(user.input(index), input)) node.model()->ForgetTypes();
   user.SetInput(index, input);
@@ -257,12 +239,12 @@ void ReplaceUses(const ValueHandle& value, const ValueHandle& with) {
   std::vector<std::pair<Node*, size_t>> inputs;
   for (const Use& use : old.uses()) {
     if (!use.user() || use.user() == fresh.producer()) continue;
-    RequireInReach(fresh, use.user()->graph(), use.user());
+    Unwrap(driver::CheckInReach(fresh, use.user()->graph(), use.user()));
     inputs.emplace_back(use.user(), use.index());
   }
   const auto outputs = OutputsOf(old);
   for (const auto& [graph, output] : outputs)
-    RequireInReach(fresh, *graph, nullptr);
+    Unwrap(driver::CheckInReach(fresh, *graph, nullptr));
 
   for (const auto& [user, index] : inputs) user->SetInput(index, &fresh);
   for (const auto& [graph, output] : outputs) {

@@ -21,10 +21,6 @@ Op ParseOp(const std::string& text);
 // Bounds what a slip can allocate.
 size_t CheckedCount(size_t count, const char* what);
 
-// Fails unless a node of `graph` that stands before `before`, or else at the
-// end, may use `value`.
-void RequireInReach(const Value& value, const Graph& graph, const Node* before);
-
 NodeHandle AddNode(const GraphHandle& graph, const std::string& op,
                    const std::vector<std::optional<ValueHandle>>& inputs,
                    Attributes attributes, size_t num_outputs,

@@ -1,7 +1,5 @@
 // One call of optimize, run or verify.
 
-#include <algorithm>
-
 #include "absl/cleanup/cleanup.h"
 #include "bindings/python/native/bindings.h"
 #include "bindings/python/native/callbacks.h"
@@ -10,17 +8,14 @@
 #include "graphir/eval/compare.h"
 #include "graphir/eval/evaluator.h"
 #include "graphir/io/counterexample_files.h"
-#include "graphir/io/npz.h"
 #include "graphir/onnx/import.h"
-#include "graphir/ops/circle.h"
 #include "graphir/ops/inference.h"
 #include "graphir/pass/pipeline.h"
-#include "graphir/passes/builtin.h"
-#include "graphir/passes/convert.h"
-#include "graphir/passes/legalize.h"
 #include "graphir/pattern/self_test.h"
 #include "graphir/support/status.h"
 #include "graphir/targets/target_file.h"
+#include "lib/driver/formats.h"
+#include "lib/driver/steps.h"
 #include "nanobind/stl/function.h"
 #include "nanobind/stl/map.h"
 #include "nanobind/stl/tuple.h"
@@ -93,7 +88,6 @@ class Job {
     target_ = Unwrap(is_text ? ParseTarget(target, options)
                              : FindTarget(target, options));
     partitions_ = partitions;
-    target_.has_fallback |= partitions;
     for (const auto& [domain, version] : domains_)
       target_.domains.Set(domain, version);
     for (const auto& [op, info] : infos_) {
@@ -108,12 +102,8 @@ class Job {
   }
 
   void AddBuiltins(const std::string& list) {
-    for (Pass& pass :
-         Unwrap(BuiltinPasses({.load_arrays = [](const std::string& path) {
-                  return LoadNpz(path);
-                }}).Parse(list, target_))) {
+    for (Pass& pass : Unwrap(driver::UsersPasses().Parse(list, target_)))
       passes_.push_back(std::move(pass));
-    }
   }
 
   void AddRules(const std::vector<RuleSpec>& specs) {
@@ -160,33 +150,32 @@ class Job {
       const ModelPtr& model, const Edits& edits, bool strip_metadata,
       const std::string& check, bool require_checked, bool explain,
       const Callback& progress) {
-    if (!trials_.empty() && check != "model" &&
-        std::ranges::none_of(passes_, &Pass::approximates)) {
+    const Check scope = check == "off"     ? Check::kOff
+                        : check == "model" ? Check::kModel
+                                           : Check::kRewrites;
+    if (!trials_.empty() && !driver::ReadsModelInputs(scope, passes_)) {
       throw nb::value_error(("inputs are for the whole model, which check='" +
                              check + "' does not run")
                                 .c_str());
     }
-    Pipeline pipeline({.target = target_,
-                       .check = check == "off"     ? Check::kOff
-                                : check == "model" ? Check::kModel
-                                                   : Check::kRewrites,
-                       .require_checked = require_checked,
-                       .model_inputs = trials_,
-                       .backend = kernels_,
-                       .explain = explain,
-                       .seed = seed_,
-                       .on_counterexample = on_counterexample_,
-                       .max_rewrites = max_rewrites_,
-                       .disabled_rules = disabled_rules_,
-                       .on_progress = callbacks_.ProgressOf(progress)});
+    PipelineOptions options{.target = target_,
+                            .check = scope,
+                            .require_checked = require_checked,
+                            .model_inputs = trials_,
+                            .backend = kernels_,
+                            .explain = explain,
+                            .seed = seed_,
+                            .on_counterexample = on_counterexample_,
+                            .max_rewrites = max_rewrites_,
+                            .disabled_rules = disabled_rules_,
+                            .on_progress = callbacks_.ProgressOf(progress)};
+
+    Module& module = model->BeginPipeline();
+    Pipeline pipeline =
+        driver::PipelineFor(module, std::move(options), passes_, partitions_);
     pipeline.AfterEachPass([&](const PassReport&, const Module&) {
       return callbacks_.CheckInterrupt();
     });
-
-    Module& module = model->BeginPipeline();
-    const std::vector<Pass> conversion = ConversionFor(module, target_);
-    pipeline.Add(conversion).Add(passes_);
-    if (partitions_) pipeline.Add(Partition());
     Report report;
     {
       bool succeeded = false;
@@ -205,7 +194,7 @@ class Job {
       });
       succeeded = true;
     }
-    model->set_format(circle::IsCircle(module) ? target_.format : "onnx");
+    model->set_format(driver::FormatOfOptimized(module, target_));
     return {report.ToText(), report.ToJson()};
   }
 

@@ -2,14 +2,10 @@
 
 #include "bindings/python/native/bindings.h"
 #include "bindings/python/native/lock.h"
-#include "graphir/circle/export.h"
-#include "graphir/circle/import.h"
 #include "graphir/edit/metadata.h"
 #include "graphir/io/model_file.h"
 #include "graphir/ir/walk.h"
-#include "graphir/onnx/export.h"
 #include "graphir/onnx/import.h"
-#include "graphir/ops/circle.h"
 #include "graphir/ops/extract.h"
 #include "graphir/ops/opset.h"
 #include "graphir/text/diff.h"
@@ -17,18 +13,14 @@
 #include "graphir/text/parser.h"
 #include "graphir/text/printer.h"
 #include "graphir/text/summary.h"
+#include "lib/driver/formats.h"
 
 namespace graphir::python {
 namespace {
 
-ModelPtr Adopt(absl::StatusOr<Module> loaded, std::string_view bytes) {
-  Module module = Unwrap(std::move(loaded));
-  const char* format = IdentifyCircle(bytes) == CircleFormat::kTflite ? "tflite"
-                       : circle::IsCircle(module)                     ? "circle"
-                                                                      : "onnx";
-  // A Circle module gets the schemas too, as it may yet be converted.
-  module.set_op_registry(OnnxOpRegistry());
-  return std::make_shared<Model>(std::move(module), format);
+ModelPtr Adopt(Module module, std::string_view bytes) {
+  std::string format = driver::FormatOfImported(module, bytes);
+  return std::make_shared<Model>(std::move(module), std::move(format));
 }
 
 ModelPtr Create(int64_t opset) {
@@ -36,6 +28,7 @@ ModelPtr Create(int64_t opset) {
     throw Error("the opset must be from 1 to " + std::to_string(kNewestOpset));
   Module module;
   module.opsets().Set("", opset);
+  module.set_op_registry(OnnxOpRegistry());
   return Adopt(std::move(module), "");
 }
 
@@ -43,33 +36,26 @@ ModelPtr Load(const std::string& path, const Limits& limits) {
   const LockScope unlocked(LockScope::Kind::kReleased);
   Module module =
       Unwrap(LoadModel(path, {.infer_types = false, .limits = limits}));
-  const Buffer file = circle::IsCircle(module)
-                          ? Buffer::MapFile(path).value_or(Buffer())
-                          : Buffer();
-  return Adopt(std::move(module), file.bytes());
+  std::string format = driver::FormatOfLoaded(module, path);
+  return std::make_shared<Model>(std::move(module), std::move(format));
 }
 
 ModelPtr Import(const nb::bytes& data, const Limits& limits) {
   const Buffer file(std::string(data.c_str(), data.size()));
   const LockScope unlocked(LockScope::Kind::kReleased);
-  return Adopt(IdentifyCircle(file.bytes())
-                   ? ImportCircle(file, {.limits = limits})
-                   : ImportOnnx(file, {.infer_types = false, .limits = limits}),
-               file.bytes());
+  return Adopt(
+      Unwrap(ImportModel(file, {.infer_types = false, .limits = limits})),
+      file.bytes());
 }
 
 ModelPtr Parse(const std::string& text, const Limits& limits) {
   return Adopt(
-      ParseText(text, {.registry = OnnxOpRegistry(), .limits = limits}), "");
+      Unwrap(ParseText(text, {.registry = OnnxOpRegistry(), .limits = limits})),
+      "");
 }
 
 nb::bytes Export(Model& model, const std::string& format) {
-  const CircleFormat flat =
-      format == "tflite" ? CircleFormat::kTflite : CircleFormat::kCircle;
-  const Module& module = model.Whole();
-  const std::string bytes =
-      Unwrap(format == "onnx" ? ExportOnnx(module)
-                              : ExportCircle(module, {.format = flat}));
+  const std::string bytes = Unwrap(driver::ExportAs(model.Whole(), format));
   return nb::bytes(bytes.data(), bytes.size());
 }
 

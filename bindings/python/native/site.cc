@@ -2,6 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "bindings/python/native/edits.h"
+#include "lib/driver/guards.h"
 
 namespace graphir::python {
 
@@ -11,7 +12,7 @@ size_t Site::Use(const ValueHandle& handle) {
   // A rule that looks through Casts has emitted its own for what it binds.
   const bool is_new = !GraphHandle(model_, value.graph()).Find();
   // Within the site's graph, Commit moves later nodes up.
-  if (!is_new) RequireInReach(value, site.graph(), nullptr);
+  if (!is_new) Unwrap(driver::CheckInReach(value, site.graph(), nullptr));
   return Number(&value);
 }
 
@@ -83,7 +84,7 @@ Type Site::TypeOf(size_t number) const {
 
 void Site::Replace(const ValueHandle& old, size_t with) {
   Value& value = old.GetIn(model_);
-  RequireBeside(value.producer(), Describe(value));
+  Unwrap(driver::CheckBeside(value, rewrite().site()));
   rewrite().Replace(&value, At(with));
 }
 
@@ -92,7 +93,7 @@ void Site::InsertAfter(const ValueHandle& value, size_t with) {
 }
 
 void Site::Cover(const NodeHandle& node) {
-  RequireBeside(&node.Get(), Describe(node.Get()));
+  Unwrap(driver::CheckBeside(node.Get(), rewrite().site()));
   rewrite().Cover(node.Get());
 }
 
@@ -107,11 +108,6 @@ Rewrite& Site::rewrite() const {
   if (!rewrite_) throw StaleHandleError("the rewrite is over");
   model_->Read();
   return *rewrite_;
-}
-
-void Site::RequireBeside(const Node* node, const std::string& what) const {
-  if (node && &node->graph() == &rewrite().site().graph()) return;
-  throw Error(what + " is not computed in the graph that is being rewritten");
 }
 
 size_t Site::Number(Value* value) {

@@ -46,7 +46,6 @@ class Site {
 
  private:
   Rewrite& rewrite() const;
-  void RequireBeside(const Node* node, const std::string& what) const;
   size_t Number(Value* value);
   Numbers Write(size_t num_outputs,
                 const std::function<Values(Emitter&)>& write);

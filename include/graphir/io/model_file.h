@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "graphir/ir/buffer.h"
 #include "graphir/ir/module.h"
 
 #pragma GCC visibility push(default)
@@ -32,6 +33,11 @@ struct LoadOptions {
 // what may be done to those while any tensor lives.
 absl::StatusOr<Module> LoadModel(const std::string& path,
                                  const LoadOptions& options = {});
+
+// The same from memory, which the weights share. An ONNX model with side files
+// is refused.
+absl::StatusOr<Module> ImportModel(const Buffer& bytes,
+                                   const LoadOptions& options = {});
 
 // The format that SaveModel would choose: by the extension, in any letter case.
 absl::StatusOr<ModelFormat> FormatForPath(std::string_view path);
