@@ -15,6 +15,8 @@ option(GRAPHIR_CIRCLE "Build Circle and TFLite import and export"
   ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHIR_COMMAND "Build the command, which needs both formats"
   ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHIR_C_API "Build libgraphir.so, which needs both formats"
+  ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHIR_CUDA "Build the CUDA backend, which needs the CUDA Toolkit" OFF)
 option(GRAPHIR_PYTHON "Offer the target graphir_python, which needs nanobind" OFF)
 option(GRAPHIR_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
@@ -24,15 +26,15 @@ option(GRAPHIR_UNITY "Compile each folder as one file: a shorter first build, an
 option(GRAPHIR_WERROR "Treat warnings as errors" OFF)
 set(GRAPHIR_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 
+include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-find_package(absl CONFIG REQUIRED)
-find_package(nlohmann_json 3.11 CONFIG REQUIRED)
-find_package(hwy 1.3 CONFIG REQUIRED)
+graphir_find_package(absl)
+graphir_find_package(nlohmann_json)
+graphir_find_package(hwy)
 find_package(BLAS REQUIRED)
 find_path(GRAPHIR_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
-find_path(GRAPHIR_BOOST_INCLUDE_DIR boost/unordered/unordered_flat_map.hpp
-  REQUIRED)
+graphir_find_boost_headers()
 
 # Without Circle, its operators keep their meaning, but are not run or written.
 set(circle_directories lib/targets/circle lib/targets/circle/litert
@@ -81,7 +83,7 @@ target_include_directories(graphir_passes
   SYSTEM PRIVATE ${GRAPHIR_CBLAS_INCLUDE_DIR})
 
 if(GRAPHIR_CIRCLE)
-  find_package(flatbuffers CONFIG REQUIRED)
+  graphir_find_package(flatbuffers)
   include(cmake/CircleSchema.cmake)
   graphir_library(circle
     DIRECTORIES lib/circle
@@ -96,7 +98,7 @@ if(GRAPHIR_CIRCLE)
 endif()
 
 if(GRAPHIR_ONNX)
-  find_package(ONNX 1.22 CONFIG REQUIRED)
+  graphir_find_package(ONNX)
   # ONNX::onnx does not bring protobuf with it.
   set(GRAPHIR_LIBONNX ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
   graphir_library(onnx
@@ -112,15 +114,18 @@ endif()
 
 # Loading by content needs every format.
 if(GRAPHIR_ONNX AND GRAPHIR_CIRCLE)
-  find_package(libzip CONFIG REQUIRED)
+  graphir_find_package(libzip)
   graphir_library(graphir
     DIRECTORIES lib/driver lib/io
     PUBLIC graphir::core graphir::passes graphir::onnx graphir::circle
     PRIVATE libzip::zip)
+  if(GRAPHIR_C_API OR GRAPHIR_TESTS)
+    add_subdirectory(bindings/c)
+  endif()
 endif()
 
 if(GRAPHIR_COMMAND AND TARGET graphir_graphir)
-  find_package(CLI11 2.4 CONFIG REQUIRED)
+  graphir_find_package(CLI11)
   graphir_executable(graphir_command
     DIRECTORIES tools
     PRIVATE graphir::graphir CLI11::CLI11 ${CMAKE_DL_LIBS})

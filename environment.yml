@@ -17,4 +17,5 @@ dependencies:
   - ninja
   - nlohmann_json
   - openblas
+  - patchelf >=0.18  # For libgraphir.so.
   - zlib

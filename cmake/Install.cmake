@@ -31,7 +31,7 @@ function(_graphir_install_rpath target folder)
   endforeach()
 endfunction()
 
-foreach(name core plugin passes onnx circle graphir cuda)
+foreach(name core plugin passes onnx circle graphir cuda c)
   if(NOT TARGET graphir_${name})
     continue()
   endif()
@@ -42,6 +42,16 @@ foreach(name core plugin passes onnx circle graphir cuda)
   install(EXPORT graphir-${name} NAMESPACE graphir:: DESTINATION ${package_dir})
 endforeach()
 
+if(TARGET graphir_c)
+  install(DIRECTORY $<TARGET_FILE_DIR:graphir_c>/graphir
+    DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  # Its paths are relative, so that the installation can be moved.
+  file(RELATIVE_PATH to_headers
+    ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/graphir.pc.in graphir.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/graphir.pc
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 if(GRAPHIR_CUDA)
   # CMake would leave out a Toolkit in .deps/, as that is in the source tree.
   find_package(CUDAToolkit REQUIRED QUIET)
@@ -62,6 +72,18 @@ endif()
 
 install(DIRECTORY include/graphir ${GRAPHIR_VERSION_INCLUDE}/graphir
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# Only Abseil's releases state a version.
+string(REGEX MATCH "^[0-9]+" abseil_release "${absl_VERSION}")
+if(abseil_release)
+  string(CONCAT abseil_mismatch
+    "graphir was built with Abseil ${abseil_release}, and its C++ API would "
+    "crash with any other. Use that Abseil, build graphir with yours, or use "
+    "the C API, graphir/c_api.h.")
+  configure_file(cmake/same_abseil.h.in same_abseil.h @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/same_abseil.h
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/graphir/support)
+endif()
+
 write_basic_package_version_file(graphir-config-version.cmake
   COMPATIBILITY AnyNewerVersion)
 # Not under its own name, or find_package would take the build for an install.

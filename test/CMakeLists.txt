@@ -2,7 +2,8 @@ find_package(Catch2 3 CONFIG REQUIRED)
 
 graphir_executable(graphir_tests
   DIRECTORIES unit
-  PRIVATE graphir::graphir Catch2::Catch2WithMain ${GRAPHIR_LIBONNX})
+  PRIVATE graphir::graphir graphir_c_objects Catch2::Catch2WithMain
+          ${GRAPHIR_LIBONNX})
 # Optimising the tests themselves only slows the build.
 target_compile_options(graphir_tests PRIVATE -O0)
 target_precompile_headers(graphir_tests PRIVATE

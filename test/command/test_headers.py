@@ -45,6 +45,7 @@ def test_it_compiles_alone_under_a_hosts_warnings(header, status_or):
 
 def test_they_include_only_the_standard_library_status_and_each_other():
     allowed = {*TEXTS, "graphir/version.h", "absl/status/status.h", STATUS_OR}
+    allowed |= {"graphir/support/same_abseil.h", "<stdbool.h>", "<stddef.h>", "<stdint.h>"}
     for header in TEXTS:
         for name in includes_of(header):
             assert re.fullmatch("<[a-z_]+>", name) or name in allowed, header

@@ -57,4 +57,10 @@ bool HaveSameBytes(const Buffer& a, const Buffer& b);
 }  // namespace graphir
 #pragma GCC visibility pop
 
+// An installed graphir refuses a host with another Abseil. The test is here
+// because every use of the IR includes this header.
+#if __has_include("graphir/support/same_abseil.h")
+#include "graphir/support/same_abseil.h"
+#endif
+
 #endif  // GRAPHIR_IR_BUFFER_H_
