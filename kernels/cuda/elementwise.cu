@@ -2,10 +2,9 @@
 // function is chosen inside the kernel, once for a pack: all threads branch
 // alike, and there is one kernel for each type.
 
-#include <algorithm>
-
 #include "kernels/cuda/map.cuh"
 #include "kernels/cuda/math.cuh"
+#include "kernels/cuda/walk.cuh"
 
 namespace graphir::cuda {
 namespace {
@@ -17,16 +16,30 @@ struct UnaryMap {
 
   __device__ __forceinline__ Pack Compute(Pack pack) const {
     const Values<T> values = Widen<T>(pack);
-    const auto each = [&](auto function) {
-      return Lanewise<T>(function, values);
+    const auto each = [&](auto of_lane) {
+      return Lanewise<T>(of_lane, values);
     };
-    switch (op) {
+    const float alpha = function.alpha;
+    const float beta = function.beta;
+    switch (function.op) {
       case UnaryOp::kAbs:
         return each([](float x) { return fabsf(x); });
+      case UnaryOp::kClip:
+        return each([=](float x) { return Clamp(x, alpha, beta); });
       case UnaryOp::kErf:
         return each([](float x) { return erff(x); });
       case UnaryOp::kExp:
         return each([](float x) { return expf(x); });
+      case UnaryOp::kHardSigmoid:
+        return each(
+            [=](float x) { return Clamp(alpha * x + beta, 0.0F, 1.0F); });
+      case UnaryOp::kHardSwish:
+        // Unlike x / 6 + 0.5, the sum is exact where it cancels.
+        return each([](float x) {
+          return x * (Clamp(x + 3, 0.0F, 6.0F) * (1.0F / 6));
+        });
+      case UnaryOp::kLeakyRelu:
+        return each([=](float x) { return x < 0 ? alpha * x : x; });
       case UnaryOp::kLog:
         return each([](float x) { return logf(x); });
       case UnaryOp::kNeg:
@@ -45,7 +58,7 @@ struct UnaryMap {
     return {};
   }
 
-  UnaryOp op;
+  UnaryFunction function;
   const T* data;
 };
 
@@ -62,49 +75,6 @@ struct CastTask {
   int64_t size;
 };
 
-// The axes of a result from the last to the first, with neighbours merged where
-// each operand either runs through both or stands still along both.
-struct Broadcast {
-  int rank;
-  int64_t dims[kMaxBroadcastRank];
-  int64_t a_strides[kMaxBroadcastRank];
-  int64_t b_strides[kMaxBroadcastRank];
-};
-
-Status Merge(const BinaryArgs& args, Broadcast& axes, int64_t& size) {
-  const size_t rank = std::max(args.a_dims.size(), args.b_dims.size());
-  if (rank > kMaxBroadcastRank) return Status("expected a rank of at most 8");
-  axes = {};
-  size = 1;
-  int64_t a_size = 1;
-  int64_t b_size = 1;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t a =
-        axis < args.a_dims.size() ? args.a_dims.rbegin()[axis] : 1;
-    const int64_t b =
-        axis < args.b_dims.size() ? args.b_dims.rbegin()[axis] : 1;
-    if (a != b && a != 1 && b != 1)
-      return Status("the operands' shapes do not broadcast");
-    const int64_t dim = a == 1 ? b : a;
-    GRAPHIR_CUDA_TRY(CheckSizes({size, dim}));
-    if (dim == 1) continue;
-    const int last = axes.rank - 1;
-    if (last >= 0 && (axes.a_strides[last] == 0) == (a == 1) &&
-        (axes.b_strides[last] == 0) == (b == 1)) {
-      axes.dims[last] *= dim;
-    } else {
-      axes.dims[axes.rank] = dim;
-      axes.a_strides[axes.rank] = a == 1 ? 0 : a_size;
-      axes.b_strides[axes.rank++] = b == 1 ? 0 : b_size;
-    }
-    size *= dim;
-    a_size *= a;
-    b_size *= b;
-  }
-  if (axes.rank == 0) axes.dims[axes.rank++] = 1;
-  return {};
-}
-
 // It is long and seldom needed, so it is not copied into every lane.
 __device__ __noinline__ float Power(float base, float exponent) {
   return powf(base, exponent);
@@ -115,32 +85,13 @@ struct BinaryMap {
   using Operands = Array<Pack, 2>;
 
   bool IsAligned() const {
-    return (axes.a_strides[0] == 0 || AreAligned(a)) &&
-           (axes.b_strides[0] == 0 || AreAligned(b));
-  }
-
-  __device__ __forceinline__ static Pack Load(const T* row, int64_t stride,
-                                              auto slot) {
-    if (stride != 0) return slot.Load(row);
-    Array<T, kPackSize<T>> copies;
-#pragma unroll
-    for (int i = 0; i < kPackSize<T>; ++i) copies[i] = *row;
-    return BitCast<Pack>(copies);
+    return IsAlignedIn(walk, 0, a) && IsAlignedIn(walk, 1, b);
   }
 
   __device__ __forceinline__ Operands Fetch(int64_t row, auto slot) const {
-    const T* a_row = a;
-    const T* b_row = b;
-#pragma unroll 1
-    for (int axis = 1; axis < axes.rank; ++axis) {
-      const int64_t rest = axis + 1 < axes.rank ? row / axes.dims[axis] : 0;
-      const int64_t index = row - rest * axes.dims[axis];
-      a_row += index * axes.a_strides[axis];
-      b_row += index * axes.b_strides[axis];
-      row = rest;
-    }
-    return {{Load(a_row, axes.a_strides[0], slot),
-             Load(b_row, axes.b_strides[0], slot)}};
+    const auto offsets = OffsetsOf<2>(walk, row);
+    return {{LoadBroadcast(a + offsets[0], walk.strides[0][0], slot),
+             LoadBroadcast(b + offsets[1], walk.strides[1][0], slot)}};
   }
 
   __device__ __forceinline__ Pack Compute(const Operands& operands) const {
@@ -164,6 +115,8 @@ struct BinaryMap {
         return each([](float x, float y) {
           return y == 2 ? x * x : y == 3 ? x * x * x : Power(x, y);
         });
+      case BinaryOp::kPRelu:
+        return each([](float x, float y) { return x > 0 ? x : x * y; });
       case BinaryOp::kSub:
         return each([](float x, float y) { return x - y; });
     }
@@ -173,15 +126,15 @@ struct BinaryMap {
   BinaryOp op;
   const T* a;
   const T* b;
-  Broadcast axes;
+  Walk walk;
 };
 
 }  // namespace
 
-Status Unary(UnaryOp op, DataType type, int64_t size, const void* x, void* y,
-             Stream stream) {
+Status Unary(UnaryFunction function, DataType type, int64_t size, const void* x,
+             void* y, Stream stream) {
   return WithFloat(type, [&]<typename T>(T) {
-    return Map(UnaryMap<T>{op, static_cast<const T*>(x)}, {1, size},
+    return Map(UnaryMap<T>{function, static_cast<const T*>(x)}, {1, size},
                static_cast<T*>(y), size, stream);
   });
 }
@@ -200,15 +153,12 @@ Status Cast(DataType from, DataType to, int64_t size, const void* x, void* y,
 }
 
 Status Binary(const BinaryArgs& args, Stream stream) {
-  Broadcast axes{};
-  int64_t size = 0;
-  GRAPHIR_CUDA_TRY(Merge(args, axes, size));
-  if (size == 0) return {};
-  const int64_t width = axes.dims[0];
+  Walk walk{};
+  GRAPHIR_CUDA_TRY(BroadcastWalk({args.a_dims, args.b_dims}, walk));
   return WithFloat(args.type, [&]<typename T>(T) {
     return Map(BinaryMap<T>{args.op, static_cast<const T*>(args.a),
-                            static_cast<const T*>(args.b), axes},
-               {size / width, width}, static_cast<T*>(args.y), width, stream);
+                            static_cast<const T*>(args.b), walk},
+               walk.rows(), static_cast<T*>(args.y), walk.dims[0], stream);
   });
 }
 

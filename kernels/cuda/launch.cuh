@@ -73,6 +73,13 @@ Status WithFloat(DataType type, Visit visit) {
   return Status("expected float32, float16 or bfloat16");
 }
 
+// The same with an integer of that size, for kernels that only copy.
+template <typename Visit>
+Status WithWord(DataType type, Visit visit) {
+  if (SizeOf(type) == 2) return visit(uint16_t{});
+  return SizeOf(type) == 4 ? visit(uint32_t{}) : visit(uint64_t{});
+}
+
 }  // namespace graphir::cuda
 
 #endif  // GRAPHIR_KERNELS_CUDA_LAUNCH_CUH_

@@ -52,6 +52,13 @@ __device__ __forceinline__ float Min(float a, float b) {
   return a < b || isnan(a) ? a : b;
 }
 
+// Where the bounds cross, `high` wins. A NaN stays.
+template <typename T>
+__device__ __forceinline__ T Clamp(T x, T low, T high) {
+  const T raised = x < low ? low : x;
+  return raised > high ? high : raised;
+}
+
 }  // namespace graphir::cuda
 
 #endif  // GRAPHIR_KERNELS_CUDA_MATH_CUH_

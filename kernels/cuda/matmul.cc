@@ -65,9 +65,9 @@ Status MatMulInto(const MatMulArgs& args, int64_t pitch, Blas blas) {
     return CallGemm(one, pitch, blas);
   }
   for (int64_t i = 0; i < batch; ++i) {
-    one.a.data = static_cast<const char*>(a.data) + i * a.stride * SizeOf(type);
-    one.b.data = static_cast<const char*>(b.data) + i * b.stride * SizeOf(type);
-    one.c = static_cast<char*>(c) + i * m * pitch * SizeOf(result_type);
+    one.a.data = Advanced(a.data, type, i * a.stride);
+    one.b.data = Advanced(b.data, type, i * b.stride);
+    one.c = Advanced(c, result_type, i * m * pitch);
     GRAPHIR_CUDA_TRY(CallGemm(one, pitch, blas));
   }
   return {};

@@ -1,4 +1,4 @@
-// A product whose result is part of a wider matrix.
+// Products of matrices that are parts of larger tensors.
 
 #ifndef GRAPHIR_KERNELS_CUDA_MATMUL_H_
 #define GRAPHIR_KERNELS_CUDA_MATMUL_H_
@@ -6,6 +6,14 @@
 #include "kernels/cuda/kernels.h"
 
 namespace graphir::cuda {
+
+// The element at `index` of a tensor of `type`.
+inline const void* Advanced(const void* data, DataType type, int64_t index) {
+  return static_cast<const char*>(data) + index * SizeOf(type);
+}
+inline void* Advanced(void* data, DataType type, int64_t index) {
+  return static_cast<char*>(data) + index * SizeOf(type);
+}
 
 // Points `blas` at `stream`, and forbids it to give up precision.
 Status Prepare(Blas blas, Stream stream);

@@ -42,6 +42,15 @@ __device__ __forceinline__ To BitCast(const From& from) {
   return to;
 }
 
+// Each lane is `element(lane)`.
+template <typename T, typename Element>
+__device__ __forceinline__ Pack PackOf(Element element) {
+  Array<T, kPackSize<T>> elements;
+#pragma unroll
+  for (int i = 0; i < kPackSize<T>; ++i) elements[i] = element(i);
+  return BitCast<Pack>(elements);
+}
+
 template <typename T>
 __device__ __forceinline__ Values<T> Widen(Pack pack) {
   const auto elements = BitCast<Array<T, kPackSize<T>>>(pack);

@@ -15,6 +15,8 @@
 #ifndef GRAPHIR_KERNELS_CUDA_ROWS_CUH_
 #define GRAPHIR_KERNELS_CUDA_ROWS_CUH_
 
+#include <initializer_list>
+
 #include "kernels/cuda/pack.cuh"
 
 // A block's dynamic shared memory.
@@ -212,6 +214,23 @@ Status ForEachRow(const Body& body, Rows rows, const T* x, Stream stream) {
                 {DivideUp(rows.count, teams), dim3(size, teams),
                  size / kWarpSize * sizeof(Pack)},
                 stream, rows, body);
+}
+
+// Runs a Body made of `fields`. `others` are the tensors besides x that it
+// reads or writes by the pack.
+template <template <typename, typename> typename Body, typename... Fields>
+Status RunRows(DataType type, Rows rows, const void* x,
+               std::initializer_list<const void*> others, Stream stream,
+               Fields... fields) {
+  return WithFloat(type, [&]<typename T>(T) {
+    const auto* data = static_cast<const T*>(x);
+    bool aligned = AreAligned(data);
+    for (const void* other : others)
+      aligned &= AreAligned(static_cast<const T*>(other));
+    return WithSlot<T>(aligned, rows.width, [&]<typename AnySlot>(AnySlot) {
+      return ForEachRow(Body<T, AnySlot>{data, fields...}, rows, data, stream);
+    });
+  });
 }
 
 }  // namespace graphir::cuda

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "graphir/support/status.h"
+#include "lib/check/device_trials.h"
 #include "lib/check/divergence.h"
 #include "lib/check/interface.h"
 #include "lib/check/lossy.h"
@@ -97,11 +98,12 @@ class EntryComparer {
                                      .least_trials = 2,
                                      .least_edges = 1,
                                      .fitting_work = kModelFittingWork}));
+    space_.emplace(*std::move(space));
     if (!found_.failure) return absl::OkStatus();
     found_.failure =
-        Shrink(*std::move(found_.failure), *space, judge_, kModelWork);
+        Shrink(*std::move(found_.failure), *space_, judge_, kModelWork);
     found_.total.Merge(found_.failure->judgement);
-    description_ = Describe(*found_.failure, *space);
+    description_ = Describe(*found_.failure, *space_);
     return absl::OkStatus();
   }
 
@@ -114,10 +116,14 @@ class EntryComparer {
 
   absl::Status TryOnDevice() {
     if (!options_.device) return absl::OkStatus();
-    for (const NamedData& inputs : found_.ordinary) {
-      GRAPHIR_ASSIGN_OR_RETURN(const Judgement judgement,
-                               judge_.TryOn(options_.device, inputs));
-      on_device_.Merge(judgement);
+    GRAPHIR_ASSIGN_OR_RETURN(
+        DeviceResult there,
+        RepeatOnDevice(options_.device, space_ ? &*space_ : nullptr, judge_,
+                       found_));
+    on_device_ = std::move(there.total);
+    if (there.failure && !found_.failure) {
+      if (space_) description_ = Describe(*there.failure, *space_);
+      found_.failure = std::move(there.failure);
     }
     return absl::OkStatus();
   }
@@ -152,6 +158,7 @@ class EntryComparer {
   const std::string& key_;
   const CompareOptions& options_;
   Judge judge_;
+  std::optional<InputSpace> space_;  // Unless the inputs were given.
   SearchResult found_;
   std::string description_;
   Judgement on_device_;

@@ -443,4 +443,16 @@ absl::StatusOr<Judgement> Judge::TryOn(
   return judgement;
 }
 
+absl::StatusOr<Judgement> Judge::TryExtremeOn(
+    const std::shared_ptr<const Backend>& device, const NamedData& inputs) {
+  const absl::StatusOr<NamedData> expected = source_.RunOn(device, inputs);
+  if (absl::IsInvalidArgument(expected.status())) return Judgement();
+  GRAPHIR_RETURN_IF_ERROR(expected.status());
+  GRAPHIR_ASSIGN_OR_RETURN(const NamedData found,
+                           result_.RunOn(device, inputs));
+  Judgement judgement = Inquiry(*this, inputs).Decide(*expected, found);
+  for (auto& [name, output] : judgement.outputs) output.worst_error = 0;
+  return judgement;
+}
+
 }  // namespace graphir::check

@@ -108,6 +108,10 @@ class Judge {
   // result against the source's float64 values. Any failure is an error.
   absl::StatusOr<Judgement> TryOn(const std::shared_ptr<const Backend>& device,
                                   const NamedData& inputs);
+  // For extreme inputs, on which errors say nothing and are left at 0. Nor does
+  // it show anything if the source refuses them.
+  absl::StatusOr<Judgement> TryExtremeOn(
+      const std::shared_ptr<const Backend>& device, const NamedData& inputs);
 
  private:
   class Inquiry;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "graphir/support/status.h"
+#include "lib/check/device_trials.h"
 #include "lib/check/roles.h"
 #include "lib/check/shrink.h"
 #include "lib/check/sizes.h"
@@ -229,6 +230,12 @@ Verdict RewriteChecker::Run(const Excerpt& excerpt,
               .failed_recipe = settings.failed_recipe});
   if (!found.ok()) return Unchecked(found.status());
 
+  const auto failed = [&](Failure failure) -> Verdict {
+    std::string reason = Describe(failure, sides->space, excerpt.InputNames());
+    return {Outcome::kFailed, std::move(reason),
+            std::make_shared<const Evidence>(*std::move(sides),
+                                             std::move(failure))};
+  };
   if (std::optional<Failure>& failure = found->failure) {
     // What is shrunk must still fail when the sides are compared as models.
     Judge replay(
@@ -237,27 +244,26 @@ Verdict RewriteChecker::Run(const Excerpt& excerpt,
     if (settings.is_last)
       failure =
           Shrink(*std::move(failure), sides->space, replay, 4 * kSiteWork);
-    std::string reason = Describe(*failure, sides->space, excerpt.InputNames());
-    return {Outcome::kFailed, std::move(reason),
-            std::make_shared<const Evidence>(*std::move(sides),
-                                             *std::move(failure))};
+    return failed(*std::move(failure));
   }
   for (const auto& [name, output] : found->total.outputs) {
     if (output.has_element && !output.has_number)
       return {Outcome::kUnchecked, "its results are all NaN"};
   }
-  for (const NamedData& inputs : found->ordinary) {
-    if (!options_.device) break;
-    const absl::StatusOr<Judgement> there =
-        judge.TryOn(options_.device, inputs);
-    if (there.ok() && !there->mismatch()) continue;
-    const std::string reason = absl::StrCat(
-        "on the device: ", there.ok() ? there->mismatch()->ToString()
-                                      : std::string(there.status().message()));
-    if (absl::IsUnavailable(there.status()))
-      device_status_ = absl::UnavailableError(reason);
-    const bool failed = there.ok() || absl::IsDataLoss(there.status());
-    return {failed ? Outcome::kFailed : Outcome::kUnchecked, reason};
+  if (options_.device) {
+    absl::StatusOr<DeviceResult> there =
+        RepeatOnDevice(options_.device, &sides->space, judge, *found);
+    if (!there.ok()) {
+      const std::string reason =
+          absl::StrCat("on the device: ", there.status().message());
+      if (absl::IsUnavailable(there.status()))
+        device_status_ = absl::UnavailableError(reason);
+      return {absl::IsDataLoss(there.status()) ? Outcome::kFailed
+                                               : Outcome::kUnchecked,
+              reason};
+    }
+    if (std::optional<Failure>& failure = there->failure)
+      return failed(*std::move(failure));
   }
   return {.outcome = Outcome::kPassed,
           .defines_more = found->total.defines_more};

@@ -12,6 +12,7 @@
 
 #include "graphir/eval/backend.h"
 #include "graphir/eval/deviation.h"
+#include "graphir/eval/device.h"
 #include "lib/check/excerpt.h"
 #include "lib/check/search.h"
 #include "lib/support/hash_tables.h"
@@ -29,7 +30,7 @@ struct Verdict {
   Outcome outcome;
   std::string reason = {};
 
-  // Set for a failure, unless only the device showed it.
+  // Set for a failure, unless that is a device's or one of its kernels'.
   std::shared_ptr<const Evidence> evidence = {};
   // An identical site has had this verdict before.
   bool is_repeat = false;
@@ -46,7 +47,7 @@ class RewriteChecker {
   // As in PipelineOptions.
   struct Options {
     std::shared_ptr<const Backend> backend = {};
-    std::shared_ptr<const Backend> device = {};
+    std::shared_ptr<const DeviceBackend> device = {};
     uint64_t seed = 0;
   };
 

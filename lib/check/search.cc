@@ -116,11 +116,27 @@ class Searcher {
     result_.total.Merge(judgement);
     if (judgement.mismatch()) {
       result_.failure = {std::move(inputs), std::move(judgement), trial};
-    } else if (trial.recipe.kind == Recipe::Kind::kOrdinary &&
-               result_.ordinary.size() < kKeptOrdinaryInputs) {
-      result_.ordinary.push_back(std::move(inputs));
+    } else {
+      KeepForDevice(trial, std::move(inputs));
     }
     return absl::OkStatus();
+  }
+
+  void KeepForDevice(const Trial& trial, NamedData inputs) {
+    const auto is_alike = [&](const Trial& kept) {
+      return kept.recipe.kind == trial.recipe.kind &&
+             kept.recipe.scale == trial.recipe.scale;
+    };
+    if (trial.recipe.kind != Recipe::Kind::kOrdinary) {
+      if (std::ranges::none_of(result_.extremes, is_alike))
+        result_.extremes.push_back(trial);
+      return;
+    }
+    // An empty tensor leaves a device nothing to compute.
+    if (result_.ordinary.empty() ||
+        (result_.ordinary.size() < kKeptOrdinaryInputs &&
+         std::ranges::count(trial.sizes, 0) == 0))
+      result_.ordinary.push_back(std::move(inputs));
   }
 
   const InputSpace& space_;

@@ -19,6 +19,8 @@ struct Failure {
   Judgement judgement;
   // What they were made from, unless they were given.
   std::optional<Trial> trial = {};
+  // The CPU does not show it.
+  bool is_on_device = false;
 };
 
 struct SearchOptions {
@@ -40,8 +42,10 @@ struct SearchResult {
   Judgement total = {};
   // Those on which both sides were compared.
   int64_t num_trials = 0;
-  // The first inputs, which are ordinary.
+  // What a device repeats: the first inputs, which are ordinary, and the first
+  // trial of each other recipe.
   std::vector<NamedData> ordinary = {};
+  std::vector<Trial> extremes = {};
   std::optional<Failure> failure = {};
 };
 

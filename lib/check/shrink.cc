@@ -281,6 +281,7 @@ std::string Describe(const Failure& failure, const InputSpace& space,
                      " = ", DescribeInput(datum, with_type)));
   }
   return absl::StrCat(
+      failure.is_on_device ? "on the device: " : "",
       inputs.empty() ? "it" : absl::StrJoin(inputs, ", "), " gives ",
       mismatch.kind == Mismatch::Kind::kError ? "an error: "
                                               : mismatch.expected + " against ",

@@ -7,8 +7,12 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+import attention_spellings
 import numpy as np
+import onnx
 import pytest
+import test_fuse_lstm
+import test_fuse_rotary
 import tflite
 from gru_spellings import Spelling
 from harness import (
@@ -16,6 +20,7 @@ from harness import (
     ROOT,
     evaluate,
     graphir,
+    operators,
     parse,
     random_feeds,
     read_report,
@@ -159,6 +164,57 @@ def test_a_fused_gru_is_checked_on_the_device(seed):
     assert sum(each["checks"]["failed"] for each in report["passes"]) == 0
     assert report["device"]["computed"].keys() >= {"GRU", "Sigmoid", "Tanh"}
     graphir("verify", source, "out.onnx", *CUDA)
+
+
+def residual_rms_norm():
+    return parse(
+        """g (float[n,8] x, float[n,8] skip, float[8] scale) => (float[n,8] y)
+            <float epsilon = {1e-5}> {
+            sum = Add(x, skip)
+            squares = Mul(sum, sum)
+            mean = ReduceMean<axes = [-1]>(squares)
+            padded = Add(mean, epsilon)
+            root = Sqrt(padded)
+            normal = Div(sum, root)
+            y = Mul(normal, scale)
+        }""",
+        opset=17,
+    )
+
+
+# What makes each model, and its fused operator at opset 23 and for ONNX Runtime.
+FUSIONS = {
+    "attention": (
+        lambda: attention_spellings.cached(2).model(),
+        "Attention",
+        "MultiHeadAttention",
+    ),
+    "rotary": (
+        lambda: test_fuse_rotary.model_of(test_fuse_rotary.turned()),
+        "RotaryEmbedding",
+        "RotaryEmbedding",
+    ),
+    "norm": (residual_rms_norm, "RMSNormalization", "SkipSimplifiedLayerNormalization"),
+    "lstm": (test_fuse_lstm.unrolled, "LSTM", "LSTM"),
+}
+
+
+@pytest.mark.usefixtures("device")
+@pytest.mark.parametrize("standard", [True, False], ids=["opset 23", "onnxruntime"])
+@pytest.mark.parametrize("fusion", FUSIONS)
+def test_a_fused_operator_never_falls_back(fusion, standard):
+    make, *names = FUSIONS[fusion]
+    fused = names[0 if standard else 1]
+    flags = ("--opset", 23) if standard else ("--target", "onnxruntime")
+    source = save(make())
+    graphir("opt", source, "-o", "cpu.onnx", *flags)
+    graphir("opt", source, "-o", "gpu.onnx", "--report", "r.json", *flags, *CUDA)
+    # No trial on the device has raised a false alarm.
+    assert Path("gpu.onnx").read_bytes() == Path("cpu.onnx").read_bytes()
+    assert operators(onnx.load("gpu.onnx"))[fused] == 1
+    report = read_report("r.json")["device"]
+    assert any(name.endswith(fused) for name in report["computed"])
+    assert not any(name.endswith(fused) for name in report["fallbacks"])
 
 
 @pytest.mark.usefixtures("device")

@@ -22,6 +22,7 @@
 #include "graphir/support/status.h"
 #include "graphir/text/parser.h"
 #include "kernels/cuda/backend/trial.h"
+#include "lib/eval/cpu/standard.h"
 // After the others, whose code its macros would change.
 #include "test/cuda/emulator/emulator.h"
 
@@ -68,51 +69,118 @@ constexpr std::string_view kGruInputs =
 
 TEST_CASE("each operator runs on the device, in each type") {
   const char* type = GENERATE("f32", "f16", "bf16");
-  const auto [inputs, body] =
-      GENERATE(table<std::string_view, std::string_view>({
-          {"%x: T[3, 11]", R"(
+  const auto [inputs,
+              body] = GENERATE(table<std::string_view, std::string_view>({
+      {"%x: T[3, 11]", R"(
            %a = Abs(%x) %b = Sqrt(%a) %c = Log(%b) %d = Neg(%c) %e = Erf(%d)
            %f = Exp(%e) %g = Reciprocal(%f) %h = Tanh(%g) %i = Sigmoid(%x)
            %j = Relu(%x) %k = Cast(%x) {to = 10} %l = Cast(%k) {to = 1}
            return %l)"},
-          {"%x: T[2, 1, 9], %y: T[4, 1], %z: T[]", R"(
+      {"%x: T[2, 1, 9], %y: T[4, 1], %z: T[]", R"(
            %a = Add(%x, %y) %b = Sub(%z, %a) %c = Mul(%b, %x) %d = Div(%c, %y)
            %e = Max(%d, %z) %f = Min(%z, %z) %g = Pow(%x, i64[] {3})
            %h = Pow(%x, %y) return %e, %f, %g)"},
-          {"%x: T[2, 3, 10], %b: T[10], %z: T[]", R"(
+      {"%x: T[2, 3, 10], %b: T[10], %z: T[]", R"(
            %a = Gelu(%x) %c = Gelu(%z) {approximate = "tanh"} %d = Swish(%x)
            %e = com.microsoft.Gelu(%x) %f = com.microsoft.BiasGelu(%x, %b)
            %g = com.microsoft.FastGelu(%x) %h = com.microsoft.FastGelu(%x, %b)
            %i = com.microsoft.QuickGelu(%x) return %c, %h)"},
-          {"%x: T[2, 3, 10], %g: T[10], %b: T[1, 3, 1]", R"(
+      {"%x: T[2, 3, 10], %g: T[10], %b: T[1, 3, 1]", R"(
            %y, %m, %d = LayerNormalization(%x, %g, %b) {axis = 1, epsilon = 0.1}
            %z = LayerNormalization(%x, %g) %r = RMSNormalization(%x, %g)
            %s = Softmax(%x) %t = Softmax(%x) {axis = 0}
            return %y, %m, %d, %r, %t)"},
-          {"%x: T[2, 3, 10], %y: T[2, 1, 10]", R"(
+      {"%x: T[2, 3, 10], %y: T[2, 1, 10]", R"(
            %a = ReduceSum(%x, i64[2] {0, -1}) {keepdims = 0} %b = ReduceMax(%x)
            %c = ReduceMean(%x, i64[1] {1})
            %d = ReduceSum(%x) {noop_with_empty_axes = 1}
            %e = Concat(%x, %y, %x) {axis = -2} return %a, %b, %c, %d, %e)"},
-          {"%a: T[2, 1, 3, 4], %b: T[5, 4, 2], %m: T[4, 2], %v: T[4], %c: T[2]",
-           R"(
+      {"%a: T[2, 1, 3, 4], %b: T[5, 4, 2], %m: T[4, 2], %v: T[4], %c: T[2]",
+       R"(
            %p = MatMul(%a, %b) %q = MatMul(%a, %m) %r = MatMul(%v, %b)
            %s = MatMul(%a, %v) %t = MatMul(%v, %v)
            %u = Gemm(%m, %m, %c) {transA = 1, alpha = 0.5, beta = -2.0}
            %w = Gemm(%m, %m) {transB = 1} return %p, %q, %r, %s, %t, %u, %w)"},
-          {kGruInputs, R"(
+      {kGruInputs, R"(
            %a, %c = GRU(%x, %w, %r) {direction = "reverse", clip = 2.0}
            _, %d = GRU(%x, %w, %r) {linear_before_reset = 1, hidden_size = 5}
            %e, %f = GRU(%x, %ws, %rs, %b, i32[3] {2, 0, 3}, %h) {layout = 1,
              direction = "bidirectional",
              activations = ["Sigmoid", "Tanh", "Sigmoid", "Tanh"]}
            return %a, %c, %d, %e, %f)"},
-      }));
+      {"%x: T[3, 2, 4], %w: T[1, 12, 4], %r: T[1, 12, 3], %ws: T[2, 12, 4], "
+       "%rs: T[2, 12, 3], %b: T[2, 24], %h: T[3, 2, 3], %c: T[3, 2, 3], %p: "
+       "T[2, 9]",
+       R"(
+           %a = LSTM(%x, %w, %r) {input_forget = 1, clip = 2.0}
+           %d, %e, %f = LSTM(%x, %ws, %rs, %b, i32[3] {2, 0, 1}, %h, %c, %p) {
+             layout = 1, direction = "bidirectional", activations = ["Sigmoid",
+             "Tanh", "Tanh", "Sigmoid", "Tanh", "Tanh"]}
+           return %a, %d, %e, %f)"},
+      {"%x: T[3, 11], %s: T[3, 1], %low: T[]", R"(
+           %a = Clip(%x, %low) %b = Clip(%x, T[] {1.0}, T[] {-1.0})
+           %c = HardSigmoid(%x) {alpha = 0.3} %d = HardSwish(%x)
+           %e = LeakyRelu(%x) %f = PRelu(%x, %s) return %a, %b, %c, %d, %e, %f)"},
+      {"%x: T[2, 3, 8], %y: T[3, 1], %c: bool[2, 1, 8], %none: T[2, 0, 8]", R"(
+           %a = Transpose(%x) %b = Transpose(%x) {perm = [1, 0, 2]}
+           %d = Slice(%x, i64[2] {-2, 1}, i64[2] {-9, 3}, i64[2] {2, 1},
+                      i64[2] {-3, 1})
+           %e, _, %f = Split(%x) {axis = -1, num_outputs = 3}
+           %g = Expand(%y, i64[3] {2, 1, 8}) %h = Tile(%x, i64[3] {2, 1, 3})
+           %i = Gather(%x, i32[2, 1] {-1, 1}) {axis = 1}
+           %j = Where(%c, %x, %y) %k = Concat(%none, %x) {axis = 1}
+           return %a, %b, %d, %e, %f, %g, %h, %i, %j, %k)"},
+      {"%x: T[2, 4, 6], %s: T[4, 6], %g: T[6], %b: T[6], %c: T[4], %d: T[4]",
+       R"(
+           %e, _, _, %f = com.microsoft.SkipLayerNormalization(%x, %s, %g, %b, %g)
+           %h = com.microsoft.SkipSimplifiedLayerNormalization(%x, %x, %g, %b)
+           %i = InstanceNormalization(%x, %c, %d) {epsilon = 0.1}
+           %j = GroupNormalization(%x, %c, %d) {num_groups = 2}
+           return %e, %f, %h, %i, %j)"},
+      {"%x: T[2, 4, 5, 3], %w: T[6, 2, 2, 2], %b: T[6], %m: T[2, 4, 5, 2]", R"(
+           %a = Conv(%x, %w) {group = 2, strides = [2, 1], auto_pad = "SAME_LOWER"}
+           %c = com.microsoft.FusedConv(%x, %w, %b) {activation = "Relu",
+             group = 2, dilations = [2, 1], pads = [1, 0, 0, 2],
+             kernel_shape = [2, 2]}
+           %d = com.microsoft.FusedMatMul(%x, %m) {transA = 1, alpha = 0.5}
+           %e = com.microsoft.FusedMatMul(%x, %x) {transB = 1, transBatchA = 1,
+             transBatchB = 1}
+           return %a, %c, %d, %e)"},
+      {"%x: T[2, 3, 16], %y: T[2, 2, 3, 8], %c: T[5, 4], %s: T[5, 4], "
+       "%t: T[2, 3, 2]",
+       R"(
+           %a = RotaryEmbedding(%x, %c, %s, i64[1, 3] {4, 0, 2}) {num_heads = 2}
+           %b = RotaryEmbedding(%y, %t, %t) {interleaved = 1,
+             rotary_embedding_dim = 4}
+           %d = com.microsoft.RotaryEmbedding(%x, i64[1] {2}, %c, %s)
+           %e = com.microsoft.RotaryEmbedding(%y, i64[2, 3] {0, 1, 2, 4, 4, 3},
+             %c, %s) {interleaved = 1, scale = 1.0}
+           return %a, %b, %d, %e)"},
+      {"%q: T[2, 3, 16], %k: T[2, 3, 8], %v: T[2, 3, 6], %pk: T[2, 2, 2, 4], "
+       "%pv: T[2, 2, 2, 3], %m: T[3, 5], %seen: bool[2, 1, 1, 2], "
+       "%h: T[2, 2, 3, 4], %none: T[2, 2, 0, 4]",
+       R"(
+           %a, %b, %c = Attention(%q, %k, %v, %m, %pk, %pv) {q_num_heads = 4,
+             kv_num_heads = 2, is_causal = 1}
+           %d = Attention(%h, %h, %h, %seen) {scale = 0.3, softcap = 2.0}
+           %e = Attention(%h, %h, %h, _, _, _, i64[2] {3, 1}) {is_causal = 1}
+           %f, %g, %i = Attention(%h, %h, %h, _, %none, %none)
+           return %a, %b, %c, %d, %e, %f, %g, %i)"},
+      {"%q: T[2, 3, 8], %k: T[2, 3, 8], %v: T[2, 3, 8], %bias: T[24], "
+       "%m: T[1, 2, 3, 5], %p: T[2, 2, 2, 4]",
+       R"(
+           %a, %b, %c = com.microsoft.MultiHeadAttention(%q, %k, %v, %bias,
+             i32[2] {5, 2}, %m, %p, %p) {num_heads = 2, unidirectional = 1}
+           %d = com.microsoft.MultiHeadAttention(%q, %p, %p, _,
+             i32[2, 2] {1, 0, 0, 1}) {num_heads = 2, scale = 0.3,
+             mask_filter_value = -1.0}
+           return %a, %b, %c, %d)"},
+  }));
   CAPTURE(type, body);
   CheckAllOnDevice(ModelOf(inputs, body, type));
 }
 
-TEST_CASE("I-ViT's operators and an old Softmax run on the device") {
+TEST_CASE("I-ViT's operators and those of old opsets run on the device") {
   const std::string body = absl::StrReplaceAll(
       R"(%s = const T[] {0.04}
          %a, %as = graphir.ShiftMax(%x, %s) {bits = 16}
@@ -126,8 +194,15 @@ TEST_CASE("I-ViT's operators and an old Softmax run on the device") {
   CheckAllOnDevice(
       ModelOf("%x: T[2, 9, 7], %dy: T[2, 9, 7], %g: T[7], %b: T[7]", body,
               GENERATE("f32", "f64")));
+  CheckAllOnDevice(ModelOf("%x: T[2, 3, 4]", R"(
+      %y = Softmax(%x) %z = Clip(%x) {max = 0.5}
+      %s = Slice(%x) {starts = [1], ends = [3], axes = [2]}
+      return %y, %z, %s)",
+                           "f32", 9));
   CheckAllOnDevice(
-      ModelOf("%x: T[2, 3, 4]", "%y = Softmax(%x) return %y", "f32", 11));
+      ModelOf("%x: T[2, 6, 4], %g: T[2], %b: T[2]",
+              "%y = GroupNormalization(%x, %g, %b) {num_groups = 2} return %y",
+              "f32", 18));
 }
 
 TEST_CASE("what the device cannot compute falls back, with the reason") {
@@ -137,6 +212,7 @@ TEST_CASE("what the device cannot compute falls back, with the reason") {
           {"%x: i64[3]", "Add(%x, %x)", "type i64"},
           {"%x: f64[3]", "Gelu(%x)", "type f64"},
           {"%x: f32[0, 3]", "Softmax(%x)", "an empty tensor"},
+          {"%x: f32[1, 1, 0, 2]", "Attention(%x, %x, %x)", "an empty tensor"},
           {"%x: f32[3]", "Cast(%x) {to = 7}", "a cast to i64"},
           {"%x: f32[3]", "Max(%x, %x, %x)", "other than two inputs"},
           {"%x: f16[3]", "Pow(%x, f32[] {0.1})", "a mix of types"},
@@ -171,8 +247,8 @@ TEST_CASE("a malformed node is refused as it is on the CPU") {
 }
 
 TEST_CASE("a failure of any call to CUDA ends the run, and frees the memory") {
-  const Module module =
-      ModelOf(kGruInputs, "%y = GRU(%x, %w, %r) %z = Softmax(%y) return %z");
+  const Module module = ModelOf(
+      kGruInputs, "%y = GRU(%x, %w, %r) %z = Attention(%y, %y, %y) return %z");
   emulator::Reset();
   OrFail(RunOnDevice(module));
   // The last is the destructor's, which has nobody to tell.
@@ -337,6 +413,101 @@ TEST_CASE("a loss of precision shows on the device") {
                      {.device = device}));
   CHECK(comparison.equal() == passes);
   CHECK((comparison.outputs[0].worst_device_error < 1e-3) == passes);
+}
+
+// Right in exact arithmetic, and for inputs of the usual size.
+Pass ScaleBeforeNorm(double factor) {
+  const pattern::Pattern x = pattern::Input("x");
+  const pattern::Pattern gamma = pattern::Input("gamma");
+  const auto norm = [&](const pattern::Pattern& of) {
+    return pattern::Call(Op("RMSNormalization"), {of, gamma})
+        .With("epsilon", 0.0);
+  };
+  return ApplyRules({Rule("planted")
+                         .Match(norm(x))
+                         .Where("an input",
+                                [](const MatchResult& match) {
+                                  return !match.value("x")->producer();
+                                })
+                         .Replace(norm(x * factor))});
+}
+
+Module NormOf(std::string_view type) {
+  return ModelOf("%x: T[n, 8], %g: T[8]",
+                 "%y = RMSNormalization(%x, %g) {epsilon = 0.0} return %y",
+                 type);
+}
+
+// The planted rewrite passes on the CPU. Returns whether it does on `device`.
+bool PassesOn(const std::shared_ptr<const DeviceBackend>& device,
+              std::string_view type, double factor) {
+  const auto rewritten = [&](const PipelineOptions& options) {
+    Module module = NormOf(type);
+    const Report report =
+        OrFail(Pipeline(options).Add(ScaleBeforeNorm(factor)).Run(module));
+    CHECK(report.passes[0].checks.unchecked.empty());
+    return module;
+  };
+  const Module unseen = rewritten({});
+  REQUIRE(unseen.num_nodes() > 1);
+  const bool passes = rewritten({.device = device}).num_nodes() > 1;
+
+  // So it goes for whole models, and ordinary inputs show nothing.
+  const CompareOptions options{.device = device};
+  CHECK(OrFail(Compare(NormOf(type), unseen, OrFail(GenerateInputs(unseen)),
+                       options))
+            .equal());
+  const Comparison comparison =
+      OrFail(Compare(NormOf(type), unseen, {}, options));
+  CHECK(comparison.equal() == passes);
+  CHECK(comparison.failing_inputs.has_value() == !passes);
+  CHECK(comparison.counterexample.starts_with("on the device") == !passes);
+  return passes;
+}
+
+// The CPU's norm squares in float64, and the GPU's in float32.
+TEST_CASE("an overflow that only the device shows stops a rewrite") {
+  const char* type = GENERATE("f32", "bf16");
+  CAPTURE(type);
+  const auto device = OrFail(OpenCudaBackend());
+  CHECK(PassesOn(device, type, 4));
+  CHECK_FALSE(PassesOn(device, type, 0x1p50));
+}
+
+// Its Abs is the root of a square, which is rounded to the node's type.
+class SquaringDevice final : public DeviceBackend {
+ public:
+  SquaringDevice() {
+    cpu::Register(own_, "Abs", [](cpu::Args& args) {
+      args.Return(
+          cpu::Standard("Sqrt", {cpu::Standard("Mul", {args[0], args[0]})}));
+    });
+  }
+
+  const Kernel* Find(Op op) const override {
+    return own_.Find(op) ? own_.Find(op) : CpuKernels().Find(op);
+  }
+  DeviceReport report() const override { return {}; }
+
+ private:
+  KernelTable own_;
+};
+
+TEST_CASE("a float16 overflow within a device's kernel stops a rewrite") {
+  const pattern::Pattern x = pattern::Input("x");
+  const Pass pass = ApplyRules(
+      {Rule("abs")
+           .Match(pattern::Call(Op("Max"), {x, pattern::Call(Op("Neg"), {x})}))
+           .Replace(pattern::Call(Op("Abs"), {x}))});
+  const auto checks = [&](const char* type, const PipelineOptions& options) {
+    Module module =
+        ModelOf("%x: T[8]", "%n = Neg(%x) %y = Max(%x, %n) return %y", type);
+    return OrFail(Pipeline(options).Add(pass).Run(module)).passes[0].checks;
+  };
+  const PipelineOptions squaring{.device = std::make_shared<SquaringDevice>()};
+  CHECK(checks("f16", {}).passed == 1);
+  CHECK(checks("f16", squaring).failed == 1);
+  CHECK(checks("f32", squaring).passed == 1);
 }
 
 }  // namespace

@@ -38,6 +38,12 @@ class DeviceBackend : public Backend {
  public:
   // A snapshot of all runs so far, in every thread.
   virtual DeviceReport report() const = 0;
+
+  // The same kernels, without the test of each node against float64 that the
+  // backend may make. The check takes these for extreme inputs, on which a
+  // right kernel may overflow or lose every digit: only a whole formula can be
+  // judged there. It lasts as long as the backend.
+  virtual const Backend& Unjudged() const { return *this; }
 };
 
 }  // namespace graphir

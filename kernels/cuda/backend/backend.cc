@@ -22,14 +22,6 @@ namespace {
 
 constexpr std::string_view kNoKernel = "it has no CUDA kernel";
 
-OperatorTable AllOperators() {
-  OperatorTable table = ElementwiseOperators();
-  table.merge(RowOperators());
-  table.merge(ProductOperators());
-  table.merge(IvitOperators());
-  return table;
-}
-
 class CudaBackend final : public DeviceBackend {
  public:
   CudaBackend(std::unique_ptr<const Device> device,
@@ -38,19 +30,8 @@ class CudaBackend final : public DeviceBackend {
         device_(std::move(device)),
         report_{device_->name()} {}
 
-  const Kernel* Find(Op op) const override {
-    const Kernel* on_cpu = fallback_ ? fallback_->Find(op) : nullptr;
-    if (!on_cpu) on_cpu = CpuKernels().Find(op);
-    if (!on_cpu) return nullptr;
-    const std::lock_guard lock(mutex_);
-    Kernel& kernel = kernels_[op];
-    if (!kernel) {
-      kernel = [this, op, on_cpu](KernelContext& context) {
-        return Run(op, *on_cpu, context);
-      };
-    }
-    return &kernel;
-  }
+  const Kernel* Find(Op op) const override { return judged_.Find(op); }
+  const Backend& Unjudged() const override { return unjudged_; }
 
   DeviceReport report() const override {
     const std::lock_guard lock(mutex_);
@@ -58,10 +39,38 @@ class CudaBackend final : public DeviceBackend {
   }
 
  private:
-  absl::Status Run(Op op, const Kernel& on_cpu, KernelContext& context) const {
+  // The backend's kernels, with or without the test of each node.
+  class Kernels final : public Backend {
+   public:
+    Kernels(const CudaBackend& owner, bool judges)
+        : owner_(owner), judges_(judges) {}
+
+    const Kernel* Find(Op op) const override {
+      const Kernel* on_cpu =
+          owner_.fallback_ ? owner_.fallback_->Find(op) : nullptr;
+      if (!on_cpu) on_cpu = CpuKernels().Find(op);
+      if (!on_cpu) return nullptr;
+      const std::lock_guard lock(owner_.mutex_);
+      Kernel& kernel = made_[op];
+      if (!kernel) {
+        kernel = [this, op, on_cpu](KernelContext& context) {
+          return owner_.Run(op, *on_cpu, judges_, context);
+        };
+      }
+      return &kernel;
+    }
+
+   private:
+    const CudaBackend& owner_;
+    bool judges_;
+    mutable std::unordered_map<Op, Kernel> made_;
+  };
+
+  absl::Status Run(Op op, const Kernel& on_cpu, bool judges,
+                   KernelContext& context) const {
     if (op.domain() == circle::kDomain) {
       // It counts as the standard operators that it is made of, if any.
-      cpu::StandardKernels standard(*this);
+      cpu::StandardKernels standard(judges ? judged_ : unjudged_);
       GRAPHIR_RETURN_IF_ERROR(on_cpu(context));
       if (!standard.were_used()) NoteFallback(op, kNoKernel);
       return absl::OkStatus();
@@ -72,7 +81,7 @@ class CudaBackend final : public DeviceBackend {
     if (const auto found = operators_.find(op);
         reference && found != operators_.end()) {
       try {
-        RunOnDevice(op, found->second, *reference, context);
+        RunOnDevice(op, found->second, *reference, judges, context);
         return absl::OkStatus();
       } catch (const cpu::Failure& failure) {
         if (absl::IsDataLoss(failure.status) ||
@@ -89,26 +98,31 @@ class CudaBackend final : public DeviceBackend {
 
   // The reference goes first, so that no malformed node reaches the device.
   void RunOnDevice(Op op, const Operator& on_device, const Kernel& on_cpu,
-                   KernelContext& context) const {
-    if (DataTypeOf(cpu::Args(context)[0].element_type()) == DataType::kF64 &&
+                   bool judges, KernelContext& context) const {
+    const ElementType element =
+        cpu::Args(context)[on_device.data_operand].element_type();
+    if (DataTypeOf(element) == DataType::kF64 &&
         on_device.arithmetic == Arithmetic::kFloat32)
       cpu::Unsupported("type f64");
     Trial reference = Trial::InFloat64(context);
     if (absl::Status status = on_cpu(reference); !status.ok())
       throw cpu::Failure{std::move(status)};
-    if (reference.had_empty_floats()) cpu::Unsupported("an empty tensor");
+    if (reference.had_empty_floats() && !on_device.takes_empty)
+      cpu::Unsupported("an empty tensor");
     Trial computed = Trial::Following(reference);
     {
       const std::lock_guard lock(mutex_);
       Selection selection;
       Call::Check(device_->Select(selection));
-      Call call(*device_, computed);
+      Call call(*device_, computed, element);
       on_device.run(call);
     }
     if (const std::string operand = computed.Overlooked(); !operand.empty())
       cpu::Unsupported(operand);
     const Difference difference =
-        Judge(computed, reference, on_device.arithmetic, on_cpu, context);
+        judges
+            ? Judge(computed, reference, on_device.arithmetic, on_cpu, context)
+            : Difference();
     if (!difference.mismatch.empty()) {
       throw cpu::Failure{absl::DataLossError(
           "the float64 reference and the CUDA kernel disagree: " +
@@ -131,11 +145,22 @@ class CudaBackend final : public DeviceBackend {
   const std::shared_ptr<const Backend> fallback_;
   mutable std::mutex mutex_;  // Guards all below.
   const std::unique_ptr<const Device> device_;
-  mutable std::unordered_map<Op, Kernel> kernels_;
+  const Kernels judged_{*this, true};
+  const Kernels unjudged_{*this, false};
   mutable DeviceReport report_;
 };
 
 }  // namespace
+
+OperatorTable AllOperators() {
+  OperatorTable table;
+  for (const auto group :
+       {AttentionOperators, ElementwiseOperators, IvitOperators,
+        LayoutOperators, ProductOperators, RecurrentOperators, RowOperators})
+    table.merge(group());
+  return table;
+}
+
 }  // namespace cuda
 
 absl::StatusOr<std::shared_ptr<const DeviceBackend>> OpenCudaBackend(

@@ -48,4 +48,8 @@ Tensor Call::Download(const Result& result) const {
   return block.Finish();
 }
 
+void Call::Ignore(std::initializer_list<std::string_view> attributes) const {
+  for (const std::string_view name : attributes) args.context().attribute(name);
+}
+
 }  // namespace graphir::cuda

@@ -4,17 +4,18 @@
 //   void Negate(Call& call) {
 //     const Tensor& x = call.args[0];
 //     const Result y = call.Make(x.dims());
-//     Call::Check(Unary(UnaryOp::kNeg, call.type(), x.num_elements(),
+//     Call::Check(Unary({UnaryOp::kNeg}, call.type(), x.num_elements(),
 //                       call.Upload(x), y.data, call.stream()));
 //     call.args.Return(call.Download(y));
 //   }
 //
 // The CPU kernel has accepted the node by then, so its shapes and attributes
-// are valid. No float input is empty.
+// are valid. No float input is empty, unless the operator takes such.
 
 #ifndef GRAPHIR_KERNELS_CUDA_BACKEND_CALL_H_
 #define GRAPHIR_KERNELS_CUDA_BACKEND_CALL_H_
 
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -39,11 +40,11 @@ struct Result {
 // It owns the device memory that it hands out.
 class Call {
  public:
-  Call(const Device& device, KernelContext& context)
-      : args(context), device_(device) {}
+  Call(const Device& device, KernelContext& context, ElementType element)
+      : args(context), device_(device), element_(element) {}
 
-  // The node's type, which is that of its first input.
-  ElementType element() const { return args[0].element_type(); }
+  // The node's type, which is that of its data.
+  ElementType element() const { return element_; }
   DataType type() const { return DataTypeOf(element()); }
   Stream stream() const { return device_.stream(); }
   Blas blas() const { return device_.blas(); }
@@ -54,8 +55,18 @@ class Call {
   void* Upload(const Tensor& tensor);
   // Null if it is omitted.
   void* UploadOptional(size_t input);
+  // Converted to T first.
+  template <typename T>
+  const T* UploadAs(ElementType element, const Tensor& tensor) {
+    return static_cast<const T*>(
+        UploadBytes(cpu::Convert(tensor, element).bytes()));
+  }
   Result Make(const Ints& dims, std::optional<ElementType> of = {});
   Tensor Download(const Result& result) const;
+
+  // For attributes that change nothing, or only repeat what the shapes say. One
+  // that is neither read nor ignored sends the node to the CPU.
+  void Ignore(std::initializer_list<std::string_view> attributes) const;
 
   // Ends the run, if the device failed.
   static void Check(const Status& status);
@@ -64,6 +75,7 @@ class Call {
 
  private:
   const Device& device_;
+  ElementType element_;
   std::vector<Memory> memory_;
 };
 

@@ -1,5 +1,6 @@
 // The operators that compute each element by itself.
 
+#include <cmath>
 #include <string_view>
 
 #include "kernels/cuda/backend/operators.h"
@@ -9,12 +10,33 @@ namespace {
 
 using cpu::Unsupported;
 
-void RunUnary(Call& call, UnaryOp op) {
+void RunFunction(Call& call, UnaryFunction function) {
   const Tensor& x = call.args[0];
   const Result y = call.Make(x.dims());
-  Call::Check(Unary(op, call.type(), x.num_elements(), call.Upload(x), y.data,
-                    call.stream()));
+  Call::Check(Unary(function, call.type(), x.num_elements(), call.Upload(x),
+                    y.data, call.stream()));
   call.args.Return(call.Download(y));
+}
+
+void RunUnary(Call& call, UnaryOp op) { RunFunction(call, {op}); }
+
+void RunClip(Call& call) {
+  const auto bound = [&](std::string_view name, size_t index,
+                         float none) -> float {
+    const Tensor* input = call.args.Optional(index);
+    return input ? input->DoubleAt(0) : call.args.Float(name, none);
+  };
+  RunFunction(call, {UnaryOp::kClip, bound("min", 1, -INFINITY),
+                     bound("max", 2, INFINITY)});
+}
+
+void RunHardSigmoid(Call& call) {
+  RunFunction(call, {UnaryOp::kHardSigmoid, call.args.Float("alpha", 0.2F),
+                     call.args.Float("beta", 0.5F)});
+}
+
+void RunLeakyRelu(Call& call) {
+  RunFunction(call, {UnaryOp::kLeakyRelu, call.args.Float("alpha", 0.01F)});
 }
 
 void RunCast(Call& call) {
@@ -23,8 +45,7 @@ void RunCast(Call& call) {
   if (!IsFloat(to) || to == ElementType::kF64)
     Unsupported("a cast to ", ToString(to));
   // These two are for 8-bit floats.
-  call.args.Flag("saturate");
-  call.args.String("round_mode", "");
+  call.Ignore({"saturate", "round_mode"});
   const Result y = call.Make(x.dims(), to);
   Call::Check(Cast(call.type(), DataTypeOf(to), x.num_elements(),
                    call.Upload(x), y.data, call.stream()));
@@ -41,7 +62,7 @@ void RunBinary(Call& call, BinaryOp op) {
     if (cpu::Convert(converted, b.element_type()) == b) b = converted;
   }
   const Result y = call.Make(cpu::BroadcastDims(a.dims(), b.dims()));
-  if (y.dims.size() > kMaxBroadcastRank) Unsupported("rank ", y.dims.size());
+  if (y.dims.size() > kMaxRank) Unsupported("rank ", y.dims.size());
   Call::Check(Binary({op, call.type(), a.dims(), b.dims(), call.Upload(a),
                       call.Upload(b), y.data},
                      call.stream()));
@@ -66,7 +87,6 @@ void RunGelu(Call& call, GeluForm form, float alpha = 0) {
 
 OperatorTable ElementwiseOperators() {
   using enum GeluForm;
-  constexpr std::string_view kRuntime = "com.microsoft";
   const auto erf_gelu = [](Call& call) { RunGelu(call, kErf); };
   const auto tanh_gelu = [](Call& call) { RunGelu(call, kTanh); };
   const auto gelu = [](Call& call) {
@@ -77,8 +97,12 @@ OperatorTable ElementwiseOperators() {
   };
   return {
       {Op("Abs"), {With(RunUnary, UnaryOp::kAbs)}},
+      {Op("Clip"), {RunClip}},
       {Op("Erf"), {With(RunUnary, UnaryOp::kErf)}},
       {Op("Exp"), {With(RunUnary, UnaryOp::kExp)}},
+      {Op("HardSigmoid"), {RunHardSigmoid}},
+      {Op("HardSwish"), {With(RunUnary, UnaryOp::kHardSwish)}},
+      {Op("LeakyRelu"), {RunLeakyRelu}},
       {Op("Log"), {With(RunUnary, UnaryOp::kLog)}},
       {Op("Neg"), {With(RunUnary, UnaryOp::kNeg)}},
       {Op("Reciprocal"), {With(RunUnary, UnaryOp::kReciprocal)}},
@@ -92,14 +116,15 @@ OperatorTable ElementwiseOperators() {
       {Op("Min"), {With(RunBinary, BinaryOp::kMin)}},
       {Op("Mul"), {With(RunBinary, BinaryOp::kMul)}},
       {Op("Pow"), {With(RunBinary, BinaryOp::kPow)}},
+      {Op("PRelu"), {With(RunBinary, BinaryOp::kPRelu)}},
       {Op("Sub"), {With(RunBinary, BinaryOp::kSub)}},
       {Op("Cast"), {RunCast}},
       {Op("Gelu"), {gelu}},
       {Op("Swish"), {With(+swish, 1.0F)}},
-      {Op(kRuntime, "BiasGelu"), {erf_gelu}},
-      {Op(kRuntime, "FastGelu"), {tanh_gelu}},
-      {Op(kRuntime, "Gelu"), {erf_gelu}},
-      {Op(kRuntime, "QuickGelu"), {With(+swish, 1.702F)}},
+      {ort::kBiasGelu, {erf_gelu}},
+      {ort::kFastGelu, {tanh_gelu}},
+      {ort::kGelu, {erf_gelu}},
+      {ort::kQuickGelu, {With(+swish, 1.702F)}},
   };
 }
 

@@ -9,6 +9,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "graphir/targets/onnxruntime.h"
 #include "kernels/cuda/backend/call.h"
 
 namespace graphir::cuda {
@@ -20,14 +21,24 @@ struct Operator {
   std::function<void(Call&)> run;
   // Only the last two take float64 tensors.
   Arithmetic arithmetic = Arithmetic::kFloat32;
+  // The input that has the node's type.
+  size_t data_operand = 0;
+  // Whether `run` is given empty tensors, rather than the CPU.
+  bool takes_empty = false;
 };
 
 using OperatorTable = std::unordered_map<Op, Operator>;
 
+// Each is defined in the file of its name.
+OperatorTable AttentionOperators();
 OperatorTable ElementwiseOperators();
-OperatorTable RowOperators();
-OperatorTable ProductOperators();
 OperatorTable IvitOperators();
+OperatorTable LayoutOperators();
+OperatorTable ProductOperators();
+OperatorTable RecurrentOperators();
+OperatorTable RowOperators();
+
+OperatorTable AllOperators();
 
 // `run`, with `choice` for its second argument.
 template <typename Choice>

@@ -1,12 +1,11 @@
-// The operators that go through cuBLAS.
+// Products of matrices, and convolutions.
 
 #include <algorithm>
-#include <limits>
 #include <string>
-#include <vector>
+#include <utility>
 
-#include "absl/strings/match.h"
 #include "kernels/cuda/backend/operators.h"
+#include "lib/eval/cpu/window.h"
 
 namespace graphir::cuda {
 namespace {
@@ -16,9 +15,14 @@ using cpu::Product;
 using cpu::Transposed;
 using cpu::Unsupported;
 
-void RunMatMul(Call& call) {
-  const Tensor& a = call.args[0];
-  const Tensor& b = call.args[1];
+float AlphaOf(const cpu::Args& args) {
+  const float alpha = args.Float("alpha", 1);
+  // A BLAS need not read the matrices then, and so may lose their NaNs.
+  if (alpha == 0) Unsupported("an alpha of 0");
+  return alpha;
+}
+
+void Multiply(Call& call, const Tensor& a, const Tensor& b, float alpha) {
   const auto batch_of = [](const Tensor& tensor) {
     return Ints(tensor.dims().begin(),
                 tensor.dims().end() - std::min<size_t>(tensor.rank(), 2));
@@ -44,6 +48,7 @@ void RunMatMul(Call& call) {
                       .m = m,
                       .n = n,
                       .k = k,
+                      .alpha = alpha,
                       .a = matrices(a, m, k),
                       .b = matrices(b, k, n),
                       .c = y.data},
@@ -51,11 +56,11 @@ void RunMatMul(Call& call) {
   call.args.Return(call.Download(y));
 }
 
+void RunMatMul(Call& call) { Multiply(call, call.args[0], call.args[1], 1); }
+
 void RunGemm(Call& call) {
   const cpu::Args& args = call.args;
-  const float alpha = args.Float("alpha", 1);
-  // A BLAS need not read the matrices then, and so may lose their NaNs.
-  if (alpha == 0) Unsupported("an alpha of 0");
+  const float alpha = AlphaOf(args);
   const Matrices a{call.Upload(args[0]), args.Flag("transA")};
   const Matrices b{call.Upload(args[1]), args.Flag("transB")};
   const Ints dims = {args[0].dims()[a.transposed ? 1 : 0],
@@ -79,61 +84,62 @@ void RunGemm(Call& call) {
   args.Return(call.Download(y));
 }
 
-void RunGru(Call& call) {
+// An operand of FusedMatMul as it is multiplied. `side` is "A" or "B".
+Tensor FusedOperand(const cpu::Args& args, size_t index,
+                    const std::string& side) {
+  Ints order = cpu::Iota(args[index].rank());
+  if (args.Flag("transBatch" + side))
+    std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+  if (args.Flag("trans" + side))
+    std::swap(order.rbegin()[0], order.rbegin()[1]);
+  return Transposed(args[index], order);
+}
+
+void RunFusedMatMul(Call& call) {
+  Multiply(call, FusedOperand(call.args, 0, "A"),
+           FusedOperand(call.args, 1, "B"), AlphaOf(call.args));
+}
+
+void RunConv(Call& call, bool relu) {
   const cpu::Args& args = call.args;
-  const auto* names = args.Find<std::vector<std::string>>("activations");
-  for (size_t i = 0; names && i < names->size(); ++i) {
-    if (!absl::EqualsIgnoreCase((*names)[i], i % 2 == 0 ? "sigmoid" : "tanh"))
-      Unsupported("an activation other than the default");
-  }
-  const bool batch_first = args.Flag("layout");
-  const auto swapped = [&](const Tensor& tensor) {
-    return batch_first ? Transposed(tensor, {1, 0, 2}) : tensor;
-  };
-  const Tensor x = swapped(args[0]);
-  const int64_t directions = args[2].dims()[0];
-  const int64_t hidden = args.Int("hidden_size", args[2].dims()[2]);
-  const Tensor* lengths = args.Optional(4);
-  const Tensor* initial = args.Optional(5);
-  const Result y = call.Make({x.dims()[0], directions, x.dims()[1], hidden});
-  const Result last = call.Make({directions, x.dims()[1], hidden});
-  const std::string direction = args.String("direction", "forward");
-  GruArgs gru{
-      .type = call.type(),
-      .direction = direction == "forward"   ? Direction::kForward
-                   : direction == "reverse" ? Direction::kReverse
-                                            : Direction::kBoth,
-      .linear_before_reset = args.Flag("linear_before_reset"),
-      .clip = args.Float("clip", std::numeric_limits<float>::infinity()),
-      .steps = x.dims()[0],
-      .batch = x.dims()[1],
-      .features = x.dims()[2],
-      .hidden = hidden,
-      .x = call.Upload(x),
-      .w = call.Upload(args[1]),
-      .r = call.Upload(args[2]),
-      .bias = call.UploadOptional(3),
-      .initial = initial ? call.Upload(swapped(*initial)) : nullptr,
-      .y = y.data,
-      .last = last.data};
-  if (lengths) {
-    gru.lengths = static_cast<const int32_t*>(
-        call.UploadBytes(cpu::Convert(*lengths, ElementType::kI32).bytes()));
-  }
-  gru.workspace = call.Allocate(GruWorkspaceBytes(gru));
-  Call::Check(Gru(gru, call.blas(), call.stream()));
-  const Tensor all = call.Download(y);
-  args.Return(batch_first ? Transposed(all, {2, 0, 1, 3}) : all);
-  args.Return(swapped(call.Download(last)), 1);
+  const Tensor& x = args[0];
+  const Tensor& w = args[1];
+  const cpu::Window window = cpu::SlidingWindow(args, x, cpu::SpatialDims(w));
+  if (window.size() > kConvAxes) Unsupported("rank ", x.rank());
+  // The CPU takes no activation but Relu.
+  call.Ignore({"kernel_shape", "activation"});
+  const int64_t groups = args.Int("group", 1);
+  const Result y = call.Make(cpu::DimsOf(window, &cpu::WindowAxis::places,
+                                         {x.dims()[0], w.dims()[0]}));
+  if (Product(y.dims) == 0) Unsupported("an empty tensor");
+  ConvArgs conv{.type = call.type(),
+                .relu = relu,
+                .batch = x.dims()[0],
+                .groups = groups,
+                .channels = w.dims()[1],
+                .filters = w.dims()[0] / groups,
+                .x = call.Upload(x),
+                .w = call.Upload(w),
+                .bias = call.UploadOptional(2),
+                .y = y.data};
+  std::ranges::transform(window, conv.axes, [](const cpu::WindowAxis& axis) {
+    return ConvAxis{axis.image,  axis.places,   axis.taps,
+                    axis.stride, axis.dilation, axis.pad_before};
+  });
+  conv.workspace = call.Allocate(ConvWorkspaceBytes(conv));
+  Call::Check(Conv(conv, call.blas(), call.stream()));
+  args.Return(call.Download(y));
 }
 
 }  // namespace
 
 OperatorTable ProductOperators() {
   return {
+      {Op("Conv"), {With(RunConv, false)}},
       {Op("Gemm"), {RunGemm}},
       {Op("MatMul"), {RunMatMul}},
-      {Op("GRU"), {RunGru}},
+      {ort::kFusedConv, {With(RunConv, true)}},
+      {ort::kFusedMatMul, {RunFusedMatMul}},
   };
 }
 

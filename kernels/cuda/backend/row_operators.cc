@@ -16,12 +16,16 @@ using cpu::Product;
 using cpu::Transposed;
 using cpu::Unsupported;
 
+void RequireFloat32Stash(const cpu::Args& args) {
+  if (args.TypeAttribute("stash_type", ElementType::kF32) != ElementType::kF32)
+    Unsupported("a stash_type other than float32");
+}
+
 void RunNorm(Call& call, bool centers) {
   const cpu::Args& args = call.args;
   const Ints& dims = args[0].dims();
   const size_t axis = Axis(args.Int("axis", -1), dims.size());
-  if (args.TypeAttribute("stash_type", ElementType::kF32) != ElementType::kF32)
-    Unsupported("a stash_type other than float32");
+  RequireFloat32Stash(args);
   const Ints row(dims.begin() + axis, dims.end());
   const auto per_column = [&](const Tensor* tensor) -> const void* {
     if (!tensor) return nullptr;
@@ -49,6 +53,63 @@ void RunNorm(Call& call, bool centers) {
   args.Return(call.Download(y));
   if (args.Wants(1)) args.Return(call.Download(means), 1);
   if (args.Wants(2)) args.Return(call.Download(factors), 2);
+}
+
+void RunSkipNorm(Call& call, bool centers) {
+  constexpr size_t kSumOutput = 3;
+  const cpu::Args& args = call.args;
+  const Ints& dims = args[0].dims();
+  const Result y = call.Make(dims);
+  const Result sum = call.Make(args.Wants(kSumOutput) ? dims : Ints{0});
+  const NormArgs norm{.type = call.type(),
+                      .rows = LastAxisOf(args[0]),
+                      .epsilon = args.Float("epsilon", 1e-12F),
+                      .x = call.Upload(args[0]),
+                      .gamma = call.Upload(args[2]),
+                      .beta = centers ? call.UploadOptional(3) : nullptr,
+                      .y = y.data};
+  const Residual residual{.skip = call.Upload(Broadcast(args[1], dims)),
+                          .bias = call.UploadOptional(centers ? 4 : 3),
+                          .sum = sum.data};
+  Call::Check(
+      (centers ? SkipLayerNorm : SkipRmsNorm)(norm, residual, call.stream()));
+  args.Return(call.Download(y));
+  if (sum.data) args.Return(call.Download(sum), kSumOutput);
+}
+
+void NormalizeGroups(Call& call, int64_t groups) {
+  const cpu::Args& args = call.args;
+  const Ints& dims = args[0].dims();
+  const int64_t channels = Product(dims, 1, 2);
+  // Before opset 21, GroupNormalization has one number for each group.
+  const auto per_channel = [&](const Tensor& tensor) {
+    const int64_t count = tensor.num_elements();
+    return call.Upload(Broadcast(cpu::Reshaped(tensor, {count, 1}),
+                                 {count, channels / count}));
+  };
+  const Result y = call.Make(dims);
+  GroupNormArgs norm{.type = call.type(),
+                     .batch = dims[0],
+                     .channels = channels,
+                     .groups = groups,
+                     .plane = Product(dims, 2),
+                     .epsilon = args.Float("epsilon", 1e-5F),
+                     .x = call.Upload(args[0]),
+                     .gamma = per_channel(args[1]),
+                     .beta = per_channel(args[2]),
+                     .y = y.data};
+  norm.workspace = call.Allocate(GroupNormWorkspaceBytes(norm));
+  Call::Check(GroupNorm(norm, call.stream()));
+  args.Return(call.Download(y));
+}
+
+void RunGroupNorm(Call& call) {
+  RequireFloat32Stash(call.args);
+  NormalizeGroups(call, call.args.Int("num_groups"));
+}
+
+void RunInstanceNorm(Call& call) {
+  NormalizeGroups(call, Product(call.args[0].dims(), 1, 2));
 }
 
 // Before opset 13 it works on all axes from `axis` on.
@@ -90,28 +151,16 @@ void RunReduce(Call& call, ReduceOp op) {
   call.args.Return(call.Download(y));
 }
 
-void RunConcat(Call& call) {
-  Ints dims = call.args[0].dims();
-  const size_t axis = Axis(call.args.Int("axis"), dims.size());
-  dims[axis] = 0;
-  std::vector<ConcatPart> parts;
-  for (const Tensor& part : call.args.Tensors()) {
-    dims[axis] += part.dims()[axis];
-    parts.push_back({call.Upload(part), Product(part.dims(), axis)});
-  }
-  const Result y = call.Make(dims);
-  Call::Check(Concat(call.type(), Product(dims, 0, axis), parts, y.data,
-                     call.stream()));
-  call.args.Return(call.Download(y));
-}
-
 }  // namespace
 
 OperatorTable RowOperators() {
   return {
-      {Op("Concat"), {RunConcat, Arithmetic::kExact}},
+      {Op("GroupNormalization"), {RunGroupNorm}},
+      {Op("InstanceNormalization"), {RunInstanceNorm}},
       {Op("LayerNormalization"), {With(RunNorm, true)}},
       {Op("RMSNormalization"), {With(RunNorm, false)}},
+      {ort::kSkipLayerNorm, {With(RunSkipNorm, true)}},
+      {ort::kSkipRmsNorm, {With(RunSkipNorm, false)}},
       {Op("Softmax"), {RunSoftmax}},
       {Op("ReduceMax"), {With(RunReduce, ReduceOp::kMax)}},
       {Op("ReduceMean"), {With(RunReduce, ReduceOp::kMean)}},

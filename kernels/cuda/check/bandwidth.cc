@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <functional>
 #include <numbers>
+#include <numeric>
 #include <string>
 
 #include "kernels/cuda/check/harness.h"
@@ -148,6 +149,16 @@ class Bench {
           scale(a_, a_);
           Apply(kAdd, a_, beta_, y_);
         });
+    const Residual residual{a_.get()};
+    Report(
+        "SkipLayerNorm", 3,
+        [&] { OrThrow(SkipLayerNorm(norm, residual, stream)); },
+        [&] {
+          Apply(kAdd, x_, a_, b_);
+          NormArgs of_sum = norm;
+          of_sum.x = b_.get();
+          OrThrow(LayerNorm(of_sum, stream));
+        });
     Report(
         "Softmax", 2,
         [&] { OrThrow(Softmax(type_, rows_, x_.get(), y_.get(), stream)); },
@@ -160,6 +171,80 @@ class Bench {
         });
   }
 
+  // A row is a channel's plane.
+  void MeasureGroupNorm() const {
+    const int64_t channels = std::gcd(rows_.count, 128);
+    GroupNormArgs args{.type = type_,
+                       .batch = rows_.count / channels,
+                       .channels = channels,
+                       .groups = std::gcd(channels, 32),
+                       .plane = rows_.width,
+                       .x = x_.get(),
+                       .gamma = p_.get(),
+                       .beta = q_.get(),
+                       .y = y_.get()};
+    Memory workspace;
+    OrThrow(device_.Allocate(GroupNormWorkspaceBytes(args), workspace));
+    args.workspace = workspace.get();
+    Report("GroupNorm", 2, [&] { OrThrow(GroupNorm(args, device_.stream())); });
+  }
+
+  // A row is a head. All tokens have the one position.
+  void MeasureRotary() const {
+    const int64_t heads = std::gcd(rows_.count, 32);
+    const Memory positions = Uploaded(Dims(rows_.count / heads, 0));
+    RotaryArgs args{.type = type_,
+                    .batch = 1,
+                    .heads = heads,
+                    .length = rows_.count / heads,
+                    .channels = rows_.width,
+                    .pairs = rows_.width / 2,
+                    .table_rows = 1,
+                    .x = x_.get(),
+                    .cos = gamma_.get(),
+                    .sin = beta_.get(),
+                    .positions = static_cast<const int64_t*>(positions.get()),
+                    .y = y_.get()};
+    const auto rotate = [&] { OrThrow(Rotary(args, device_.stream())); };
+    Report("Rotary", 2, rotate);
+    args.interleaved = true;
+    Report("Rotary, pairs", 2, rotate);
+  }
+
+  void MeasureLayouts() const {
+    const int64_t count = rows_.count;
+    const int64_t width = rows_.width;
+    const auto rearrange = [&](const char* name, const Dims& dims,
+                               const Dims& strides) {
+      Report(name, 2, [&] {
+        OrThrow(Rearrange({type_, dims, strides, x_.get(), y_.get()},
+                          device_.stream()));
+      });
+    };
+    rearrange("Transpose, rows", {2, count / 2, width}, {width, 2 * width, 1});
+    rearrange("Transpose, all", {width, count}, {1, width});
+    Dims reversed(count);
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    const Memory indices = Uploaded(reversed);
+    Report("Gather", 2, [&] {
+      OrThrow(Gather({type_, 1, rows_, count, x_.get(),
+                      static_cast<const int64_t*>(indices.get()), y_.get()},
+                     device_.stream()));
+    });
+    // Any bytes serve as flags.
+    Report("Where", 3, [&] {
+      OrThrow(Where({type_,
+                     {width},
+                     x_.dims,
+                     a_.dims,
+                     static_cast<const uint8_t*>(beta_.get()),
+                     x_.get(),
+                     a_.get(),
+                     y_.get()},
+                    device_.stream()));
+    });
+  }
+
   void MeasureParts() const {
     const int64_t left = rows_.width / 2;
     const std::vector<ConcatPart> parts = {{x_.get(), left},
@@ -169,6 +254,7 @@ class Bench {
     });
     Report("Add", 3, [&] { Apply(kAdd, x_, a_, y_); });
     Report("Tanh", 2, [&] { Apply(UnaryOp::kTanh, x_, y_); });
+    Report("HardSwish", 2, [&] { Apply(UnaryOp::kHardSwish, x_, y_); });
     Report("Cast", 2, [&] {
       OrThrow(Cast(type_, type_, rows_.size(), x_.get(), y_.get(),
                    device_.stream()));
@@ -214,18 +300,18 @@ class Bench {
     const Value update = Make({batch, hidden});
     const Value reset = Make({batch, hidden});
     const Value recalled = Make({batch, hidden});
-    GruArgs args{.type = type_,
-                 .linear_before_reset = true,
-                 .steps = steps,
-                 .batch = batch,
-                 .features = hidden,
-                 .hidden = hidden,
-                 .x = x.get(),
-                 .w = weights.get(),
-                 .r = weights.get(),
-                 .bias = bias.get(),
-                 .y = y.get(),
-                 .last = y_.get()};
+    RecurrentArgs args{.type = type_,
+                       .steps = steps,
+                       .batch = batch,
+                       .features = hidden,
+                       .hidden = hidden,
+                       .x = x.get(),
+                       .w = weights.get(),
+                       .r = weights.get(),
+                       .bias = bias.get(),
+                       .y = y.get(),
+                       .last = y_.get(),
+                       .linear_before_reset = true};
     Memory workspace;
     OrThrow(device_.Allocate(GruWorkspaceBytes(args), workspace));
     args.workspace = workspace.get();
@@ -284,9 +370,16 @@ class Bench {
     return {dims, size, Filled(device_, type_, size, low, high)};
   }
   Value Scalar(double number) const { return Make({}, number, number); }
+  Memory Uploaded(const Dims& integers) const {
+    const size_t bytes = integers.size() * sizeof(int64_t);
+    Memory memory;
+    OrThrow(device_.Allocate(bytes, memory));
+    OrThrow(device_.Upload(memory.get(), integers.data(), bytes));
+    return memory;
+  }
 
   void Apply(UnaryOp op, const Value& x, const Value& y) const {
-    OrThrow(Unary(op, type_, x.size, x.get(), y.get(), device_.stream()));
+    OrThrow(Unary({op}, type_, x.size, x.get(), y.get(), device_.stream()));
   }
   void Apply(ReduceOp op, const Value& x, const Value& y) const {
     OrThrow(Reduce(op, type_, rows_, x.get(), y.get(), device_.stream()));
@@ -364,6 +457,9 @@ void MeasureBandwidth(const Device& device, bool small) {
       const Bench bench(device, stopwatch, type, rows);
       bench.MeasureGelu();
       bench.MeasureRows();
+      bench.MeasureGroupNorm();
+      bench.MeasureRotary();
+      bench.MeasureLayouts();
       bench.MeasureParts();
       if (type == DataType::kF32) bench.MeasureIvit();
       std::printf("\n");

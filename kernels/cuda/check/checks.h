@@ -5,6 +5,7 @@
 #define GRAPHIR_KERNELS_CUDA_CHECK_CHECKS_H_
 
 #include <exception>
+#include <vector>
 
 #include "kernels/cuda/check/harness.h"
 
@@ -18,6 +19,17 @@ struct Case {
   }
   Tensor Output(int64_t size) const {
     return Tensor::Output(device, type, size, 3 * offset);
+  }
+  // Indices, lengths or flags. They last as long as `memory`.
+  template <typename T>
+  const T* Upload(const std::vector<T>& numbers, Memory& memory) const {
+    const size_t bytes = numbers.size() * sizeof(T);
+    OrThrow(device.Upload(Allocate(bytes, memory), numbers.data(), bytes));
+    return static_cast<const T*>(memory.get());
+  }
+  void* Allocate(size_t bytes, Memory& memory) const {
+    OrThrow(device.Allocate(bytes, memory));
+    return memory.get();
   }
   Stream stream() const { return device.stream(); }
 
@@ -34,20 +46,35 @@ struct Skipped : std::exception {};
 // before that is constant, and the one before that lies far from zero.
 Numbers HardRows(Rows rows);
 
+// `x` with zero, NaN, the infinities and other extremes in front, if it is
+// long.
+Numbers WithSpecials(Numbers x);
+
 void CheckUnary(const Case& c);
 void CheckCast(const Case& c);
 void CheckBinary(const Case& c);
 void CheckGelu(const Case& c);
+
 void CheckConcat(const Case& c);
+void CheckRearrange(const Case& c);
+void CheckGather(const Case& c);
+void CheckWhere(const Case& c);
 
 void CheckLayerNorm(const Case& c);
 void CheckRmsNorm(const Case& c);
+void CheckSkipNorms(const Case& c);
+void CheckGroupNorm(const Case& c);
 void CheckSoftmax(const Case& c);
 void CheckReduce(const Case& c);
 void CheckFarEnd(const Case& c);
 
 void CheckMatMul(const Case& c);
+void CheckConv(const Case& c);
 void CheckGru(const Case& c);
+void CheckLstm(const Case& c);
+
+void CheckAttention(const Case& c);
+void CheckRotary(const Case& c);
 
 // Each of these checks both gradients too.
 void CheckShiftMax(const Case& c);

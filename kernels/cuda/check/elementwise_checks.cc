@@ -1,4 +1,4 @@
-// Checks the kernels that compute or copy each element by itself.
+// Checks the kernels that compute each element by itself.
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,6 @@
 #include "kernels/cuda/check/reference.h"
 
 namespace graphir::cuda::check {
-namespace {
 
 Numbers WithSpecials(Numbers x) {
   const Numbers specials = {0, NAN, INFINITY, -INFINITY, 1e-6, 60000, -100};
@@ -18,12 +17,10 @@ Numbers WithSpecials(Numbers x) {
   return x;
 }
 
-}  // namespace
-
 void CheckUnary(const Case& c) {
   const Tensor x = c.Input(WithSpecials(Random(c.rows.size())));
   for (int i = 0; i <= static_cast<int>(UnaryOp::kTanh); ++i) {
-    const auto op = static_cast<UnaryOp>(i);
+    const UnaryFunction op{static_cast<UnaryOp>(i), -0.25F, 0.5F};
     const Tensor y = c.Output(c.rows.size());
     OrThrow(Unary(op, c.type, c.rows.size(), x.data(), y.data(), c.stream()));
     Numbers expected = x.numbers();
@@ -42,7 +39,6 @@ void CheckCast(const Case& c) {
 }
 
 void CheckBinary(const Case& c) {
-  using Dims = std::vector<int64_t>;
   const auto [count, width] = c.rows;
   const std::pair<Dims, Dims> shapes[] = {
       {{count, width}, {count, width}},    {{count, width}, {1, width}},
@@ -97,26 +93,6 @@ void CheckGelu(const Case& c) {
       y.ExpectNear(expected, 1e-30);
     }
   }
-}
-
-void CheckConcat(const Case& c) {
-  const int64_t widths[] = {c.rows.width, 0, 8, c.rows.width};
-  std::vector<Tensor> tensors;
-  std::vector<ConcatPart> parts;
-  for (const int64_t width : widths) {
-    tensors.push_back(c.Input(WithSpecials(Random(c.rows.count * width))));
-    parts.push_back({tensors.back().data(), width});
-  }
-  Numbers expected;
-  for (int64_t row = 0; row < c.rows.count; ++row) {
-    for (size_t i = 0; i < parts.size(); ++i) {
-      const auto begin = tensors[i].numbers().begin() + row * widths[i];
-      expected.insert(expected.end(), begin, begin + widths[i]);
-    }
-  }
-  const Tensor y = c.Output(std::ssize(expected));
-  OrThrow(Concat(c.type, c.rows.count, parts, y.data(), c.stream()));
-  y.ExpectEqual(expected);
 }
 
 }  // namespace graphir::cuda::check

@@ -1,4 +1,4 @@
-// Checks the kernels that go through cuBLAS.
+// Checks the kernels that are little more than a product.
 
 #include <cmath>
 
@@ -6,56 +6,6 @@
 #include "kernels/cuda/check/reference.h"
 
 namespace graphir::cuda::check {
-namespace {
-
-// The rows are those of the state. Unless `full`, it has no optional input.
-void CheckGruWith(const Case& c, Direction direction, bool linear, bool full) {
-  constexpr int64_t kSteps = 4;
-  constexpr int64_t kFeatures = 5;
-  const auto [batch, hidden] = c.rows;
-  const int64_t units = (direction == Direction::kBoth ? 2 : 1) * hidden;
-  const double gain = 1 / std::sqrt(hidden);
-  const Tensor x = c.Input(Random(kSteps * batch * kFeatures, -1, 1));
-  const Tensor w = c.Input(Random(3 * units * kFeatures, -1, 1));
-  const Tensor r = c.Input(Random(3 * units * hidden, -gain, gain));
-  const Tensor bias = c.Input(Random(full ? 6 * units : 0, -1, 1));
-  const Tensor initial = c.Input(Random(full ? batch * units : 0, -1, 1));
-  const Tensor y = c.Output(kSteps * batch * units);
-  const Tensor last = c.Output(batch * units);
-  std::vector<int32_t> lengths(full ? batch : 0);
-  for (size_t i = 0; i < lengths.size(); ++i) lengths[i] = (3 + i) % 5;
-  Memory on_device;
-  OrThrow(c.device.Allocate(4 * lengths.size(), on_device));
-  OrThrow(c.device.Upload(on_device.get(), lengths.data(), 4 * lengths.size()));
-  GruArgs args{.type = c.type,
-               .direction = direction,
-               .linear_before_reset = linear,
-               .clip = full ? 1.5F : INFINITY,
-               .steps = kSteps,
-               .batch = batch,
-               .features = kFeatures,
-               .hidden = hidden,
-               .x = x.data(),
-               .w = w.data(),
-               .r = r.data(),
-               .bias = full ? bias.data() : nullptr,
-               .lengths = static_cast<const int32_t*>(on_device.get()),
-               .initial = full ? initial.data() : nullptr,
-               .y = y.data(),
-               .last = last.data()};
-  Memory workspace;
-  OrThrow(c.device.Allocate(GruWorkspaceBytes(args), workspace));
-  args.workspace = workspace.get();
-  OrThrow(Gru(args, c.device.blas(), c.stream()));
-  reference::GruTensors expected{x.numbers(), w.numbers(),
-                                 r.numbers(), bias.numbers(),
-                                 lengths,     initial.numbers()};
-  reference::Gru(args, expected);
-  y.ExpectNear(expected.y);
-  last.ExpectNear(expected.state);
-}
-
-}  // namespace
 
 // The rows are those of a.
 void CheckMatMul(const Case& c) {
@@ -89,11 +39,52 @@ void CheckMatMul(const Case& c) {
   }
 }
 
-void CheckGru(const Case& c) {
-  for (const Direction direction :
-       {Direction::kForward, Direction::kReverse, Direction::kBoth}) {
-    for (const bool linear : {false, true})
-      CheckGruWith(c, direction, linear, c.offset == 0);
+// The rows are those of the image.
+void CheckConv(const Case& c) {
+  const auto [height, width] = c.rows;
+  // It has one axis and nothing optional, or three and everything.
+  for (const bool full : {false, true}) {
+    const int64_t groups = full ? 2 : 1;
+    ConvArgs args{
+        .type = c.type,
+        .relu = full,
+        .batch = 2,
+        .groups = groups,
+        .channels = 2,
+        .filters = 3,
+        .axes = {{.image = width, .places = width, .taps = 3, .pad_before = 1}},
+        .x = nullptr,
+        .w = nullptr,
+        .y = nullptr};
+    if (full) {
+      args.axes[1] = {.image = height,
+                      .places = height / 2 + 1,
+                      .taps = 2,
+                      .stride = 2,
+                      .dilation = 2,
+                      .pad_before = 2};
+      args.axes[2] = {.image = 3, .places = 2, .taps = 2};
+    }
+    const auto volume = [&](int64_t ConvAxis::* size) {
+      return args.axes[0].*size * args.axes[1].*size * args.axes[2].*size;
+    };
+    const Tensor x = c.Input(Random(
+        args.batch * groups * args.channels * volume(&ConvAxis::image), -1, 1));
+    const Tensor w = c.Input(
+        Random(groups * args.filters * args.channels * volume(&ConvAxis::taps),
+               -1, 1));
+    const Tensor bias = c.Input(Random(full ? groups * args.filters : 0));
+    const Tensor y = c.Output(args.batch * groups * args.filters *
+                              volume(&ConvAxis::places));
+    args.x = x.data();
+    args.w = w.data();
+    args.bias = full ? bias.data() : nullptr;
+    args.y = y.data();
+    Memory workspace;
+    args.workspace = c.Allocate(ConvWorkspaceBytes(args), workspace);
+    OrThrow(Conv(args, c.device.blas(), c.stream()));
+    y.ExpectNear(
+        reference::Conv(args, x.numbers(), w.numbers(), bias.numbers()));
   }
 }
 

@@ -8,8 +8,6 @@
 namespace graphir::cuda::check::reference {
 namespace {
 
-double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-
 double Apply(BinaryOp op, double a, double b) {
   const bool has_nan = std::isnan(a) || std::isnan(b);
   switch (op) {
@@ -25,63 +23,40 @@ double Apply(BinaryOp op, double a, double b) {
       return a * b;
     case BinaryOp::kPow:
       return std::pow(a, b);
+    case BinaryOp::kPRelu:
+      return a > 0 ? a : a * b;
     case BinaryOp::kSub:
       break;
   }
   return a - b;
 }
 
-double At(const Numbers& optional, int64_t index) {
-  return optional.empty() ? 0 : optional[index];
-}
+}  // namespace
 
 double Dot(const double* a, const double* b, int64_t size) {
   return std::inner_product(a, a + size, b, 0.0);
 }
 
-// Moves the state `h` of one sequence on by the input `x`.
-void GruStep(const GruArgs& args, const GruTensors& tensors, int64_t side,
-             const double* x, double* h) {
-  const int64_t size = args.hidden;
-  const auto input = [&](int64_t unit) {
-    return Dot(&tensors.w[(side * 3 * size + unit) * args.features], x,
-               args.features) +
-           At(tensors.bias, side * 6 * size + unit);
-  };
-  const auto feedback = [&](int64_t unit, const Numbers& state) {
-    return Dot(&tensors.r[(side * 3 * size + unit) * size], state.data(),
-               size) +
-           At(tensors.bias, (side * 6 + 3) * size + unit);
-  };
-  const auto clipped = [&](double total) {
-    return std::clamp<double>(total, -args.clip, args.clip);
-  };
-  const Numbers before(h, h + size);
-  const auto gate = [&](int64_t unit) {
-    return Sigmoid(clipped(input(unit) + feedback(unit, before)));
-  };
-  Numbers reset(size);
-  for (int64_t i = 0; i < size; ++i) reset[i] = gate(size + i) * before[i];
-  for (int64_t i = 0; i < size; ++i) {
-    const int64_t unit = 2 * size + i;
-    const double recalled = args.linear_before_reset
-                                ? gate(size + i) * feedback(unit, before)
-                                : feedback(unit, reset);
-    h[i] = std::lerp(std::tanh(clipped(input(unit) + recalled)), before[i],
-                     gate(i));
-  }
-}
+double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-}  // namespace
-
-double Unary(UnaryOp op, double x) {
-  switch (op) {
+double Unary(UnaryFunction function, double x) {
+  const double alpha = function.alpha;
+  const double beta = function.beta;
+  switch (function.op) {
     case UnaryOp::kAbs:
       return std::abs(x);
+    case UnaryOp::kClip:
+      return std::min(std::max(x, alpha), beta);
     case UnaryOp::kErf:
       return std::erf(x);
     case UnaryOp::kExp:
       return std::exp(x);
+    case UnaryOp::kHardSigmoid:
+      return std::clamp(alpha * x + beta, 0.0, 1.0);
+    case UnaryOp::kHardSwish:
+      return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
+    case UnaryOp::kLeakyRelu:
+      return x < 0 ? alpha * x : x;
     case UnaryOp::kLog:
       return std::log(x);
     case UnaryOp::kNeg:
@@ -184,26 +159,39 @@ Numbers MatMul(const MatMulArgs& args, const Numbers& a, const Numbers& b,
   return c;
 }
 
-void Gru(const GruArgs& args, GruTensors& tensors) {
-  const int64_t rows = args.directions() * args.batch;
-  tensors.state.resize(rows * args.hidden);
-  tensors.y.assign(args.steps * rows * args.hidden, 0);
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t side = row / args.batch;
-    const int64_t sequence = row % args.batch;
-    const int64_t length =
-        tensors.lengths.empty() ? args.steps : tensors.lengths[sequence];
-    const bool backward = side == 1 || args.direction == Direction::kReverse;
-    double* h = &tensors.state[row * args.hidden];
-    if (length == 0) std::fill_n(h, args.hidden, 0);
-    for (int64_t step = 0; step < length; ++step) {
-      const int64_t time = backward ? length - 1 - step : step;
-      GruStep(args, tensors, side,
-              &tensors.x[(time * args.batch + sequence) * args.features], h);
-      std::copy_n(h, args.hidden,
-                  &tensors.y[(time * rows + row) * args.hidden]);
+Numbers Conv(const ConvArgs& args, const Numbers& x, const Numbers& w,
+             const Numbers& bias) {
+  // For one place of the result. `element` and `weight` count whole slices of
+  // the axes from `axis` on.
+  const auto sum = [&](const auto& self, const Dims& place, int axis,
+                       int64_t element, int64_t weight) -> double {
+    if (axis == kConvAxes) return x[element] * w[weight];
+    const ConvAxis& along = args.axes[axis];
+    double total = 0;
+    for (int64_t tap = 0; tap < along.taps; ++tap) {
+      const int64_t at =
+          place[axis] * along.stride + tap * along.dilation - along.pad_before;
+      if (at < 0 || at >= along.image) continue;
+      total += self(self, place, axis + 1, element * along.image + at,
+                    weight * along.taps + tap);
     }
+    return total;
+  };
+  const auto& [a, b, c] = args.axes;
+  const int64_t places = a.places * b.places * c.places;
+  Numbers y(args.batch * args.groups * args.filters * places);
+  for (int64_t i = 0; i < std::ssize(y); ++i) {
+    const Dims place = {i / c.places / b.places % a.places,
+                        i / c.places % b.places, i % c.places};
+    const int64_t filter = i / places % (args.groups * args.filters);
+    y[i] = At(bias, filter);
+    for (int64_t channel = 0; channel < args.channels; ++channel)
+      y[i] += sum(sum, place, 0,
+                  i / places / args.filters * args.channels + channel,
+                  filter * args.channels + channel);
+    if (args.relu) y[i] = std::max(y[i], 0.0);
   }
+  return y;
 }
 
 }  // namespace graphir::cuda::check::reference

@@ -9,7 +9,14 @@
 
 namespace graphir::cuda::check::reference {
 
-double Unary(UnaryOp op, double x);
+// An empty tensor stands for one that is omitted, and so for zeros.
+inline double At(const Numbers& optional, int64_t index) {
+  return optional.empty() ? 0 : optional[index];
+}
+double Dot(const double* a, const double* b, int64_t size);
+double Sigmoid(double x);
+
+double Unary(UnaryFunction function, double x);
 double Gelu(GeluForm form, double alpha, double x);
 // The shapes have equal ranks.
 Numbers Binary(const BinaryArgs& args, const Numbers& a, const Numbers& b);
@@ -19,7 +26,6 @@ struct Normalized {
   Numbers means = {};
   Numbers inverse_deviations = {};
 };
-// Here and below, an empty tensor stands for one that is omitted.
 Normalized Normalize(bool centers, double epsilon, const Numbers& x,
                      const Numbers& gamma, const Numbers& beta);
 Numbers Softmax(Rows rows, const Numbers& x);
@@ -27,16 +33,29 @@ Numbers Reduce(ReduceOp op, Rows rows, const Numbers& x);
 Numbers MatMul(const MatMulArgs& args, const Numbers& a, const Numbers& b,
                Numbers c);
 
-struct GruTensors {
+Numbers Conv(const ConvArgs& args, const Numbers& x, const Numbers& w,
+             const Numbers& bias);
+
+// The masks and the positions in these two's `args` are on the host.
+Numbers Attention(const AttentionArgs& args, const Numbers& q, const Numbers& k,
+                  const Numbers& v);
+Numbers Rotary(const RotaryArgs& args, const Numbers& x, const Numbers& cos,
+               const Numbers& sin);
+
+struct RecurrentTensors {
   Numbers x;
   Numbers w;
   Numbers r;
   Numbers bias;
+  Numbers peepholes;
   std::vector<int32_t> lengths;
-  Numbers state;  // The initial one, and then the last.
+  // The initial ones, and then the last.
+  Numbers state;
+  Numbers memory;
   Numbers y = {};
 };
-void Gru(const GruArgs& args, GruTensors& tensors);
+void Gru(const RecurrentArgs& args, RecurrentTensors& tensors);
+void Lstm(const RecurrentArgs& args, RecurrentTensors& tensors);
 
 }  // namespace graphir::cuda::check::reference
 

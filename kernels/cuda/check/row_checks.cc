@@ -62,6 +62,74 @@ Numbers HardRows(Rows rows) {
 void CheckLayerNorm(const Case& c) { CheckNorm(c, true); }
 void CheckRmsNorm(const Case& c) { CheckNorm(c, false); }
 
+// The two norms take turns to have the optional tensors.
+void CheckSkipNorms(const Case& c) {
+  for (const bool centers : {true, false}) {
+    const bool full = (c.offset == 0) == centers;
+    const Tensor x = c.Input(HardRows(c.rows));
+    // In float32, adding sixteenths to a row far from zero loses nothing. In 16
+    // bits it would.
+    const auto sixteenths = [&](int64_t size) {
+      Numbers numbers = Random(size, -48, 48);
+      for (double& number : numbers) number = std::round(number) / 16;
+      return c.Input(numbers);
+    };
+    const Tensor skip = sixteenths(c.rows.size());
+    const Tensor bias = sixteenths(full ? c.rows.width : 0);
+    const Tensor gamma = c.Input(Random(c.rows.width, -1, 1));
+    const Tensor beta = c.Input(Random(full ? c.rows.width : 0));
+    const Tensor y = c.Output(c.rows.size());
+    const Tensor sum = c.Output(c.rows.size());
+    const NormArgs args{.type = c.type,
+                        .rows = c.rows,
+                        .epsilon = 1e-3F,
+                        .x = x.data(),
+                        .gamma = gamma.data(),
+                        .beta = full ? beta.data() : nullptr,
+                        .y = y.data()};
+    const Residual residual{skip.data(), full ? bias.data() : nullptr,
+                            full ? sum.data() : nullptr};
+    OrThrow(
+        (centers ? SkipLayerNorm : SkipRmsNorm)(args, residual, c.stream()));
+    Numbers sums = x.numbers();
+    for (int64_t i = 0; i < c.rows.size(); ++i)
+      sums[i] +=
+          skip.numbers()[i] + (full ? bias.numbers()[i % c.rows.width] : 0);
+    y.ExpectNear(reference::Normalize(centers, args.epsilon, sums,
+                                      gamma.numbers(), beta.numbers())
+                     .y);
+    if (full) sum.ExpectNear(sums);
+  }
+}
+
+// The rows are the groups of one image, and their width is a plane's.
+void CheckGroupNorm(const Case& c) {
+  constexpr int64_t kBatch = 2;
+  const auto [groups, plane] = c.rows;
+  for (const int64_t group_size : {1, 3}) {
+    const int64_t channels = groups * group_size;
+    const Rows rows{kBatch * groups, group_size * plane};
+    const Tensor x = c.Input(HardRows(rows));
+    const Tensor gamma = c.Input(Random(channels));
+    const Tensor beta = c.Input(Random(channels));
+    const Tensor y = c.Output(rows.size());
+    GroupNormArgs args{c.type, kBatch,   channels,     groups,      plane,
+                       1e-3F,  x.data(), gamma.data(), beta.data(), y.data()};
+    Memory workspace;
+    args.workspace = c.Allocate(GroupNormWorkspaceBytes(args), workspace);
+    OrThrow(GroupNorm(args, c.stream()));
+    Numbers expected = reference::Normalize(true, args.epsilon, x.numbers(),
+                                            Numbers(rows.width, 1), {})
+                           .y;
+    for (int64_t i = 0; i < rows.size(); ++i) {
+      const int64_t channel = i / plane % channels;
+      expected[i] =
+          expected[i] * gamma.numbers()[channel] + beta.numbers()[channel];
+    }
+    y.ExpectNear(expected);
+  }
+}
+
 void CheckSoftmax(const Case& c) {
   Numbers logits = HardRows(c.rows);
   logits.front() = -INFINITY;  // A masked position.
@@ -101,8 +169,8 @@ void CheckFarEnd(const Case& c) {
   last_row().ExpectNear(reference::Softmax({1, c.rows.width}, row.numbers()));
   OrThrow(Cast(c.type, c.type, c.rows.size(), input, y.get(), c.stream()));
   last_row().ExpectEqual(row.numbers());
-  OrThrow(
-      Unary(UnaryOp::kNeg, c.type, c.rows.size(), input, y.get(), c.stream()));
+  OrThrow(Unary({UnaryOp::kNeg}, c.type, c.rows.size(), input, y.get(),
+                c.stream()));
   Numbers negated = row.numbers();
   for (double& number : negated) number = -number;
   last_row().ExpectEqual(negated);

@@ -7,6 +7,8 @@
 
 #include "lib/eval/cpu/args.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::cpu {
 
 // Queries, keys and values by head.
@@ -30,5 +32,6 @@ Tensor AttendWithBias(const AttentionOperands& x, double scale,
                       const Tensor& bias);
 
 }  // namespace graphir::cpu
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_CPU_ATTENTION_H_

@@ -1,5 +1,7 @@
 // Operators that make tensors, or rearrange them in a regular way.
 
+#include "lib/eval/cpu/shape.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -173,14 +175,9 @@ void Split(Args& args) {
   const Tensor& x = args[0];
   const size_t axis = Axis(args.Int("axis", 0), x.rank());
   const int64_t size = x.dims()[axis];
-  const size_t count = args.num_outputs();
-  Require(count > 0, "it has no outputs");
-  const std::optional<Ints> given = args.List("split", 1);
-  const Ints sizes = given ? *given : EvenParts(args, size, count);
-  Require(sizes.size() == count, "expected ", count, " sizes, found ",
-          sizes.size());
+  const Ints sizes = SplitSizes(args, size);
   int64_t start = 0;
-  for (size_t i = 0; i < count; ++i) {
+  for (size_t i = 0; i < sizes.size(); ++i) {
     args.Return(Sliced(x, axis, start, sizes[i]), i);
     start += sizes[i];
   }
@@ -188,37 +185,8 @@ void Split(Args& args) {
 }
 
 void Slice(Args& args) {
-  const Tensor& x = args[0];
-  const Ints starts = RequiredList(args, "starts", 1);
-  const Ints ends = RequiredList(args, "ends", 2);
-  const Ints axes = args.List("axes", 3).value_or(Iota(starts.size()));
-  const Ints steps =
-      args.Optional(4) ? IntsOf(args[4]) : Ints(starts.size(), 1);
-  Require(starts.size() == axes.size() && ends.size() == axes.size() &&
-              steps.size() == axes.size(),
-          "its starts, ends, axes and steps differ in length");
-  Ints dims = x.dims();
-  Ints strides = StridesOf(dims);
-  std::vector<bool> seen(x.rank());
-  int64_t offset = 0;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const size_t axis = Axis(axes[i], x.rank());
-    Require(!seen[axis], "axis ", axes[i], " is repeated");
-    seen[axis] = true;
-    const int64_t step = steps[i];
-    Require(step != 0, "a step is 0");
-    const int64_t size = dims[axis];
-    const int64_t sign = step > 0 ? 1 : -1;
-    const int64_t high = step > 0 ? size : size - 1;
-    const int64_t start = Clamped(starts[i], size, 0, high);
-    const int64_t span =
-        Clamped(ends[i], size, step > 0 ? 0 : -1, high) - start;
-    dims[axis] = span * sign > 0 ? (span - sign) / step + 1 : 0;
-    offset += start * strides[axis];
-    // A step that is never taken may be large enough to overflow.
-    if (dims[axis] > 1) strides[axis] *= step;
-  }
-  args.Return(Strided(x, dims, strides, offset));
+  const auto [dims, strides, offset] = SliceOf(args);
+  args.Return(Strided(args[0], dims, strides, offset));
 }
 
 int64_t BlockSize(const Args& args) {
@@ -331,6 +299,50 @@ void Dropout(Args& args) {
 }
 
 }  // namespace
+
+StridedPart SliceOf(const Args& args) {
+  const Tensor& x = args[0];
+  const Ints starts = RequiredList(args, "starts", 1);
+  const Ints ends = RequiredList(args, "ends", 2);
+  const Ints axes = args.List("axes", 3).value_or(Iota(starts.size()));
+  const Ints steps =
+      args.Optional(4) ? IntsOf(args[4]) : Ints(starts.size(), 1);
+  Require(starts.size() == axes.size() && ends.size() == axes.size() &&
+              steps.size() == axes.size(),
+          "its starts, ends, axes and steps differ in length");
+  Ints dims = x.dims();
+  Ints strides = StridesOf(dims);
+  std::vector<bool> seen(x.rank());
+  int64_t offset = 0;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const size_t axis = Axis(axes[i], x.rank());
+    Require(!seen[axis], "axis ", axes[i], " is repeated");
+    seen[axis] = true;
+    const int64_t step = steps[i];
+    Require(step != 0, "a step is 0");
+    const int64_t size = dims[axis];
+    const int64_t sign = step > 0 ? 1 : -1;
+    const int64_t high = step > 0 ? size : size - 1;
+    const int64_t start = Clamped(starts[i], size, 0, high);
+    const int64_t span =
+        Clamped(ends[i], size, step > 0 ? 0 : -1, high) - start;
+    dims[axis] = span * sign > 0 ? (span - sign) / step + 1 : 0;
+    offset += start * strides[axis];
+    // A step that is never taken may be large enough to overflow.
+    if (dims[axis] > 1) strides[axis] *= step;
+  }
+  return {dims, strides, offset};
+}
+
+Ints SplitSizes(const Args& args, int64_t size) {
+  const size_t count = args.num_outputs();
+  Require(count > 0, "it has no outputs");
+  const std::optional<Ints> given = args.List("split", 1);
+  Ints sizes = given ? *given : EvenParts(args, size, count);
+  Require(sizes.size() == count, "expected ", count, " sizes, found ",
+          sizes.size());
+  return sizes;
+}
 
 void AddShapeKernels(KernelTable& table) {
   Register(table, "Concat", [](Args& args) {

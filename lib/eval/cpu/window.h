@@ -13,6 +13,8 @@
 
 #include "lib/eval/cpu/args.h"
 
+// Private, but used beyond the library that defines it.
+#pragma GCC visibility push(default)
 namespace graphir::cpu {
 
 struct WindowAxis {
@@ -57,5 +59,6 @@ struct Steps {
 Steps StepsWithin(int64_t start, int64_t step, int64_t count, int64_t size);
 
 }  // namespace graphir::cpu
+#pragma GCC visibility pop
 
 #endif  // GRAPHIR_LIB_EVAL_CPU_WINDOW_H_

@@ -38,6 +38,10 @@ struct ScaledBytes {
 Tensor ScaledProduct(const ScaledBytes& a, const ScaledBytes& b,
                      const Tensor* bias);
 
+// Whether each query sees each key, as [batch, 1, query or 1, key]. `mask` has
+// a length for each batch entry, or a flag for each key or pair.
+[[gnu::visibility("default")]] Tensor SeenKeys(const Tensor& mask,
+                                               const Ints& scores);
 // Fails unless `bias` is an attention_bias for scores of these sizes.
 void RequireBiasOf(const Ints& scores, const Tensor& bias);
 

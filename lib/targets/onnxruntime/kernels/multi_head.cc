@@ -12,25 +12,6 @@
 namespace graphir::cpu {
 namespace {
 
-// Whether each query sees each key, as [batch, 1, query or 1, key]. `mask` has
-// a length for each batch entry, or a flag for each key or pair.
-Tensor SeenKeys(const Tensor& mask, const Ints& scores) {
-  const int64_t batch = scores[0];
-  const int64_t keys = scores[3];
-  const Tensor numbers = Convert(mask, ElementType::kI64);
-  if (mask.dims() == Ints{batch}) {
-    return Standard("Less",
-                    {Counting({keys}), Reshaped(numbers, {batch, 1, 1, 1})});
-  }
-  const bool is_per_query = mask.dims() == Ints{batch, scores[2], keys};
-  if (!is_per_query && mask.dims() != Ints{batch, keys})
-    Unsupported("a mask of ", mask.type().ToString());
-  return Standard(
-      "Greater",
-      {Reshaped(numbers, {batch, 1, is_per_query ? scores[2] : 1, keys}),
-       Tensor::Scalar(ElementType::kI64, 0)});
-}
-
 // The result with its heads merged. `mask` and `addend` may be null.
 Tensor AttendMasked(const Args& args, const AttentionOperands& x,
                     const Tensor* mask, const Tensor* addend) {
@@ -152,6 +133,23 @@ void QAttention(Args& args) {
 }
 
 }  // namespace
+
+Tensor SeenKeys(const Tensor& mask, const Ints& scores) {
+  const int64_t batch = scores[0];
+  const int64_t keys = scores[3];
+  const Tensor numbers = Convert(mask, ElementType::kI64);
+  if (mask.dims() == Ints{batch}) {
+    return Standard("Less",
+                    {Counting({keys}), Reshaped(numbers, {batch, 1, 1, 1})});
+  }
+  const bool is_per_query = mask.dims() == Ints{batch, scores[2], keys};
+  if (!is_per_query && mask.dims() != Ints{batch, keys})
+    Unsupported("a mask of ", mask.type().ToString());
+  return Standard(
+      "Greater",
+      {Reshaped(numbers, {batch, 1, is_per_query ? scores[2] : 1, keys}),
+       Tensor::Scalar(ElementType::kI64, 0)});
+}
 
 void RequireBiasOf(const Ints& scores, const Tensor& bias) {
   Require(bias.rank() == 4 && bias.dims()[2] == scores[2] &&
