@@ -146,6 +146,8 @@ class EntryComparer {
     if (!found_.failure || comparison.failing_inputs) return absl::OkStatus();
     comparison.failing_inputs = found_.failure->inputs;
     comparison.counterexample = description_;
+    // The search for the first divergence runs on the CPU.
+    if (found_.failure->is_on_device) return absl::OkStatus();
     if (std::optional<Divergence> divergence =
             FirstDivergence(judge_.source(), judge_.result(),
                             found_.failure->inputs, kModelTolerance)) {

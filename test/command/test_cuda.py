@@ -185,7 +185,7 @@ def residual_rms_norm():
 # What makes each model, and its fused operator at opset 23 and for ONNX Runtime.
 FUSIONS = {
     "attention": (
-        lambda: attention_spellings.cached(2).model(),
+        lambda: attention_spellings.cached().model(),
         "Attention",
         "MultiHeadAttention",
     ),

@@ -47,7 +47,7 @@ std::string FaultOf(void (*kernel)(float*), Grid grid) {
 // The real kernel, told that its result is 16 bytes longer than it is.
 std::string FaultOfOverrun() {
   return FaultOf([](float* x, float* y, Stream stream) {
-    return Unary(UnaryOp::kNeg, DataType::kF32, kSize, x, y + 4, stream);
+    return Unary({UnaryOp::kNeg}, DataType::kF32, kSize, x, y + 4, stream);
   });
 }
 
@@ -78,7 +78,7 @@ TEST_CASE("the emulator catches a real kernel's write out of bounds") {
 
 TEST_CASE("the emulator catches a real kernel's read out of bounds") {
   CHECK_THAT(FaultOf([](float* x, float* y, Stream stream) {
-               return Unary(UnaryOp::kNeg, DataType::kF32, kSize, x + 4, y,
+               return Unary({UnaryOp::kNeg}, DataType::kF32, kSize, x + 4, y,
                             stream);
              }),
              ContainsSubstring("read outside the device's memory"));
@@ -159,6 +159,46 @@ TEST_CASE("kernels refuse bad arguments") {
                return ShiftMax({DataType::kF32, {1, 4}, -1, x, y}, stream);
              }),
              ContainsSubstring("scale must be positive"));
+}
+
+TEST_CASE("kernels refuse sizes that do not fit each other") {
+  const auto cause = [](const Status& status) { return status.message(); };
+  AttentionArgs attention{};
+  attention.batch = attention.queries = attention.keys = 1;
+  attention.channels = attention.value_channels = 1;
+  attention.heads = 3;
+  attention.kv_heads = 2;
+  CHECK(AttentionWorkspaceBytes(attention) == 0);
+  CHECK_THAT(cause(Attention(attention, nullptr, nullptr)),
+             ContainsSubstring("heads do not divide"));
+  GroupNormArgs norm{};
+  norm.batch = norm.channels = norm.plane = 1;
+  CHECK_THAT(cause(GroupNorm(norm, nullptr)),
+             ContainsSubstring("groups do not divide"));
+  RotaryArgs rotary{};
+  rotary.batch = rotary.heads = rotary.length = rotary.table_rows = 1;
+  rotary.channels = rotary.pairs = 2;
+  CHECK_THAT(cause(Rotary(rotary, nullptr)), ContainsSubstring("more pairs"));
+  CHECK_THAT(cause(Rearrange({DataType::kF32, {2, 2}, {1}, nullptr, nullptr},
+                             nullptr)),
+             ContainsSubstring("a stride for each axis"));
+  CHECK_THAT(cause(Conv({}, nullptr, nullptr)),
+             ContainsSubstring("at least 1"));
+  CHECK_THAT(cause(Lstm({}, nullptr, nullptr)),
+             ContainsSubstring("at least 1"));
+}
+
+TEST_CASE("attention's workspace stays within a block, however long the text") {
+  AttentionArgs args{};
+  args.type = GENERATE(DataType::kF32, DataType::kF16);
+  args.batch = 8;
+  args.heads = 32;
+  args.kv_heads = 8;
+  args.channels = args.value_channels = 128;
+  args.queries = args.keys = GENERATE(512, 32768);
+  const auto bytes = static_cast<int64_t>(AttentionWorkspaceBytes(args));
+  CHECK(bytes <= args.block_bytes);
+  CHECK(bytes > args.block_bytes / 2);
 }
 
 }  // namespace
