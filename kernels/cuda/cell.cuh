@@ -9,6 +9,12 @@
 
 namespace graphir::cuda {
 
+// Its errors feed back, so it is precise whatever the layer's type. Take 1 -
+// gate as Squashed(-total), as the difference would cancel.
+__device__ __forceinline__ float Squashed(float total) {
+  return SigmoidFor<float>(total);
+}
+
 // One step for one pack of units, of one sequence, in one direction.
 template <typename T>
 class Cell {
@@ -85,13 +91,6 @@ class Cell {
   }
   __device__ __forceinline__ Units Total(int gate) const {
     return Total(gate, [](int, float feedback) { return feedback; });
-  }
-
-  // Its errors feed back, so it is precise whatever T is.
-  __device__ __forceinline__ static Units Sigmoid(Units units) {
-#pragma unroll
-    for (int i = 0; i < kSize; ++i) units[i] = SigmoidFor<float>(units[i]);
-    return units;
   }
 
  private:

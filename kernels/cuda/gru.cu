@@ -23,22 +23,22 @@ struct GruTask {
     }
     Units state = cell.Load(layer.state);
     const bool is_linear = layer.args.linear_before_reset;
-    const Units reset = only_resets || is_linear
-                            ? Cell<T>::Sigmoid(cell.Total(kReset))
-                            : Units{};
+    const Units reset = only_resets || is_linear ? cell.Total(kReset) : Units{};
     if (only_resets) {
 #pragma unroll
-      for (int i = 0; i < kPackSize<T>; ++i) state[i] *= reset[i];
+      for (int i = 0; i < kPackSize<T>; ++i) state[i] *= Squashed(reset[i]);
       cell.Store(layer.next, state);
       return;
     }
-    const Units kept = Cell<T>::Sigmoid(cell.Total(kUpdate));
+    const Units update = cell.Total(kUpdate);
     const Units candidate = cell.Total(kCandidate, [&](int i, float feedback) {
-      return is_linear ? reset[i] * feedback : feedback;
+      return is_linear ? Squashed(reset[i]) * feedback : feedback;
     });
 #pragma unroll
-    for (int i = 0; i < kPackSize<T>; ++i)
-      state[i] = (1 - kept[i]) * tanhf(candidate[i]) + kept[i] * state[i];
+    for (int i = 0; i < kPackSize<T>; ++i) {
+      state[i] = Squashed(-update[i]) * tanhf(candidate[i]) +
+                 Squashed(update[i]) * state[i];
+    }
     cell.Store(layer.next, state);
     cell.Output(state);
   }

@@ -40,24 +40,27 @@ struct LstmTask {
       return;
     }
     Units memory = cell.Load(lstm.memory);
-    const auto gate = [&](LstmGate which) {
-      const Units peephole = cell.Parameters(lstm.peepholes, kPeepholes, which);
-      return Cell<T>::Sigmoid(cell.Total(which, [&](int i, float feedback) {
+    const auto total = [&](LstmGate gate) {
+      const Units peephole = cell.Parameters(lstm.peepholes, kPeepholes, gate);
+      return cell.Total(gate, [&](int i, float feedback) {
         return feedback + peephole[i] * memory[i];
-      }));
+      });
     };
-    const Units input = gate(kInput);
-    const Units forget = gate(kForget);
+    const Units input = total(kInput);
+    const Units forget = total(kForget);
     const Units candidate = cell.Total(kNewMemory);
 #pragma unroll
     for (int i = 0; i < kPackSize<T>; ++i) {
-      const float kept = layer.args.input_forget ? 1 - input[i] : forget[i];
-      memory[i] = kept * memory[i] + input[i] * tanhf(candidate[i]);
+      const float kept =
+          Squashed(layer.args.input_forget ? -input[i] : forget[i]);
+      memory[i] = kept * memory[i] + Squashed(input[i]) * tanhf(candidate[i]);
     }
     // This gate sees the new memory, which runtimes do not clip.
-    Units state = gate(kOutput);
+    const Units output = total(kOutput);
+    Units state;
 #pragma unroll
-    for (int i = 0; i < kPackSize<T>; ++i) state[i] *= tanhf(memory[i]);
+    for (int i = 0; i < kPackSize<T>; ++i)
+      state[i] = Squashed(output[i]) * tanhf(memory[i]);
     cell.Store(lstm.next_memory, memory);
     cell.Store(layer.next, state);
     cell.Output(state);

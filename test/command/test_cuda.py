@@ -187,14 +187,18 @@ FUSIONS = {
     "attention": (
         lambda: attention_spellings.cached().model(),
         "Attention",
-        "MultiHeadAttention",
+        "com.microsoft.MultiHeadAttention",
     ),
     "rotary": (
         lambda: test_fuse_rotary.model_of(test_fuse_rotary.turned()),
         "RotaryEmbedding",
-        "RotaryEmbedding",
+        "com.microsoft.RotaryEmbedding",
     ),
-    "norm": (residual_rms_norm, "RMSNormalization", "SkipSimplifiedLayerNormalization"),
+    "norm": (
+        residual_rms_norm,
+        "RMSNormalization",
+        "com.microsoft.SkipSimplifiedLayerNormalization",
+    ),
     "lstm": (test_fuse_lstm.unrolled, "LSTM", "LSTM"),
 }
 
@@ -213,8 +217,8 @@ def test_a_fused_operator_never_falls_back(fusion, standard):
     assert Path("gpu.onnx").read_bytes() == Path("cpu.onnx").read_bytes()
     assert operators(onnx.load("gpu.onnx"))[fused] == 1
     report = read_report("r.json")["device"]
-    assert any(name.endswith(fused) for name in report["computed"])
-    assert not any(name.endswith(fused) for name in report["fallbacks"])
+    assert fused in report["computed"]
+    assert fused not in report["fallbacks"]
 
 
 @pytest.mark.usefixtures("device")

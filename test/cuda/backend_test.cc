@@ -383,6 +383,13 @@ TEST_CASE("a sum whose terms cancel is not taken for a wrong one") {
       %y = ReduceSum(%c, i64[1] {1}) return %y)"));
 }
 
+TEST_CASE("a gate that is nearly open keeps the digits of the rest") {
+  CheckAllOnDevice(ModelOf("", R"(
+      %x = const f32[1, 1, 1] {9.0}
+      %y = GRU(%x, f32[1, 3, 1] {1.0, 1.0, 1.0}, f32[1, 3, 1] {0.0, 0.0, 0.0})
+      return %y)"));
+}
+
 TEST_CASE("a loss of precision shows on the device") {
   const auto [type, offset, passes] = GENERATE(table<const char*, double, bool>(
       {{"f16", 1, true}, {"f16", 2048, false}, {"f32", 65536, false}}));
