@@ -1,6 +1,7 @@
 // Attention and rotary embeddings, as ONNX and ONNX Runtime each define them.
 
 #include <cmath>
+#include <string_view>
 #include <vector>
 
 #include "kernels/cuda/backend/operators.h"
@@ -149,6 +150,18 @@ Result Projection(Call& call, size_t index, int64_t heads) {
   return sum;
 }
 
+// Each row of `seen` needs one among its first `count` keys. Otherwise all of a
+// query's scores would have -10,000 added, which leaves them three decimals in
+// float32, and the node could not be told from a wrong one.
+void RequireSeenKey(const Tensor& seen, int64_t count) {
+  const std::string_view flags = seen.bytes();
+  for (size_t at = 0; at < flags.size(); at += seen.dims().back()) {
+    if (flags.substr(at, count).find_first_not_of('\0') ==
+        std::string_view::npos)
+      cpu::Unsupported("a query that may see only padding");
+  }
+}
+
 void RunMultiHeadAttention(Call& call) {
   const cpu::Args& args = call.args;
   const int64_t heads = args.Int("num_heads");
@@ -160,9 +173,11 @@ void RunMultiHeadAttention(Call& call) {
                      .causal = args.Flag("unidirectional"),
                      .past = scores[3] - scores[2],
                      .if_all_hidden = NAN};
-  if (const Tensor* padding = args.Optional(4))
-    mask.seen = UploadMask<uint8_t>(call, ElementType::kBool,
-                                    cpu::SeenKeys(*padding, scores), scores);
+  if (const Tensor* padding = args.Optional(4)) {
+    const Tensor seen = cpu::SeenKeys(*padding, scores);
+    RequireSeenKey(seen, mask.causal ? mask.past + 1 : scores[3]);
+    mask.seen = UploadMask<uint8_t>(call, ElementType::kBool, seen, scores);
+  }
   if (const Tensor* bias = args.Optional(5))
     mask.bias = UploadMask<float>(call, ElementType::kF32, *bias, scores);
   const float scale = args.Float("scale", 0);
