@@ -202,7 +202,7 @@ def test_under_emulation_it_runs_everything_and_says_that_it_is_no_gpu(cuda, run
     for model, options, result, error, on_device, on_cpu in models:
         assert result == "agrees"
         assert 0 < float(error) < (0.05 if "float16" in model else 1e-4)
-        listed = re.findall(r"\w+", f"{on_device} {on_cpu}")
+        listed = re.findall(r"\w+", on_device)
         assert FUSED[model, options] <= set(listed)
         assert on_device
 
