@@ -182,34 +182,48 @@ def residual_rms_norm():
     )
 
 
-# What makes each model, and its fused operator at opset 23 and for ONNX Runtime.
+def group_norm():
+    return parse(
+        """g (float[2,4,3] x) => (float[2,4,3] y)
+            <float[4,1] scale = {1, 2, 3, 4}, float[4,1] bias = {0, 1, 0, 2},
+             int64[3] groups = {0, 2, -1}, int64[3] back = {2, 4, 3},
+             float[2] ones = {1, 1}, float[2] zeros = {0, 0}> {
+            rows = Reshape(x, groups)
+            normal = InstanceNormalization(rows, ones, zeros)
+            channels = Reshape(normal, back)
+            scaled = Mul(channels, scale)
+            y = Add(scaled, bias)
+        }""",
+        opset=17,
+    )
+
+
+def cached_attention():
+    return attention_spellings.cached().model()
+
+
+def rotary():
+    return test_fuse_rotary.model_of(test_fuse_rotary.turned())
+
+
+STANDARD, RUNTIME = ("--opset", 23), ("--target", "onnxruntime")
+# By fused operator: what makes a model of its formula, and the flags that fuse it.
 FUSIONS = {
-    "attention": (
-        lambda: attention_spellings.cached().model(),
-        "Attention",
-        "com.microsoft.MultiHeadAttention",
-    ),
-    "rotary": (
-        lambda: test_fuse_rotary.model_of(test_fuse_rotary.turned()),
-        "RotaryEmbedding",
-        "com.microsoft.RotaryEmbedding",
-    ),
-    "norm": (
-        residual_rms_norm,
-        "RMSNormalization",
-        "com.microsoft.SkipSimplifiedLayerNormalization",
-    ),
-    "lstm": (test_fuse_lstm.unrolled, "LSTM", "LSTM"),
+    "Attention": (cached_attention, STANDARD),
+    "com.microsoft.MultiHeadAttention": (cached_attention, RUNTIME),
+    "RotaryEmbedding": (rotary, STANDARD),
+    "com.microsoft.RotaryEmbedding": (rotary, RUNTIME),
+    "RMSNormalization": (residual_rms_norm, STANDARD),
+    "com.microsoft.SkipSimplifiedLayerNormalization": (residual_rms_norm, RUNTIME),
+    "GroupNormalization": (group_norm, STANDARD),
+    "LSTM": (test_fuse_lstm.unrolled, RUNTIME),
 }
 
 
 @pytest.mark.usefixtures("device")
-@pytest.mark.parametrize("standard", [True, False], ids=["opset 23", "onnxruntime"])
-@pytest.mark.parametrize("fusion", FUSIONS)
-def test_a_fused_operator_never_falls_back(fusion, standard):
-    make, *names = FUSIONS[fusion]
-    fused = names[0 if standard else 1]
-    flags = ("--opset", 23) if standard else ("--target", "onnxruntime")
+@pytest.mark.parametrize("fused", FUSIONS)
+def test_a_fused_operator_never_falls_back(fused):
+    make, flags = FUSIONS[fused]
     source = save(make())
     graphir("opt", source, "-o", "cpu.onnx", *flags)
     graphir("opt", source, "-o", "gpu.onnx", "--report", "r.json", *flags, *CUDA)

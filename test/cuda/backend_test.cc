@@ -135,7 +135,7 @@ TEST_CASE("each operator runs on the device, in each type") {
            %e, _, _, %f = com.microsoft.SkipLayerNormalization(%x, %s, %g, %b, %g)
            %h = com.microsoft.SkipSimplifiedLayerNormalization(%x, %x, %g, %b)
            %i = InstanceNormalization(%x, %c, %d) {epsilon = 0.1}
-           %j = GroupNormalization(%x, %c, %d) {num_groups = 2}
+           %j = GroupNormalization(%x, %c, %d) {num_groups = 2, stash_type = 11}
            return %e, %f, %h, %i, %j)"},
       {"%x: T[2, 4, 5, 3], %w: T[6, 2, 2, 2], %b: T[6], %m: T[2, 4, 5, 2]", R"(
            %a = Conv(%x, %w) {group = 2, strides = [2, 1], auto_pad = "SAME_LOWER"}

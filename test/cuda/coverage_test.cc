@@ -52,7 +52,7 @@ constexpr Excuse kExcuses[] = {
      "ConvInteger DequantizeLinear DynamicQuantizeLinear MatMulInteger "
      "QLinearConv "
      "QLinearMatMul QuantizeLinear"},
-    {"No fusion writes it: the target runs it where a model has it.",
+    {"No fusion writes it.",
      "Acos Acosh AffineGrid Asin Asinh Atan Atanh AveragePool "
      "BatchNormalization BlackmanWindow "
      "Celu Col2Im ConvTranspose Cos Cosh CumProd CumSum DFT DeformConv Det "

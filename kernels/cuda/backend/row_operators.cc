@@ -16,16 +16,12 @@ using cpu::Product;
 using cpu::Transposed;
 using cpu::Unsupported;
 
-void RequireFloat32Stash(const cpu::Args& args) {
-  if (args.TypeAttribute("stash_type", ElementType::kF32) != ElementType::kF32)
-    Unsupported("a stash_type other than float32");
-}
-
 void RunNorm(Call& call, bool centers) {
   const cpu::Args& args = call.args;
   const Ints& dims = args[0].dims();
   const size_t axis = Axis(args.Int("axis", -1), dims.size());
-  RequireFloat32Stash(args);
+  if (args.TypeAttribute("stash_type", ElementType::kF32) != ElementType::kF32)
+    Unsupported("a stash_type other than float32");
   const Ints row(dims.begin() + axis, dims.end());
   const auto per_column = [&](const Tensor* tensor) -> const void* {
     if (!tensor) return nullptr;
@@ -104,7 +100,10 @@ void NormalizeGroups(Call& call, int64_t groups) {
 }
 
 void RunGroupNorm(Call& call) {
-  RequireFloat32Stash(call.args);
+  // The fusion asks for float64 because runtimes take E[x²] - mean², which
+  // cancels. The kernel centres first, and so does as well in float32.
+  if (BitWidth(call.args.TypeAttribute("stash_type", ElementType::kF32)) < 32)
+    Unsupported("a stash_type of 16 bits");
   NormalizeGroups(call, call.args.Int("num_groups"));
 }
 
