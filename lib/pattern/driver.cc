@@ -40,6 +40,8 @@ Node* OnlyUser(const Node& node) {
                                        : nullptr;
 }
 
+}  // namespace
+
 // Walks the module once, and calls back at each match.
 class Sweeper {
  public:
@@ -224,8 +226,6 @@ class Sweeper {
   HashSet<uint32_t> matched_;
   std::map<NodeAndRule, RankedMiss> misses_;  // By anchor and rule.
 };
-
-}  // namespace
 
 // Rewrites what a Sweeper finds, until rules run away.
 class Driver {
