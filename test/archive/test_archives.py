@@ -199,7 +199,7 @@ def test_under_emulation_it_runs_everything_and_says_that_it_is_no_gpu(cuda, run
     assert all(cases == agree != "0" for _, cases, agree, *_ in tests)
     assert {"f32", "f16", "bf16"} <= {row[1] for row in bandwidth if row[0] == "LayerNorm"}
     assert [(row[0], row[1]) for row in models] == list(FUSED)
-    for model, options, result, error, on_device, on_cpu in models:
+    for model, options, result, error, on_device, _ in models:
         assert result == "agrees"
         assert 0 < float(error) < (0.05 if "float16" in model else 1e-4)
         listed = re.findall(r"\w+", on_device)
