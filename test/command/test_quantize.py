@@ -239,3 +239,17 @@ def test_a_bias_that_adds_an_axis_keeps_it():
     report = compress(model_of(text, w=(64, 8), b=(1, 1, 8)), "quantize", feeds)
     assert "no higher rank" in reasons(report)
     assert run_optimised("out.onnx", feeds)[0].shape == (1, 20, 8)
+
+
+@pytest.mark.parametrize(("mask", "fused"), [(', "", mask', 0), ("", 1)])
+@pytest.mark.parametrize("scale", ["", ", scale = 0.1"])
+def test_attention_gives_back_its_biases_and_with_a_mask_its_formula(mask, fused, scale):
+    text = f"""g (float[n, 20, 64] x, float[n, 1, 20, 20] mask) => (float[n, 20, 32] y) {{
+        q = MatMul(x, wq) k = MatMul(x, wk) v = MatMul(x, wv)
+        y = com.microsoft.MultiHeadAttention<num_heads = 4{scale}>(q, k, v, bias{mask}) }}"""
+    model = model_of(text, wq=(64, 48), wk=(64, 48), wv=(64, 32), bias=normal(128))
+    model.opset_import.add(domain="com.microsoft", version=1)
+    feeds = {**X, "mask": np.float32(normal(3, 1, 20, 20) > 1) * np.finfo("f").min}
+    written, kernels = assert_compresses(model, "quantize", feeds, 0.04, *RUNTIME)
+    assert written["com.microsoft.MultiHeadAttention"] == fused
+    assert kernels["Add"] == 1 - fused

@@ -1,6 +1,7 @@
 #include "passes/approximate/quantize/unfuse.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,8 @@ namespace graphir::approximate {
 namespace {
 
 constexpr size_t kNumProjections = 3;  // Their bias follows them.
+constexpr size_t kMask = 5;
+constexpr int64_t kSoftmaxAxisOpset = 13;
 
 bool IsProjected(const Value* value) {
   const auto dense =
@@ -31,8 +34,9 @@ bool HasProjectedBias(const Node& gelu) {
          gelu.input(1) && IsProjected(gelu.input(0));
 }
 
-Values AddBiasesFirst(Emitter& emit, const Node& attention) {
+NodeSpec WithBiasesFirst(Emitter& emit, const Node& attention) {
   NodeSpec spec = SpecOf(attention);
+  if (!attention.input(kNumProjections)) return spec;
   const Tensor all =
       KnownData(std::exchange(spec.inputs[kNumProjections], nullptr), "bias");
   const int64_t element_bytes = BitWidth(all.element_type()) / 8;
@@ -48,17 +52,69 @@ Values AddBiasesFirst(Emitter& emit, const Node& attention) {
         emit.Constant(*Tensor::FromBytes(all.element_type(), {width}, own));
     if (!IsConstantOf(bias, 0)) input = emit.Call(ops::kAdd, {input, bias});
   }
-  return emit.Emit(std::move(spec));
+  return spec;
 }
 
-Pass::Result ReleaseBiases(Node& node, PassContext& context) {
+// With no past, no padding mask and no causal one.
+bool OnlyAddsMask(const Node& attention) {
+  const auto is_sequence = [](const Value* x) {
+    return x && ElementOf(x) == ElementType::kF32 && x->type().rank() == 3 &&
+           x->type().dims()[2].size() > 0;
+  };
+  const auto is_understood = [](const NamedAttribute& each) {
+    return each.name == "num_heads" || each.name == "scale";
+  };
+  return attention.inputs().size() == kMask + 1 && attention.input(kMask) &&
+         !attention.input(kMask - 1) && attention.outputs().size() == 1 &&
+         std::ranges::all_of(attention.inputs().first(kNumProjections),
+                             is_sequence) &&
+         std::ranges::all_of(attention.attributes(), is_understood);
+}
+
+Value* AttentionFormula(Emitter& emit, const NodeSpec& spec) {
+  const int64_t heads =
+      spec.attributes.GetOr<int64_t>("num_heads", 0).value_or(0);
+  const auto width = [&](size_t index) {
+    return DimOf(spec.inputs[index], 2).size();
+  };
+  RequireWellFormed(heads > 0 && width(0) % heads == 0 &&
+                    width(1) == width(0) && width(2) % heads == 0);
+  const auto by_head = [&](size_t index, const Ints& order) {
+    return emit.Transpose(
+        emit.Call(ops::kReshape,
+                  {spec.inputs[index],
+                   emit.List({0, 0, heads, width(index) / heads})}),
+        order);
+  };
+  const double given = spec.attributes.GetOr<float>("scale", 0).value_or(0);
+  const double scale = given != 0 ? given
+                                  : std::sqrt(static_cast<double>(heads) /
+                                              static_cast<double>(width(0)));
+  Value* scores = emit.Call(
+      ops::kMatMul, {by_head(0, {0, 2, 1, 3}), by_head(1, {0, 2, 3, 1})});
+  scores = emit.Call(
+      ops::kAdd, {emit.Call(ops::kMul, {scores, scale}), spec.inputs[kMask]});
+  Value* mixed = emit.Call(ops::kMatMul,
+                           {emit.Call(ops::kSoftmax, {scores}, {{"axis", 3}}),
+                            by_head(2, {0, 2, 1, 3})});
+  return emit.Call(ops::kReshape, {emit.Transpose(mixed, {0, 2, 1, 3}),
+                                   emit.List({0, 0, width(2)})});
+}
+
+Pass::Result UnfuseAttention(Node& node, PassContext& context) {
   if (!Applies(node, ort::kMultiHeadAttention) ||
-      !node.input(kNumProjections) ||
+      node.inputs().size() <= kNumProjections ||
       std::ranges::none_of(node.inputs().first(kNumProjections), IsProjected))
     return false;
-  Rewrite rewrite(context, node, "quantize.biases");
+  const bool spells_out = context.target().name == "onnxruntime" &&
+                          node.graph().opset() >= kSoftmaxAxisOpset &&
+                          OnlyAddsMask(node);
+  if (!spells_out && !node.input(kNumProjections)) return false;
+  Rewrite rewrite(context, node, "quantize.attention");
   rewrite.Write([&](Emitter& emit) {
-    const Values results = AddBiasesFirst(emit, node);
+    const NodeSpec spec = WithBiasesFirst(emit, node);
+    const Values results =
+        spells_out ? Values{AttentionFormula(emit, spec)} : emit.Emit(spec);
     for (size_t i = 0; i < results.size(); ++i)
       rewrite.Replace(node.output(i), results[i]);
   });
@@ -74,7 +130,7 @@ Pass::Result UnfuseForIntegers(PassContext& context, bool convolutions) {
   };
   GRAPHIR_ASSIGN_OR_RETURN(
       const bool released,
-      Pass::OnEachNode("", ReleaseBiases).Quiet().Run(context));
+      Pass::OnEachNode("", UnfuseAttention).Quiet().Run(context));
   bool has_any = false;
   ForEachNode(context.module(),
               [&](const Node& node) { has_any |= is_fused(node); });

@@ -8,8 +8,11 @@
 namespace graphir::approximate {
 
 // An integer product adds its bias at no cost, so GELUs and attention give back
-// the biases of dense layers. With `convolutions`, a FusedConv gives back its
-// activation too, which the range of an integer result can apply. It is exact.
+// the biases of dense layers. With a mask, ONNX Runtime's MultiHeadAttention is
+// slower on a batch than its formula, by up to 5% of a model whose products are
+// integers; so that is spelt out. With `convolutions`, a FusedConv gives back
+// its activation, which the range of an integer result can apply. All this is
+// exact.
 Pass::Result UnfuseForIntegers(PassContext& context, bool convolutions);
 
 }  // namespace graphir::approximate
