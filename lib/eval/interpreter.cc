@@ -1,6 +1,7 @@
 #include "lib/eval/interpreter.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 #include <variant>
 
@@ -18,6 +19,13 @@ namespace graphir {
 namespace {
 
 constexpr int64_t kOldestOpset = 7;
+// The kernels are one opset ahead of the registry and of the schemas, whose
+// bodies for these operators are out of date there.
+constexpr int64_t kNewestRunOpset = 29;
+constexpr std::string_view kRedefinedOps[] = {
+    "CausalConvWithState", "HammingWindow", "LinearAttention",
+    "MeanVarianceNormalization"};
+static_assert(kNewestRunOpset >= kNewestOpset);
 
 template <typename... Parts>
 absl::Status Unsupported(const Parts&... parts) {
@@ -79,11 +87,14 @@ absl::Status Charge(const Datum& operand, Meter& meter) {
 absl::Status CheckOpset(const Node& node) {
   if (!node.op().domain().empty()) return absl::OkStatus();
   const int64_t opset = node.graph().opset().value_or(0);
-  if (opset < kOldestOpset || opset > kNewestOpset) {
+  if (opset < kOldestOpset || opset > kNewestRunOpset) {
     return Unsupported("opset ", opset,
                        " is not supported; the evaluator knows ", kOldestOpset,
-                       " to ", kNewestOpset);
+                       " to ", kNewestRunOpset);
   }
+  if (opset == kNewestRunOpset &&
+      std::ranges::count(kRedefinedOps, node.op().name()) > 0)
+    return Unsupported("its form of opset ", opset, " is not supported");
   return absl::OkStatus();
 }
 

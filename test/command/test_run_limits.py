@@ -27,6 +27,7 @@ def endless(body, initial="f32[] {0}", rows=""):
 SQUARE = ones("x", 512, 512)
 IMAGES = ones("x", 64, 1, 32, 32) + ones("w", 1, 1, 16, 16)
 PLANE = ones("x", 1, 1, 256, 256)
+BOX = "%y = RoiAlign(%x, f32[1, 4] {0, 0, 9, 9}, i64[1] {0}) "
 
 # Each has the operator that is refused, and the statements that compute %y.
 TOO_SLOW = [
@@ -47,6 +48,14 @@ TOO_SLOW = [
         + ones("w", 1, 512, 1)
         + ones("r", 1, 512, 512)
         + "%y = RNN(%x, %w, %r)",
+    ),
+    ("RoiAlign", PLANE + BOX + "{sampling_ratio = 4096}"),
+    (
+        "GroupedMatMul",
+        SQUARE
+        + ones("w", 2, 512, 512)
+        + ones("g", 512, 1, element="i64")
+        + "%y = GroupedMatMul(%x, %w, %g)",
     ),
     ("DFT", "%y = DFT(f32[1, 1, 1] {1}, i64[] {4099})"),
     ("STFT", ones("x", 1, 1024, 1) + "%y = STFT(%x, i64[] {1}, _, i64[] {509})"),
@@ -78,6 +87,7 @@ TOO_LARGE = [
     ("Resize", f"%y = Resize(f32[1] {{1}}, _, _, {sizes(2**18)})"),
     ("DFT", f"%y = DFT(f32[1, 1, 1] {{1}}, i64[] {{{2**17}}})"),
     ("Conv", ones("x", 1, 1, 2**18, 1) + ones("w", 1, 1, 1, 1) + "%y = Conv(%x, %w)"),
+    ("RoiAlign", PLANE + BOX + f"{{sampling_ratio = {2**40}}}"),
     ("GatherND", f"%y = GatherND(f32[1] {{1}}, i64[{2**40}, 0] {{}})"),
     ("Unique", f"%y = Unique(f32[{2**18}, 0] {{}}) {{axis = 0}}"),
     ("SplitToSequence", f"%y = SplitToSequence(f32[{2**18}, 0] {{}})"),

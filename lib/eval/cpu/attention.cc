@@ -22,10 +22,12 @@ class Bias {
  public:
   // `scores` is [batch, head, query, key].
   Bias(Args& args, const Ints& scores, int64_t num_past)
-      : causal_(args.Flag("is_causal")),
+      : behind_(WindowSize(args, "left_window_size")),
+        ahead_(WindowSize(args, "right_window_size")),
         queries_(scores[2]),
         keys_(scores[3]),
         num_past_(num_past) {
+    if (args.Flag("is_causal")) ahead_ = 0;
     if (const Tensor* mask = args.Optional(3)) {
       Require(mask->rank() > 0 && mask->dims().back() <= keys_,
               "its mask does not fit its keys");
@@ -55,7 +57,7 @@ class Bias {
     const int64_t position =
         query + (padded ? lengths_[batch] - queries_ : num_past_);
     if (key >= keys_ || (padded && key >= lengths_[batch]) ||
-        (causal_ && key > position))
+        key - position > ahead_ || position - key > behind_)
       return -HUGE_VAL;
     if (!mask_) return 0;
     const double given = (*mask_)[batch * strides_[0] + head * strides_[1] +
@@ -64,7 +66,15 @@ class Bias {
   }
 
  private:
-  bool causal_;
+  static int64_t WindowSize(const Args& args, std::string_view name) {
+    const int64_t size = args.Int(name, -1);
+    Require(size >= -1, name, " is ", size);
+    return size == -1 ? INT64_MAX : size;
+  }
+
+  // How far from its own position a query sees.
+  int64_t behind_;
+  int64_t ahead_;
   int64_t queries_;
   int64_t keys_;
   int64_t num_past_;
@@ -137,6 +147,36 @@ Tensor Attend(const AttentionOperands& operands, const auto& adjust,
   });
 }
 
+// The fourth output, which shows the scores at one stage of `adjust`, or their
+// softmax. AttendIn never holds more than one head's, so they are made again.
+// The operands must have passed its checks.
+template <typename T>
+Tensor AllScores(const AttentionOperands& x, const auto& adjust,
+                 bool normalizes) {
+  const Ints dims = x.ScoreDims();
+  const Output<T> scores(dims);
+  if (scores.size() == 0) return scores.Finish(x.q.element_type());
+  // The queries that share a head of keys become one matrix.
+  const int64_t shared = x.k.dims()[1];
+  const Tensor queries =
+      Reshaped(Convert(x.q, kElementOf<T>),
+               {dims[0], shared, dims[1] / shared * dims[2], x.q.dims()[3]});
+  const Input<T> products(
+      MatMul(queries, Transposed(Convert(x.k, kElementOf<T>), {0, 1, 3, 2})));
+  int64_t first = 0;
+  ForEachIndex({dims[0], dims[1], dims[2]}, [&](const Ints& at) {
+    const std::span row(scores.data() + first, dims[3]);
+    for (int64_t key = 0; key < dims[3]; ++key)
+      row[key] = adjust(at[0], at[1], at[2], key, products[first + key]);
+    if (normalizes) Normalize(row, 0);
+    first += dims[3];
+  });
+  return scores.Finish(x.q.element_type());
+}
+
+// The values of qk_matmul_output_mode.
+enum ScoreStage : uint8_t { kScaled, kCapped, kBiased, kNormalized };
+
 void Attention(Args& args) {
   const int64_t kv_heads = args.Int("kv_num_heads", 0);
   const Tensor fresh = ByHead(args[1], kv_heads);
@@ -148,19 +188,28 @@ void Attention(Args& args) {
   const double scale =
       given_scale ? *given_scale : 1 / std::sqrt(x.q.dims()[3]);
   const double cap = args.Float("softcap", 0);
-  args.Int("softmax_precision", 0);      // It is never less than float32.
-  args.Int("qk_matmul_output_mode", 0);  // That output is refused.
+  args.Int("softmax_precision", 0);  // It is never less than float32.
+  const int64_t shown = args.Int("qk_matmul_output_mode", kScaled);
   const Bias bias(args, x.ScoreDims(), x.k.dims()[2] - fresh.dims()[2]);
-  const auto adjust = [&](int64_t batch, int64_t head, int64_t query,
-                          int64_t key, double product) {
-    const double score = product * scale;
-    return (cap != 0 ? cap * std::tanh(score / cap) : score) +
-           bias.At(batch, head, query, key);
+  const auto up_to = [&](int64_t stage) {
+    return [&, stage](int64_t batch, int64_t head, int64_t query, int64_t key,
+                      double product) {
+      double score = product * scale;
+      if (stage >= kCapped && cap != 0) score = cap * std::tanh(score / cap);
+      return stage >= kBiased ? score + bias.At(batch, head, query, key)
+                              : score;
+    };
   };
-  const Tensor result = Attend(x, adjust, 0);
+  const Tensor result = Attend(x, up_to(kBiased), 0);
   args.Return(args[0].rank() == 4 ? result : WithHeadsMerged(result));
   args.Return(x.k, 1);
   args.Return(x.v, 2);
+  if (!args.Wants(3)) return;
+  if (shown < kScaled || shown > kNormalized)
+    Unsupported("qk_matmul_output_mode=", shown);
+  WithFloat(x.q, [&]<typename T>(T) {
+    args.Return(AllScores<T>(x, up_to(shown), shown == kNormalized), 3);
+  });
 }
 
 }  // namespace

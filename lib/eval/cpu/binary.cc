@@ -139,6 +139,20 @@ void BitShift(Args& args) {
       }));
 }
 
+void GeGlu(Args& args) {
+  RequireSameType(args[0], args[1]);
+  Require(args[0].dims() == args[1].dims(), "its operands' shapes differ");
+  WithFloat(args[0], [&]<typename T>(T) {
+    // A narrow float is rounded only once.
+    const Tensor gate =
+        Standard("Gelu", {Convert(args[0], kElementOf<T>)},
+                 {{"approximate", args.String("approximate", "none")}});
+    args.Return(
+        Convert(ZipNumbers(gate, Convert(args[1], kElementOf<T>), kMultiply),
+                args[0].element_type()));
+  });
+}
+
 void Where(Args& args) {
   RequireSameType(args[1], args[2]);
   const Ints dims = BroadcastDims(
@@ -180,6 +194,7 @@ void AddBinaryKernels(KernelTable& table) {
   Register(table, "Pow",
            [](Args& args) { args.Return(Pow(args[0], args[1])); });
   Register(table, "Where", Where);
+  Register(table, "GeGLU", GeGlu);
   Register(table, "SwiGLU", [](Args& args) {
     Require(args[0].dims() == args[1].dims(), "its operands' shapes differ");
     const Tensor gate =

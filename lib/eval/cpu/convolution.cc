@@ -124,6 +124,33 @@ void Convolve(const Tensor& x, const Tensor& w, const Window& window,
   }
 }
 
+// Sums the cells of an unfolded matrix back into their image.
+void Col2Im(Args& args) {
+  const Tensor& x = args[0];
+  Ints dims = IntsOf(args[1]);
+  dims.insert(dims.begin(), {0, 0});
+  // With no batch, the image has its sizes but takes no memory.
+  const Window window = SlidingWindow(
+      args, Block(ElementType::kF32, dims).Finish(), IntsOf(args[2]));
+  const int64_t taps = Product(DimsOf(window, &WindowAxis::taps));
+  const int64_t places = Product(DimsOf(window, &WindowAxis::places));
+  Require(x.rank() == 3 && x.dims()[1] % taps == 0 && x.dims()[2] == places,
+          x.type(), " does not hold ", places, " blocks of ", taps);
+  dims[0] = x.dims()[0];
+  dims[1] = x.dims()[1] / taps;
+  WithFloat(x, [&]<typename T>(T) {
+    const Input<T> cells(x);
+    const Output<T> y(dims);
+    std::fill_n(y.data(), y.size(), 0);
+    if (cells.size() > 0) {
+      Unfolding(window).ForEachCell(
+          dims[0] * dims[1],
+          [&](int64_t cell, int64_t element) { y[element] += cells[cell]; });
+    }
+    args.Return(y.Finish(x.element_type()));
+  });
+}
+
 }  // namespace
 
 Tensor Convolution(const Args& args, const Tensor& x, const Tensor& w,
@@ -168,6 +195,7 @@ Tensor Convolution(const Args& args, const Tensor& x, const Tensor& w,
 }
 
 void AddConvolutionKernels(KernelTable& table) {
+  Register(table, "Col2Im", Col2Im);
   for (const bool transposed : {false, true}) {
     Register(table, transposed ? "ConvTranspose" : "Conv", [=](Args& args) {
       args.Return(

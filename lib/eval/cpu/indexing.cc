@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "absl/numeric/int128.h"
 #include "lib/eval/cpu/arithmetic.h"
 #include "lib/eval/cpu/kernels.h"
 #include "lib/eval/cpu/layout.h"
@@ -129,6 +130,46 @@ auto Reducer(const std::string& name) -> T (*)(T, T) {
   Unsupported("reduction '", name, "'");
 }
 
+// A later part overwrites an earlier one.
+Tensor Overwritten(const Tensor& x, const Parts& parts, const Tensor& updates) {
+  const size_t width = ElementBytes(x);
+  const size_t size = parts.length * width;
+  const Block y = CopyOf(x);
+  const char* from = updates.bytes().data();
+  for (const int64_t offset : parts.offsets) {
+    std::copy_n(from, size, y.bytes() + offset * width);
+    from += size;
+  }
+  return y.Finish();
+}
+
+// The mean of each element and its updates. Integers round down.
+template <typename T>
+Tensor Averaged(const Tensor& x, const Parts& parts, const Tensor& updates) {
+  struct Total {
+    std::conditional_t<std::is_integral_v<T>, absl::int128, double> sum = 0;
+    int64_t count = 1;
+  };
+  RequireRoom(static_cast<double>(x.num_elements()) * sizeof(Total));
+  std::vector<Total> totals(x.num_elements());
+  const Input<T> values(updates);
+  const T* next = values.data();
+  for (const int64_t offset : parts.offsets) {
+    for (int64_t i = offset; i < offset + parts.length; ++i) {
+      totals[i].sum += *next++;
+      ++totals[i].count;
+    }
+  }
+  const Input<T> before(x);
+  const Output<T> y(x.dims());
+  for (int64_t i = 0; i < y.size(); ++i) {
+    auto sum = totals[i].sum + before[i];
+    if (std::is_integral_v<T> && sum < 0) sum -= totals[i].count - 1;
+    y[i] = static_cast<T>(sum / totals[i].count);
+  }
+  return y.Finish(x.element_type());
+}
+
 void Scatter(const Args& args, const Parts& parts) {
   const Tensor& x = args[0];
   const Tensor& updates = args[2];
@@ -136,18 +177,11 @@ void Scatter(const Args& args, const Parts& parts) {
   Require(updates.dims() == parts.dims, "updates of ", updates.type(),
           " do not fit its indices");
   const std::string reduction = args.String("reduction", "none");
-  if (reduction == "none") {
-    const size_t width = ElementBytes(x);
-    const size_t size = parts.length * width;
-    const Block y = CopyOf(x);
-    const char* from = updates.bytes().data();
-    for (const int64_t offset : parts.offsets) {
-      std::copy_n(from, size, y.bytes() + offset * width);
-      from += size;
-    }
-    return args.Return(y.Finish());
-  }
+  if (reduction == "none") return args.Return(Overwritten(x, parts, updates));
   WithNumber(x, [&]<typename T>(T) {
+    if (reduction == "mean" && args.opset() >= 29 &&
+        x.element_type() != ElementType::kBool)
+      return args.Return(Averaged<T>(x, parts, updates));
     const auto reduce = Reducer<T>(reduction);
     const Input<T> values(updates);
     const Output<T> y(x.dims());
@@ -159,6 +193,41 @@ void Scatter(const Args& args, const Parts& parts) {
     }
     args.Return(y.Finish(x.element_type()));
   });
+}
+
+// Writes new positions into a cache, from a start for each of its batch.
+void TensorScatter(Args& args) {
+  const Tensor& cache = args[0];
+  const Tensor& update = args[1];
+  const size_t axis = Axis(args.Int("axis", -2), cache.rank());
+  const std::string mode = args.String("mode", "linear");
+  if (mode != "linear" && mode != "circular") Unsupported("mode '", mode, "'");
+  RequireSameType(cache, update);
+  Require(axis > 0, "its axis is that of the batch");
+  const int64_t capacity = cache.dims()[axis];
+  Parts parts{cache.dims(), Product(cache.dims(), axis + 1)};
+  const int64_t count = update.rank() > axis ? update.dims()[axis] : 0;
+  parts.dims[axis] = count;
+  Require(update.dims() == parts.dims && count <= capacity, "an update of ",
+          update.type(), " does not fit ", cache.type());
+  const int64_t batch = cache.dims()[0];
+  const Ints starts =
+      args.Optional(2) ? IntsOf(args[2]) : Ints(WithRoomFor(batch));
+  Require(std::ssize(starts) == batch, "expected ", batch,
+          " write indices, found ", starts.size());
+  for (const int64_t start : starts) {
+    Require(start >= 0 && (mode == "circular" || start <= capacity - count),
+            "write index ", start, " is out of range");
+  }
+  if (update.num_elements() == 0) return args.Return(cache);
+  const int64_t rows = Product(parts.dims, 0, axis);
+  parts.offsets.reserve(WithRoomFor(rows * count));
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t start = starts[row / (rows / batch)] % capacity;
+    for (int64_t i = start; i < start + count; ++i)
+      parts.offsets.push_back((row * capacity + i % capacity) * parts.length);
+  }
+  args.Return(Overwritten(cache, parts, update));
 }
 
 // The position in [0, size) whose element appears at `position`.
@@ -324,6 +393,7 @@ void AddIndexingKernels(KernelTable& table) {
   Register(table, "OneHot", OneHot);
   Register(table, "Pad", Pad);
   Register(table, "ReverseSequence", ReverseSequence);
+  Register(table, "TensorScatter", TensorScatter);
   Register(table, "Trilu", Trilu);
 }
 

@@ -8,6 +8,7 @@ KernelTable AllStandardKernels() {
   AddBinaryKernels(table);
   AddControlFlowKernels(table);
   AddConvolutionKernels(table);
+  AddDeformConvKernels(table);
   AddEinsumKernels(table);
   AddFourierKernels(table);
   AddGridSampleKernels(table);
@@ -21,6 +22,7 @@ KernelTable AllStandardKernels() {
   AddRecurrentKernels(table);
   AddReductionKernels(table);
   AddResizeKernels(table);
+  AddRoiAlignKernels(table);
   AddRotaryKernels(table);
   AddSelectionKernels(table);
   AddSequenceKernels(table);

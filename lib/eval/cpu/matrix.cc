@@ -40,6 +40,49 @@ void Gemm(Args& args) {
   });
 }
 
+// Multiplies each row by the matrices of the groups that it selects, as a
+// mixture of experts does.
+void GroupedMatMul(Args& args) {
+  const Tensor& x = args[0];
+  const Tensor& w = args[1];
+  const Tensor& selections = args[2];
+  const Tensor* bias = args.Optional(3);
+  const bool transposed = args.Flag("transB");
+  RequireSameType(x, w);
+  Require(x.rank() == 2 && w.rank() == 3 && selections.rank() == 2 &&
+              x.dims()[0] == selections.dims()[0] &&
+              x.dims()[1] == w.dims()[transposed ? 2 : 1],
+          x.type(), " does not fit weights ", w.type(), " and indices ",
+          selections.type());
+  const int64_t per_row = selections.dims()[1];
+  const int64_t k = x.dims()[1];
+  const int64_t n = w.dims()[transposed ? 1 : 2];
+  const Ints groups = IntsOf(selections);
+  for (const int64_t group : groups)
+    Require(group >= 0 && group < w.dims()[0], "there is no group ", group);
+  if (bias) {
+    RequireSameType(x, *bias);
+    Require(bias->dims() == Ints{w.dims()[0], n}, "its bias ", bias->type(),
+            " does not fit weights ", w.type());
+  }
+  WithFloat(x, [&]<typename T>(T) {
+    const Input<T> rows(x);
+    const Input<T> weights(w);
+    const Output<T> y({x.dims()[0], per_row, n});
+    SpendOnProducts<T>(y.size(), k);
+    for (int64_t i = 0; i < std::ssize(groups); ++i) {
+      Multiply(rows.data() + i / per_row * k,
+               weights.data() + groups[i] * k * n, y.data() + i * n, 1, n, k,
+               false, transposed);
+    }
+    if (bias) {
+      const Input<T> addends(Taken(*bias, 0, groups));
+      for (int64_t i = 0; i < y.size(); ++i) y[i] += addends[i];
+    }
+    args.Return(y.Finish(x.element_type()));
+  });
+}
+
 }  // namespace
 
 template <typename T>
@@ -125,6 +168,7 @@ void AddMatrixKernels(KernelTable& table) {
   Register(table, "MatMul",
            [](Args& args) { args.Return(MatMul(args[0], args[1])); });
   Register(table, "Gemm", Gemm);
+  Register(table, "GroupedMatMul", GroupedMatMul);
 }
 
 }  // namespace graphir::cpu

@@ -161,6 +161,32 @@ void MaxPool(Args& args, const Pooling& pooling) {
   });
 }
 
+// The indices count through the whole result, as MaxPool's do through its
+// input.
+void MaxUnpool(Args& args) {
+  const Tensor& x = args[0];
+  const Window window =
+      TransposedWindow(args, x, args.Get<Ints>("kernel_shape"));
+  const Ints dims = args.Optional(2) ? IntsOf(args[2])
+                                     : DimsOf(window, &WindowAxis::image,
+                                              {x.dims()[0], x.dims()[1]});
+  Require(dims.size() == x.rank(), "its output_shape does not fit ", x.type());
+  Require(args[1].dims() == x.dims(), "indices of ", args[1].type(),
+          " do not fit ", x.type());
+  const Ints indices = IntsOf(args[1]);
+  WithFloat(x, [&]<typename T>(T) {
+    const Input<T> values(x);
+    const Output<T> y(dims);
+    std::fill_n(y.data(), y.size(), 0);
+    for (int64_t i = 0; i < values.size(); ++i) {
+      Require(indices[i] >= 0 && indices[i] < y.size(), "index ", indices[i],
+              " is out of range for size ", y.size());
+      y[indices[i]] = values[i];
+    }
+    args.Return(y.Finish(x.element_type()));
+  });
+}
+
 void RegisterLocalAndGlobal(KernelTable& table, std::string_view name,
                             void (*pool)(Args&, const Pooling&)) {
   Register(table, name,
@@ -175,6 +201,7 @@ void AddPoolingKernels(KernelTable& table) {
   RegisterLocalAndGlobal(table, "AveragePool", AveragePool);
   RegisterLocalAndGlobal(table, "LpPool", LpPool);
   RegisterLocalAndGlobal(table, "MaxPool", MaxPool);
+  Register(table, "MaxUnpool", MaxUnpool);
 }
 
 }  // namespace graphir::cpu

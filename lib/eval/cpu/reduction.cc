@@ -190,6 +190,21 @@ void AddCumulative(KernelTable& table, std::string_view name, auto combine,
   });
 }
 
+void LogCumSumExp(Args& args) {
+  args.Return(WithFloat(args[0], [&]<typename T>(T) {
+    return ReducedRows(args[0], {args.Int("axis", 0)})
+        .Transform<T>([](std::span<T> row) {
+          double total = -HUGE_VAL;
+          for (T& x : row) {
+            // The difference of two equal infinities would be NaN.
+            const double gap = total == x ? 0 : std::abs(total - x);
+            total = kMax(total, x) + std::log1p(std::exp(-gap));
+            x = total;
+          }
+        });
+  }));
+}
+
 void LpNormalization(Args& args) {
   const int64_t p = args.Int("p", 2);
   if (p != 1 && p != 2) Unsupported("p=", p);
@@ -229,6 +244,7 @@ void AddReductionKernels(KernelTable& table) {
   AddArgExtreme(table, "ArgMin", std::less<>());
   AddCumulative(table, "CumSum", kAdd, 0);
   AddCumulative(table, "CumProd", kMultiply, 1);
+  Register(table, "LogCumSumExp", LogCumSumExp);
   Register(table, "LpNormalization", LpNormalization);
 
   AddSoftmax(table, "Softmax", []<typename T>(std::span<T> row) {

@@ -130,6 +130,28 @@ void CastTo(Args& args, ElementType element) {
   args.Return(Convert(args[0], element));
 }
 
+void BitCast(Args& args) {
+  const Tensor& x = args[0];
+  const ElementType from = x.element_type();
+  // Not TypeAttribute: a run in float64 must read the same bits, and the
+  // interpreter widens the result.
+  const int64_t number = args.Int("to");
+  const std::optional<ElementType> to = ElementTypeFromNumber(number);
+  if (!to || BitWidth(*to) == 0) Unsupported("to=", number);
+  if (IsFloat(from) &&
+      args.context().ResultType(ElementType::kF32) != ElementType::kF32)
+    Unsupported("reading the bits of a float that the run has widened");
+  Require(BitWidth(from) == BitWidth(*to), ToString(from), " and ",
+          ToString(*to), " differ in width");
+  const Block y(*to, x.dims());
+  std::ranges::copy(x.bytes(), y.bytes());
+  if (to == ElementType::kBool && std::ranges::any_of(x.bytes(), [](char byte) {
+        return byte != 0 && byte != 1;
+      }))
+    Unsupported("a bool that is neither 0 nor 1");
+  args.Return(y.Finish());
+}
+
 void AddFunctions(KernelTable& table) {
   AddFloat(table, "Acos", [](auto x) { return std::acos(x); });
   AddFloat(table, "Acosh", [](auto x) { return std::acosh(x); });
@@ -144,9 +166,11 @@ void AddFunctions(KernelTable& table) {
            [](double x) { return std::erf(x); });
   AddFloat(table, "Exp", VectorFunction::kExp,
            [](double x) { return std::exp(x); });
+  AddFloat(table, "Expm1", [](auto x) { return std::expm1(x); });
   AddFloat(table, "Floor", [](auto x) { return std::floor(x); });
   AddFloat(table, "IsNaN", [](auto x) { return std::isnan(x); });
   AddFloat(table, "Log", [](auto x) { return std::log(x); });
+  AddFloat(table, "Log1p", [](auto x) { return std::log1p(x); });
   AddFloat(table, "Reciprocal", [](auto x) { return 1 / x; });
   AddFloat(table, "Round", [](auto x) { return std::nearbyint(x); });
   AddFloat(table, "Sin", [](auto x) { return std::sin(x); });
@@ -229,6 +253,7 @@ void AddActivations(KernelTable& table) {
 void AddUnaryKernels(KernelTable& table) {
   AddFunctions(table);
   AddActivations(table);
+  Register(table, "BitCast", BitCast);
   Register(table, "Clip", Clip);
   Register(table, "Cast", [](Args& args) {
     CastTo(args, args.TypeAttribute("to", ElementType::kUnknown));
