@@ -158,6 +158,10 @@ absl::StatusOr<Target> TargetFor(const OptArguments& arguments,
   return target;
 }
 
+bool WantsPage(const OptArguments& arguments) {
+  return absl::EndsWithIgnoreCase(arguments.report, ".html");
+}
+
 absl::StatusOr<PipelineOptions> OptionsFor(const OptArguments& arguments) {
   const bool has_inputs = !arguments.inputs.empty();
   const Check check =
@@ -167,11 +171,12 @@ absl::StatusOr<PipelineOptions> OptionsFor(const OptArguments& arguments) {
           : Check::kRewrites;
   PipelineOptions options{.check = check,
                           .require_checked = !arguments.allow_unchecked,
-                          .explain = arguments.explain,
+                          .explain = arguments.explain || WantsPage(arguments),
                           .verify_each = arguments.verify_each,
                           .seed = arguments.seed,
                           .max_rewrites = arguments.max_rewrites,
-                          .disabled_rules = arguments.disabled_rules};
+                          .disabled_rules = arguments.disabled_rules,
+                          .draw = WantsPage(arguments)};
   GRAPHIR_ASSIGN_OR_RETURN(options.device, OpenDevice(arguments.device));
   GRAPHIR_ASSIGN_OR_RETURN(options.model_inputs,
                            LoadTrials(arguments.inputs, arguments.limits));
@@ -230,13 +235,17 @@ absl::Status Opt(const OptArguments& arguments) {
     return absl::OkStatus();
   });
   progress.Show("preparing");
-  const absl::StatusOr<Report> report = pipeline.Run(module);
+  absl::StatusOr<Report> report = pipeline.Run(module);
   GRAPHIR_RETURN_IF_ERROR(InFile(report.status(), arguments.input));
   GRAPHIR_RETURN_IF_ERROR(CheckPrinted(arguments.print_after, *report));
   // The report goes first, so that any failure leaves the output as it was.
   if (!arguments.report.empty()) {
     GRAPHIR_RETURN_IF_ERROR(CheckReportSpares(arguments, module));
-    GRAPHIR_RETURN_IF_ERROR(SaveFile(report->ToJson(), arguments.report));
+    progress.Show("reporting");
+    GRAPHIR_RETURN_IF_ERROR(SaveFile(
+        WantsPage(arguments) ? driver::TakePage(*report, arguments.explain)
+                             : report->ToJson(),
+        arguments.report));
   }
   progress.Show("saving");
   if (arguments.strip_metadata) StripMetadata(module);

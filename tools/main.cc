@@ -170,8 +170,9 @@ CLI::App* AddOpt(CLI::App& app, OptArguments& arguments) {
                 "Leave out a rule, by its name in the summary.");
   opt->add_flag("--explain", arguments.explain,
                 "Say why each near miss was not rewritten.");
-  opt->add_option("--report", arguments.report,
-                  "Also write the summary as JSON.")
+  opt->add_option(
+         "--report", arguments.report,
+         "Also write the summary as JSON, or with drawings as FILE.html.")
       ->type_name("FILE");
   AddRepeatable(*opt, "--print-after", "PASS", arguments.print_after,
                 "Print the graph to standard error after this pass, or after "

@@ -85,7 +85,8 @@ graphir_status graphir_optimize(graphir_module module,
       .verify_each = given.num_own_passes > 0,
       .seed = given.seed,
       .disabled_rules = ReadTexts(given.disabled_rules,
-                                  given.num_disabled_rules, "disabled_rules")};
+                                  given.num_disabled_rules, "disabled_rules"),
+      .draw = given.draw};
   const std::vector<Pass> passes = ReadPasses(given, settings.target);
   if (given.num_inputs > 0 && !driver::ReadsModelInputs(settings.check, passes))
     FailInvalid("`inputs` are for the whole model: set GRAPHIR_CHECK_MODEL");

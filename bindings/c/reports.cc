@@ -67,6 +67,15 @@ graphir_status graphir_report_to_json(graphir_report report,
   return CaughtStatus();
 }
 
+graphir_status graphir_report_to_html(graphir_report report,
+                                      graphir_buffer* html) try {
+  NotNull(html, "html");
+  *html = NewBuffer(FindReport(report)->report.ToHtml());
+  return GRAPHIR_OK;
+} catch (...) {
+  return CaughtStatus();
+}
+
 }  // extern "C"
 #pragma GCC visibility pop
 

@@ -466,6 +466,7 @@ typedef struct graphir_optimize_options {
   size_t num_inputs;
   uint64_t seed;
   bool explain;  // Reports near misses.
+  bool draw;     // Keeps drawings for graphir_report_to_html.
 } graphir_optimize_options;
 
 // Runs the passes on a copy of `module`, which shares its weights. Either may
@@ -498,6 +499,9 @@ graphir_status graphir_report_to_text(graphir_report report,
 // All of it, in the format that docs/command.md describes.
 graphir_status graphir_report_to_json(graphir_report report,
                                       graphir_buffer* json);
+// A page that needs no other file. It runs Graphviz's `dot`, if there is one.
+graphir_status graphir_report_to_html(graphir_report report,
+                                      graphir_buffer* html);
 
 // Verifying -------------------------------------------------------------------
 

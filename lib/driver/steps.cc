@@ -66,4 +66,12 @@ Pipeline PipelineFor(const Module& module, PipelineOptions options,
   return pipeline;
 }
 
+std::string TakePage(Report& report, bool explain) {
+  std::string page = report.ToHtml();
+  if (!explain) {
+    for (PassReport& pass : report.passes) pass.near_misses.clear();
+  }
+  return page;
+}
+
 }  // namespace graphir::driver

@@ -39,6 +39,10 @@ bool ReadsModelInputs(Check check, const std::vector<Pass>& passes);
 Pipeline PipelineFor(const Module& module, PipelineOptions options,
                      const std::vector<Pass>& passes, bool partition);
 
+// The HTML page of a run with `draw` and `explain`. Unless the user too has
+// asked to `explain`, the near misses then leave the report.
+std::string TakePage(Report& report, bool explain);
+
 }  // namespace graphir::driver
 #pragma GCC visibility pop
 

@@ -9,7 +9,10 @@
 #include "graphir/ops/inference.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
+#include "graphir/text/printer.h"
+#include "lib/pass/drawing.h"
 #include "lib/support/errors.h"
+#include "lib/support/quote.h"
 
 namespace graphir::internal {
 namespace {
@@ -21,6 +24,18 @@ absl::StatusOr<Comparison> CompareModels(const Module& before,
                  {.backend = options.backend,
                   .device = options.device,
                   .seed = options.seed});
+}
+
+FailedCheck DrawFailure(const std::string& rule, const Node& site,
+                        const check::Verdict& verdict) {
+  const auto& [sides, failure] = *verdict.evidence;
+  FailedCheck failed{rule, Describe(site), verdict.reason,
+                     DrawModules(sides.before, sides.after)};
+  for (const auto& [name, datum] : failure.inputs) {
+    if (const Tensor* tensor = datum.tensor())
+      failed.inputs[QuoteUnlessWord(name)] = Describe(Attribute(*tensor));
+  }
+  return failed;
 }
 
 }  // namespace
@@ -40,7 +55,10 @@ std::optional<std::string> Checks::Vet(const check::PendingRewrite& rewrite,
   }
   if (verdict.outcome == kFailed) {
     ++counts.failed;
-    if (verdict.evidence && !verdict.is_repeat && options_.on_counterexample) {
+    const bool is_news = verdict.evidence && !verdict.is_repeat;
+    if (is_news && options_.draw)
+      report.counterexamples.push_back(DrawFailure(rule, site, verdict));
+    if (is_news && options_.on_counterexample) {
       const auto& [sides, failure] = *verdict.evidence;
       hook_status_.Update(options_.on_counterexample(
           {rule, verdict.reason, sides.before, sides.after, failure.inputs,

@@ -28,7 +28,7 @@ std::vector<std::string> Ledger::Warnings(const Report& report) const {
   }
   if (!IsFull() || count_ == 0) return warnings;
   for (const PassReport& pass : report.passes) {
-    for (const auto& [number, rule, site] : pass.rewrites) {
+    for (const auto& [number, rule, site, drawing] : pass.rewrites) {
       if (number == count_)
         warnings.push_back(absl::StrCat("stopped after rewrite ", number,
                                         ", by ", rule, " at ", site));

@@ -7,6 +7,7 @@
 #include "graphir/ops/inference.h"
 #include "graphir/pass/pipeline.h"
 #include "graphir/support/status.h"
+#include "lib/pass/drawing.h"
 #include "lib/pass/ledger.h"
 #include "lib/pass/rounds.h"
 #include "lib/support/errors.h"
@@ -36,9 +37,15 @@ bool PassContext::MayRewrite(std::string_view rule) const {
 }
 
 void PassContext::NoteRewrite(std::string_view rule, const Node& site) {
+  ListRewrite(rule, site, options_.draw ? internal::DrawSite(site) : nullptr);
+}
+
+void PassContext::ListRewrite(std::string_view rule, const Node& site,
+                              std::shared_ptr<const Drawing> drawing) {
   Count(rule);
   report_.rewrites.push_back({is_required_ ? 0 : ledger_.NextNumber(),
-                              std::string(rule), Describe(site)});
+                              std::string(rule), Describe(site),
+                              std::move(drawing)});
 }
 
 void PassContext::Count(std::string_view counter, int64_t amount) {

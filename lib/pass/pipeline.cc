@@ -54,6 +54,10 @@ void AddRound(PassReport& total, PassReport round) {
     round.checks.unchecked[reason] += count;
   std::ranges::move(round.rewrites, std::back_inserter(total.rewrites));
   round.rewrites = std::move(total.rewrites);
+  // The checker gives each only once, in the round that first meets it.
+  std::ranges::move(round.counterexamples,
+                    std::back_inserter(total.counterexamples));
+  round.counterexamples = std::move(total.counterexamples);
   total = std::move(round);
 }
 

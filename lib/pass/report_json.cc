@@ -60,7 +60,7 @@ Json PassJson(const PassReport& pass) {
                       {"found", miss.found}});
   }
   Json rewrites = Json::array();
-  for (const auto& [number, rule, site] : pass.rewrites)
+  for (const auto& [number, rule, site, drawing] : pass.rewrites)
     rewrites.push_back({{"number", number}, {"rule", rule}, {"site", site}});
   return {{"name", pass.name},
           {"changed", pass.changed},

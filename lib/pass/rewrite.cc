@@ -15,6 +15,7 @@
 #include "lib/ir/origins.h"
 #include "lib/ops/dialect.h"
 #include "lib/pass/checks.h"
+#include "lib/pass/drawing.h"
 #include "lib/pass/fallback.h"
 #include "lib/pass/format.h"
 #include "lib/pass/ledger.h"
@@ -224,7 +225,11 @@ absl::StatusOr<bool> Rewrite::Commit() {
   if (position) CheckNumerically();
   if (refusal_) position = nullptr;
   if (position) {
-    context_.NoteRewrite(rule_, site_);
+    const check::PendingRewrite pending{rule_, site_.graph(), covered_,
+                                        *scratch_, replacements_};
+    context_.ListRewrite(
+        rule_, site_,
+        context_.options_.draw ? internal::DrawRewrite(pending) : nullptr);
     context_.report_.approximated |= max_error_.has_value();
     Apply(*position);
   } else if (refusal_) {

@@ -125,6 +125,10 @@ struct CRun {
     text = Take(buffer);
     CHECK_DONE(graphir_report_to_json(report, &buffer));
     json = Take(buffer);
+    if (options.draw) {
+      CHECK_DONE(graphir_report_to_html(report, &buffer));
+      html = Take(buffer);
+    }
     CHECK_DONE(graphir_report_release(report));
     CHECK_STALE(graphir_report_to_text(report, &buffer));
   }
@@ -134,6 +138,7 @@ struct CRun {
   graphir_report_info totals = {};
   std::string text;  // The report's, or the error's.
   std::string json;
+  std::string html;
 };
 
 graphir_status EmitOne(graphir_rewrite rewrite, const char* op,
@@ -268,7 +273,8 @@ TEST_CASE("C API: a right pass is applied to a copy, and a wrong one refused") {
   CHECK_THAT(right.json, ContainsSubstring("\"mine\""));
   CHECK(model.operators() == "Sub LeakyRelu");
 
-  const CRun wrong(model, {.passes = "none"}, "Sub", SubToAdd(1));
+  const CRun wrong(model, {.passes = "none", .draw = true}, "Sub", SubToAdd(1));
+  CHECK_THAT(wrong.html, ContainsSubstring("Counterexamples"));
   CHECK(wrong.result.operators() == "Sub LeakyRelu");
   CHECK(wrong.totals.failed_checks == 1);
   CHECK(wrong.totals.refused_sites == 1);

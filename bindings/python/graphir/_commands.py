@@ -23,7 +23,8 @@ type Shapes = Mapping[str, Sequence[int | None]]
 class Report:
     """What optimize did, what it left, and why. str() gives the command's summary."""
 
-    __slots__ = ("_json", "_text")
+    __slots__ = ("_html", "_json", "_text")
+    _html: str
     _json: str
     _text: str
 
@@ -31,15 +32,21 @@ class Report:
         raise TypeError("a Report comes from optimize")
 
     @classmethod
-    def _of(cls, text: str, json_text: str) -> Self:
+    def _of(cls, text: str, json_text: str, html: str) -> Self:
         report = cls.__new__(cls)
-        report._text, report._json = text, json_text
+        report._text, report._json, report._html = text, json_text, html
         return report
 
     def to_dict(self) -> dict[str, Any]:
         """All of it, as `graphir opt --report` writes it."""
         report: dict[str, Any] = json.loads(self._json)
         return report
+
+    def to_html(self) -> str:
+        """The page that `graphir opt --report FILE.html` writes. Save it as UTF-8."""
+        if not self._html:
+            raise Error("the report has no page: pass html=True to optimize")
+        return in_python_terms(self._html)
 
     @property
     def counters(self) -> Counter[str]:
@@ -209,6 +216,7 @@ def optimize(
     require_checked: bool = True,
     dump_failed: FilePath | None = None,
     explain: bool = False,
+    html: bool = False,
     max_rewrites: int | None = None,
     disabled_rules: str | Iterable[str] = (),
     operators: Iterable[Operator] = (),
@@ -244,6 +252,7 @@ def optimize(
             and refuses a change of a fixed size that cannot be tested or looks wrong.
         dump_failed: A folder for both sides and the inputs of each failed check.
         explain: Reports the near misses of rules.
+        html: Draws each rewrite and counterexample, for the report's to_html.
         max_rewrites: Makes only the first so many, to bisect for one that is at fault.
         disabled_rules: Leaves these out, by their names in the report.
         operators: Your own, which the target then accepts.
@@ -282,6 +291,7 @@ def optimize(
         check,
         bool(require_checked),
         bool(explain),
+        bool(html),
         progress or (lambda _pass, _step: None),
     )
     return Optimized(module, Report._of(*texts))

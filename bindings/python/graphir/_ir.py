@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import html
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
@@ -23,6 +24,8 @@ type Format = Literal["onnx", "circle", "tflite"]
 type Source = Module | FilePath | bytes | bytearray | memoryview | onnx.ModelProto
 
 _FORMATS = {"onnx": "ONNX", "circle": "Circle", "tflite": "TFLite"}
+# A notebook draws each result unasked, and Graphviz can take minutes over a large graph.
+_MOST_NODES_DRAWN = 300
 
 
 def path_to_native(path: FilePath) -> str:
@@ -30,6 +33,11 @@ def path_to_native(path: FilePath) -> str:
     if "\0" in text:
         raise ValueError("embedded null byte")
     return text
+
+
+def _listed(names: Sequence[str], most: int = 4) -> str:
+    rest = [f"and {len(names) - most} more"] if len(names) > most else []
+    return ", ".join([*names[:most], *rest])
 
 
 class _Handle[Native: (_core.Value, _core.Node, _core.Graph)]:
@@ -417,6 +425,10 @@ class Module:
         """A drawing for Graphviz."""
         return self._native.to_dot()
 
+    def to_svg(self) -> str:
+        """That drawing, laid out. Needs Graphviz's `dot` on the PATH."""
+        return self._native.to_svg()
+
     def summary(self) -> str:
         """The interface, the opsets, and each operator's nodes, arithmetic and bytes."""
         return self._native.summary()
@@ -425,6 +437,28 @@ class Module:
         shown = self._native.copy()
         shown.strip_metadata()
         return shown.to_text(False)
+
+    def __repr__(self) -> str:
+        try:
+            main, count = self.main, self._native.num_nodes()
+            inputs = _listed([value.name for value in main.inputs])
+            opset = f", opset {main.opset()}" if self.format == "onnx" else ""
+            nodes = f"{count} node{'' if count == 1 else 's'}"
+            outputs = _listed(main.output_names)
+            return f"<Module {self.format}{opset}, {nodes}: ({inputs}) -> ({outputs})>"
+        except Error:
+            return "<unusable Module>"
+
+    def _repr_html_(self) -> str:
+        """For notebooks: the drawing, or else the summary and why there is none."""
+        title = f"<pre>{html.escape(repr(self))}</pre>"
+        reason = f"it has over {_MOST_NODES_DRAWN} nodes; to_svg() draws it anyway"
+        if self._native.num_nodes() <= _MOST_NODES_DRAWN:
+            try:
+                return f'{title}<div style="max-height: 40em; overflow: auto">{self.to_svg()}</div>'
+            except Error as error:
+                reason = str(error)
+        return f"{title}<pre>{html.escape(self.summary())}\nNot drawn: {html.escape(reason)}</pre>"
 
 
 def _native_limits(limits: Limits | None) -> _core.Limits:

@@ -145,10 +145,10 @@ class Job {
     if (dump_failed) on_counterexample_ = SaveCounterexamplesIn(*dump_failed);
   }
 
-  // Returns the report as text and as JSON.
-  std::pair<std::string, std::string> Optimize(
+  // Returns the report as text, as JSON, and as HTML if that is asked for.
+  std::tuple<std::string, std::string, std::string> Optimize(
       const ModelPtr& model, const Edits& edits, bool strip_metadata,
-      const std::string& check, bool require_checked, bool explain,
+      const std::string& check, bool require_checked, bool explain, bool html,
       const Callback& progress) {
     const Check scope = check == "off"     ? Check::kOff
                         : check == "model" ? Check::kModel
@@ -163,12 +163,13 @@ class Job {
                             .require_checked = require_checked,
                             .model_inputs = trials_,
                             .backend = kernels_,
-                            .explain = explain,
+                            .explain = explain || html,
                             .seed = seed_,
                             .on_counterexample = on_counterexample_,
                             .max_rewrites = max_rewrites_,
                             .disabled_rules = disabled_rules_,
-                            .on_progress = callbacks_.ProgressOf(progress)};
+                            .on_progress = callbacks_.ProgressOf(progress),
+                            .draw = html};
 
     Module& module = model->BeginPipeline();
     Pipeline pipeline =
@@ -195,7 +196,12 @@ class Job {
       succeeded = true;
     }
     model->set_format(driver::FormatOfOptimized(module, target_));
-    return {report.ToText(), report.ToJson()};
+    std::string page;
+    if (html) {
+      const LockScope unlocked(LockScope::Kind::kReleased);
+      page = driver::TakePage(report, explain);
+    }
+    return {report.ToText(), report.ToJson(), std::move(page)};
   }
 
   Dict Run(Model& model, const Dict& inputs, const std::string& signature) {

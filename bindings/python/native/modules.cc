@@ -13,6 +13,7 @@
 #include "graphir/text/parser.h"
 #include "graphir/text/printer.h"
 #include "graphir/text/summary.h"
+#include "graphir/text/svg.h"
 #include "lib/driver/formats.h"
 
 namespace graphir::python {
@@ -121,6 +122,14 @@ void BindModel(nb::module_& module) {
              return Diff(self.Whole(), other.Whole());
            })
       .def("to_dot", [](Model& self) { return ToDot(self.Whole()); })
+      .def("to_svg",
+           [](Model& self) {
+             const std::string drawing = ToDot(self.Whole());
+             const std::string_view drawings[] = {drawing};
+             const LockScope unlocked(LockScope::Kind::kReleased);
+             return Unwrap(LayOutDrawings(drawings)).front();
+           })
+      .def("num_nodes", [](Model& self) { return self.Read().num_nodes(); })
       .def("summary", [](Model& self) { return ToSummary(self.Whole()); })
       .def(
           "import_domain",

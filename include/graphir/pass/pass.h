@@ -85,6 +85,8 @@ class PassContext {
   PassContext(Module& module, const PipelineOptions& options,
               internal::Checks* checks, internal::Ledger& ledger,
               PassReport& report, std::vector<std::string>& warnings);
+  void ListRewrite(std::string_view rule, const Node& site,
+                   std::shared_ptr<const Drawing> drawing);
 
   Module& module_;
   const PipelineOptions& options_;

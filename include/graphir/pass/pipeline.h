@@ -71,6 +71,8 @@ struct PipelineOptions {
   // with an error.
   std::function<void(std::string_view pass, std::string_view step)>
       on_progress = {};
+  // Keeps a drawing of each rewrite and counterexample, for Report::ToHtml.
+  bool draw = false;
 };
 
 // It owns copies of its options, passes and hooks, and keeps no reference to a

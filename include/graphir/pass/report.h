@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,17 @@ struct Refusal {
   std::string ToString() const;
 };
 
+// The nodes of a change, cut out of their graph.
+struct Drawing {
+  struct Side {
+    std::string dot;   // As ToDot gives it.
+    std::string text;  // As ToText gives it, without weights.
+  };
+  Side before;
+  // None for a change that is no Rewrite, such as folding.
+  std::optional<Side> after = {};
+};
+
 // A change that was made.
 struct AppliedRewrite {
   // Its place in the run, from 1, as PipelineOptions::max_rewrites counts. It
@@ -49,6 +61,18 @@ struct AppliedRewrite {
   int64_t number = 0;
   std::string rule;
   std::string site;  // As Describe gives it.
+  // Null unless PipelineOptions::draw.
+  std::shared_ptr<const Drawing> drawing = {};
+};
+
+// What a report keeps of a Counterexample.
+struct FailedCheck {
+  std::string rule;
+  std::string site;         // As Describe gives it.
+  std::string description;  // "x = 7 gives 6 against 7"
+  Drawing drawing;
+  // The tensors that show it, as Describe gives them.
+  std::map<std::string, std::string> inputs = {};
 };
 
 // The outcomes of testing rewrites numerically. One that failed was not made,
@@ -99,6 +123,8 @@ struct PassReport {
   std::vector<SiteDeviation> site_deviations = {};
   std::vector<OutputDeviation> output_deviations = {};
   std::vector<AppliedRewrite> rewrites = {};
+  // Empty unless PipelineOptions::draw. Identical sites count as one.
+  std::vector<FailedCheck> counterexamples = {};
 };
 
 struct Report {
@@ -117,8 +143,11 @@ struct Report {
   // For people: near misses, a line for each pass, deviations, refusals,
   // checks, and last a table of what changed.
   std::string ToText() const;
-  // All of it, in the format that docs/command.md describes.
+  // All but the drawings, in the format that docs/command.md describes.
   std::string ToJson() const;
+  // A page that needs no other file. Its drawings are laid out by Graphviz, as
+  // in text/svg.h; without that they are text, and the page says why.
+  std::string ToHtml() const;
 };
 
 }  // namespace graphir
