@@ -13,7 +13,7 @@ namespace {
 // ToDot writes a line for each node and each edge. The time of a layout grows
 // much faster than those, and the size of the page in step with them.
 constexpr int64_t kMostLinesInFigure = 400;
-constexpr int64_t kMostLinesInPage = 20'000;
+constexpr int64_t kMostLinesInPage = 10'000;
 
 }  // namespace
 

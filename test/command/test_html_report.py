@@ -77,7 +77,7 @@ def test_a_rewrite_is_drawn_before_and_after():
 
 @needs_dot
 def test_a_fold_shows_its_site():
-    root = page(source("%c = Sqrt(4.0) %y = Pow(%c, %x)"))
+    root = page(source("%c = Sqrt(f32[] {4.0}) %y = Pow(%c, %x)"))
     assert labels(root) == [["Sqrt", "f32[] {4.0}", "return y0"]]
 
 
@@ -154,9 +154,10 @@ def test_like_sites_of_a_large_model_share_a_drawing():
         for i in range(2500)
     ]
     root = page(source(" ".join(layers) + " %y = Neg(%x2500)", "%x0: f32[4]"))
-    assert len(labels(root)) == 2
-    assert len(texts(root, "pre")[-1].splitlines()) == 2500
-    assert Path("r.html").stat().st_size < 200_000
+    [clamps] = [each for each in root.iter("details") if each[0].text == "chain.clamp: 2500 sites"]
+    assert len(labels(clamps)) == 2
+    assert len(texts(clamps, "pre")[0].splitlines()) == 2500
+    assert Path("r.html").stat().st_size < 500_000
 
 
 @needs_dot

@@ -124,10 +124,10 @@ void BindModel(nb::module_& module) {
       .def("to_dot", [](Model& self) { return ToDot(self.Whole()); })
       .def("to_svg",
            [](Model& self) {
-             const std::string drawing = ToDot(self.Whole());
-             const std::string_view drawings[] = {drawing};
+             const Module& module = self.Whole();
+             const Model::Reading reading(self);
              const LockScope unlocked(LockScope::Kind::kReleased);
-             return Unwrap(LayOutDrawings(drawings)).front();
+             return Unwrap(ToSvg(module));
            })
       .def("num_nodes", [](Model& self) { return self.Read().num_nodes(); })
       .def("summary", [](Model& self) { return ToSummary(self.Whole()); })
