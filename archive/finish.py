@@ -55,14 +55,12 @@ def finish(arguments: argparse.Namespace) -> Path:
     gnu_texts = Path(os.environ.get("GRAPHIR_GNU_TEXTS", "/usr/share/common-licenses"))
     write_licences(libraries, gnu_texts, stage / "licenses")
 
-    # The compiler may have been given a folder through a link, or not.
-    folders = [Path(__file__).parents[1], arguments.build, Path(sys.prefix)]
     readme = (HERE / "readme/command.md").read_text()
     if arguments.cuda_runtime:
         readme += "\n" + (HERE / "readme/cuda.md").read_text()
         add_gpu_check(stage, arguments.cuda_runtime)
     for binary in binaries:
-        relocate(binary, {*folders, *map(Path.resolve, folders)})
+        relocate(binary, arguments.build)
     needs = {"glibc": f"2.{least_glibc(binaries)}", "cuda": arguments.cuda_version}
     (stage / "README.md").write_text(readme.format_map(needs))
 

@@ -16,6 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from build_folders import blank_out
 from elftools.elf.elffile import ELFFile
 from wheel_licences import copy_nanobinds_texts, write_licences
 
@@ -87,10 +88,11 @@ def bundle(wheel: Path, destination: Path, gnu_texts: Path) -> Path:
         folder.mkdir()
         for name, path in libraries.items():
             binaries.append(shutil.copyfile(path, folder / names[name]))
-        call("strip", "--strip-debug", *binaries)
+        call("strip", "--strip-unneeded", "--remove-section=.comment", *binaries)
         platform = f"manylinux_2_{least_glibc(binaries)}_"
         for binary in dict.fromkeys(binaries):
             relink(binary, names, folder)
+            blank_out(binary)
 
         [metadata] = root.glob("*.dist-info/WHEEL")
         metadata.write_text(metadata.read_text().replace("-linux_", f"-{platform}"))

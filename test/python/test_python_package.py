@@ -160,6 +160,16 @@ def test_a_bundled_wheel_carries_licences(wheel, package, words):
         assert any(words.encode() in files.read(name) for name in names)
 
 
+def test_a_bundled_wheel_names_no_folder_of_the_build_or_of_conda(wheel):
+    marks = f"{ROOT}/", f"{sys.prefix}/", "/.deps/", "/conda", "-conda-", "build_artifacts"
+    with zipfile.ZipFile(wheel) as files:
+        contents = {name: files.read(name) for name in files.namelist()}
+    binaries = {name: data for name, data in contents.items() if data.startswith(b"\x7fELF")}
+    assert "graphir/bin/graphir" in binaries
+    for name, data in binaries.items():
+        assert [mark for mark in marks if mark.encode() in data] == [], name
+
+
 def test_a_bundled_wheel_works_in_a_bare_environment_beside_onnx(wheel):
     assert "-abi3-manylinux_2_" in wheel
     output_of(outside_python(), "-m", "venv", "--without-pip", "bare")
