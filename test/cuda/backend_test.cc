@@ -234,6 +234,14 @@ TEST_CASE("what the device cannot compute falls back, with the reason") {
   CHECK_THAT(report.ToText(), ContainsSubstring(reason));
 }
 
+TEST_CASE("attention whose scores are an output falls back") {
+  const DeviceReport report = OrFail(RunOnDevice(
+      ModelOf("%x: f32[1, 1, 3, 2]",
+              "%y, %k, %v, %scores = Attention(%x, %x, %x) return %scores")));
+  CHECK(report.computed.empty());
+  CHECK_THAT(report.ToText(), ContainsSubstring("the scores as an output"));
+}
+
 TEST_CASE("a malformed node is refused as it is on the CPU") {
   const Module module = ModelOf(
       "%x: f32[2, 3], %h: f16[3], %v: f32[2]",

@@ -103,6 +103,7 @@ float UsualScale(const Heads& x) { return 1 / std::sqrt(x.q.dims[3]); }
 
 void RunAttention(Call& call) {
   const cpu::Args& args = call.args;
+  if (args.Wants(3)) cpu::Unsupported("the scores as an output");
   const int64_t kv_heads = args.Int("kv_num_heads", 0);
   const Result fresh = Put(call, ByHead(args[1], kv_heads));
   const Heads x{Put(call, ByHead(args[0], args.Int("q_num_heads", 0))),
@@ -122,7 +123,7 @@ void RunAttention(Call& call) {
   }
   if (const Tensor* lengths = args.Optional(6))
     mask.lengths = call.UploadAs<int64_t>(ElementType::kI64, *lengths);
-  // As on the CPU, the weights are float32 and are no output.
+  // As on the CPU, the weights are float32.
   call.Ignore({"softmax_precision", "qk_matmul_output_mode"});
   Attend(call, x, args.Float("scale", UsualScale(x)), args.Float("softcap", 0),
          mask);
