@@ -1,5 +1,10 @@
 // A model's metadata, kept as attributes of the module. Some entries describe
 // operators or tensors by position, and go stale when the graphs change.
+//
+// min_runtime_version goes if a pass adds a kind or version of operator. These
+// go if operators, wiring or types change: ONE_op_table, ONE_source_table,
+// ONE_execution_plan_table, CIRCLE_TRAINING, model_control_dependencies and
+// OfflineMemoryAllocation.
 
 #ifndef GRAPHIR_LIB_CIRCLE_METADATA_H_
 #define GRAPHIR_LIB_CIRCLE_METADATA_H_

@@ -3,6 +3,11 @@
 // Builder, import that domain in Module::opsets.
 //
 //   GRAPHIR_RETURN_IF_ERROR(SaveOnnx(module, "out.onnx"));
+//
+// A graph without a name is called "graph", and the recorded shape of a value
+// that does not exist is dropped. A model from `.gir` or Circle gets the lowest
+// IR version that suits it, from 8. A side file that holds the right weights
+// already is used as it is, so reruns add no files.
 
 #ifndef GRAPHIR_ONNX_EXPORT_H_
 #define GRAPHIR_ONNX_EXPORT_H_

@@ -4,6 +4,9 @@
 //
 // Weights are not read: tensors share the mapped file, or the given buffer.
 // They keep it alive, and nobody may change it; see Buffer.
+//
+// Weights in `int32_data`, `int64_data` or `uint64_data` cannot be mapped, and
+// are decoded into memory.
 
 #ifndef GRAPHIR_ONNX_IMPORT_H_
 #define GRAPHIR_ONNX_IMPORT_H_

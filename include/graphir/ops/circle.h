@@ -1,4 +1,4 @@
-// How Circle and TFLite models look in the IR; docs/circle.md has the whole.
+// How Circle and TFLite models look in the IR; docs/formats.md has the whole.
 //
 //   if (Applies(node, circle::kWhile)) {
 //     const auto* body = node.attributes().Get<FunctionRef>("body_subgraph");

@@ -3,6 +3,13 @@
 //
 //   module.opsets().Set(ops::kGraphirDomain, ops::kGraphirDomainVersion);
 //   Node& node = builder.Create({ops::kShiftMax, {x, scale}, {}, 2});
+//
+// Export to ONNX defines each forward operator by a function, which raises the
+// IR version to at least 9. The gradients get none. Export refuses a bad
+// attribute or constant, but a function gives NaN for a scale or gamma that is
+// bad only at run time. Import keeps any other function of the same name.
+//
+// With the exact gradient, ILayerNormGrad gives a constant row a `dx` of zero.
 
 #ifndef GRAPHIR_OPS_IVIT_H_
 #define GRAPHIR_OPS_IVIT_H_

@@ -1,4 +1,8 @@
 // Moves a model to a later version of the standard ONNX operators.
+//
+// It does not use libonnx's converter. In 1.22 that drops local functions,
+// copies weights, changes what Resize (10 to 11) and Hardmax (12 to 13)
+// compute, and gives a float16 Clip or Pad float32 bounds.
 
 #ifndef GRAPHIR_OPS_OPSET_H_
 #define GRAPHIR_OPS_OPSET_H_
@@ -25,6 +29,11 @@ inline constexpr int64_t kNewestOpset = 28;
 //
 // Fails, naming the node, where the new opset cannot say the same. The module
 // is then half converted, and only fit to be destroyed.
+//
+// The IR version rises to match. An old Softmax, LogSoftmax or Hardmax over
+// several axes gets a Flatten and a Reshape. OneHot is left unchanged at opset
+// 11, where negative indices begin to wrap, because ONNX Runtime always wraps
+// them.
 absl::Status RaiseOpset(Module& module, int64_t opset);
 
 // The oldest opset that LowerOpset writes. Before it, no axis or index could

@@ -37,6 +37,20 @@ struct ApproximateIvitOptions {
 
 // Runs the model three times on each set of inputs. The pass fails if the
 // options are invalid or the model cannot be run.
+//
+// It replaces Softmax along any axis; the GELU operators that add no bias,
+// including Swish and QuickGelu with alpha = 1.702; and LayerNormalization over
+// the last axis, if its mean and deviation are unused and gamma is a constant
+// with no zero. A 16-bit site is computed in float32, between Casts. A site
+// stays if the calibration inputs never reach it, or give it only zeros and
+// NaN.
+//
+// It starts from the finest scale at which a site's largest input fits. For
+// ShiftMax and ShiftGELU it also tries up to 14 coarser ones, and takes the
+// least RMS error within the bounds. It ignores masked scores: those 20 or more
+// below their row's maximum, and rows wholly below -1000. A site's error is
+// measured on the inputs that it has in the exact model, and hardware that
+// clips to `input_bits` adds its own.
 Pass ApproximateIvit(ApproximateIvitOptions options);
 
 }  // namespace graphir

@@ -11,6 +11,10 @@ namespace graphir {
 // Removes dead nodes and constants in every graph, unused optional outputs,
 // unused results of If and scan outputs of Loop, and uncalled functions. Inputs
 // stay, and so do random and unknown operators.
+//
+// In Circle and TFLite it also removes unused subgraphs, unless a custom
+// operator's options might hold their index or name. It keeps CALL_ONCE, and
+// whatever touches a variable or a resource.
 Pass EliminateDeadCode();
 
 }  // namespace graphir

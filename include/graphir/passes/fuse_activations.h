@@ -9,6 +9,7 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+// For float32 layers, pools and arithmetic, even across a reshape.
 Pass FuseActivations();
 
 }  // namespace graphir

@@ -9,6 +9,10 @@
 namespace graphir {
 
 // For f32, f16 and bf16. Counts gelu.erf, gelu.tanh and gelu.sigmoid.
+//
+// Casts within the formula are absorbed. Casts around it stay, so a GELU that
+// the exporter lifted to float32 still runs in float32. Circle's GELU is
+// written only in float32.
 Pass FuseGelu();
 
 }  // namespace graphir

@@ -10,6 +10,9 @@ namespace graphir {
 
 // gemm.bias turns MatMul and Add on a matrix into Gemm. gemm.unflatten and
 // matmul.unflatten drop the Reshapes that make a matrix of a batch and back.
+//
+// The weights must be constant, so quantised layers keep the form that runtimes
+// look for.
 Pass FuseGemm();
 
 }  // namespace graphir

@@ -8,6 +8,9 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+// For f32 and f16. It reads Relu(x) + slope * Min(x, 0), and the spellings with
+// Relu(-x), x - Abs(x) and Where. The slope must be a constant that does not
+// broadcast x.
 Pass FusePRelu();
 
 }  // namespace graphir

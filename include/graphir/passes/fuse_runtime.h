@@ -16,6 +16,10 @@ struct FuseRuntimeOptions {
   bool residual_norm = false;
 };
 
+// FusedConv needs constant float32 weights. The Skip operators need f32 or f16,
+// two addends of one shape and of rank 2 or 3, and weights of rank 1. They
+// absorb the Add of a bias too. Their kernels do not compare the addends'
+// batches, so a dynamic batch keeps an Expand in place of the residual Add.
 Pass FuseRuntime(const FuseRuntimeOptions& options = {});
 
 }  // namespace graphir

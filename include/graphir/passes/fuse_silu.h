@@ -9,6 +9,9 @@
 namespace graphir {
 
 // For f32, f16 and bf16.
+//
+// The target onnx does not run it by default: ONNX Runtime runs Swish more
+// slowly than the formula, and loads it only at opset 24.
 Pass FuseSilu();
 
 }  // namespace graphir

@@ -21,12 +21,22 @@ namespace graphir {
 //
 // A node with no such way stays as it is, and is reported. Unless the target
 // has a fallback, the pass then fails, and lists them all. Linear in the nodes.
+//
+// A loop that draws random numbers is not unrolled. Erf, Softplus, Mish and the
+// trigonometric functions are not decomposed in float64. These sizes must be
+// static: the steps of a recurrent layer, the length of a DFT, the axes that a
+// Resize changes or along which an AveragePool strides, the axis of ArgMax or
+// CumSum, the channels of GroupNormalization, and the image of a GridSample or
+// of a Conv in three dimensions.
 Pass Legalize();
 
 // Moves the legal nodes into functions, called `part_0` and so on in the domain
 // that the target's name gives. There are as few as dependencies allow, and
 // regions have their own. It first does InlineFunctions for other domains. For
 // ONNX, and a target with a table or limits. Linear in the nodes.
+//
+// Operators with unknown effects keep their order. Constants move into a part
+// if they are short, or if only it uses them.
 Pass Partition();
 
 // Brings an ONNX model down to at most `opset`, and legalises what that lacks.

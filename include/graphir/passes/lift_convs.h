@@ -9,6 +9,10 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+// The Conv needs constant float32 weights of its own, more than one tap, and
+// channels in multiples of 16 in each group; a depthwise one, in all. It goes
+// between an Unsqueeze and a Squeeze, with any activation that the runtime
+// applies within it. Depthwise and narrow layers gain the most.
 Pass LiftConvs();
 
 }  // namespace graphir

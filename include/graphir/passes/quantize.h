@@ -42,6 +42,16 @@ struct QuantizeOptions {
 // error is unmeasured, or fails if it has a budget or is static. It runs the
 // model three times on each set of inputs, and about 80 times more to fit a
 // budget. New weights lie in temporary files; see Buffer::Spill.
+//
+// An embedding table gets a scale for each row and each column. Static steps
+// span the least and the greatest number that calibration saw, and half as much
+// again after smoothing. A value that fell below -1000, or was 0 throughout,
+// may hold an attention mask, and stays in floats. onert quantises by way of
+// uint8.
+//
+// ONNX Runtime turns DequantizeLinear and MatMul into MatMulNBits by itself,
+// which rounds the input to 8 bits too. The reported error counts that only for
+// its own targets.
 Pass Quantize(const QuantizeOptions& options = {});
 
 }  // namespace graphir

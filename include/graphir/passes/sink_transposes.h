@@ -17,6 +17,9 @@ namespace graphir {
 // many but later ones. Constants are transposed on the way. A Transpose that
 // moves no element becomes a Reshape, or a Squeeze and an Unsqueeze. Linear in
 // the nodes.
+//
+// In Circle and TFLite it moves TRANSPOSEs of float32, up to rank 5, through
+// elementwise operators, reshapes, reductions, pads, slices, splits and joins.
 Pass SinkTransposes();
 
 }  // namespace graphir

@@ -21,6 +21,11 @@ struct SplitConcatOptions {
 // The tree has the fewest operators that obey the limit, and the smallest parts
 // lie deepest. Results stay the same bit for bit. The pass fails if the options
 // are invalid.
+//
+// A Split whose sizes are known only at run time needs opset 13. In a Q/DQ
+// group, each node of the tree gets a group. CONCATENATION, SPLIT and SPLIT_V
+// are narrowed too; quantised ones only if all parts have the scale and zero
+// point of the whole.
 Pass SplitConcat(const SplitConcatOptions& options = {});
 
 }  // namespace graphir

@@ -10,6 +10,9 @@
 #pragma GCC visibility push(default)
 namespace graphir {
 
+// A Gemm gets `transB` flipped. A MatMul becomes FusedMatMul with `transB` for
+// the target onnxruntime. For onnx it reads a Transpose of the table, which a
+// runtime folds as it loads.
 Pass TieWeights();
 
 }  // namespace graphir

@@ -6,7 +6,38 @@
 //   pipeline.Add(ApplyRecurrence(Recurrence("mgu", x)
 //       .State(h, (1 - f) * h + f * n).ReplaceWith(EmitMgu)));
 //
-// docs/recurrent.md says what is recognised.
+// A cell is recognised by its algebra:
+// - Dense layers are Gemm, MatMul, FULLY_CONNECTED or BATCH_MATMUL, with or
+//   without biases, and maybe scaled or negated.
+// - Weights are separate, packed in any gate order, or over Concat(x, h). They
+//   may be sliced or transposed from a constant.
+// - Gates are separated by Split, Slice, SplitToSequence, or a reshape and an
+//   index, before or after their activation.
+// - The next state is any equal polynomial in at most four activations, which
+//   have no attributes. PyTorch's `lerp` counts too.
+// - There may be several inputs, and their products may be computed for the
+//   whole sequence beforehand.
+//
+// Its steps take one of these forms:
+// - A Loop or WHILE whose trip count is a positive constant or a tensor's size,
+//   and whose trips read the slices of the sequence forwards or backwards. It
+//   may return the last state, all states, unchanged values and its counters. A
+//   cap of 2^31 - 1 trips or more counts as none, as ONNX Runtime's GRU takes
+//   no longer sequence. tf2onnx's float32 counter rounds past 2^24 steps, where
+//   the fused layer counts exactly.
+// - A Scan, from opset 9.
+// - Unrolled steps with equal weights. A converter may have folded a constant
+//   first state into the biases.
+// - One streaming step, with weights that no other step shares.
+//
+// Besides the cases in docs/fusions.md, a layer stays if:
+// - its loop may make no trip, and would then return a first state of unknown
+//   batch size;
+// - a dynamic trip count is not the length of the very sequence that is read,
+//   such as T - 1, Min(T, k), or another input's length with the same symbol;
+// - it has over 65,536 units, or weights that are an Expand of fewer numbers.
+//
+// The numeric check runs the whole loop or chain, with the model's weights.
 
 #ifndef GRAPHIR_PATTERN_RECURRENCE_H_
 #define GRAPHIR_PATTERN_RECURRENCE_H_

@@ -32,6 +32,8 @@ ModuleStats CollectStats(const Module& module);
 // For people: the interface, the opsets, and for each operator its nodes, their
 // arithmetic, and the bytes of their weights and results. Types must have been
 // inferred.
+//
+// A multiply-add is 2 operations, and other arithmetic is 1 for each element.
 std::string ToSummary(const Module& module);
 
 }  // namespace graphir

@@ -1,4 +1,8 @@
 // Keeps Q/DQ groups whole, whichever pass or rule rewrites the model.
+//
+// The way from a DequantizeLinear to its operator, and on to the
+// QuantizeLinear, may lead through Transpose, Reshape, Slice, Squeeze,
+// Unsqueeze and MaxPool, and after the operator through Relu and Clip.
 
 #include <algorithm>
 #include <vector>

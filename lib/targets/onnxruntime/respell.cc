@@ -1,4 +1,17 @@
 // Other spellings for the nodes whose kernels a later opset loses.
+//
+// ONNX Runtime 1.32 does not load:
+// - GlobalLpPool from opset 22. It gets its formula, which needs a known rank.
+// - From opset 19: int64 Relu; integer PRelu; ReduceLogSumExp of unsigned
+//   integers or bfloat16; and float64 Elu, HardSigmoid, HardSwish, LeakyRelu,
+//   Mish, PRelu, Selu, Softplus, Softsign and ThresholdedRelu. These get ONNX's
+//   definition of the operator, and so does Swish from opset 25.
+// - Float16 MeanVarianceNormalization at opsets 13 and 18. It is computed in
+//   float32.
+// - RoiAlign, MaxRoiPool and the random operators from opset 22. They have no
+//   other spelling.
+//
+// int8_moves.h has one more case. A test probes the installed runtime again.
 
 #include <string>
 

@@ -1,6 +1,11 @@
 // Spells operators in the forms that XNNPACK, LiteRT's default delegate, runs.
 // Any other builtin cuts its graph in two. It lacks SPLIT_V, GATHER and
 // BROADCAST_TO, and wide SPLITs and CONCATENATIONs.
+//
+// So a Split into unequal parts or over 4, and a Gather of one constant index,
+// become slices. A Concat of over 5 parts becomes several. An Expand goes where
+// its user broadcasts, and another of floats, up to 4,096 times, becomes a
+// product with ones.
 
 #include <algorithm>
 #include <optional>

@@ -108,7 +108,7 @@ void RmsNorm(Converter& s) {
   s.Return(s.Call("Mul", {s.Call("Div", {x, root}), s[1]}));
 }
 
-// By the contract in docs/recurrent.md. Both formats order the gates z, r, n.
+// By the contract in docs/fusions.md. Both formats order the gates z, r, n.
 void Gru(Converter& s) {
   s.Ignore("time_major");
   Value* x = s[0];

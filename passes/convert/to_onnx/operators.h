@@ -38,7 +38,7 @@ Operators WindowOperators();
 // Null if `op` is not converted.
 const Operator* FindOperator(Op op);
 
-// The table in docs/convert-to-onnx.md.
+// The table in docs/convert.md.
 std::string OperatorsAsMarkdown();
 
 }  // namespace graphir::to_onnx

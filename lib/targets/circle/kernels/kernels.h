@@ -4,6 +4,26 @@
 //   Define(table, "RSQRT", [](Args& args) {
 //     args.Return(Standard("Reciprocal", {Standard("Sqrt", {args[0]})}));
 //   });
+//
+// Besides the plain builtins, they run WHILE, IF, STABLEHLO_COMPOSITE, DENSIFY,
+// SVDF, UNIDIRECTIONAL_SEQUENCE_LSTM, variables with CALL_ONCE, custom Erf,
+// MediaPipe's Convolution2DTransposeBias, and Circle's GRU, INSTANCE_NORM and
+// RMS_NORM. Tests compare them with LiteRT, and Circle's own with their
+// formulas. They refuse:
+// - string and complex data, random operators, hash tables and the other
+//   recurrent builtins;
+// - a variable tensor that is read again after an operator has changed it;
+// - ATTENTION, ROPE, NON_MAX_SUPPRESSION_*, BITCAST, DILATE, REDUCE_WINDOW and
+//   the other STABLEHLO_*;
+// - a quantised operator for which LiteRT has no such kernel, such as SIN;
+// - a pool, a resize or a move whose result has another scale than its input,
+//   as runtimes differ there;
+// - 4-bit and block-wise weights, and an integer LSTM with a projection or
+//   normalisation.
+//
+// The check draws a quantised input from its whole range. Two sides agree if
+// they give the same integers in float64, so a result next to a tie may take
+// either step.
 
 #ifndef GRAPHIR_LIB_TARGETS_CIRCLE_KERNELS_KERNELS_H_
 #define GRAPHIR_LIB_TARGETS_CIRCLE_KERNELS_KERNELS_H_

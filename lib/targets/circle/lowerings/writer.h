@@ -128,7 +128,7 @@ using Table = std::vector<Row>;
 // The lowerings to builtins that both Circle and TFLite have.
 const Lowerings& BuiltinLowerings();
 Lowering LoweringBy(Translation translate);
-// Refuses a GRU outside the contract in docs/recurrent.md. The first result,
+// Refuses a GRU outside the contract in docs/fusions.md. The first result,
 // the state of every step, is null.
 Values LowerGru(Writer& w);
 // These two are for LiteRT alone. The first keeps the groups of a Conv in one
