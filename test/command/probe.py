@@ -1,4 +1,4 @@
-"""Writes a built-in target's table again, from what its runtime does, and then the manual's page.
+"""Writes a built-in target's table again, from what its runtime does.
 
     python test/command/probe.py onnxruntime | webgpu | onert
     python test/command/probe.py onert-micro MODULE
@@ -24,15 +24,6 @@ TABLES = {
     "onert": ROOT / "lib/targets/circle/one/onert.json",
     "onert-micro": ROOT / "lib/targets/circle/one/onert-micro.json",
 }
-PAGE = ROOT / "docs/operators.md"
-INTRODUCTION = """\
-# The operators of the built-in targets
-
-<!-- test/command/probe.py writes this page. -->
-
-Each row lists operators that a [target](backends.md#the-built-in-targets) allows within the same
-limits. They have the meanings of a [target file](backends.md#target-files)'s keys.
-"""
 
 
 def probe(name, module=None):
@@ -59,28 +50,6 @@ def store(name, operators):
     )
 
 
-def in_words(form):
-    limits = [
-        f"`{key}` {' '.join(map(str, value)) if isinstance(value, list) else value}"
-        for key, value in form.items()
-        if key != "types"
-    ]
-    return ", ".join([" ".join(form.get("types", ["any type"])), *limits])
-
-
-def page():
-    text = INTRODUCTION
-    for name in TABLES:
-        rows = {}
-        for op, forms in stored(name).items():
-            rows.setdefault("<br>".join(map(in_words, forms)), []).append(f"`{op}`")
-        text += f"\n## `{name}`\n\n| Operators | Limits |\n|---|---|\n"
-        text += "".join(f"| {' '.join(ops)} | {limits} |\n" for limits, ops in rows.items())
-    return text
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         store(sys.argv[1], probe(*sys.argv[1:]))
-    if all(path.exists() for path in TABLES.values()):
-        PAGE.write_text(page())

@@ -39,8 +39,7 @@ TEST_CASE("the manual lists the operators that convert to Circle") {
   // The compiler may know this file by a path from the build folder.
   const std::filesystem::path page =
       std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() /
-      std::filesystem::path(__FILE__).parent_path() /
-      "../../docs/convert-to-circle.md";
+      std::filesystem::path(__FILE__).parent_path() / "../../docs/convert.md";
   std::ifstream file(page);
   REQUIRE(file.is_open());
   std::ostringstream manual;

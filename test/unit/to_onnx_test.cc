@@ -12,7 +12,7 @@ namespace graphir {
 namespace {
 
 TEST_CASE("the docs list the operators that convert to ONNX") {
-  const std::filesystem::path page = "docs/convert-to-onnx.md";
+  const std::filesystem::path page = "docs/convert.md";
   std::filesystem::path folder = std::filesystem::canonical("/proc/self/exe");
   while (folder.has_relative_path() && !std::filesystem::exists(folder / page))
     folder = folder.parent_path();

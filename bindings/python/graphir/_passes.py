@@ -227,7 +227,7 @@ def recurrence(
 ) -> Pass:
     """Makes a pass that finds a cell, in a loop or in unrolled steps.
 
-    `states` pairs each state with its next value, as docs/recurrent.md describes. `replace` returns
+    `states` pairs each state with its next value, as docs/fusions.md describes. `replace` returns
     what ONNX's recurrent operators do: the first state after each step, and then each last state.
     """
     _require_callable(replace)
