@@ -10,6 +10,7 @@ dependencies:
   - clang-tools =22
   - libboost-devel  # Boost.Context, for the CUDA emulator.
   - compiler-rt =22
+  - doxygen  # For scripts/reference.
   - libvulkan-loader
   - mesa-lavapipe  # A software device, for ONNX Runtime's WebGPU provider.
   - pip
