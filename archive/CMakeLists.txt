@@ -1,5 +1,13 @@
 # The archives that run with no build environment. Their targets are built only
 # on request, in the environment of `scripts/env.sh dev`, and write to dist/.
+# They need static graphir libraries and the dependencies in .deps/.
+#
+# The names of the build's folders and of conda's are overwritten in every
+# binary, so an assertion's file name starts with a run of slashes.
+#
+# Packing stops if a licence is missing. It takes them from conda's package
+# cache, GNU's from /usr/share/common-licenses or $GRAPHIR_GNU_TEXTS, and
+# NVIDIA's from the Toolkit or the file $GRAPHIR_CUDA_LICENCE.
 
 # Adds `target`, which packs the executables PROGRAMS and the modules MODULES.
 # OPTIONS go to finish.py.

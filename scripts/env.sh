@@ -4,6 +4,7 @@
 #
 # It installs what environment.yml lists if that is missing or has changed.
 # `dev` adds environment-dev.yml and test/requirements.txt.
+# Without micromamba, mamba or conda, it first installs py-rattler with pip.
 
 GRAPHIR_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 GRAPHIR_ENV=$GRAPHIR_ROOT/.deps/env

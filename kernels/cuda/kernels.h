@@ -8,6 +8,13 @@
 // only the alignment of one element. Tensors are dense and row-major, and an
 // output overlaps nothing. Types are float32, float16 and bfloat16, computed in
 // float32 and rounded once, unless a declaration says otherwise.
+//
+// Expect them to be slower on data that is not aligned to 16 bytes; on a few
+// very long rows, as one block of threads takes each row; for 16-bit norms from
+// a width of 8192; for a Transpose of the last axis and for interleaved rotary
+// pairs, which read single elements; for group norms, which read their input in
+// two kernels; and for I-ViT's, which are bound by a float64 division for each
+// element.
 
 #ifndef GRAPHIR_KERNELS_CUDA_KERNELS_H_
 #define GRAPHIR_KERNELS_CUDA_KERNELS_H_

@@ -5,6 +5,16 @@
 // differs, both run again in float64. A difference there is a mistake unless
 // the rounding of constants explains it. Otherwise the result must be about as
 // near its float64 value as the source is near its own.
+//
+// For the first test, each constant that only one side has is moved by one
+// epsilon of its type, a scalar by at least 5e-5. An element may differ by
+// twice as much as it then moves. Float64's own rounding, which shows where
+// huge terms cancel, is measured as in the second test.
+//
+// For the second, the result may be as far from its own float64 value as 8
+// times the source is from its own, plus 8 epsilons, plus twice what the source
+// moves when all its numbers are disturbed by a few units in their last place.
+// Errors below 8 epsilons of 1 pass, as runtimes' kernels have them too.
 
 #ifndef GRAPHIR_LIB_CHECK_JUDGE_H_
 #define GRAPHIR_LIB_CHECK_JUDGE_H_

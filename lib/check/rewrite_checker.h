@@ -1,4 +1,11 @@
 // Looks for a counterexample to a rewrite before it is made.
+//
+// A site is first tried in its most general form. Small sizes stand in for
+// large static ones, also within shape operands. Weights become inputs, which
+// take turns at holding the real numbers and others like them, unless the
+// replacement has new weights. If that form does not pass, forms that keep the
+// site's sizes and weights decide. An unknown rank is tried as 3, and as others
+// if the old nodes need that. An unknown element type is tried as float32.
 
 #ifndef GRAPHIR_LIB_CHECK_REWRITE_CHECKER_H_
 #define GRAPHIR_LIB_CHECK_REWRITE_CHECKER_H_

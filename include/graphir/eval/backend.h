@@ -92,6 +92,10 @@ class KernelTable final : public Backend {
 
 // The reference kernels, which docs/evaluator.md lists. They last until the
 // process ends.
+//
+// Below float64, Exp, Erf, Tanh and Sigmoid have a relative error of at most
+// 5e-7, and the last digit may depend on the CPU. The BLAS decides how many
+// threads a product takes; with OpenBLAS, set OPENBLAS_NUM_THREADS.
 const KernelTable& CpuKernels();
 
 }  // namespace graphir

@@ -94,6 +94,9 @@ struct CompareOptions {
 // Compares the models on each of `trials`. With none, it makes inputs up and
 // looks for a counterexample among them. docs/evaluator.md describes those, and
 // what counts as the same answer: `b` may give a number where `a` gives NaN.
+// An input whose name contains "mask" gets ones, and zeros for padding, in most
+// trials. In a model that quantises its activations, rounding alone can give
+// large errors that still agree.
 //
 // Fails, and never calls them equal, if either cannot be run, if either has a
 // random operator, or if an output never holds a number. Types must have been

@@ -13,8 +13,8 @@ namespace graphir {
 
 // The names of those nodes, or of their first outputs or else their operators
 // if they had none. Empty for a node that was not fused. Past 32 names, the
-// last is "...". They are kept in the node's metadata, so ONNX and `.gir` files
-// hold them.
+// last is "...". They are kept in the node's metadata as "graphir.origins", so
+// ONNX and `.gir` files hold them. Circle has no place for them.
 std::vector<std::string> OriginsOf(const Node& node);
 
 }  // namespace graphir

@@ -12,6 +12,14 @@
 // Sizes are symbolic: one that cannot be worked out gets an anonymous symbol.
 // The elements of shape tensors are followed too, so that a Reshape by
 // `Concat(Gather(Shape(x), 0), -1)` is understood.
+// The names "?", "*", "-1" and "None" in a file count as unknown sizes.
+//
+// It assumes that 32-bit arithmetic on sizes does not overflow, if it would not
+// for sizes of 32,768. It also assumes that a size which is computed for a
+// Reshape is not 0, which ONNX would read as "copy the input's size".
+//
+// Common operators have rules of graphir's own, and libonnx is asked about the
+// rest. Its sizes are ignored where runtimes compute others, as for STFT.
 
 #ifndef GRAPHIR_OPS_INFERENCE_H_
 #define GRAPHIR_OPS_INFERENCE_H_

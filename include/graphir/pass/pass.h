@@ -142,7 +142,9 @@ class Pass {
 
   // Declares that it trades accuracy for something else. Its rewrites are not
   // checked, and the report says that the result is not equivalent. It can be
-  // neither among a target's default passes nor repeated.
+  // neither among a target's default passes nor repeated. It calibrates on
+  // PassContext::model_inputs, and reports its errors with
+  // PassContext::NoteDeviation.
   [[nodiscard]] Pass Approximating() const {
     Pass pass = *this;
     pass.approximates_ = true;

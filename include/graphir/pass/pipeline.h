@@ -36,6 +36,7 @@ enum class Check : uint8_t {
   // Also the whole model, after each pass that changed it. A difference ends
   // the pipeline with DataLoss; a model that cannot be run, with another error.
   // After an approximation, later passes are held to the model that it left.
+  // It also catches a pass that changes the model without saying so.
   kModel,
 };
 

@@ -17,6 +17,9 @@ namespace graphir {
 // the process ends, so its passes may outlive `passes`. One that was compiled
 // against other headers than this graphir is refused, but only after its static
 // initializers have run. A failure leaves `passes` as it was.
+//
+// A plugin that brings its own copy of the core is refused too. A pass with the
+// name of an earlier one replaces it.
 absl::Status LoadPlugin(const std::string& path, PassRegistry& passes);
 
 }  // namespace graphir

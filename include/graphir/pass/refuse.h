@@ -6,6 +6,9 @@
 // the nearest Rewrite::Write, Rule::EmitWith, EmitWith or Attempt, which keeps
 // the reason. A rewrite then leaves the graph as it was. Outside of those, a
 // refusal is a std::exception, and ends a pipeline with an error.
+//
+// It throws because code that emits reads the types of what it has just
+// written: a refusal that returned would need a check after every call.
 
 #ifndef GRAPHIR_PASS_REFUSE_H_
 #define GRAPHIR_PASS_REFUSE_H_

@@ -85,13 +85,19 @@ class Rewrite {
 
   // Declares that the change trades accuracy for something else. The check then
   // measures the relative L2 error on ordinary inputs, reports it, and refuses
-  // more than `max_error`.
+  // more than `max_error`. With Check::kOff nothing is measured. Within
+  // Pass::Repeat it fails the run, as its errors would add up.
   void Approximate(double max_error) { max_error_ = max_error; }
 
   // Returns whether the change was made; if not, the reason is reported. It is
   // refused if a replacement has another type than what it replaces, depends on
   // that, fails the numeric check or cannot be checked. Call it once, and no
   // other method afterwards.
+  //
+  // It is also refused if the target, the opset or a schema does not allow a
+  // new node, if the replaced value is pinned, or if a node with side effects
+  // would have to move. New nodes record those that they replace; see
+  // OriginsOf.
   //
   // What is left dead is erased, usually with the site; values that are still
   // used survive. Later nodes that the replacement needs move up. So do not

@@ -48,9 +48,11 @@ class [[nodiscard]] Rule {
 
   // If the pattern is a sum or a product, the graph's may have further
   // operands, as in `gelu(x) * gate`. They are applied to the replacement.
+  // A sum takes none if the match looks inside a partial sum that other nodes
+  // use.
   Rule Match(const pattern::Pattern& pattern) const;
   // Finds several values at once. Each pattern must share a name or a node with
-  // one before it.
+  // one before it, and lie among its 512 nearest uses.
   Rule MatchAll(const std::vector<pattern::Pattern>& patterns) const;
 
   // A condition on the whole match. `description` follows "expected".
@@ -114,6 +116,10 @@ class [[nodiscard]] Rule {
 // A pass that applies the rules in every graph until none matches. Where
 // several match at one node, the earliest in the list wins. It fails if a rule
 // is invalid, or if the rules never come to rest. Linear in the module.
+//
+// A rule may turn one spelling into another. It does not take a node that it
+// wrote itself for an equal spelling, and a replacement that is what it
+// replaces counts as no rewrite.
 Pass ApplyRules(std::vector<Rule> rules, std::string name = "apply-rules");
 
 // Applies rules one node at a time, for a pass that walks the module itself.
@@ -154,6 +160,8 @@ struct Explanation {
 };
 
 // Tries a rule without changing anything. Types must have been inferred.
+// A pattern that runs into an input of the graph is no near miss, nor is a lone
+// node that only fails a condition.
 Explanation Explain(const Rule& rule, const Module& module);
 
 }  // namespace graphir

@@ -25,6 +25,10 @@ namespace graphir {
 // The rules, in the text's order; each passes Validate, and none refers to
 // `text`. An error starts with the line and the column, and shows that line
 // with a caret below it.
+//
+// A formula nests at most 64 deep and has at most 1,000 parts, and a rule has
+// at most 64 conditions. Nothing in the text can loop without bound or touch a
+// file.
 absl::StatusOr<std::vector<Rule>> ParseRules(std::string_view text);
 
 // The same for a file, whose path then starts the error.

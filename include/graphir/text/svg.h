@@ -1,5 +1,6 @@
 // Lays drawings out, by running Graphviz's `dot` from the PATH. Nothing else in
-// graphir needs Graphviz.
+// graphir needs Graphviz, and it is not linked because its plugins and font
+// libraries would weigh on every build and archive.
 //
 //   absl::StatusOr<std::string> picture = ToSvg(module);
 

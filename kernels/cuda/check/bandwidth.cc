@@ -1,5 +1,7 @@
 // Times each kernel, and the same formula as separate kernels, against a copy
 // from device to device that moves as many bytes as the fused kernel must.
+// A time is the median of 5 rounds of 20 calls. The aim is 85% of the copy's
+// bandwidth, for memory-bound kernels on large inputs.
 
 #include <algorithm>
 #include <functional>

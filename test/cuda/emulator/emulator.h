@@ -2,8 +2,14 @@
 // for the Toolkit's, so the sources of kernels/cuda compile as they are.
 //
 // It is stricter than a GPU, and a fault is reported as a GPU would report it:
-// by the calls that follow, until Reset. docs/cuda.md lists what it catches. It
-// says nothing about speed. It is for one thread at a time.
+// by the calls that follow, until Reset. It is for one thread at a time.
+//
+// It catches missing barriers and races, by running each launch in two thread
+// orders. It also catches out-of-bounds, misaligned and uninitialised accesses,
+// barriers that some threads skip, invalid launches, kernels that do not stride
+// by their grid, wrong cuBLAS arguments and unchecked statuses. It cannot show
+// speed, nvcc's faults, the last digits of the GPU's maths library, or a race
+// that neither order brings out.
 
 #ifndef GRAPHIR_TEST_CUDA_EMULATOR_EMULATOR_H_
 #define GRAPHIR_TEST_CUDA_EMULATOR_EMULATOR_H_
