@@ -1,6 +1,10 @@
-"""Time `graphir opt` on graphs of awkward shapes, each at two sizes ten times apart."""
+"""Time `graphir opt` on graphs of awkward shapes, each at two sizes ten times apart.
 
-import argparse
+It runs the default passes for `webgpu`, or converts to TFLite. A cell has the wall time and the
+peak memory of the whole process. The case of many rules is the worst one: each rule has the model's
+operators and matches nowhere, so all are tried at every site.
+"""
+
 import itertools
 import tempfile
 from collections.abc import Callable, Iterable
@@ -10,7 +14,8 @@ import numpy as np
 import onnx
 import recurrent
 from onnx import TensorProto, helper, numpy_helper
-from processes import Cost, measure
+from processes import Cost, measure, parser_for
+from tables import print_head, print_row
 
 WIDTH = 4
 
@@ -150,9 +155,7 @@ SHAPES: dict[str, tuple[int, Callable[[int, Path], None]]] = {
     "Ifs": (10_000, chained(conditional)),
     "Steps of an unrolled GRU": (
         1000,
-        lambda n, path: recurrent.save_model(
-            recurrent.GRU, recurrent.unrolled(recurrent.GRU, n), n, path
-        ),
+        lambda n, path: onnx.save(recurrent.model_of(recurrent.GRU, recurrent.unrolled, n), path),
     ),
     "Rules, on 10k nodes": (1000, many_rules),
     "Users and entries of one list": (100_000, long_list),
@@ -163,22 +166,21 @@ SHAPES: dict[str, tuple[int, Callable[[int, Path], None]]] = {
 }
 
 
-def optimise(graphir: str, model: Path, converts: bool, runs: int) -> Cost:
+def optimise(graphir: Path, model: Path, converts: bool, runs: int) -> Cost:
     output = [f"{model}.tflite"] if converts else [f"{model}.onnx", "--target", "webgpu"]
-    command = [graphir, "opt", str(model), "-o", *output]
+    command = [str(graphir), "opt", str(model), "-o", *output]
     if model.with_suffix(".rules").exists():
         command += ["--rules", str(model.with_suffix(".rules"))]
     return min(measure(command) for _ in range(runs))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphir", default="build/bin/graphir")
+    parser = parser_for(__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", default="", help="a part of a shape's name")
     args = parser.parse_args()
 
-    print("| Shape | Count | At a tenth | At that count | Growth |\n|---|--:|--:|--:|--:|")
+    print_head("Shape", "Count", "At a tenth", "At that count", "Growth")
     for name, (size, write) in SHAPES.items():
         if args.only not in name:
             continue
@@ -189,8 +191,7 @@ def main() -> None:
                 write(count, model)
                 figures.append(optimise(args.graphir, model, "TFLite" in name, args.runs))
         small, large = figures
-        growth = large.seconds / small.seconds
-        print(f"| {name} | {size:,} | {small} | {large} | {growth:.1f} |", flush=True)
+        print_row(name, f"{size:,}", small, large, f"{large.seconds / small.seconds:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Size, latency and error of compressed models, from graphir and from ONNX Runtime's own tools.
 
-It reads the folder that compression_models.py has filled. Latency is the least CPU time of runs
-that take turns, on one thread. Errors are on inputs that did not calibrate.
+It reads the folder that compression_models.py has filled. graphir's rows include its default
+passes, and the last column is its whole process. Latency is the least CPU time of runs that take
+turns, on one thread, in ONNX Runtime unless a row names LiteRT. Errors are relative L2 errors, on
+inputs that did not calibrate.
 """
 
-import argparse
 import logging
-import time
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,13 +15,13 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 from ai_edge_litert.interpreter import Interpreter
+from latency import Feeds, batches, inputs_of, least_milliseconds, session_of
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-from processes import measure
+from processes import measure, parser_for
+from tables import print_head, print_row
 
-Feeds = dict[str, Any]
 Runner = Callable[[Feeds], list[Any]]
 # Writes a compressed copy of a model, and gives what that cost, if it is known.
 Tool = Callable[[Path, Path], object]
@@ -30,15 +31,7 @@ def runner(path: Path) -> Runner:
     if path.suffix == ".tflite":
         signature = Interpreter(str(path), num_threads=1).get_signature_runner()
         return lambda feeds: list(signature(**feeds).values())
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return partial(ort.InferenceSession(path, options).run, None)
-
-
-def batches(feeds: Feeds, size: int) -> list[Feeds]:
-    count = len(next(iter(feeds.values())))
-    return [{k: v[at : at + size] for k, v in feeds.items()} for at in range(0, count, size)]
+    return partial(session_of(path).run, None)
 
 
 def unchanged(source: Path, result: Path) -> None:
@@ -51,7 +44,7 @@ def their_dynamic(source: Path, result: Path, per_channel: bool = False) -> None
 
 def their_static(source: Path, result: Path) -> None:
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-        left = iter(batches(dict(np.load(source.with_suffix(".npz"))), 1))
+        left = iter(batches(inputs_of(source), 1))
 
         def get_next(self) -> Feeds | None:
             return next(self.left, None)
@@ -75,23 +68,13 @@ def undeclared(source: Path) -> onnx.ModelProto:
     return model
 
 
-def with_graphir(program: str, opset: int, step: str, source: Path, result: Path) -> object:
-    command = [program, "opt", str(source), "-o", str(result), "--passes", f"default,{step}"]
+def with_graphir(program: Path, opset: int, step: str, source: Path, result: Path) -> object:
+    command = [str(program), "opt", str(source), "-o", str(result), "--passes", f"default,{step}"]
     if result.suffix == ".onnx":
         command += ["--target", "onnxruntime", "--opset", str(opset)]
     if step != "none":
         command += ["--inputs", str(source.with_suffix(".npz")), "--check", "rewrites"]
     return measure(command)
-
-
-def least_milliseconds(calls: list[Callable[[], object]], rounds: int) -> list[float]:
-    least = [float("inf")] * len(calls)
-    for _ in range(rounds):
-        for index, call in enumerate(calls):
-            start = time.thread_time()
-            call()
-            least[index] = min(least[index], 1000 * (time.thread_time() - start))
-    return least
 
 
 def percent_off(actual: Any, exact: Any) -> str:
@@ -106,7 +89,7 @@ def judge_minilm(run: Runner, exact: Runner, unseen: Feeds) -> tuple[str, Feeds]
     return percent_off(actual, wanted), parts[0]
 
 
-def judge_resnet18(run: Runner, exact: Runner, unseen: Feeds) -> tuple[str, Feeds]:
+def judge_classifier(run: Runner, exact: Runner, unseen: Feeds) -> tuple[str, Feeds]:
     parts = batches(unseen, 1)
     actual, wanted = (np.concatenate([r(part)[0] for part in parts]) for r in (run, exact))
     same = np.sum(actual.argmax(1) == wanted.argmax(1))
@@ -124,7 +107,7 @@ def judge_smollm2(run: Runner, _: Runner, unseen: Feeds) -> tuple[str, Feeds]:
     return f"perplexity {np.exp(losses.mean()):.2f}", step | past
 
 
-def tools_for(name: str, program: str) -> dict[str, Tool]:
+def tools_for(name: str, program: Path) -> dict[str, Tool]:
     def ours(step: str, opset: int = 21) -> Tool:
         return partial(with_graphir, program, opset, step)
 
@@ -154,37 +137,42 @@ def tools_for(name: str, program: str) -> dict[str, Tool]:
     }
 
 
-JUDGES = {"minilm": judge_minilm, "resnet18": judge_resnet18, "smollm2": judge_smollm2}
+MODELS = {
+    "minilm": ("MiniLM, 4 sentences of 32 tokens", judge_minilm),
+    "resnet18": ("ResNet-18, one image", judge_classifier),
+    "smollm2": ("SmolLM2-135M, one token after 1,024", judge_smollm2),
+}
 
 
-def report(source: Path, program: str) -> None:
-    unseen = dict(np.load(source.with_suffix(".unseen.npz")))
+def report(source: Path, program: Path, runs: int, folder: Path) -> None:
+    title, judge = MODELS[source.stem]
+    unseen = inputs_of(source, ".unseen.npz")
     exact = runner(source)
     rows: list[tuple[str, float, str, object]] = []
     calls: list[Callable[[], object]] = []
     tools = {"As exported": unchanged, **tools_for(source.stem, program)}
     for index, (label, tool) in enumerate(tools.items()):
-        result = source.with_suffix(f".{index}.{'tflite' if 'LiteRT' in label else 'onnx'}")
-        result.unlink(missing_ok=True)
+        result = folder / f"{index}.{'tflite' if 'LiteRT' in label else 'onnx'}"
         cost = tool(source, result)
         run = runner(result)
-        error, timed = JUDGES[source.stem](run, exact, unseen)
+        error, timed = judge(run, exact, unseen)
         rows.append((label, result.stat().st_size / 1e6, error, cost or ""))
         calls.append(partial(run, timed))
-    print(f"\n| {source.stem} | MB | ms | Error | graphir took |\n|---|---|---|---|---|")
-    for (label, size, error, cost), ms in zip(rows, least_milliseconds(calls, 30), strict=True):
-        print(f"| {label} | {size:.1f} | {ms:.1f} | {error} | {cost} |", flush=True)
+    print_head(title, "MB", "ms", "Error", "graphir took")
+    for (label, size, error, cost), ms in zip(rows, least_milliseconds(calls, runs), strict=True):
+        print_row(label, f"{size:.1f}", f"{ms:.1f}", error, cost)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", nargs="+", choices=JUDGES, default=list(JUDGES))
-    parser.add_argument("--graphir", default="build/bin/graphir")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--runs", type=int, default=30)
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in args.models:
-        report(args.folder / f"{name}.onnx", args.graphir)
+        with tempfile.TemporaryDirectory() as folder:
+            report(args.folder / f"{name}.onnx", args.graphir, args.runs, Path(folder))
 
 
 if __name__ == "__main__":

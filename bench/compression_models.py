@@ -1,7 +1,12 @@
-"""Exports the pretrained models that compression.py measures, with real inputs beside each.
+"""Export the pretrained models for compression.py and ivit.py, with real inputs beside each.
 
 NAME.npz calibrates, and NAME.unseen.npz judges. The text is Python's language reference, and the
-photographs are scikit-image's.
+photographs are scikit-image's:
+
+    minilm     16 sentences, and 64 others, cut or padded to 32 tokens
+    resnet18   32 crops of four photographs, and 32 crops of four others
+    vit_tiny   the same crops
+    smollm2    512 tokens, and the next 1,024
 """
 
 import argparse
@@ -46,8 +51,8 @@ def minilm(path: Path) -> None:
     save_inputs(path, *(dict(tokenizer(part, **options)) for part in (text[:16], text[16:80])))
 
 
-def crops(names: list[str]) -> Any:
-    """Eight of each photograph, normalised as for ImageNet."""
+def crops(names: list[str], mean: Any, deviation: Any) -> Any:
+    """Eight of each photograph, normalised."""
     rng = np.random.default_rng(0)
     images = []
     for name in names:
@@ -58,17 +63,26 @@ def crops(names: list[str]) -> Any:
             top, left = (rng.integers(size - side + 1) for size in photograph.shape[:2])
             crop = photograph[top : top + side, left : left + side]
             images.append(skimage.transform.resize(crop, (224, 224)))
-    normalised = (np.stack(images) - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    normalised = (np.stack(images) - mean) / deviation
     return normalised.transpose(0, 3, 1, 2).astype("f")
 
 
-def resnet18(path: Path) -> None:
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+def classifier(name: str, opset: int, path: Path) -> None:
+    model = timm.create_model(name, pretrained=True).eval()
     example = (torch.zeros(1, 3, 224, 224),)
     torch.onnx.export(
-        model, example, path, input_names=["image"], opset_version=18, external_data=False
+        model, example, path, input_names=["image"], opset_version=opset, external_data=False
     )
-    save_inputs(path, {"image": crops(PHOTOGRAPHS[0::2])}, {"image": crops(PHOTOGRAPHS[1::2])})
+    statistics = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+    save_inputs(path, *({"image": crops(PHOTOGRAPHS[half::2], *statistics)} for half in (0, 1)))
+
+
+def resnet18(path: Path) -> None:
+    classifier("resnet18.a1_in1k", 18, path)
+
+
+def vit_tiny(path: Path) -> None:
+    classifier("vit_tiny_patch16_224.augreg_in21k_ft_in1k", 20, path)
 
 
 class Decoder(torch.nn.Module):  # type: ignore[misc]
@@ -115,7 +129,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
-    for export in (minilm, resnet18, smollm2):
+    for export in (minilm, resnet18, smollm2, vit_tiny):
         if not (path := folder / f"{export.__name__}.onnx").with_suffix(".npz").exists():
             export(path)
 

@@ -1,92 +1,83 @@
-"""Time the evaluator against ONNX Runtime on a sentence encoder, warm and cold."""
+"""Time graphir's evaluator against ONNX Runtime, on the first row of the inputs beside a model.
 
-import argparse
+graphir runs the model as it was exported, and ONNX Runtime has all its optimisations on.
+
+    Warm  `Evaluate` on a loaded module, against `run` on a session that has run before.
+    Cold  The whole `graphir run` process, with reading and writing its files, against creating a
+          session and its first `run`, in a Python process that has already imported the runtime.
+
+The two take turns. Each figure is the least wall time of all rounds, each of which has ten warm
+runs.
+"""
+
 import multiprocessing
 import os
 import subprocess
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
-import onnxruntime as ort
-from huggingface_hub import hf_hub_download
+from latency import batches, inputs_of, session_of
+from processes import parser_for
+from tables import print_head, print_row
 
-REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-VOCABULARY = 30522
-TOKENS = 128
 WARM_RUNS = 10
 
 
-def write_inputs(path: Path) -> None:
-    ids = np.random.default_rng(0).integers(VOCABULARY, size=(1, TOKENS))
-    np.savez(
-        path, input_ids=ids, attention_mask=np.ones_like(ids), token_type_ids=np.zeros_like(ids)
-    )
-
-
-def time_runtime(model: str, inputs: Path, ours: Path, threads: int) -> tuple[float, float, float]:
+def time_runtime(model: Path, inputs: Path, ours: Path, threads: int) -> tuple[float, float, float]:
     """Return the warm seconds, the cold seconds, and the largest difference from `ours`."""
-    feeds = dict(np.load(inputs))
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
+    feeds = inputs_of(inputs)
     start = time.perf_counter()
-    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    (states,) = session.run(None, feeds)
+    session = session_of(model, threads=threads)
+    first = session.run(None, feeds)[0]
     cold = time.perf_counter() - start
-    warm = []
-    for _ in range(WARM_RUNS):
-        start = time.perf_counter()
-        session.run(None, feeds)
-        warm.append(time.perf_counter() - start)
-    return min(warm), cold, float(np.abs(states - np.load(ours)["last_hidden_state"]).max())
+    warm = min(timeit.repeat(lambda: session.run(None, feeds), number=1, repeat=WARM_RUNS))
+    return warm, cold, float(np.abs(first - np.load(ours)[session.get_outputs()[0].name]).max())
 
 
 def time_graphir(
-    folder: Path, model: str, inputs: Path, outputs: Path, threads: int
+    graphir: Path, model: Path, inputs: Path, outputs: Path, threads: int
 ) -> tuple[float, float]:
     """Return the warm and the cold seconds."""
     environment = os.environ | {"OPENBLAS_NUM_THREADS": str(threads)}
     start = time.perf_counter()
     subprocess.run(
-        [folder / "graphir", "run", model, "--inputs", inputs, "-o", outputs],
+        [graphir, "run", model, "--inputs", inputs, "-o", outputs],
         env=environment,
         check=True,
     )
     cold = time.perf_counter() - start
-    warm = subprocess.check_output(
-        [folder / "graphir_bench_evaluate", model, inputs, str(1 + WARM_RUNS)], env=environment
-    )
+    timer = graphir.with_name("graphir_bench_evaluate")
+    warm = subprocess.check_output([timer, model, inputs, str(1 + WARM_RUNS)], env=environment)
     return float(warm), cold
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=Path("build/bin"))
-    parser.add_argument("--rounds", type=int, default=10)
+    parser = parser_for(__doc__)
+    parser.add_argument("model", type=Path, help="NAME.onnx, with inputs in NAME.npz")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     args = parser.parse_args()
 
-    model = hf_hub_download(REPOSITORY, "onnx/model.onnx")
-    print(f"{REPOSITORY}, {TOKENS} tokens; ONNX Runtime {ort.__version__}")
+    differences = []
+    print_head("Threads", "graphir, warm", "ONNX Runtime", "graphir, cold", "ONNX Runtime")
     with tempfile.TemporaryDirectory() as folder:
-        inputs, outputs = Path(folder) / "in.npz", Path(folder) / "out.npz"
-        write_inputs(inputs)
+        inputs, outputs = Path(folder, "in.npz"), Path(folder, "out.npz")
+        np.savez(inputs, **batches(inputs_of(args.model), 1)[0])
         for threads in args.threads:
             ours, theirs = [], []
-            # They take turns, so that a busy spell of the machine slows both.
+            job = args.model, inputs, outputs, threads
             for _ in range(args.rounds):
-                ours.append(time_graphir(args.bin, model, inputs, outputs, threads))
+                ours.append(time_graphir(args.graphir, *job))
                 # A new process, so that its first session is cold too.
                 with multiprocessing.get_context("spawn").Pool(1) as pool:
-                    theirs.append(pool.apply(time_runtime, (model, inputs, outputs, threads)))
-            for column, state in enumerate(["warm", "cold"]):
-                a, b = (min(row[column] for row in rows) * 1e3 for rows in (ours, theirs))
-                print(
-                    f"{threads} threads, {state}: graphir {a:6.1f} ms,"
-                    f" ONNX Runtime {b:6.1f} ms, ratio {a / b:.2f}"
-                )
-            print(f"{threads} threads: outputs differ by {max(row[2] for row in theirs):.2g}")
+                    theirs.append(pool.apply(time_runtime, job))
+            least = (min(row[state] for row in rows) for state in (0, 1) for rows in (ours, theirs))
+            print_row(threads, *(f"{1e3 * seconds:.0f} ms" for seconds in least))
+            differences += [row[2] for row in theirs]
+    print(f"\nThe outputs differ by at most {max(differences):.1e}.")
 
 
 if __name__ == "__main__":

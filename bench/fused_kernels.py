@@ -1,6 +1,7 @@
 """Times each fused operator against what it replaces, in the installed ONNX Runtime.
 
-Prints microseconds, in float32, with the runtime's own optimiser off and on.
+Prints microseconds, in float32, with the runtime's own optimiser off and on. The input is 256 rows
+of 768, or for FusedConv 64 channels of 28 by 28.
 """
 
 import re
@@ -10,6 +11,7 @@ import onnx.parser
 import onnxruntime as ort
 from latency import before_and_after, session_of
 from onnx import numpy_helper
+from tables import print_head, print_row
 
 Shape = tuple[int, ...]
 
@@ -68,10 +70,9 @@ def compare(shape: Shape, opset: int, bodies: list[str], optimises: bool) -> str
 
 
 def main() -> None:
-    print(f"| Fusion | {ort.__version__}, off | {ort.__version__}, on |\n|---|---|---|")
+    print_head("Fusion", "Optimiser off", "On")
     for name, (shape, opset, *bodies) in CASES.items():
-        off, on = (compare(shape, opset, bodies, optimises) for optimises in (False, True))
-        print(f"| {name} | {off} | {on} |")
+        print_row(name, *(compare(shape, opset, bodies, optimises) for optimises in (False, True)))
 
 
 if __name__ == "__main__":

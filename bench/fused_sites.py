@@ -1,8 +1,9 @@
-"""Times attention and rotary embeddings in ONNX Runtime, before and after graphir fuses them."""
+"""Times attention and rotary embeddings in ONNX Runtime, before and after graphir fuses them.
 
-import argparse
-import subprocess
-import tempfile
+Prints microseconds, with the runtime's own optimiser on, at batch 3 with 128 positions and 8 heads
+of 64.
+"""
+
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ import onnx
 import onnx.parser
 from latency import before_and_after, session_of
 from onnx import helper, numpy_helper
+from optimisers import optimised
+from processes import parser_for
+from tables import print_head, print_row
 
 SETTINGS = ["--opset 23", "--target onnxruntime"]
 
@@ -48,27 +52,21 @@ def model_of(inputs: str, body: str, element: str) -> onnx.ModelProto:
     return model
 
 
-def compare(model: onnx.ModelProto, graphir: str, flags: str) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, "model.onnx"))
-        onnx.save(model, path)
-        subprocess.run([graphir, "opt", path, "-o", path, "-q", *flags.split()], check=True)
-        fused = onnx.load(path)
+def compare(model: onnx.ModelProto, graphir: Path, flags: str) -> str:
+    fused = optimised(graphir, model, *flags.split())
     if not any(node.op_type.endswith(("Attention", "Embedding")) for node in fused.graph.node):
         return "Not fused"
     return before_and_after(session_of(model), session_of(fused))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphir", default="build/bin/graphir")
-    args = parser.parse_args()
-    print("| Site | Type |", " | ".join(f"`{flags}`" for flags in SETTINGS), "|\n|---|---|---|---|")
+    graphir = parser_for(__doc__).parse_args().graphir
+    columns = [(flags, element) for flags in SETTINGS for element in ("float", "float16")]
+    titles = (f"`{flags}`" if element == "float" else "In float16" for flags, element in columns)
+    print_head("Site", *titles)
     for name, (inputs, body) in CASES.items():
-        for element in ("float", "float16"):
-            model = model_of(inputs, body, element)
-            cells = (compare(model, args.graphir, flags) for flags in SETTINGS)
-            print(f"| {name} | {element} |", " | ".join(cells), "|")
+        models = ((model_of(inputs, body, element), flags) for flags, element in columns)
+        print_row(name, *(compare(model, graphir, flags) for model, flags in models))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 Each model is a chain of dense layers. It needs three times its size in --folder.
 """
 
-import argparse
 import math
 import struct
 import sys
@@ -22,7 +21,8 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 from onnx.external_data_helper import ExternalDataInfo
-from processes import measure
+from processes import measure, parser_for
+from tables import print_head, print_row
 
 Bytes = NDArray[np.uint8]
 GIB = 2**30
@@ -213,11 +213,9 @@ CASES = [
 ]
 
 
-def optimise(case: Case, layers: Layers, graphir: str, passes: str, folder: Path) -> str:
+def optimise(case: Case, layers: Layers, graphir: Path, passes: str, folder: Path) -> str:
     result = folder / case.result
-    cost = measure(
-        [graphir, "opt", str(folder / case.source), "-o", str(result), "--passes", passes]
-    )
+    cost = measure([graphir, "opt", folder / case.source, "-o", result, "--passes", passes])
     written = onnx_weights(result) if result.suffix == ".onnx" else circle_weights(result)
     for index, (actual, expected) in enumerate(zip(written, layers.weights(), strict=True)):
         if not np.array_equal(actual, expected):
@@ -228,25 +226,24 @@ def optimise(case: Case, layers: Layers, graphir: str, passes: str, folder: Path
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphir", default="build/bin/graphir")
+    parser = parser_for(__doc__)
     parser.add_argument("--folder", help="on a disk; by default the system's temporary one")
     parser.add_argument("--only", default="", help="a part of a case's name")
     parser.add_argument("--scales", type=float, nargs="+", default=[0.1, 1])
     args = parser.parse_args()
 
-    print("| Model | Layers | GiB | No passes | Default passes |\n|---|--:|--:|--:|--:|")
+    print_head("Model", "Layers", "GiB", "No passes", "Default passes")
     for case in (case for case in CASES if args.only in case.name):
         for scale in args.scales:
             layers = Layers(round(scale * case.gibibytes * GIB / (4 * case.width**2)), case.width)
             with tempfile.TemporaryDirectory(dir=args.folder) as folder:
                 case.write(layers, Path(folder, case.source))
-                figures = " | ".join(
+                figures = [
                     optimise(case, layers, args.graphir, passes, Path(folder))
                     for passes in ("none", "default")
-                )
+                ]
             size = sum(layers.sizes()) / GIB
-            print(f"| {case.name} | {layers.count:,} | {size:.1f} | {figures} |", flush=True)
+            print_row(case.name, f"{layers.count:,}", f"{size:.1f}", *figures)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,22 @@
-"""Time a GRU and an LSTM in ONNX Runtime before and after fusion, and time the passes."""
+"""Time a GRU and an LSTM in ONNX Runtime, before and after graphir fuses them.
 
-import argparse
+The layers are spelt as PyTorch exports them, and return every state. The runtime has all its
+optimisations on.
+"""
+
 import itertools
-import json
-import subprocess
-import tempfile
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime as ort
+from latency import least_milliseconds, session_of
+from optimisers import optimised
+from processes import parser_for
+from tables import print_head, print_row
 
 FEATURES = 128
 HIDDEN = 256
@@ -101,71 +104,50 @@ def looped(cell: Cell, steps: int) -> str:
     """
 
 
-def save_model(cell: Cell, nodes: str, steps: int, path: Path) -> None:
+Form = Callable[[Cell, int], str]
+FORMS: dict[str, Form] = {"`Loop`": looped, "Unrolled": unrolled}
+
+
+def model_of(cell: Cell, form: Form, steps: int) -> onnx.ModelProto:
     model = onnx.parser.parse_model(f"""
         <ir_version: 10, opset_import: ["": 17]>
         layer (float[{steps}, batch, {FEATURES}] x, {cell.each_state(MATRIX + " {}")})
-            => (float[{steps}, batch, {HIDDEN}] y) {{ {nodes} }}
+            => (float[{steps}, batch, {HIDDEN}] y) {{ {form(cell, steps)} }}
     """)
     rng = np.random.default_rng(0)
     for name, columns in {"w": [FEATURES], "u": [HIDDEN], "bw": [], "bu": []}.items():
         data = rng.uniform(-1, 1, [cell.num_gates * HIDDEN, *columns]) / np.sqrt(HIDDEN)
         model.graph.initializer.append(onnx.numpy_helper.from_array(data.astype("float32"), name))
-    onnx.save(model, path)
+    return model
 
 
-def fuse(graphir: str, name: str, source: Path, result: Path, check: str = "rewrites") -> Any:
-    """Return the pass's part of the report."""
-    report = result.with_suffix(".json")
-    flags = ["--passes", f"fuse-{name},dce", "--check", check, "--quiet", "--report", str(report)]
-    subprocess.run([graphir, "opt", str(source), "-o", str(result), *flags], check=True)
-    entry = json.loads(report.read_text())["passes"][0]
-    if not entry["changed"]:
-        raise SystemExit(f"nothing was fused: {entry}")
-    return entry
-
-
-def compare(cell: Cell, before: Path, after: Path, batch: int, runs: int) -> str:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    sessions = [ort.InferenceSession(str(path), options) for path in (before, after)]
+def compare(cell: Cell, form: Form, batch: int, graphir: Path, runs: int) -> tuple[str, str, float]:
+    """The milliseconds before and after, their ratio, and the largest difference of the results."""
+    before = model_of(cell, form, STEPS)
+    after = optimised(graphir, before, "--passes", f"fuse-{cell.name},dce")
+    if all(node.op_type != cell.name.upper() for node in after.graph.node):
+        raise SystemExit(f"the {cell.name} was not fused")
     rng = np.random.default_rng(0)
     shapes = {"x": (STEPS, batch, FEATURES), **dict.fromkeys(cell.states, (batch, HIDDEN))}
     feeds = {name: rng.uniform(-1, 1, shape).astype("float32") for name, shape in shapes.items()}
-    old, new = (session.run(None, feeds)[0] for session in sessions)
-    least = [float("inf")] * 2
-    # They take turns, so that a busy spell of the machine slows both.
-    for _ in range(runs):
-        for side, session in enumerate(sessions):
-            start = time.perf_counter()
-            session.run(None, feeds)
-            least[side] = min(least[side], 1e3 * (time.perf_counter() - start))
-    return (
-        f"{least[0]:6.2f} ms -> {least[1]:6.2f} ms  {least[0] / least[1]:.2f}x  "
-        f"worst difference {np.abs(old - new).max():.1e}"
-    )
+    calls = [partial(session_of(model).run, None, feeds) for model in (before, after)]
+    difference = np.abs(calls[0]()[0] - calls[1]()[0]).max()
+    old, new = least_milliseconds(calls, runs)
+    return f"{old:.2f} → {new:.2f}", f"{old / new:.1f}", difference
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphir", default="build/bin/graphir")
-    parser.add_argument("--runs", type=int, default=100)
+    parser = parser_for(__doc__)
+    parser.add_argument("--runs", type=int, default=60)
     args = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as folder:
-        before, after = Path(folder, "before.onnx"), Path(folder, "after.onnx")
-        for cell, form in itertools.product(CELLS, (looped, unrolled)):
-            save_model(cell, form(cell, STEPS), STEPS, before)
-            fuse(args.graphir, cell.name, before, after)
-            for batch in (1, 16):
-                figures = compare(cell, before, after, batch, args.runs)
-                print(f"{cell.name:4}  {form.__name__:8}  batch {batch:2}  {figures}")
-        for cell, steps in itertools.product(CELLS, (100, 1000)):
-            save_model(cell, unrolled(cell, steps), steps, before)
-            for check in ("off", "rewrites"):
-                entries = [fuse(args.graphir, cell.name, before, after, check) for _ in range(3)]
-                ms = 1e3 * min(entry["seconds"] for entry in entries)
-                print(f"fuse-{cell.name:4}  {steps:4} steps  --check {check:8}  {ms:6.0f} ms")
+    differences = []
+    print_head("Form", "Batch", "GRU, ms", "Speed-up", "LSTM, ms", "Speed-up")
+    for (name, form), batch in itertools.product(FORMS.items(), (1, 16)):
+        gru, lstm = (compare(cell, form, batch, args.graphir, args.runs) for cell in CELLS)
+        print_row(name, batch, *gru[:2], *lstm[:2])
+        differences += [gru[2], lstm[2]]
+    print(f"\nThe outputs differ by at most {max(differences):.1e}.")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,18 @@
 """Times formulas in the installed ONNX Runtime, before and after each becomes one operator.
 
-Prints microseconds, in float32, with the runtime's own optimiser off and on.
+Prints microseconds, on 64 float32 channels of 56 by 56, with the runtime's own optimiser on.
 """
 
-import argparse
 import re
-import subprocess
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx.parser
 from latency import before_and_after, session_of
 from onnx import numpy_helper
+from optimisers import optimised
+from processes import parser_for
+from tables import print_head, print_row
 
 IMAGE = [1, 64, 56, 56]
 BY_CHANNEL = np.linspace(0.1, 0.9, 64, dtype=np.float32).reshape(64, 1, 1)
@@ -64,29 +63,19 @@ def model_of(body: str) -> onnx.ModelProto:
     return model
 
 
-def optimised(graphir: str, model: onnx.ModelProto) -> onnx.ModelProto:
-    with tempfile.TemporaryDirectory() as folder:
-        source, result = Path(folder, "in.onnx"), Path(folder, "out.onnx")
-        onnx.save(model, source)
-        subprocess.run([graphir, "opt", source, "-o", result, "--quiet"], check=True)
-        return onnx.load(result)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphir", default="build/bin/graphir")
-    args = parser.parse_args()
-    print("| Result | Optimiser off | On |\n|---|---|---|")
+    graphir = parser_for(__doc__).parse_args().graphir
+    cells = []
     for name, body in FORMULAS.items():
         before = model_of(body)
-        after = optimised(args.graphir, before)
+        after = optimised(graphir, before)
         if after.graph.node[-1].op_type != name:
             raise SystemExit(f"the formula did not become {name}")
-        off, on = (
-            before_and_after(session_of(before, optimises), session_of(after, optimises))
-            for optimises in (False, True)
-        )
-        print(f"| `{name}` | {off} | {on} |")
+        cells.append((f"`{name}`", before_and_after(session_of(before), session_of(after))))
+    print_head("Result", "µs", "Result", "µs", labels=4)
+    half = len(cells) // 2
+    for left, right in zip(cells[:half], cells[half:], strict=True):
+        print_row(*left, *right)
 
 
 if __name__ == "__main__":

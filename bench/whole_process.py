@@ -1,50 +1,75 @@
-"""Time whole processes on models of growing size: graphir, its peers, and onnx's load and save."""
+"""Time whole processes on models of growing size: graphir, its peers, and onnx's load and save.
+
+The models are those of blocks.py. graphir runs its default passes for `onnxruntime`, with its
+checks, and must fuse every GELU and layer norm. A cell has the wall time and the peak memory of the
+fastest run. The tools take turns, so that a busy spell of the machine slows all.
+"""
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 
-import onnx
+from blocks import BLOCK, write_blocks
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 from optimisers import FLOOR, PEERS, peer_command, versions
-from processes import Cost, measure
+from processes import Command, Cost, measure, parser_for
+from tables import print_head, print_row
 
 OURS = "graphir"
-
+RUNTIME = "ONNX Runtime"
 
 # By a tool's name, then by the number of nodes.
 Costs = dict[str, dict[int, Cost]]
 
 
-def command(name: str, graphir: str, source: Path, result: Path) -> list[str]:
+def command(name: str, graphir: Path, source: Path) -> Command:
+    result = source.with_name("out.onnx")
+    result.unlink(missing_ok=True)
     if name == OURS:
-        return [graphir, "opt", str(source), "-o", str(result), "--target", "onnxruntime"]
+        return [graphir, "opt", source, "-o", result, "--target", "onnxruntime"]
     return peer_command(name, source, result)
 
 
-def measure_all(args: argparse.Namespace) -> Costs:
-    costs: Costs = {name: {} for name in (OURS, FLOOR, *(PEERS if args.peers else []))}
-    for model in args.models:
-        nodes = len(onnx.load(model, load_external_data=False).graph.node)
-        # They take turns, so that a busy spell of the machine slows all.
+def require_fusions(graphir: Path, source: Path) -> None:
+    """A run that leaves the formulas as they are would be fast for the wrong reason."""
+    blocks = write_blocks(1000, source) // len(BLOCK)
+    report = source.with_suffix(".json")
+    measure([*command(OURS, graphir, source), "--report", report])
+    operators = json.loads(report.read_text())["after"]["operators"]
+    for kind in "Gelu", "LayerNormalization":
+        if sum(count for name, count in operators.items() if name.endswith(kind)) != blocks:
+            raise SystemExit(f"expected {blocks} of {kind}, found {operators}")
+
+
+def measure_all(args: argparse.Namespace, source: Path) -> Costs:
+    costs: Costs = {name: {} for name in (OURS, FLOOR, *(PEERS if args.peers else [RUNTIME]))}
+    for size in sorted(args.nodes):
+        nodes = write_blocks(size, source)
         for _ in range(args.runs):
             for name, own in costs.items():
                 too_slow = any(cost.seconds > args.patience for cost in own.values())
                 if too_slow and name in PEERS:
                     continue
-                with tempfile.TemporaryDirectory() as folder:
-                    cost = measure(command(name, args.graphir, model, Path(folder, "out.onnx")))
+                cost = measure(command(name, args.graphir, source))
                 own[nodes] = min(cost, own.get(nodes, cost))
     return costs
 
 
+def ratios(ours: Cost, theirs: Cost | None) -> str:
+    if theirs is None:
+        return ""
+    return f"{ours.seconds / theirs.seconds:.2f}, {ours.mebibytes / theirs.mebibytes:.2f}"
+
+
 def print_table(costs: Costs) -> None:
-    sizes = list(costs[OURS])
-    print("| Nodes |", " | ".join(f"{size:,}" for size in sizes), "|")
-    print("|---|" + "--:|" * len(sizes))
+    ours = costs[OURS]
+    print_head("Nodes", *(f"{size:,}" for size in ours))
     for name, own in costs.items():
-        print(f"| {name} |", " | ".join(str(own.get(size, "")) for size in sizes), "|")
+        print_row(name, *(own.get(size, "") for size in ours))
+    for label, name in ("load and save", FLOOR), (RUNTIME, RUNTIME):
+        print_row(f"graphir ÷ {label}", *(ratios(ours[n], costs[name].get(n)) for n in ours))
 
 
 def draw(costs: Costs, path: Path) -> None:
@@ -64,20 +89,21 @@ def draw(costs: Costs, path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path, help="from the smallest up")
-    parser.add_argument("--graphir", default="build/bin/graphir")
+    parser = parser_for(__doc__)
+    parser.add_argument("--nodes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--peers", action="store_true", help="all, and not only ONNX Runtime")
     parser.add_argument(
-        "--patience", type=float, default=10, help="a peer is dropped once it took more seconds"
+        "--patience", type=float, default=5, help="a peer is dropped once it took more seconds"
     )
     parser.add_argument("--chart", type=Path, help="an .svg file to draw")
     args = parser.parse_args()
 
-    if args.peers:
-        print(versions())
-    costs = measure_all(args)
+    print(versions())
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "blocks.onnx")
+        require_fusions(args.graphir, source)
+        costs = measure_all(args, source)
     print_table(costs)
     if args.chart:
         draw(costs, args.chart)
