@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/no_destructor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "graphir/edit/edits.h"
@@ -253,6 +254,8 @@ absl::Status Opt(const OptArguments& arguments) {
       SaveModel(module, arguments.output, {.side_file = arguments.side_file}));
   progress.Stop();
   if (!arguments.quiet) std::cout << report->ToText();
+  // The process is about to end, which frees a large graph at once.
+  static const absl::NoDestructor kLeft(std::move(module));
   return absl::OkStatus();
 }
 

@@ -394,7 +394,16 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace graphir::tool
 
+// OpenBLAS starts its threads when it is loaded, and they spin for a tenth of a
+// second, which slows the cores that they share. This stops them, as it does
+// before a fork; the first large product starts them again. It is null with any
+// other BLAS.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] int
+blas_thread_shutdown_();
+
 int main(int argc, char** argv) {
+  if (blas_thread_shutdown_) blas_thread_shutdown_();
   std::ios::sync_with_stdio(false);
   // A limit on file sizes then fails the write, which cleans up after itself.
   std::signal(SIGXFSZ, SIG_IGN);

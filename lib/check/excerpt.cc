@@ -139,6 +139,9 @@ void Excerpt::Collect(std::vector<const Node*> old_nodes) {
   for (const Node& node : rewrite_.replacement.nodes()) nodes_.push_back(&node);
   leaves_.clear();
   numbers_.clear();
+  // Most nodes have one result, and at most one operand that is a leaf.
+  leaves_.reserve(nodes_.size());
+  numbers_.reserve(2 * nodes_.size());
   for (const Node* node : nodes_) {
     ForEachOperand(*node, [&](const Value& operand) { AddLeaf(operand); });
     for (const Value* output : node->outputs()) {

@@ -18,6 +18,7 @@ constexpr bool kSanitized = false;
 #endif
 
 constexpr size_t kFirstChunk = size_t{16} << 10;
+constexpr size_t kRunsPerChunk = 8;
 constexpr size_t kDoublings = 7;
 constexpr size_t kHugePage = kFirstChunk << kDoublings;
 
@@ -36,11 +37,11 @@ void* Arena::do_allocate(size_t bytes, size_t alignment) {
   if (!UsesSlot(bytes, alignment))
     return std::pmr::new_delete_resource()->allocate(bytes, alignment);
   const size_t grains = (bytes + kGrain - 1) / kGrain;
-  if (FreeSlot*& slot = free_slots_[grains])
-    return std::exchange(slot, slot->next);
-  if (room_ < grains * kGrain) AddChunk();
-  room_ -= grains * kGrain;
-  return std::exchange(next_, next_ + grains * kGrain);
+  Pool& pool = pools_[grains];
+  if (pool.freed) return std::exchange(pool.freed, pool.freed->next);
+  if (pool.unused.size() < grains * kGrain) pool.unused = TakeRun();
+  return std::exchange(pool.unused, pool.unused.subspan(grains * kGrain))
+      .data();
 }
 
 void Arena::do_deallocate(void* memory, size_t bytes, size_t alignment) {
@@ -48,8 +49,13 @@ void Arena::do_deallocate(void* memory, size_t bytes, size_t alignment) {
     return std::pmr::new_delete_resource()->deallocate(memory, bytes,
                                                        alignment);
   }
-  FreeSlot*& first = free_slots_[(bytes + kGrain - 1) / kGrain];
+  FreeSlot*& first = pools_[(bytes + kGrain - 1) / kGrain].freed;
   first = new (memory) FreeSlot{first};
+}
+
+std::span<char> Arena::TakeRun() {
+  if (unused_.empty()) AddChunk();
+  return std::exchange(unused_, unused_.subspan(run_size_)).first(run_size_);
 }
 
 void Arena::AddChunk() {
@@ -60,8 +66,8 @@ void Arena::AddChunk() {
 #ifdef MADV_HUGEPAGE
   if (size == kHugePage) madvise(chunk, size, MADV_HUGEPAGE);
 #endif
-  next_ = static_cast<char*>(chunk);
-  room_ = size;
+  unused_ = {static_cast<char*>(chunk), size};
+  run_size_ = size / kRunsPerChunk;
 }
 
 }  // namespace graphir::internal

@@ -6,13 +6,14 @@
 #include <array>
 #include <cstddef>
 #include <memory_resource>
+#include <span>
 #include <vector>
 
 namespace graphir::internal {
 
-// Lays small objects out in the order they are made, so that a walk over a
-// graph too large for the caches reads memory in sequence. Freed slots are
-// reused.
+// Lays small objects of one size out in the order they are made, so that a walk
+// over a graph too large for the caches reads memory in even strides, which
+// processors fetch ahead. Freed slots are reused.
 class Arena final : public std::pmr::memory_resource {
  public:
   Arena() = default;
@@ -26,6 +27,11 @@ class Arena final : public std::pmr::memory_resource {
   struct FreeSlot {
     FreeSlot* next;
   };
+  // The slots of one size.
+  struct Pool {
+    FreeSlot* freed = nullptr;
+    std::span<char> unused;
+  };
 
   static bool UsesSlot(size_t bytes, size_t alignment);
   void* do_allocate(size_t bytes, size_t alignment) override;
@@ -33,12 +39,13 @@ class Arena final : public std::pmr::memory_resource {
   bool do_is_equal(const memory_resource& other) const noexcept override {
     return this == &other;
   }
+  std::span<char> TakeRun();
   void AddChunk();
 
   std::vector<void*> chunks_;
-  char* next_ = nullptr;
-  size_t room_ = 0;
-  std::array<FreeSlot*, kLargestSlot / kGrain + 1> free_slots_{};  // By grains.
+  std::span<char> unused_;  // Of the last chunk.
+  size_t run_size_ = 0;
+  std::array<Pool, kLargestSlot / kGrain + 1> pools_{};  // By grains.
 };
 
 }  // namespace graphir::internal

@@ -89,6 +89,8 @@ size_t Module::num_nodes(Op op) const {
   return it == state_->core.num_nodes_by_op.end() ? 0 : it->second;
 }
 
+size_t Module::num_regions() const { return state_->core.num_regions; }
+
 std::vector<Op> Module::operators() const {
   std::vector<Op> ops;
   for (const auto& [op, count] : state_->core.num_nodes_by_op) {

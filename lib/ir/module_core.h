@@ -23,6 +23,7 @@ struct ModuleCore {
   Module* module = nullptr;
   std::vector<Node*> nodes_by_id;  // Null once erased.
   size_t num_nodes = 0;
+  size_t num_regions = 0;
   HashMap<Op, size_t> num_nodes_by_op;  // Some may be 0.
   uint32_t num_value_ids = 0;
 };

@@ -12,12 +12,12 @@ namespace graphir {
 
 Node::Node(Graph& graph, NodeSpec spec)
     : op_(spec.op),
+      id_(graph.core_->nodes_by_id.size()),
       graph_(&graph),
       inputs_(&graph.core_->arena),
       outputs_(&graph.core_->arena),
-      uses_(&graph.core_->arena),
       attributes_(std::move(spec.attributes)),
-      id_(graph.core_->nodes_by_id.size()) {
+      uses_(&graph.core_->arena) {
   graph.core_->nodes_by_id.push_back(nullptr);
   SetInputs(spec.inputs);
   outputs_.reserve(spec.num_outputs);
@@ -29,6 +29,7 @@ Node::Node(Graph& graph, NodeSpec spec)
 }
 
 Node::~Node() {
+  graph_->core_->num_regions -= regions_.size();
   regions_.clear();
   uses_.clear();
   for (Value* output : outputs_) {
@@ -88,7 +89,9 @@ void Node::EraseOutput(size_t index) {
 Graph& Node::AddRegion() {
   std::unique_ptr<Graph> region = graph_->CreateDetached();
   region->parent_ = this;
-  return *regions_.emplace_back(std::move(region));
+  regions_.push_back(std::move(region));
+  ++graph_->core_->num_regions;
+  return *regions_.back();
 }
 
 Graph& Node::AddRegion(std::string_view attribute) {
@@ -112,12 +115,6 @@ void Node::MoveBefore(Node& other) {
 }
 
 void Node::MoveToEnd(Graph& graph) { graph.Adopt(*this, nullptr); }
-
-bool Node::is_dead() const {
-  return std::ranges::all_of(outputs_, [](const Value* output) {
-    return !output || output->is_dead();
-  });
-}
 
 void Node::Erase() {
   GRAPHIR_CHECK(is_dead());

@@ -15,9 +15,9 @@ bool Notes::empty() const {
   return doc.empty() && metadata.empty() && format_fields.empty();
 }
 
-const Notes& Annotated::notes() const {
+const Notes& Annotated::None() {
   static const absl::NoDestructor<Notes> kNone;
-  return notes_ ? *notes_ : *kNone;
+  return *kNone;
 }
 
 void Annotated::set_notes(Notes notes) {

@@ -1,10 +1,11 @@
 #include "lib/ir/origins.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
 namespace graphir {
@@ -15,7 +16,7 @@ constexpr std::string_view kKey = "graphir.origins";
 // Without a bound, fusing a chain one node at a time would take quadratic time.
 constexpr size_t kMostOrigins = 32;
 
-std::string LabelOf(const Node& node) {
+const std::string& LabelOf(const Node& node) {
   if (!node.name().empty()) return node.name();
   const Value* output = node.output(0);
   return output && !output->name().empty() ? output->name() : node.op().name();
@@ -36,22 +37,23 @@ std::vector<std::string> OriginsOf(const Node& node) {
 }
 
 void SetOrigins(Node& node, std::span<const Node* const> sources) {
-  std::vector<std::string> origins;
+  std::string lines;
+  size_t count = 0;
+  const auto add = [&](std::string_view name) {
+    if (count++ > kMostOrigins) return;
+    absl::StrAppend(&lines, count > 1 ? "\n" : "",
+                    count > kMostOrigins ? "..." : absl::CEscape(name));
+  };
   for (const Node* source : sources) {
-    if (origins.size() > kMostOrigins) break;
-    std::vector<std::string> own = OriginsOf(*source);
-    if (own.empty()) own.push_back(LabelOf(*source));
-    for (const std::string& name : own) origins.push_back(absl::CEscape(name));
-  }
-  if (origins.size() > kMostOrigins) {
-    origins.resize(kMostOrigins);
-    origins.emplace_back("...");
+    if (count > kMostOrigins) break;
+    const std::vector<std::string> own = OriginsOf(*source);
+    if (own.empty()) add(LabelOf(*source));
+    std::ranges::for_each(own, add);
   }
   Notes notes = node.notes();
   std::erase_if(notes.metadata,
                 [](const auto& entry) { return entry.first == kKey; });
-  if (!origins.empty())
-    notes.metadata.emplace_back(kKey, absl::StrJoin(origins, "\n"));
+  if (count > 0) notes.metadata.emplace_back(kKey, std::move(lines));
   node.set_notes(std::move(notes));
 }
 

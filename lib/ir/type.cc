@@ -9,45 +9,33 @@
 
 namespace graphir {
 
-struct Type::Storage {
-  // What few types have, kept apart so that a tensor type stays small.
-  struct Labels {
-    std::string opaque_domain, opaque_name, denotation;
-    std::vector<std::string> dim_denotations;
-    bool operator==(const Labels&) const = default;
-  };
-
-  // Out of line, so that reading a known type does not pay for its guard.
-  [[gnu::noinline]] static const Storage& Unknown() {
-    static const absl::NoDestructor<Storage> kUnknown;
-    return *kUnknown;
-  }
-
-  const Labels& labels() const {
-    static const absl::NoDestructor<Labels> kNone;
-    return shared_labels ? *shared_labels : *kNone;
-  }
-
-  Kind kind = Kind::kUnknown;
-  bool ranked = false;
-  ElementType element = ElementType::kUnknown;  // Also a map's key.
-  std::vector<Dim> dims;
-  Type item;
-  std::shared_ptr<const Labels> shared_labels;
+// What few types have, kept apart so that a tensor type stays small.
+struct Type::Labels {
+  std::string opaque_domain, opaque_name, denotation;
+  std::vector<std::string> dim_denotations;
+  bool operator==(const Labels&) const = default;
 };
 
-Type::Type(Storage storage)
-    : storage_(std::make_shared<const Storage>(std::move(storage))) {}
+Type::Type(const Storage& storage)
+    : storage_(std::make_shared<const Storage>(storage)) {}
 
 const Type::Storage& Type::storage() const {
-  return storage_ ? *storage_ : Storage::Unknown();
+  if (storage_) return *storage_;
+  static const absl::NoDestructor<Storage> kUnknown;
+  return *kUnknown;
+}
+
+const Type::Labels& Type::labels() const {
+  if (storage_ && storage_->labels) return *storage_->labels;
+  static const absl::NoDestructor<Labels> kNone;
+  return *kNone;
 }
 
 Type Type::Tensor(ElementType element, std::vector<Dim> dims) {
   return Type({.kind = Kind::kTensor,
                .ranked = true,
                .element = element,
-               .dims = std::move(dims)});
+               .dims = {dims.begin(), dims.end()}});
 }
 
 Type Type::UnrankedTensor(ElementType element) {
@@ -57,7 +45,7 @@ Type Type::UnrankedTensor(ElementType element) {
 Type Type::SparseTensor(const Type& dense) {
   Storage storage = dense.storage();
   storage.kind = Kind::kSparseTensor;
-  return Type(std::move(storage));
+  return Type(storage);
 }
 
 Type Type::Sequence(Type item) {
@@ -74,22 +62,9 @@ Type Type::Map(ElementType key, Type item) {
 
 Type Type::Opaque(std::string domain, std::string name) {
   return Type({.kind = Kind::kOpaque,
-               .shared_labels = std::make_shared<Storage::Labels>(
-                   Storage::Labels{std::move(domain), std::move(name)})});
+               .labels = std::make_shared<Labels>(
+                   Labels{std::move(domain), std::move(name)})});
 }
-
-Type::Kind Type::kind() const { return storage().kind; }
-
-ElementType Type::element_type() const {
-  return kind() == Kind::kMap ? ElementType::kUnknown : storage().element;
-}
-
-std::optional<size_t> Type::rank() const {
-  if (!storage().ranked) return std::nullopt;
-  return storage().dims.size();
-}
-
-std::span<const Dim> Type::dims() const { return storage().dims; }
 
 const Type& Type::item() const { return storage().item; }
 
@@ -98,31 +73,27 @@ ElementType Type::key_type() const {
 }
 
 const std::string& Type::opaque_domain() const {
-  return storage().labels().opaque_domain;
+  return labels().opaque_domain;
 }
 
-const std::string& Type::opaque_name() const {
-  return storage().labels().opaque_name;
-}
+const std::string& Type::opaque_name() const { return labels().opaque_name; }
 
-const std::string& Type::denotation() const {
-  return storage().labels().denotation;
-}
+const std::string& Type::denotation() const { return labels().denotation; }
 
 std::string_view Type::dim_denotation(size_t axis) const {
-  const std::vector<std::string>& all = storage().labels().dim_denotations;
+  const std::vector<std::string>& all = labels().dim_denotations;
   return axis < all.size() ? all[axis] : std::string_view();
 }
 
 Type Type::WithDenotations(std::string whole,
                            std::vector<std::string> per_dim) const {
   while (!per_dim.empty() && per_dim.back().empty()) per_dim.pop_back();
-  Storage::Labels labels{opaque_domain(), opaque_name(), std::move(whole),
-                         std::move(per_dim)};
-  if (labels == storage().labels()) return *this;
+  Labels given{opaque_domain(), opaque_name(), std::move(whole),
+               std::move(per_dim)};
+  if (given == labels()) return *this;
   Storage copy = storage();
-  copy.shared_labels = std::make_shared<Storage::Labels>(std::move(labels));
-  return Type(std::move(copy));
+  copy.labels = std::make_shared<Labels>(std::move(given));
+  return Type(copy);
 }
 
 bool Type::is_static() const {
@@ -131,7 +102,8 @@ bool Type::is_static() const {
 
 Type Type::WithElementType(ElementType element) const {
   if (is_tensor() && element == element_type()) return *this;
-  return rank() ? Tensor(element, storage().dims) : UnrankedTensor(element);
+  return rank() ? Tensor(element, {dims().begin(), dims().end()})
+                : UnrankedTensor(element);
 }
 
 Type Type::MapDims(const std::function<Dim(Dim)>& map) const {
@@ -139,9 +111,8 @@ Type Type::MapDims(const std::function<Dim(Dim)>& map) const {
   Storage copy = *storage_;
   std::ranges::transform(copy.dims, copy.dims.begin(), map);
   copy.item = item().MapDims(map);
-  return copy.dims == storage_->dims && copy.item == item()
-             ? *this
-             : Type(std::move(copy));
+  return copy.dims == storage_->dims && copy.item == item() ? *this
+                                                            : Type(copy);
 }
 
 Type Type::WithoutSizes() const {
@@ -235,7 +206,7 @@ std::string Type::ToString() const {
   const Type::Storage& x = a.storage();
   const Type::Storage& y = b.storage();
   return x.kind == y.kind && x.ranked == y.ranked && x.element == y.element &&
-         x.dims == y.dims && x.item == y.item && x.labels() == y.labels();
+         x.dims == y.dims && x.item == y.item && a.labels() == b.labels();
 }
 
 Type CommonType(const Type& a, const Type& b) {

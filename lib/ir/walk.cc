@@ -74,6 +74,7 @@ absl::StatusOr<std::vector<T*>> DependencyOrder(const std::vector<T*>& items,
 
 void ForEachGraph(Graph& root, const std::function<void(Graph&)>& visit) {
   visit(root);
+  if (root.module().num_regions() == 0) return;
   for (const Node& node : root.nodes()) {
     for (const auto& region : node.regions()) ForEachGraph(*region, visit);
   }

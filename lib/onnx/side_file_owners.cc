@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <string_view>
@@ -64,10 +65,17 @@ std::optional<Message> MessageIn(Message outer, int field) {
       {kSparseTensor, SparseTensorProto::kIndicesFieldNumber, kTensor},
       {kTensor, TensorProto::kExternalDataFieldNumber, kExternalData},
   };
-  for (const Nesting& nesting : kNestings) {
-    if (nesting.outer == outer && nesting.field == field) return nesting.inner;
-  }
-  return std::nullopt;
+  constexpr int kFields = 32;
+  static constexpr auto kByField = [] {
+    std::array<std::array<std::optional<Message>, kFields>,
+               static_cast<size_t>(kExternalData)>
+        table;
+    for (const Nesting& each : kNestings)
+      table[static_cast<size_t>(each.outer)][each.field] = each.inner;
+    return table;
+  }();
+  if (field >= kFields) return std::nullopt;
+  return kByField[static_cast<size_t>(outer)][field];
 }
 
 // The entry of `path`, and each that its symbolic links lead through.

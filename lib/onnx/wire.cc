@@ -14,7 +14,7 @@ void AppendVarint(std::string& bytes, uint64_t number) {
 
 }  // namespace
 
-uint64_t WireReader::TakeVarint(std::string_view& bytes) {
+inline uint64_t WireReader::TakeVarint(std::string_view& bytes) {
   uint64_t number = 0;
   for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
     const auto byte = static_cast<uint8_t>(bytes.front());
@@ -127,6 +127,10 @@ void WireWriter::Message(int field, absl::FunctionRef<void()> write_fields) {
   bytes_ += '\0';
   const uint64_t start = size();
   write_fields();
+  if (size() - start < 0x80) {
+    bytes_[length_at] = static_cast<char>(size() - start);
+    return;
+  }
   std::string length;
   AppendVarint(length, size() - start);
   bytes_.replace(length_at, 1, length);

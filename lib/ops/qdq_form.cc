@@ -14,6 +14,9 @@ namespace {
 // These keep each question O(1). Real groups are far smaller.
 constexpr int kMostCarriers = 16;
 constexpr int kMostUsesFollowed = 64;
+// In any domain: ONNX Runtime has its own of these.
+constexpr std::string_view kQuantize = "QuantizeLinear";
+constexpr std::string_view kDequantize = "DequantizeLinear";
 
 // Weights are stored as integers, or as floats that the model quantises.
 bool DequantizesWeights(const Node& dequantize) {
@@ -52,12 +55,14 @@ bool ReadsOnlyDequantized(const Node& node) {
 
 }  // namespace
 
-bool IsQuantize(const Node& node) {
-  return node.op().name() == "QuantizeLinear";
-}
+bool IsQuantize(const Node& node) { return node.op().name() == kQuantize; }
 
-bool IsDequantize(const Node& node) {
-  return node.op().name() == "DequantizeLinear";
+bool IsDequantize(const Node& node) { return node.op().name() == kDequantize; }
+
+bool HasQdqOperators(const Module& module) {
+  return std::ranges::any_of(module.operators(), [](Op op) {
+    return op.name() == kQuantize || op.name() == kDequantize;
+  });
 }
 
 std::optional<Quantization> ViewQuantization(const Value& integers) {

@@ -51,6 +51,9 @@ class QdqForm {
   HashMap<const Value*, std::vector<const Value*>> replaced_by_;
 };
 
+// If not, the module has no group. O(operators).
+bool HasQdqOperators(const Module& module);
+
 }  // namespace graphir
 
 #endif  // GRAPHIR_LIB_OPS_QDQ_FORM_H_

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 #include <vector>
@@ -40,6 +41,18 @@ Node* OnlyUser(const Node& node) {
                                        : nullptr;
 }
 
+// How many nodes further on a longer match is looked for. A chain is followed
+// step by step.
+size_t CountExtensions(const Expr& root) {
+  constexpr size_t kMost = 2;  // Such as a norm's scale and bias.
+  if (root.kind == Kind::kThrough) return 1;
+  size_t optionals = 0;
+  ForEachExpr(root, [&](const Expr& expr) {
+    if (expr.kind == Kind::kOptional) ++optionals;
+  });
+  return std::min(optionals, kMost);
+}
+
 }  // namespace
 
 // Walks the module once, and calls back at each match.
@@ -60,12 +73,8 @@ class Sweeper {
     for (const Rule& rule : rules) {
       const RuleDefinition& definition = RuleDefinition::Of(rule);
       matchers_.emplace_back(definition);
-      bool optional = false;
-      ForEachExpr(definition.patterns.front().expr(), [&](const Expr& expr) {
-        optional |= expr.kind == Expr::Kind::kOptional;
-      });
-      optional |= definition.patterns.front().expr().kind == Kind::kThrough;
-      has_optional_.push_back(optional);
+      extensions_.push_back(
+          CountExtensions(definition.patterns.front().expr()));
     }
   }
 
@@ -75,16 +84,14 @@ class Sweeper {
   absl::StatusOr<bool> Sweep(OnMatch on_match) {
     if (!index_.has_anchors()) return false;
     again_ = false;
-    index_.ForgetLeads();
     misses_.clear();
     matched_.clear();
-    std::vector<uint32_t> worklist;
-    ForEachNode(module_,
-                [&](const Node& node) { worklist.push_back(node.id()); });
+    std::vector<uint32_t> worklist = index_.StartSweep(module_);
     std::ranges::reverse(worklist);
     while (!worklist.empty()) {
-      Node* node = module_.FindNode(worklist.back());
+      const uint32_t next = worklist.back();
       worklist.pop_back();
+      Node* node = index_.MayHaveLeads(next) ? module_.FindNode(next) : nullptr;
       if (!node) continue;
       const uint32_t first_new = module_.node_id_limit();
       GRAPHIR_RETURN_IF_ERROR(Visit(*node, on_match).status());
@@ -154,17 +161,19 @@ class Sweeper {
             return in_declined_.contains({part->id(), lead.rule});
           });
       held_.reset();
+      for (const Value* root : matcher.result().roots())
+        index_.ExpectLeadsAtUsers(*root);
       GRAPHIR_ASSIGN_OR_RETURN(const bool changed,
                                on_match(lead.rule, matcher, is_fallback));
       // A shorter match may have waited for one that is now declined.
-      again_ |= changed || has_optional_[lead.rule];
+      again_ |= changed || CanBeLonger(lead);
       if (changed) {
         if (once) declined_.insert(site);
         unmatched_.clear();
         return true;
       }
       declined_.insert(site);
-      if (!has_optional_[lead.rule]) continue;
+      if (!CanBeLonger(lead)) continue;
       for (const Node* part : nodes)
         in_declined_.emplace(part->id(), lead.rule);
     }
@@ -181,24 +190,42 @@ class Sweeper {
       held_ = site;
       return true;
     }
-    if (has_optional_[lead.rule]) unmatched_.insert(site);
+    if (CanBeLonger(lead)) unmatched_.insert(site);
     return false;
   }
 
-  // Whether the only user of `node`, Casts aside, is an Optional part or a
-  // further step of the same match.
+  // Whether the only user of `node`, or that one's, is an Optional part or a
+  // further step of the same match. The longest is tried first, as it is the
+  // one that will be rewritten.
   bool MatchesLonger(const Lead& lead, Node& node) {
-    if (!has_optional_[lead.rule]) return false;
+    absl::InlinedVector<Node*, 2> ends;
+    for (Node* end = &node; ends.size() < extensions_[lead.rule];) {
+      end = NextEnd(lead, *end);
+      if (!end) break;
+      ends.push_back(end);
+    }
+    const Matcher& matcher = matchers_[lead.rule];
+    return std::ranges::any_of(std::views::reverse(ends), [&](Node* end) {
+      return !declined_.contains({end->id(), lead.rule}) &&
+             Matches(lead, *end) && matcher.leftovers().empty() &&
+             matcher.result().steps().size() < kMostSteps &&
+             std::ranges::count(matcher.result().nodes(), &node) > 0;
+    });
+  }
+
+  // The only user of `node`, Casts aside, if a match could end there.
+  Node* NextEnd(const Lead& lead, const Node& node) const {
     Node* user = OnlyUser(node);
-    if (user && ViewCast(*user) && !index_.CanEndAt(lead, *user))
+    if (user && !index_.CanEndAt(lead, *user) && ViewCast(*user))
       user = OnlyUser(*user);
-    Matcher& matcher = matchers_[lead.rule];
     return user && &user->graph() == &node.graph() && !user->is_dead() &&
-           index_.CanEndAt(lead, *user) &&
-           !declined_.contains({user->id(), lead.rule}) &&
-           Matches(lead, *user) && matcher.leftovers().empty() &&
-           matcher.result().steps().size() < kMostSteps &&
-           std::ranges::count(matcher.result().nodes(), &node) > 0;
+                   index_.CanEndAt(lead, *user)
+               ? user
+               : nullptr;
+  }
+
+  bool CanBeLonger(const Lead& lead) const {
+    return extensions_[lead.rule] > 0;
   }
 
   void NoteMiss(const Lead& lead, std::optional<RankedMiss> miss) {
@@ -215,7 +242,7 @@ class Sweeper {
   const std::vector<Op> defined_;
   const uint32_t first_new_;
   std::vector<Matcher> matchers_;
-  std::vector<bool> has_optional_;
+  std::vector<size_t> extensions_;  // By rule.
   bool again_ = false;
   HashSet<NodeAndRule> declined_;  // The roots of matches that changed nothing.
   HashSet<NodeAndRule> in_declined_;  // All nodes of those with an Optional.

@@ -100,6 +100,7 @@ bool Matcher::Search(Node& root) {
   choices_.clear();
   casts_.clear();
   respelt_.clear();
+  arithmetic_.clear();
   for (size_t i = 0; i < num_root_outputs_; ++i) {
     Value* value = root.output(i);
     if (value && With(result_.roots_, value, [&] {

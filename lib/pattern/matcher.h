@@ -18,6 +18,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
+#include "boost/container/static_vector.hpp"
 #include "graphir/ops/views.h"
 #include "graphir/pass/report.h"
 #include "graphir/pattern/match.h"
@@ -90,14 +91,28 @@ class Matcher {
   // replace it by its operands: `(a * b) * c` has the cuts {a * b, c} and
   // {a, b, c}.
   struct Cut {
+    // The cut that has `value` as its only leaf.
+    Cut(Value& value, bool is_sum)
+        : whole(&value),
+          is_sum(is_sum),
+          leaves{{.value = &value, .scalar = ViewScalar(value)}} {}
+
     Value* whole;
     bool is_sum;
-    bool allows_leftovers;
+    bool allows_leftovers = false;
     bool opens_first = false;  // So that a Scalar takes all that it can.
-    absl::InlinedVector<Leaf, kMaxOperands> leaves = {};
+    // Unlike Abseil's, this vector copies only the leaves that it has.
+    boost::container::static_vector<Leaf, kMaxOperands> leaves;
     size_t num_opened = 0;
     size_t spare_terms = 0;    // The room that is there only for leftovers.
     size_t constant_rank = 0;  // Of exponents and weights, which are no leaves.
+  };
+
+  // What opening a node needs. One search opens a node for many cuts.
+  struct Arithmetic {
+    const Node* node;
+    std::optional<ArithmeticView> view;
+    std::optional<ScalarView> lhs = {}, rhs = {};  // If they are numbers.
   };
 
   // A node, in the spelling that a Call is compared with.
@@ -191,8 +206,8 @@ class Matcher {
   bool CloseCut(const Cut& cut, LeafSet folded, LeafSet left_over, Next next);
   bool ForEachCut(const Cut& cut, size_t index, size_t room,
                   absl::FunctionRef<bool(const Cut&)> next);
-  static std::optional<Cut> Open(const Cut& cut, size_t index,
-                                 const Node& node);
+  bool Open(Cut& cut, size_t index, const Node& node);
+  const Arithmetic& ArithmeticOf(const Node& node);
 
   // Fail ends this branch of the search. So does Expect unless `holds`, but an
   // explanation notes that fault and searches on.
@@ -223,6 +238,7 @@ class Matcher {
   std::vector<Choice> choices_;
   std::vector<const Node*> casts_;
   std::vector<const Node*> respelt_;
+  std::vector<Arithmetic> arithmetic_;  // Of the nodes that it read last.
 
   bool explaining_ = false;
   // A chain may end anywhere, so that is no miss.

@@ -19,6 +19,8 @@ namespace {
 
 // Neg and Reciprocal are opened without adding a leaf.
 constexpr size_t kMaxOpened = kMaxOperands + 2;
+// Few enough for a linear search.
+constexpr size_t kMostRemembered = 32;
 
 bool ComputesSum(const Value& value) {
   return value.producer() && IsSum(StandardOp(*value.producer()));
@@ -64,16 +66,14 @@ bool Matcher::MatchProduct(const Product& product, Value& value, bool is_root,
       is_root && (product.factors.size() > 1 ||
                   (product.factors.size() == 1 && product.factors[0].sum &&
                    product.coefficient != 1));
-  Cut whole{.whole = &value,
-            .is_sum = false,
-            .allows_leftovers = leftovers,
-            .opens_first = product.scalar.has_value()};
-  whole.leaves.push_back({.value = &value, .scalar = ViewScalar(value)});
   if (is_root && product.factors.size() == 1 && product.factors[0].sum &&
       !product.factors[0].inverse &&
       MatchSum(*product.factors[0].sum, value, true, next)) {
     return true;
   }
+  Cut whole(value, /*is_sum=*/false);
+  whole.allows_leftovers = leftovers;
+  whole.opens_first = product.scalar.has_value();
   const size_t count = product.factors.size();
   if (ForEachCut(whole, 0, leftovers ? kMaxOperands : count,
                  [&](const Cut& cut) {
@@ -156,8 +156,8 @@ bool Matcher::FoldConstants(const Cut& cut, LeafSet unused, Scale scale,
 
 bool Matcher::MatchSum(const Sum& sum, Value& value, bool is_root,
                        NextScaled next) {
-  Cut whole{.whole = &value, .is_sum = true, .allows_leftovers = is_root};
-  whole.leaves.push_back({.value = &value, .scalar = ViewScalar(value)});
+  Cut whole(value, /*is_sum=*/true);
+  whole.allows_leftovers = is_root;
   if (is_root)
     whole.spare_terms = kMaxOperands - std::min(kMaxOperands, sum.terms.size());
   return ForEachCut(whole, 0, sum.terms.size() + whole.spare_terms,
@@ -256,14 +256,15 @@ bool Matcher::ForEachCut(const Cut& cut, size_t index, size_t room,
   const auto keep = [&] { return ForEachCut(cut, index + 1, room - 1, next); };
   const auto open = [&](Value& value) {
     Node* node = LocalProducer(value);
-    std::optional<Cut> opened = node ? Open(cut, index, *node) : std::nullopt;
-    if (!opened) return false;
+    if (!node || !ArithmeticOf(*node).view) return false;
+    Cut opened = cut;
+    if (!Open(opened, index, *node)) return false;
     // A residual stream is one long sum with shared parts. Leftovers from
     // within those would have each layer searched again at the next ones.
     const bool is_shared = &value != cut.whole && !value.has_one_use();
-    const size_t lost = is_shared ? std::exchange(opened->spare_terms, 0) : 0;
+    const size_t lost = is_shared ? std::exchange(opened.spare_terms, 0) : 0;
     return room > lost && With(result_.nodes_, node, [&] {
-             return ForEachCut(*opened, index, room - lost, next);
+             return ForEachCut(opened, index, room - lost, next);
            });
   };
   if (leaf.scalar || leaf.is_radicand || cut.num_opened == kMaxOpened)
@@ -272,21 +273,30 @@ bool Matcher::ForEachCut(const Cut& cut, size_t index, size_t room,
                          : keep() || PeelCasts(*leaf.value, open);
 }
 
-// The cut with the operands of `node` in the place of leaf `index`.
-std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
-                                          const Node& node) {
-  const std::optional<ArithmeticView> view = ViewArithmetic(node);
-  if (!view || (IsSum(view->op) && !cut.is_sum)) return std::nullopt;
+const Matcher::Arithmetic& Matcher::ArithmeticOf(const Node& node) {
+  const auto known = std::ranges::find(arithmetic_, &node, &Arithmetic::node);
+  if (known != arithmetic_.end()) return *known;
+  if (arithmetic_.size() == kMostRemembered) arithmetic_.clear();
+  Arithmetic read{&node, ViewArithmetic(node)};
+  if (read.view) read.lhs = ViewNumber(*read.view->lhs, node);
+  if (read.view && read.view->rhs) read.rhs = ViewNumber(*read.view->rhs, node);
+  return arithmetic_.emplace_back(read);
+}
+
+// Puts the operands of `node`, which is arithmetic, in the place of leaf
+// `index`, if the cut can have them.
+bool Matcher::Open(Cut& cut, size_t index, const Node& node) {
+  const auto& [opened_node, view, lhs, rhs] = ArithmeticOf(node);
+  if (IsSum(view->op) && !cut.is_sum) return false;
   const Op op = view->op;
-  // Within a sum, only a scale or a sign on an inner sum can be opened.
+  // Within a sum, only a scale or a sign on an inner sum can be cut.
   if (cut.is_sum && !IsSum(op) && op != ops::kNeg &&
       (cut.num_opened == 0 || (op != ops::kMul && op != ops::kDiv)))
-    return std::nullopt;
+    return false;
   const Leaf& old = cut.leaves[index];
-  Leaf a{view->lhs, old.inverse, old.weight, ViewNumber(*view->lhs, node)};
+  Leaf a{view->lhs, old.inverse, old.weight, lhs};
   // A product's sign is counted once, a sum's for each term.
-  Leaf b{view->rhs, old.inverse, cut.is_sum ? old.weight : Scale(),
-         view->rhs ? ViewNumber(*view->rhs, node) : std::nullopt};
+  Leaf b{view->rhs, old.inverse, cut.is_sum ? old.weight : Scale(), rhs};
   size_t copies_of_b = 0;
   size_t constant_rank = cut.constant_rank;
 
@@ -299,7 +309,7 @@ std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
     // A scaled sum within a sum gives its terms, each with that weight. A scale
     // on the whole is for the enclosing product.
     if (op == ops::kMul && a.scalar) std::swap(a, b);
-    if (!b.scalar || !ComputesSum(*a.value)) return std::nullopt;
+    if (!b.scalar || !ComputesSum(*a.value)) return false;
     a.weight = a.weight.Times({b.scalar->number, b.scalar->relative_error},
                               op == ops::kDiv);
     constant_rank = std::max(constant_rank, b.scalar->rank);
@@ -310,7 +320,7 @@ std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
     const double exponent = b.scalar ? b.scalar->number : 0;
     if (!b.scalar || exponent == 0 || exponent != std::trunc(exponent) ||
         std::abs(exponent) > kMaxPower) {
-      return std::nullopt;
+      return false;
     }
     constant_rank = std::max(constant_rank, b.scalar->rank);
     a.inverse ^= exponent < 0;
@@ -323,13 +333,12 @@ std::optional<Matcher::Cut> Matcher::Open(const Cut& cut, size_t index,
     copies_of_b = 1;
   }
 
-  if (cut.leaves.size() + copies_of_b > kMaxOperands) return std::nullopt;
-  Cut opened = cut;
-  ++opened.num_opened;
-  opened.constant_rank = constant_rank;
-  opened.leaves[index] = a;
-  opened.leaves.insert(opened.leaves.begin() + index + 1, copies_of_b, b);
-  return opened;
+  if (cut.leaves.size() + copies_of_b > kMaxOperands) return false;
+  ++cut.num_opened;
+  cut.constant_rank = constant_rank;
+  cut.leaves[index] = a;
+  cut.leaves.insert(cut.leaves.begin() + index + 1, copies_of_b, b);
+  return true;
 }
 
 }  // namespace graphir::pattern::internal

@@ -26,6 +26,7 @@ using OpSet = HashSet<Op>;
 struct Anchors {
   OpSet ops;
   int64_t count = 0;
+  std::vector<const Expr*> calls;  // That name them.
 };
 
 // Reads patterns with one module's operators in mind.
@@ -73,11 +74,12 @@ class Census {
         if (!part) return std::nullopt;
         best->ops.insert(part->ops.begin(), part->ops.end());
         best->count += part->count;
+        std::ranges::copy(part->calls, std::back_inserter(best->calls));
       }
       return best;
     }
     for (const Op op : AnchorsOf(expr)) {
-      if (!best) best.emplace();
+      if (!best) best = {.calls = {&expr}};
       best->ops.insert(op);
       if (const auto it = counts_.find(op); it != counts_.end())
         best->count += it->second;
@@ -126,6 +128,18 @@ int HeightOf(const Expr& expr) {
 
 bool IsCast(Op op) { return op == ops::kCast || op == ops::kCastLike; }
 
+// Whether `call` cannot match `node`, a standard operator, for its name or for
+// the guard on its first operand.
+bool PlainlyRejects(const Expr& call, const Node& node) {
+  if (!call.op || call.is_reduction) return false;
+  if (call.op != node.op()) return true;
+  if (call.operands.empty() || !node.input(0)) return false;
+  const Expr& first = call.operands.front().expr();
+  return first.kind == Kind::kValue && first.guard.accepts &&
+         !HasTrait(node, Trait::kCommutes) &&
+         !first.guard.accepts(*node.input(0));
+}
+
 }  // namespace
 
 RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
@@ -143,8 +157,11 @@ RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
       for (const Op op : census.AnchorsOf(expr)) anchors.insert(op);
     });
     footprint.through_casts = RuleDefinition::Of(rule).through_casts;
-    if (footprint.through_casts)
+    if (footprint.through_casts) {
       footprint.all_ops.insert({ops::kCast, ops::kCastLike});
+    } else if (rarest && !explain) {
+      footprint.anchor_calls = std::move(rarest->calls);
+    }
     for (const Op op : anchors) {
       rules_by_anchor_[op].push_back(footprints_.size());
       has_anchors_ |= census.Has(op);
@@ -201,7 +218,48 @@ bool RuleIndex::CanEndAt(const Lead& lead, const Node& node) const {
 }
 
 void RuleIndex::HandOn(const Node& node, Leads leads) {
-  if (!leads.empty()) offered_.insert_or_assign(node.id(), std::move(leads));
+  if (leads.empty()) return;
+  offered_.insert_or_assign(node.id(), std::move(leads));
+  for (const Value* output : node.outputs()) {
+    if (output) ExpectLeadsAtUsers(*output);
+  }
+}
+
+bool RuleIndex::StartsLead(const Node& node) const {
+  const Op meant = MeantOp(node);
+  if (meant != node.op() || !meant.domain().empty()) {
+    return rules_by_anchor_.contains(meant) ||
+           rules_by_anchor_.contains(node.op());
+  }
+  const auto rules = rules_by_anchor_.find(meant);
+  return rules != rules_by_anchor_.end() &&
+         std::ranges::any_of(rules->second, [&](uint32_t rule) {
+           const auto& calls = footprints_[rule].anchor_calls;
+           return calls.empty() ||
+                  !std::ranges::all_of(calls, [&](const Expr* call) {
+                    return PlainlyRejects(*call, node);
+                  });
+         });
+}
+
+std::vector<uint32_t> RuleIndex::StartSweep(const Module& module) {
+  offered_.clear();
+  may_have_leads_.assign(module.node_id_limit(), false);
+  std::vector<uint32_t> ids;
+  ids.reserve(module.num_nodes());
+  ForEachNode(module, [&](const Node& node) {
+    ids.push_back(node.id());
+    may_have_leads_[node.id()] = StartsLead(node);
+  });
+  return ids;
+}
+
+void RuleIndex::ExpectLeadsAtUsers(const Value& value) {
+  if (may_have_leads_.empty()) return;
+  for (const Use& use : value.uses()) {
+    if (use.user() && !MayHaveLeads(use.user()->id()))
+      may_have_leads_[use.user()->id()] = true;
+  }
 }
 
 }  // namespace graphir::pattern::internal

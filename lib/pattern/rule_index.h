@@ -14,6 +14,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "graphir/pattern/rule.h"
+#include "lib/pattern/expr.h"
 #include "lib/support/hash_tables.h"
 
 namespace graphir::pattern::internal {
@@ -41,22 +42,37 @@ class RuleIndex {
   bool CanEndAt(const Lead& lead, const Node& node) const;
   // Offers `leads` to the users of `node`.
   void HandOn(const Node& node, Leads leads);
-  void ForgetLeads() { offered_.clear(); }
+
+  // Forgets all leads, and returns the ids of the module's nodes in the order
+  // they run.
+  std::vector<uint32_t> StartSweep(const Module& module);
+  // If not, no lead that could match starts there or arrives. It does not read
+  // the node, which in a large graph is most of the cost.
+  bool MayHaveLeads(uint32_t id) const {
+    return id >= may_have_leads_.size() || may_have_leads_[id];
+  }
+  // The users of `value` may be about to get an input that offers leads.
+  void ExpectLeadsAtUsers(const Value& value);
 
  private:
   // The operators that a match of one rule may have, and how deep it may be.
   struct Footprint {
     HashSet<Op> root_ops;
     HashSet<Op> all_ops;
+    // Every match has one of these at its anchor. Empty if that is not known.
+    std::vector<const Expr*> anchor_calls;
     int height = 0;
     bool through_casts = false;
   };
+
+  bool StartsLead(const Node& node) const;
 
   bool has_anchors_ = false;
   HashSet<Op> all_ops_;  // Of any rule.
   std::vector<Footprint> footprints_;
   HashMap<Op, std::vector<uint32_t>> rules_by_anchor_;
   HashMap<uint32_t, Leads> offered_;  // By node id.
+  std::vector<bool> may_have_leads_;  // By node id, for this sweep.
 };
 
 }  // namespace graphir::pattern::internal

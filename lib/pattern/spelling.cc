@@ -84,8 +84,10 @@ std::optional<StandardCall> AsStandardCall(const Node& node) {
 }
 
 Op MeantOp(const Node& node) {
-  if (node.op().domain().empty())
-    return RootExponent(node) ? ops::kSqrt : node.op();
+  if (node.op().domain().empty()) {
+    return node.op() == ops::kPow && RootExponent(node) ? ops::kSqrt
+                                                        : node.op();
+  }
   if (const auto arithmetic = ViewArithmetic(node)) return arithmetic->op;
   const std::optional<StandardCall> call = AsStandardCall(node);
   return call ? call->op : node.op();

@@ -154,6 +154,8 @@ bool DoubtfulSizes::Forget(Node& node) const {
 }
 
 bool DoubtfulSizes::ForgetAll() const {
+  if (module_.num_nodes(ops::kLoop) + module_.num_nodes(ops::kReshape) == 0)
+    return false;
   bool forgot = false;
   ForEachNode(module_, [&](Node& node) {
     if (forgot) InferTypes(node);

@@ -67,7 +67,9 @@ class Module : public Annotated {
   size_t num_nodes() const;
   // The same for one operator.
   size_t num_nodes(Op op) const;
-  // Those of its nodes, in no fixed order. O(operators).
+  // The number of graphs that are nested in those nodes. O(1).
+  size_t num_regions() const;
+  // The operators of its nodes, in no fixed order. O(operators).
   std::vector<Op> operators() const;
   // Null once the node has been erased. O(1).
   Node* FindNode(uint32_t id) const;

@@ -8,6 +8,7 @@
 #ifndef GRAPHIR_IR_NODE_H_
 #define GRAPHIR_IR_NODE_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -104,7 +105,11 @@ class Node : public Annotated {
   void MoveToEnd(Graph& graph);
 
   // Whether every output is dead or omitted.
-  bool is_dead() const;
+  bool is_dead() const {
+    return std::ranges::none_of(outputs_, [](const Value* output) {
+      return output && !output->is_dead();
+    });
+  }
   // Destroys the node with its regions and its outputs, which must be dead.
   // O(inputs + outputs), plus what its regions hold.
   void Erase();
@@ -118,17 +123,18 @@ class Node : public Annotated {
   ~Node();
   void Destroy();
 
+  // What a walk reads comes first, so that it takes few cache lines.
   Op op_;
-  Graph* graph_;
-  Node* previous_ = nullptr;
   Node* next_ = nullptr;
+  Node* previous_ = nullptr;
+  uint32_t id_;
+  std::vector<std::unique_ptr<Graph>> regions_;
+  Graph* graph_;
   std::pmr::vector<Value*> inputs_;
   std::pmr::vector<Value*> outputs_;
-  std::pmr::vector<Use> uses_;  // One for each input.
   Attributes attributes_;
-  std::vector<std::unique_ptr<Graph>> regions_;
+  std::pmr::vector<Use> uses_;  // One for each input.
   uint64_t order_ = 0;
-  uint32_t id_;
   std::string name_;
 };
 

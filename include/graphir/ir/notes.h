@@ -35,10 +35,12 @@ struct Notes {
 class Annotated {
  public:
   // Lasts until set_notes, or until this is destroyed.
-  const Notes& notes() const;
+  const Notes& notes() const { return notes_ ? *notes_ : None(); }
   void set_notes(Notes notes);
 
  private:
+  static const Notes& None();
+
   std::unique_ptr<const Notes> notes_;
 };
 

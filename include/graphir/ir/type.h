@@ -16,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "graphir/ir/dim.h"
 #include "graphir/ir/element_type.h"
 
@@ -90,12 +91,43 @@ class Type {
   friend bool operator==(const Type& a, const Type& b);
 
  private:
+  struct Labels;
   struct Storage;
-  explicit Type(Storage storage);
+  explicit Type(const Storage& storage);
   const Storage& storage() const;
+  const Labels& labels() const;
 
-  std::shared_ptr<const Storage> storage_;
+  std::shared_ptr<const Storage> storage_;  // Null if nothing is known.
 };
+
+// It is here so that the accessors that every pass calls are inlined.
+struct Type::Storage {
+  Kind kind = Kind::kUnknown;
+  bool ranked = false;
+  ElementType element = ElementType::kUnknown;  // Also a map's key.
+  absl::InlinedVector<Dim, 4> dims;
+  Type item;
+  std::shared_ptr<const Labels> labels;
+};
+
+inline Type::Kind Type::kind() const {
+  return storage_ ? storage_->kind : Kind::kUnknown;
+}
+
+inline ElementType Type::element_type() const {
+  return storage_ && storage_->kind != Kind::kMap ? storage_->element
+                                                  : ElementType::kUnknown;
+}
+
+inline std::optional<size_t> Type::rank() const {
+  if (!storage_ || !storage_->ranked) return std::nullopt;
+  return storage_->dims.size();
+}
+
+inline std::span<const Dim> Type::dims() const {
+  if (!storage_) return {};
+  return storage_->dims;
+}
 
 // What holds for a value that has either type.
 Type CommonType(const Type& a, const Type& b);

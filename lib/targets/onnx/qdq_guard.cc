@@ -152,6 +152,7 @@ class GroupComparison {
 
 std::optional<std::string> HarmToQdqGroups(
     const check::PendingRewrite& rewrite) {
+  if (!HasQdqOperators(rewrite.graph.module())) return std::nullopt;
   const GroupComparison groups(rewrite);
   if (const Node* broken = groups.FindBroken()) {
     return absl::StrCat("would take ", broken->op().name(),

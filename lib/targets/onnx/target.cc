@@ -36,6 +36,7 @@ void DeclareWidth(auto& holder, const Type& inferred) {
 // gives the result a width of 0, which runtimes then refuse or fold into the
 // model. So the widths that graphir has inferred are declared.
 void DeclareAttentionWidths(Module& module) {
+  if (module.num_nodes(ops::kAttention) == 0) return;
   HashSet<const Value*> declared;
   ForEachNode(module, [&](const Node& node) {
     Value* values = node.op() == ops::kAttention ? node.input(2) : nullptr;

@@ -18,6 +18,7 @@
 namespace graphir::simplify {
 namespace {
 
+const Op kBroadcastTo = builtins::Named("BROADCAST_TO");
 const Op kMod("Mod");
 
 // An Expand of `source`, or a ConstantOfShape of `fill`.
@@ -35,13 +36,14 @@ struct Expansion {
 std::optional<Expansion> ExpansionOf(const Value* value, const Graph& graph) {
   const Node* node = value ? ProducerIn(graph, *value) : nullptr;
   if (!node || !node->input(0)) return std::nullopt;
-  const bool expands = Applies(*node, ops::kExpand) ||
-                       (node->op() == builtins::Named("BROADCAST_TO") &&
-                        builtins::IsAllPlain(*node));
+  const bool expands =
+      Applies(*node, ops::kExpand) ||
+      (node->op() == kBroadcastTo && builtins::IsAllPlain(*node));
   if (expands && node->input(1) && node->input(0)->type().rank())
     return Expansion{node, node->input(1), node->input(0), std::nullopt};
-  const std::optional<Tensor> fill = ViewFill(*value);
-  if (!fill || !Applies(*node, ops::kConstantOfShape)) return std::nullopt;
+  const std::optional<Tensor> fill =
+      Applies(*node, ops::kConstantOfShape) ? ViewFill(*value) : std::nullopt;
+  if (!fill) return std::nullopt;
   return Expansion{node, node->input(0), nullptr, fill};
 }
 

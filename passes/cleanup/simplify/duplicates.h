@@ -14,7 +14,9 @@ namespace graphir::simplify {
 // Remembers the nodes that it is shown, which must come in the graph's order.
 class Duplicates {
  public:
-  explicit Duplicates(PassContext& context) : context_(context) {}
+  Duplicates(const Graph& graph, PassContext& context) : context_(context) {
+    nodes_.reserve(graph.num_nodes());
+  }
 
   // Replaces `node` by an earlier one with the same operator, operands and
   // attributes.

@@ -47,6 +47,10 @@ bool FitsInHalf(const Tensor& data, const Value& value) {
 
 std::optional<OperandData> HalfChains::OperandsOf(const Node& node) const {
   if (node.inputs().empty() || !node.regions().empty()) return std::nullopt;
+  // Most nodes end here, before anything is allocated.
+  if (const Value* first = node.input(0);
+      first && !unrounded_.contains(first->id()) && !ViewConstant(*first))
+    return std::nullopt;
   OperandData operands;
   bool widens = false;
   for (const Value* input : node.inputs()) {

@@ -138,10 +138,9 @@ Pass::Result UseFullyConnected(Node& node, PassContext& context,
 // A Mul by one number for all channels stays: attention absorbs such a scale at
 // no cost, and the weights need not be read.
 Pass::Result ScaleDense(Node& node, PassContext& context) {
+  if (node.op() != ops::kMul) return false;
   const std::optional<ChannelOperand> scale = ViewChannelOperand(node);
-  if (node.op() != ops::kMul || !scale || !scale->axis ||
-      !IsSafeScale(scale->data))
-    return false;
+  if (!scale || !scale->axis || !IsSafeScale(scale->data)) return false;
   const Node* move = SoleProducer(scale->input, node);
   const auto transpose = move ? ViewTranspose(*move) : std::nullopt;
   std::optional<Dense> dense = transpose ? DenseOf(transpose->input, *move)

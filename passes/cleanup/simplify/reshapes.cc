@@ -19,6 +19,8 @@
 namespace graphir::simplify {
 namespace {
 
+const Op kBuiltinReshape = builtins::Named("RESHAPE");
+
 std::optional<Ints> UnsqueezedAxes(const Type& few, const Type& many) {
   if (!few.rank() || !many.rank() ||
       !std::ranges::all_of(few.dims(), &Dim::is_known))
@@ -203,7 +205,7 @@ Pass::Result UnwrapBuiltin(Node& node, PassContext& context) {
 }
 
 Pass::Result FixReshape(Node& node, PassContext& context) {
-  if ((node.op() != ops::kReshape && node.op() != builtins::Named("RESHAPE")) ||
+  if ((node.op() != ops::kReshape && node.op() != kBuiltinReshape) ||
       !IsReshape(node) || !node.input(1) || ViewConstant(*node.input(1)))
     return false;
   // A default may be overridden, and the model says so by having it.

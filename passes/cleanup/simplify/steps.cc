@@ -29,7 +29,8 @@ Op KindOf(const Node& node) {
 
 bool KeepsOrder(const Node& node) {
   if (IsReshape(node)) return true;
-  return (ViewStack(node) || Applies(node, builtins::Named("UNPACK"))) &&
+  return builtins::IsBuiltin(node) &&
+         (ViewStack(node) || Applies(node, builtins::Named("UNPACK"))) &&
          node.inputs().size() == 1 && node.outputs().size() == 1 &&
          node.input(0) && node.output(0) &&
          node.input(0)->notes().format_fields ==
