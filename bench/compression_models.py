@@ -5,7 +5,7 @@ photographs are scikit-image's:
 
     minilm     16 sentences, and 64 others, cut or padded to 32 tokens
     resnet18   32 crops of four photographs, and 32 crops of four others
-    vit_tiny   the same crops
+    vit_tiny   8 of the first crops, and the same 32 others
     smollm2    512 tokens, and the next 1,024
 """
 
@@ -67,22 +67,24 @@ def crops(names: list[str], mean: Any, deviation: Any) -> Any:
     return normalised.transpose(0, 3, 1, 2).astype("f")
 
 
-def classifier(name: str, opset: int, path: Path) -> None:
+def classifier(name: str, opset: int, stride: int, path: Path) -> None:
+    """Every `stride`-th crop calibrates."""
     model = timm.create_model(name, pretrained=True).eval()
     example = (torch.zeros(1, 3, 224, 224),)
     torch.onnx.export(
         model, example, path, input_names=["image"], opset_version=opset, external_data=False
     )
     statistics = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
-    save_inputs(path, *({"image": crops(PHOTOGRAPHS[half::2], *statistics)} for half in (0, 1)))
+    calibration, unseen = (crops(PHOTOGRAPHS[half::2], *statistics) for half in (0, 1))
+    save_inputs(path, {"image": calibration[::stride]}, {"image": unseen})
 
 
 def resnet18(path: Path) -> None:
-    classifier("resnet18.a1_in1k", 18, path)
+    classifier("resnet18.a1_in1k", 18, 1, path)
 
 
 def vit_tiny(path: Path) -> None:
-    classifier("vit_tiny_patch16_224.augreg_in21k_ft_in1k", 20, path)
+    classifier("vit_tiny_patch16_224.augreg_in21k_ft_in1k", 20, 4, path)
 
 
 class Decoder(torch.nn.Module):  # type: ignore[misc]

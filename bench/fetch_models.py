@@ -17,7 +17,8 @@ VOCABULARY = 30_000  # Less than either tokenizer has.
 def text() -> dict[str, Any]:
     ids = np.random.default_rng(0).integers(VOCABULARY, size=(2, TOKENS))
     mask = np.ones_like(ids)
-    mask[1, : TOKENS // 4] = 0
+    # ONNX Runtime's fused attention takes padding only at the end.
+    mask[1, -TOKENS // 4 :] = 0
     return {"input_ids": ids, "attention_mask": mask}
 
 

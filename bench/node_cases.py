@@ -1,8 +1,12 @@
 """Count the node cases of the installed onnx package that `graphir run` computes.
 
 A case counts only if an .npz file can hold all its inputs and outputs, which leaves out sequences,
-optionals, strings and the types that NumPy lacks. It is right if each output has the expected type
-and shape, and is within the case's own tolerance. It is refused if graphir exits with status 2.
+optionals, strings and the types that NumPy lacks.
+
+    Right            Each output has the expected type and shape, within the case's own tolerance.
+    Off by rounding  It is right once an error of two epsilons is allowed, absolute or relative.
+                     Some cases allow no absolute error in a result such as log(1 + 1e-17).
+    Refused          graphir exits with status 2.
 """
 
 import subprocess
@@ -21,7 +25,8 @@ from onnx.backend.test.case.test_case import TestCase
 from processes import parser_for
 from tables import print_head, print_row
 
-OUTCOMES = ["Right", "Wrong", "Refused"]
+OUTCOMES = ["Right", "Off by rounding", "Wrong", "Refused"]
+EPSILONS = 2
 
 Arrays = dict[str, Any]
 
@@ -40,20 +45,25 @@ def arrays_of(values: Iterable[onnx.ValueInfoProto], data: Sequence[Any]) -> Arr
     return arrays
 
 
-def agrees(actual: Any, expected: Any, case: TestCase) -> bool:
+def judge(actual: Any, expected: Any, case: TestCase) -> str:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        return False
+        return "Wrong"
     if expected.dtype.kind in "biu":
-        return np.array_equal(actual, expected)
-    return np.allclose(actual, expected, case.rtol, case.atol, equal_nan=True)
+        return "Right" if np.array_equal(actual, expected) else "Wrong"
+    if np.allclose(actual, expected, case.rtol, case.atol, equal_nan=True):
+        return "Right"
+    rounding = EPSILONS * float(np.finfo(expected.dtype).eps)
+    is_near = np.allclose(actual, expected, max(case.rtol, rounding), rounding, equal_nan=True)
+    return "Off by rounding" if is_near else "Wrong"
 
 
 def outcome_of(case: TestCase, graphir: Path, folder: Path) -> tuple[str, str] | None:
-    """One of OUTCOMES and its cause, or None if the case does not count."""
+    """One of OUTCOMES with the message or the output behind it, or None if it does not count."""
     assert case.model
     assert case.data_sets
     model, given, found = (folder / name for name in ("model.onnx", "in.npz", "out.npz"))
     model.write_bytes(case.model.SerializeToString())
+    outcomes = []
     for input_data, output_data in case.data_sets:
         inputs = arrays_of(case.model.graph.input, input_data)
         expected = arrays_of(case.model.graph.output, output_data)
@@ -65,16 +75,14 @@ def outcome_of(case: TestCase, graphir: Path, folder: Path) -> tuple[str, str] |
         if done.returncode != 0:
             return "Refused" if done.returncode == 2 else "Wrong", done.stderr.strip()
         with np.load(found) as actual:
-            for name, array in expected.items():
-                if not agrees(actual[name], array, case):
-                    return "Wrong", f"the output {name} differs"
-    return "Right", ""
+            outcomes += [(judge(actual[name], expected[name], case), name) for name in expected]
+    return max(outcomes, key=lambda outcome: OUTCOMES.index(outcome[0]))
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--only", default="", help="a part of a case's name")
-    parser.add_argument("--refusals", action="store_true", help="list the refused cases too")
+    parser.add_argument("--list", action="store_true", help="name every case that is not right")
     args = parser.parse_args()
 
     with warnings.catch_warnings(action="ignore"):  # Some cases overflow on purpose.
@@ -85,7 +93,7 @@ def main() -> None:
             if result := outcome_of(case, args.graphir, Path(folder)):
                 outcome, cause = result
                 counts[outcome] += 1
-                if outcome == "Wrong" or (outcome == "Refused" and args.refusals):
+                if outcome == "Wrong" or (outcome != "Right" and args.list):
                     print(f"{outcome}: {case.name}: {cause}")
     print_head("ONNX", "Node cases", "Of plain arrays", *OUTCOMES)
     figures = len(cases), counts.total(), *(counts[outcome] for outcome in OUTCOMES)

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 import onnx
@@ -11,7 +11,9 @@ from processes import Command
 
 # Each reads the file `source` and writes the file `result`.
 PEERS = {
-    "onnxsim": "import onnxsim; onnx.save(onnxsim.simplify(onnx.load(source))[0], result)",
+    # It would spend two seconds on importing PyTorch, which it does not need here.
+    "onnxsim": """sys.modules["torch"] = None; import onnxsim
+onnx.save(onnxsim.simplify(onnx.load(source))[0], result)""",
     "onnxslim": "import onnxslim; onnxslim.slim(source, result)",
     "onnxscript": """import onnx_ir, onnxscript.optimizer
 onnx_ir.save(onnxscript.optimizer.optimize(onnx_ir.load(source)), result)""",
@@ -30,7 +32,8 @@ TRANSFORMER_PEERS = {
 from onnxscript.rewriter.ort_fusions import optimize_for_ort
 onnx_ir.save(optimize_for_ort(onnx_ir.load(source))[0], result)""",
     "ONNX Runtime, `transformers`": """from onnxruntime.transformers import optimizer
-family = next((name for name in ("gpt2", "vit") if source.endswith(name + ".onnx")), "bert")
+import pathlib
+family = {"gpt2": "gpt2", "llama": "gpt2", "vit": "vit"}.get(pathlib.Path(source).stem, "bert")
 optimizer.optimize_model(source, family).save_model_to_file(result)""",
 }
 
@@ -55,4 +58,6 @@ def optimised(graphir: Path, model: onnx.ModelProto, *flags: str) -> onnx.ModelP
 
 
 def versions() -> str:
-    return ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    """Of the peers that are installed."""
+    found = (each for name in PACKAGES for each in distributions(name=name))
+    return ", ".join(f"{each.name} {each.version}" for each in found)

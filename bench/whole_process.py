@@ -11,8 +11,6 @@ import tempfile
 from pathlib import Path
 
 from blocks import BLOCK, write_blocks
-from matplotlib import rcParams
-from matplotlib.figure import Figure
 from optimisers import FLOOR, PEERS, peer_command, versions
 from processes import Command, Cost, measure, parser_for
 from tables import print_head, print_row
@@ -73,6 +71,10 @@ def print_table(costs: Costs) -> None:
 
 
 def draw(costs: Costs, path: Path) -> None:
+    # Only this needs more than the tests do.
+    from matplotlib import rcParams
+    from matplotlib.figure import Figure
+
     rcParams["svg.fonttype"] = "none"
     rcParams["svg.hashsalt"] = "graphir"
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")

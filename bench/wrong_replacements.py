@@ -72,10 +72,14 @@ def main() -> None:
 
     models = corpus(args.folder, args.graphir)[:: args.every]
     program = args.graphir.with_name("graphir_bench_mutants")
-    output = subprocess.check_output([program, *models], text=True, errors="replace")
+    done = subprocess.run(
+        [program, *models], stdout=subprocess.PIPE, text=True, errors="replace", check=False
+    )
     if args.log:
-        args.log.write_text(output)
-    print_summary(output, len(models))
+        args.log.write_text(done.stdout)
+    if done.returncode != 0:
+        sys.exit(f"{program} ended with status {done.returncode}, after:\n{done.stdout[-500:]}")
+    print_summary(done.stdout, len(models))
 
 
 if __name__ == "__main__":
