@@ -322,6 +322,27 @@ TEST_CASE("a rewrite enables others before and behind it") {
             {"drop", 1}, {"lower", 2}, {"single", 1}, {"twice", 2}});
 }
 
+TEST_CASE("a chain of rewrites to existing values needs no sweep for each") {
+  // It is anchored at Erf, which each rewrite hands to the next Abs.
+  const Rule rule =
+      Rule("r").Match(Unary("Abs", Erf(x).As("erf"))).Replace(Input("erf"));
+  std::string body = "%v0 = Erf(%w)";
+  const int64_t length = 8 * Limits().rewrites_per_node;
+  for (int64_t i = 0; i < length; ++i)
+    absl::StrAppend(&body, " %v", i + 1, " = Abs(%v", i, ")");
+  absl::StrAppend(&body, " %y = Exp(%v", length, ")");
+  CheckMechanics(ApplyRules({rule}), WithBody(body),
+                 WithBody("%v0 = Erf(%w) %y = Exp(%v0)"));
+}
+
+TEST_CASE("a guard on an anchor's first operand allows for commuting") {
+  const Pattern larger =
+      Call(Op("Max"), {Input("c", IsConstant()), Input("other")});
+  CheckMechanics(
+      ApplyRules({Rule("r").Match(larger).Replace(Tanh(Input("other")))}),
+      WithBody("%y = Max(%w, f32[] {1})"), WithBody("%y = Tanh(%w)"));
+}
+
 TEST_CASE("a match does not reach out of its graph") {
   CheckNoRewrite(ApplyRules({Rule("r").Match(Erf(Sqrt(x))).Replace(Tanh(x))}),
                  R"(

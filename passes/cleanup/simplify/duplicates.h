@@ -14,8 +14,9 @@ namespace graphir::simplify {
 // Remembers the nodes that it is shown, which must come in the graph's order.
 class Duplicates {
  public:
-  Duplicates(const Graph& graph, PassContext& context) : context_(context) {
-    nodes_.reserve(graph.num_nodes());
+  explicit Duplicates(PassContext& context, size_t expected_nodes = 0)
+      : context_(context) {
+    nodes_.reserve(expected_nodes);
   }
 
   // Replaces `node` by an earlier one with the same operator, operands and

@@ -132,7 +132,8 @@ class Sweep {
   absl::Status SweepGraph(Graph& graph) {
     MergeConstantsOf(graph);
     const int64_t changes_before = changes_;
-    Memory memory{Duplicates(graph, context_), InputSizes(graph, context_)};
+    Memory memory{Duplicates(context_, graph.num_nodes()),
+                  InputSizes(graph, context_)};
     std::vector<uint32_t> pending;  // The next is last.
     for (const Node& node : graph.reversed_nodes())
       pending.push_back(node.id());
