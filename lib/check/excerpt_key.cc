@@ -1,6 +1,7 @@
 // Spells an excerpt as bytes, under which its verdict is remembered.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <string_view>
@@ -26,7 +27,10 @@ class KeyWriter {
 
   // Integers or enumerators.
   void Add(auto... numbers) {
-    (AddNumber(static_cast<uint64_t>(numbers)), ...);
+    std::array<char, kMostNumberBytes * sizeof...(numbers)> spelt;
+    char* end = spelt.data();
+    ((end = Spell(static_cast<uint64_t>(numbers), end)), ...);
+    bytes_.append(spelt.data(), end - spelt.data());
   }
 
   void AddText(std::string_view text) {
@@ -65,11 +69,14 @@ class KeyWriter {
   std::string bytes() && { return std::move(bytes_); }
 
  private:
-  // Seven bits to a byte, as most numbers are small.
-  void AddNumber(uint64_t number) {
+  static constexpr size_t kMostNumberBytes = 10;
+
+  // Seven bits to a byte, as most numbers are small. Returns the end.
+  static char* Spell(uint64_t number, char* out) {
     for (; number >= 0x80; number >>= 7)
-      bytes_.push_back(static_cast<char>(number | 0x80));
-    bytes_.push_back(static_cast<char>(number));
+      *out++ = static_cast<char>(number | 0x80);
+    *out++ = static_cast<char>(number);
+    return out;
   }
 
   std::string bytes_;
@@ -103,11 +110,11 @@ std::optional<std::string> Excerpt::Key() const {
   for (const auto& [size, symbol] : stand_ins_.symbols()) key.Add(size);
   key.Add(0);
   const auto add_value = [&](const Value* value) {
-    key.Add(value ? numbers_.at(value) + 1 : 0);
-    if (!value) return;
+    if (!value) return key.Add(0);
     // In Circle, a result's type and encoding are part of what is computed.
     const auto& fields = value->notes().format_fields;
-    key.Add(value->type().element_type(), fields.size());
+    key.Add(numbers_.at(value) + 1, value->type().element_type(),
+            fields.size());
     for (const auto& [name, field] : fields) key.AddText(field);
   };
   // Symbols go by the order in which they are met, and not by name.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
 namespace graphir {
@@ -41,8 +40,8 @@ void SetOrigins(Node& node, std::span<const Node* const> sources) {
   size_t count = 0;
   const auto add = [&](std::string_view name) {
     if (count++ > kMostOrigins) return;
-    absl::StrAppend(&lines, count > 1 ? "\n" : "",
-                    count > kMostOrigins ? "..." : absl::CEscape(name));
+    if (count > 1) lines += '\n';
+    lines += count > kMostOrigins ? "..." : absl::CEscape(name);
   };
   for (const Node* source : sources) {
     if (count > kMostOrigins) break;

@@ -174,7 +174,7 @@ absl::Status GraphImporter::ImportNodes(const Messages& nodes,
 
 absl::StatusOr<bool> GraphImporter::CreateNode(std::string_view message) {
   std::string_view name, type, domain, overload;
-  std::vector<Value*> inputs;
+  absl::InlinedVector<Value*, 8> inputs;
   absl::InlinedVector<std::string_view, 4> outputs;
   bool waits = false;
   Notes notes;
@@ -210,9 +210,10 @@ absl::StatusOr<bool> GraphImporter::CreateNode(std::string_view message) {
     }
   }
   if (type.empty()) return Invalid("node ", Quote(name), " has no operator");
-  Node& node = graph_.AddNode({.op = InternOp(domain, type, overload),
-                               .inputs = std::move(inputs),
-                               .num_outputs = outputs.size()});
+  Node& node = graph_.AddNode(
+      {.op = InternOp(domain, type, overload),
+       .inputs = {inputs.begin(), waits ? inputs.begin() : inputs.end()},
+       .num_outputs = outputs.size()});
   node.set_name(std::string(name));
   node.set_notes(std::move(notes));
   if (node.op().domain().empty() && !graph_.opset()) {

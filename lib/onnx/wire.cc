@@ -14,7 +14,7 @@ void AppendVarint(std::string& bytes, uint64_t number) {
 
 }  // namespace
 
-inline uint64_t WireReader::TakeVarint(std::string_view& bytes) {
+uint64_t WireReader::TakeVarint(std::string_view& bytes) {
   uint64_t number = 0;
   for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
     const auto byte = static_cast<uint8_t>(bytes.front());
@@ -26,9 +26,7 @@ inline uint64_t WireReader::TakeVarint(std::string_view& bytes) {
   return 0;
 }
 
-bool WireReader::Next() {
-  if (rest_.empty() || source_.damaged) return false;
-  source_.trail.MoveTo(rest_.data());
+bool WireReader::TakeField() {
   const std::string_view start = rest_;
   const uint64_t tag = TakeVarint(rest_);
   type_ = tag & 7;
@@ -59,17 +57,8 @@ bool WireReader::Next() {
   return true;
 }
 
-bool WireReader::Is(WireType type) {
-  source_.damaged |= type_ != type;
-  return type_ == type;
-}
-
 int64_t WireReader::Int() {
   return Is(kVarint) ? static_cast<int64_t>(number_) : 0;
-}
-
-std::string_view WireReader::Bytes() {
-  return Is(kDelimited) ? payload_ : std::string_view();
 }
 
 void WireReader::Message(std::string_view& slot) {

@@ -34,13 +34,19 @@ class WireReader {
   WireReader(std::string_view message, WireSource& source)
       : rest_(message), source_(source) {}
 
-  bool Next();
+  bool Next() {
+    if (rest_.empty() || source_.damaged) return false;
+    source_.trail.MoveTo(rest_.data());
+    return TakeShortBytes() || TakeField();
+  }
   int field() const { return field_; }
   // The field as it stands in the message, tag included.
   std::string_view whole() const { return whole_; }
 
   int64_t Int();
-  std::string_view Bytes();
+  std::string_view Bytes() {
+    return Is(kDelimited) ? payload_ : std::string_view();
+  }
   // For a message that may come only once; `slot` starts with no data().
   void Message(std::string_view& slot);
 
@@ -51,7 +57,28 @@ class WireReader {
  private:
   enum WireType : uint8_t { kVarint, kFixed64, kDelimited, kFixed32 = 5 };
 
-  bool Is(WireType type);
+  bool Is(WireType type) {
+    source_.damaged |= type_ != type;
+    return type_ == type;
+  }
+
+  // Most fields are names, whose tag and length take a byte each.
+  bool TakeShortBytes() {
+    if (rest_.size() < 2) return false;
+    const auto tag = static_cast<uint8_t>(rest_[0]);
+    const auto size = static_cast<uint8_t>(rest_[1]);
+    if ((tag & 0x87) != kDelimited || tag >> 3 == 0 || size >= 0x80 ||
+        size > rest_.size() - 2)
+      return false;
+    type_ = kDelimited;
+    field_ = tag >> 3;
+    whole_ = {rest_.data(), size_t{2} + size};
+    payload_ = {rest_.data() + 2, size};
+    rest_.remove_prefix(whole_.size());
+    return true;
+  }
+
+  bool TakeField();
   uint64_t TakeVarint(std::string_view& bytes);
 
   std::string_view rest_;

@@ -64,7 +64,32 @@ class Census {
   }
 
   // Nothing for plain arithmetic, whose operators a graph may spell otherwise.
-  std::optional<Anchors> RarestIn(const Expr& expr) const {
+  std::optional<Anchors> RarestIn(const Expr& expr) {
+    // A pattern may use one part many times.
+    if (const auto known = rarest_.find(&expr); known != rarest_.end())
+      return known->second;
+    std::optional<Anchors> rarest = FindRarest(expr);
+    rarest_.emplace(&expr, rarest);
+    return rarest;
+  }
+
+  void AddOps(const Expr& expr, OpSet& set) const {
+    for (const Op op : AnchorsOf(expr)) set.insert(op);
+    if (expr.is_reduction) {
+      for (const Op op : ReductionFollowers()) set.insert(op);
+    }
+    if (!expr.forms.empty()) {
+      for (const Op op : ArithmeticOps()) set.insert(op);
+    }
+  }
+
+  void AddRootOps(const Expr& expr, OpSet& set) const {
+    if (expr.is_call()) return AddOps(expr, set);
+    for (const Tree& operand : expr.operands) AddRootOps(operand.expr(), set);
+  }
+
+ private:
+  std::optional<Anchors> FindRarest(const Expr& expr) {
     if (expr.kind == Kind::kThrough) return RarestIn(expr.operands[0].expr());
     std::optional<Anchors> best;
     if (expr.is_choice()) {
@@ -91,24 +116,9 @@ class Census {
     return best;
   }
 
-  void AddOps(const Expr& expr, OpSet& set) const {
-    for (const Op op : AnchorsOf(expr)) set.insert(op);
-    if (expr.is_reduction) {
-      for (const Op op : ReductionFollowers()) set.insert(op);
-    }
-    if (!expr.forms.empty()) {
-      for (const Op op : ArithmeticOps()) set.insert(op);
-    }
-  }
-
-  void AddRootOps(const Expr& expr, OpSet& set) const {
-    if (expr.is_call()) return AddOps(expr, set);
-    for (const Tree& operand : expr.operands) AddRootOps(operand.expr(), set);
-  }
-
- private:
   const Module& module_;
   HashMap<Op, int64_t> counts_;
+  HashMap<const Expr*, std::optional<Anchors>> rarest_;
 };
 
 // The most nodes that can lie on a path down from the root, casts aside.
@@ -144,14 +154,16 @@ bool PlainlyRejects(const Expr& call, const Node& node) {
 
 RuleIndex::RuleIndex(std::span<const Rule> rules, const Module& module,
                      bool explain) {
-  const Census census(module);
+  Census census(module);
   for (const Rule& rule : rules) {
     const Expr& root = RuleDefinition::Of(rule).patterns.front().expr();
     Footprint footprint{.height = HeightOf(root)};
     census.AddRootOps(root, footprint.root_ops);
     std::optional<Anchors> rarest = census.RarestIn(root);
     OpSet anchors = rarest ? std::move(rarest->ops) : footprint.root_ops;
+    HashSet<const Expr*> seen;
     ForEachExpr(root, [&](const Expr& expr) {
+      if (!seen.insert(&expr).second) return;
       census.AddOps(expr, footprint.all_ops);
       if (!explain) return;
       for (const Op op : census.AnchorsOf(expr)) anchors.insert(op);

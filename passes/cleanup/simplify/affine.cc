@@ -2,6 +2,7 @@
 // the weights of the layer before it.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <optional>
@@ -139,6 +140,16 @@ std::optional<Layout> LayoutOf(const Node& layer,
   const auto transposed = layer.attributes().GetOr<int64_t>("transB", 0);
   if (!Applies(layer, ops::kGemm) || !transposed) return std::nullopt;
   return *transposed != 0 ? Layout{1, 1, dims[0]} : Layout{1, dims[0], dims[1]};
+}
+
+// Whether LayoutOf may know what computes `value`, which may be null.
+bool IsFromLayer(const Value* value) {
+  const Node* node = value ? value->producer() : nullptr;
+  return node &&
+         std::ranges::count(
+             std::array{ops::kBatchNormalization, ops::kInstanceNormalization,
+                        ops::kConv, ops::kConvTranspose, ops::kGemm},
+             node->op()) > 0;
 }
 
 Numbers ScaledWeights(const Tensor& weights, const Layout& layout,
@@ -297,6 +308,9 @@ Pass::Result FoldIntoBuiltin(Node& node, const Value& input,
 }  // namespace
 
 Pass::Result FoldAffine(Node& node, PassContext& context, int64_t max_growth) {
+  if (!builtins::IsBuiltin(node) && !IsFromLayer(node.input(0)) &&
+      !IsFromLayer(node.input(1)))
+    return false;
   const Value* input = InputOfAffine(node);
   if (input && builtins::IsBuiltin(node))
     return FoldIntoBuiltin(node, *input, context, max_growth);
