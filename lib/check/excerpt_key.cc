@@ -1,7 +1,6 @@
 // Spells an excerpt as bytes, under which its verdict is remembered.
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <string_view>
@@ -23,19 +22,17 @@ constexpr int64_t kMostKeyedElements = int64_t{1} << 24;
 // their kinds give unequal keys. A large tensor goes by its hash.
 class KeyWriter {
  public:
-  KeyWriter() { bytes_.reserve(kUsualKeyBytes); }
-
   // Integers or enumerators.
   void Add(auto... numbers) {
-    std::array<char, kMostNumberBytes * sizeof...(numbers)> spelt;
-    char* end = spelt.data();
+    char* end = MakeRoom(kMostNumberBytes * sizeof...(numbers));
     ((end = Spell(static_cast<uint64_t>(numbers), end)), ...);
-    bytes_.append(spelt.data(), end - spelt.data());
+    size_ = end - bytes_.data();
   }
 
   void AddText(std::string_view text) {
     Add(text.size());
-    bytes_ += text;
+    std::ranges::copy(text, MakeRoom(text.size()));
+    size_ += text.size();
   }
 
   void AddData(const Tensor& data) {
@@ -66,7 +63,10 @@ class KeyWriter {
     return true;
   }
 
-  std::string bytes() && { return std::move(bytes_); }
+  std::string bytes() && {
+    bytes_.resize(size_);
+    return std::move(bytes_);
+  }
 
  private:
   static constexpr size_t kMostNumberBytes = 10;
@@ -79,7 +79,14 @@ class KeyWriter {
     return out;
   }
 
-  std::string bytes_;
+  // Appending to a string would cost a call for each number.
+  char* MakeRoom(size_t more) {
+    if (size_ + more > bytes_.size()) bytes_.resize(2 * (size_ + more));
+    return &bytes_[size_];
+  }
+
+  std::string bytes_ = std::string(kUsualKeyBytes, 0);
+  size_t size_ = 0;  // Of what has been written.
 };
 
 // Sites share a verdict only if their weights are alike in this: whether one is
@@ -157,14 +164,13 @@ std::optional<std::string> Excerpt::Key() const {
   for (const Node* node : nodes_) {
     if (!node->regions().empty() || node->attributes().HasParameter())
       return std::nullopt;
-    key.AddText(node->op().domain());
-    key.AddText(node->op().name());
-    key.AddText(node->op().overload());
-    for (const auto values : {node->inputs(), node->outputs()}) {
-      key.Add(values.size());
-      std::ranges::for_each(values, add_value);
-    }
-    key.Add(node->attributes().size());
+    // An Op is interned, so the address of its name stands for it.
+    key.Add(reinterpret_cast<uintptr_t>(&node->op().name()));
+    key.Add(node->inputs().size(), node->outputs().size(),
+            node->attributes().size());
+    for (const Value* input : node->inputs())
+      key.Add(input ? numbers_.at(input) + 1 : 0);
+    std::ranges::for_each(node->outputs(), add_value);
     for (const NamedAttribute& attribute : node->attributes()) {
       if (!key.AddAttribute(attribute)) return std::nullopt;
     }

@@ -58,11 +58,6 @@ bool HaveSameLabels(const Value& first, const Value& second) {
          first.notes().format_fields == second.notes().format_fields;
 }
 
-struct Candidate {
-  size_t hash;
-  Value* constant;
-};
-
 // Any number of constants may lie in one large buffer. This reads it once.
 template <typename Answer>
 class ByBuffer {
@@ -82,44 +77,54 @@ class ByBuffer {
 
 // Splits `group` by ever more expensive hashes. Of equal constants, the first
 // in the graph's order stays.
-void FindCopies(std::span<Candidate> group, size_t stage,
+void FindCopies(std::span<Value* const> group, size_t stage,
                 std::vector<std::pair<Value*, Value*>>& copies) {
   constexpr size_t (*kHashes[])(const Value&) = {HashType, HashEnds, HashAll};
   if (group.size() < 2) return;
   if (stage == std::size(kHashes)) {
-    Value* first = group[0].constant;
+    Value* first = group[0];
     ByBuffer<bool> verdicts;
-    for (const Candidate& other : group.subspan(1)) {
+    for (Value* other : group.subspan(1)) {
       const auto compare = [&] {
         return HaveSameBytes(first->initializer()->buffer(),
-                             other.constant->initializer()->buffer());
+                             other->initializer()->buffer());
       };
-      if (HaveSameLabels(*first, *other.constant) &&
-          verdicts.Ask(*other.constant, compare))
-        copies.emplace_back(other.constant, first);
+      if (HaveSameLabels(*first, *other) && verdicts.Ask(*other, compare))
+        copies.emplace_back(other, first);
     }
     return;
   }
   ByBuffer<size_t> hashes;
-  for (Candidate& each : group) {
-    const auto hash = [&] { return kHashes[stage](*each.constant); };
+  // Most hashes are unique, so this links equal ones and makes no list for
+  // each.
+  HashMap<size_t, size_t> last_by_hash(group.size());
+  std::vector<size_t> next(group.size(), 0), firsts;
+  for (size_t i = 0; i < group.size(); ++i) {
+    const auto read = [&] { return kHashes[stage](*group[i]); };
     // The first hash is of labels, which may differ within a buffer.
-    each.hash = stage == 0 ? hash() : hashes.Ask(*each.constant, hash);
+    const auto [last, is_new] = last_by_hash.try_emplace(
+        stage == 0 ? read() : hashes.Ask(*group[i], read), i);
+    if (is_new) {
+      firsts.push_back(i);
+    } else {
+      next[std::exchange(last->second, i)] = i;
+    }
   }
-  std::ranges::stable_sort(group, {}, &Candidate::hash);
-  for (size_t first = 0, last = 0; first < group.size(); first = last) {
-    while (last < group.size() && group[last].hash == group[first].hash) ++last;
-    FindCopies(group.subspan(first, last - first), stage + 1, copies);
+  for (const size_t first : firsts) {
+    if (next[first] == 0) continue;
+    std::vector<Value*> alike = {group[first]};
+    for (size_t i = next[first]; i != 0; i = next[i]) alike.push_back(group[i]);
+    FindCopies(alike, stage + 1, copies);
   }
 }
 
 }  // namespace
 
 bool MergeConstants(Graph& graph, PassContext& context) {
-  std::vector<Candidate> candidates;
+  std::vector<Value*> candidates;
   for (Value& constant : graph.constants()) {
     if (constant.initializer() && !constant.is_pinned() && !constant.is_dead())
-      candidates.push_back({0, &constant});
+      candidates.push_back(&constant);
   }
   std::vector<std::pair<Value*, Value*>> copies;
   FindCopies(candidates, 0, copies);

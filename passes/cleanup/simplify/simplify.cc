@@ -194,27 +194,27 @@ class Sweep {
   Pass::Result RewriteNode(Node& node, Memory& memory) {
     const bool is_standard = !builtins::IsBuiltin(node);
     Pass::Result done = false;
-    const auto untouched = [&] { return done.ok() && !*done; };
-    if (options_.identities) done = RemoveIdentity(node, context_);
-    if (untouched() && options_.identities) done = DelayExpand(node, context_);
-    if (untouched() && options_.shapes)
-      done = memory.duplicates.ReuseShape(node);
-    if (untouched() && options_.shapes && is_standard)
-      done = memory.sizes.Shorten(node);
-    if (untouched() && options_.shapes && is_standard)
-      done = RemoveGrid(node, context_);
-    if (untouched() && options_.chains) done = MergeChain(node, context_);
-    if (untouched() && options_.chains && is_standard)
-      done = TakeLastState(node, context_);
-    if (untouched() && options_.shapes) done = FixReshape(node, context_);
-    if (untouched() && options_.scales)
-      done = FoldAffine(node, context_, options_.max_growth);
-    if (untouched() && options_.scales && is_standard)
-      done = ScaleDense(node, context_);
-    if (untouched() && options_.chains && !is_standard)
-      done = UseFullyConnected(node, context_, options_.max_growth);
-    if (untouched()) done = rules_.Visit(node);
-    return done;
+    // Takes a step's result, and says whether to stop there.
+    const auto ends = [&](Pass::Result result) {
+      if (result.ok() && !*result) return false;
+      done = std::move(result);
+      return true;
+    };
+    const auto& on = options_;
+    const bool ended =
+        (on.identities && ends(RemoveIdentity(node, context_))) ||
+        (on.identities && ends(DelayExpand(node, context_))) ||
+        (on.shapes && ends(memory.duplicates.ReuseShape(node))) ||
+        (on.shapes && is_standard && ends(memory.sizes.Shorten(node))) ||
+        (on.shapes && is_standard && ends(RemoveGrid(node, context_))) ||
+        (on.chains && ends(MergeChain(node, context_))) ||
+        (on.chains && is_standard && ends(TakeLastState(node, context_))) ||
+        (on.shapes && ends(FixReshape(node, context_))) ||
+        (on.scales && ends(FoldAffine(node, context_, on.max_growth))) ||
+        (on.scales && is_standard && ends(ScaleDense(node, context_))) ||
+        (on.chains && !is_standard &&
+         ends(UseFullyConnected(node, context_, on.max_growth)));
+    return ended ? done : rules_.Visit(node);
   }
 
   const SimplifyOptions& options_;
