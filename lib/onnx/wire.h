@@ -72,8 +72,8 @@ class WireReader {
       return false;
     type_ = kDelimited;
     field_ = tag >> 3;
-    whole_ = {rest_.data(), size_t{2} + size};
-    payload_ = {rest_.data() + 2, size};
+    whole_ = rest_.substr(0, 2 + size);
+    payload_ = whole_.substr(2);
     rest_.remove_prefix(whole_.size());
     return true;
   }

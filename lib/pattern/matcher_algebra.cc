@@ -283,11 +283,11 @@ const Matcher::Arithmetic& Matcher::ArithmeticOf(const Node& node) {
   return arithmetic_.emplace_back(read);
 }
 
-// Puts the operands of `node`, which is arithmetic, in the place of leaf
-// `index`, if the cut can have them.
+// Puts the operands of `node` in the place of leaf `index`, if the cut can have
+// them.
 bool Matcher::Open(Cut& cut, size_t index, const Node& node) {
   const auto& [opened_node, view, lhs, rhs] = ArithmeticOf(node);
-  if (IsSum(view->op) && !cut.is_sum) return false;
+  if (!view || (IsSum(view->op) && !cut.is_sum)) return false;
   const Op op = view->op;
   // Within a sum, only a scale or a sign on an inner sum can be cut.
   if (cut.is_sum && !IsSum(op) && op != ops::kNeg &&

@@ -47,7 +47,9 @@ TEST_CASE("erasing a node releases what its regions capture") {
   Node& branch = *ValueNamed(module, "y").producer();
   const uint32_t id = branch.id();
   module.main().EraseOutput(0);
+  CHECK(module.num_regions() == 2);
   branch.Erase();
+  CHECK(module.num_regions() == 0);
   CHECK(ValueNamed(module, "a").has_one_use());
   CHECK(module.FindNode(id) == nullptr);
   CHECK(module.num_nodes() == 2);
