@@ -16,8 +16,8 @@ struct Type::Labels {
   bool operator==(const Labels&) const = default;
 };
 
-Type::Type(const Storage& storage)
-    : storage_(std::make_shared<const Storage>(storage)) {}
+Type::Type(Storage storage)
+    : storage_(std::make_shared<const Storage>(std::move(storage))) {}
 
 const Type::Storage& Type::storage() const {
   if (storage_) return *storage_;
@@ -35,7 +35,7 @@ Type Type::Tensor(ElementType element, std::vector<Dim> dims) {
   return Type({.kind = Kind::kTensor,
                .ranked = true,
                .element = element,
-               .dims = {dims.begin(), dims.end()}});
+               .dims = std::move(dims)});
 }
 
 Type Type::UnrankedTensor(ElementType element) {
@@ -45,7 +45,7 @@ Type Type::UnrankedTensor(ElementType element) {
 Type Type::SparseTensor(const Type& dense) {
   Storage storage = dense.storage();
   storage.kind = Kind::kSparseTensor;
-  return Type(storage);
+  return Type(std::move(storage));
 }
 
 Type Type::Sequence(Type item) {
@@ -93,7 +93,7 @@ Type Type::WithDenotations(std::string whole,
   if (given == labels()) return *this;
   Storage copy = storage();
   copy.labels = std::make_shared<Labels>(std::move(given));
-  return Type(copy);
+  return Type(std::move(copy));
 }
 
 bool Type::is_static() const {
@@ -102,8 +102,7 @@ bool Type::is_static() const {
 
 Type Type::WithElementType(ElementType element) const {
   if (is_tensor() && element == element_type()) return *this;
-  return rank() ? Tensor(element, {dims().begin(), dims().end()})
-                : UnrankedTensor(element);
+  return rank() ? Tensor(element, storage().dims) : UnrankedTensor(element);
 }
 
 Type Type::MapDims(const std::function<Dim(Dim)>& map) const {
@@ -111,8 +110,9 @@ Type Type::MapDims(const std::function<Dim(Dim)>& map) const {
   Storage copy = *storage_;
   std::ranges::transform(copy.dims, copy.dims.begin(), map);
   copy.item = item().MapDims(map);
-  return copy.dims == storage_->dims && copy.item == item() ? *this
-                                                            : Type(copy);
+  return copy.dims == storage_->dims && copy.item == item()
+             ? *this
+             : Type(std::move(copy));
 }
 
 Type Type::WithoutSizes() const {

@@ -16,7 +16,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "graphir/ir/dim.h"
 #include "graphir/ir/element_type.h"
 
@@ -93,7 +92,7 @@ class Type {
  private:
   struct Labels;
   struct Storage;
-  explicit Type(const Storage& storage);
+  explicit Type(Storage storage);
   const Storage& storage() const;
   const Labels& labels() const;
 
@@ -105,7 +104,7 @@ struct Type::Storage {
   Kind kind = Kind::kUnknown;
   bool ranked = false;
   ElementType element = ElementType::kUnknown;  // Also a map's key.
-  absl::InlinedVector<Dim, 4> dims;
+  std::vector<Dim> dims;
   Type item;
   std::shared_ptr<const Labels> labels;
 };
