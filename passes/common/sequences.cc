@@ -125,10 +125,15 @@ bool HasFewKnownItems(const Value& sequence) {
   int64_t cost = 0;
   const Graph& graph = sequence.graph();
   const Node* node = sequence.producer();
+  // If it is edited further, later readers will list these edits again.
+  const bool goes_on =
+      IsEdit(node) &&
+      std::ranges::any_of(sequence.uses() | std::views::take(kMostFewItems),
+                          [](const Use& use) { return IsEdit(use.user()); });
   for (; IsEdit(node) && cost <= kMostFewItems;
        node = ProducerIn(graph, *node->input(0))) {
     if (PositionOf(*node) && !ViewInts(*PositionOf(*node))) return false;
-    cost += node->input(0)->has_one_use() ? 1 : kCostOfSharedEdit;
+    cost += node->input(0)->has_one_use() && !goes_on ? 1 : kCostOfSharedEdit;
   }
   if (!Is(node, kSplitToSequence))
     return Is(node, kConstruct) || Is(node, kEmpty);

@@ -127,6 +127,12 @@ def test_a_long_sequence_is_read_without_running_all_its_appends():
     assert_agrees(model)
 
 
+def test_simplify_reads_only_the_start_of_a_sequence_that_grows():
+    optimise(growing_sequence(""), "--passes", "simplify", "--report", "report.json")
+    # Two rewrites for each step: the length, and both items at once.
+    assert 0 < report_of_pass("simplify")["counters"]["sequence"] <= 2 * 34
+
+
 def test_reads_among_other_insertions_may_not_add_up():
     model = growing_sequence(", last")
     assert "limit check-bytes=" in refusal_to_convert(
