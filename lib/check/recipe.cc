@@ -65,6 +65,22 @@ void AddWithNegatives(std::initializer_list<double> numbers,
   }
 }
 
+// Tells apart two thresholds that are close. Right beside either one, a
+// difference would be put down to the rounding of that constant.
+void AddMidpoints(std::span<const double> constants,
+                  std::vector<double>& list) {
+  constexpr double kMostRatio = 1.5;
+  std::vector<double> sorted;
+  for (const double c : constants) {
+    if (std::isfinite(c)) sorted.push_back(std::abs(c));
+  }
+  std::ranges::sort(sorted);
+  for (size_t i = 1; i < sorted.size(); ++i) {
+    if (sorted[i] < kMostRatio * sorted[i - 1])
+      AddWithNegatives({(sorted[i - 1] + sorted[i]) / 2}, list);
+  }
+}
+
 // Each constant and its neighbours, then zero, halves and small whole numbers.
 // All come with their negatives.
 std::vector<double> Landmarks(std::span<const double> constants,
@@ -76,6 +92,7 @@ std::vector<double> Landmarks(std::span<const double> constants,
     if (step > 0)
       AddWithNegatives({c * (1 - step), c * (1 + step), c / 2, c + 0.5}, list);
   }
+  if (step > 0) AddMidpoints(constants, list);
   AddWithNegatives({0, 1, 2, 3}, list);
   if (step > 0) AddWithNegatives({0.5, 1.5, 2.5, 6}, list);
   // There are few enough to try them all.

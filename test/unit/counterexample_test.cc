@@ -42,6 +42,11 @@ TEST_CASE("a mistake is stopped, with the least input that shows it") {
        "Where(GreaterOrEqual(x, 0.7), x, x * 0) }",
        "%x: f32[3]", "%y = ThresholdedRelu(%x) {alpha = 0.7}",
        "x = 0.7 gives 0 against 0.7"},
+      // Only a number between the two thresholds shows it.
+      {"(x) { match ThresholdedRelu(x) {alpha = 1.5} replace "
+       "Where(Greater(x, 1.501), x, x * 0) }",
+       "%x: f32[3]", "%y = ThresholdedRelu(%x) {alpha = 1.5}",
+       "x = 1.5005 gives 1.5005 against 0"},
       {"(a, b) { match Greater(a, b) replace GreaterOrEqual(a, b) }",
        "%a: f32[], %b: f32[]", "%y = Greater(%a, %b)",
        "gives false against true"},
