@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphir/text/printer.h"
 #include "lib/check/excerpt.h"
+#include "lib/ir/codec.h"
 
 namespace graphir::check {
 namespace {
@@ -95,12 +96,11 @@ void AddKindOfWeights(const Tensor& weights, KeyWriter& key) {
   constexpr int64_t kMostReadElements = 1 << 14;
   double largest = 0;
   bool has_zero = false;
-  for (int64_t i = 0; i < std::min(weights.num_elements(), kMostReadElements);
-       ++i) {
-    const double magnitude = std::abs(weights.DoubleAt(i));
-    largest = std::max(largest, magnitude);
-    has_zero |= magnitude == 0;
-  }
+  ForEachNumber(weights, std::min(weights.num_elements(), kMostReadElements),
+                [&](double number) {
+                  largest = std::max(largest, std::abs(number));
+                  has_zero |= number == 0;
+                });
   // Float16 overflows soon. For the others, 1/64 to 4 is one class.
   const double exponent = std::clamp(std::logb(largest), -200.0, 200.0);
   key.Add(has_zero, static_cast<int>(weights.element_type() == ElementType::kF16

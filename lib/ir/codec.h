@@ -5,10 +5,12 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
 #include "graphir/ir/element_type.h"
+#include "graphir/ir/tensor.h"
 #include "graphir/support/status.h"
 #include "lib/ir/half.h"
 
@@ -75,6 +77,19 @@ auto WithCodec(ElementType type, Visitor visit) {
       GRAPHIR_CHECK(type == kBool);
       return visit(Boolean());
   }
+}
+
+// Calls `visit` with each of the first `count` numbers of a numeric tensor.
+// Unlike a loop over DoubleAt, it asks for the element type once.
+void ForEachNumber(const Tensor& tensor, int64_t count, const auto& visit) {
+  const char* const bytes = tensor.bytes().data();
+  WithCodec(tensor.element_type(), [&]<typename Codec>(Codec) {
+    for (int64_t i = 0; i < count; ++i) {
+      typename Codec::Bits bits;
+      std::memcpy(&bits, bytes + i * sizeof bits, sizeof bits);
+      visit(static_cast<double>(Codec::Decode(bits)));
+    }
+  });
 }
 
 }  // namespace graphir

@@ -93,6 +93,7 @@ size_t Module::num_regions() const { return state_->core.num_regions; }
 
 std::vector<Op> Module::operators() const {
   std::vector<Op> ops;
+  ops.reserve(state_->core.num_nodes_by_op.size());
   for (const auto& [op, count] : state_->core.num_nodes_by_op) {
     if (count > 0) ops.push_back(op);
   }

@@ -21,6 +21,10 @@ const std::string& LabelOf(const Node& node) {
   return output && !output->name().empty() ? output->name() : node.op().name();
 }
 
+bool NeedsNoEscape(char c) {
+  return c >= ' ' && c <= '~' && c != '"' && c != '\'' && c != '\\';
+}
+
 }  // namespace
 
 std::vector<std::string> OriginsOf(const Node& node) {
@@ -41,7 +45,12 @@ void SetOrigins(Node& node, std::span<const Node* const> sources) {
   const auto add = [&](std::string_view name) {
     if (count++ > kMostOrigins) return;
     if (count > 1) lines += '\n';
-    lines += count > kMostOrigins ? "..." : absl::CEscape(name);
+    if (count > kMostOrigins) name = "...";
+    if (std::ranges::all_of(name, NeedsNoEscape)) {
+      lines += name;
+    } else {
+      lines += absl::CEscape(name);
+    }
   };
   for (const Node* source : sources) {
     if (count > kMostOrigins) break;

@@ -1,9 +1,11 @@
 #include "graphir/ir/type.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "lib/support/quote.h"
 
@@ -31,11 +33,20 @@ const Type::Labels& Type::labels() const {
   return *kNone;
 }
 
+// A model has few types and many values. Those that share one take less memory
+// and compare at once.
 Type Type::Tensor(ElementType element, std::vector<Dim> dims) {
-  return Type({.kind = Kind::kTensor,
-               .ranked = true,
-               .element = element,
-               .dims = std::move(dims)});
+  constexpr size_t kRecentTypes = 256;
+  thread_local std::array<Type, kRecentTypes> recent;
+  Type& type = recent[absl::HashOf(element, dims) % kRecentTypes];
+  if (!type.rank() || type.element_type() != element ||
+      type.storage_->dims != dims) {
+    type = Type({.kind = Kind::kTensor,
+                 .ranked = true,
+                 .element = element,
+                 .dims = std::move(dims)});
+  }
+  return type;
 }
 
 Type Type::UnrankedTensor(ElementType element) {

@@ -15,25 +15,28 @@
 
 namespace graphir {
 
-// Holds one result for each operator. It must not depend on an input's data.
+// Holds the latest few results for each operator. They must not depend on an
+// input's data.
 template <typename Result>
 class NodeCache {
  public:
-  // Null unless `node` has the opset, input types, outputs and attributes of
-  // the cached one.
+  // Null unless `node` has the opset, input types, outputs and attributes of a
+  // cached one.
   const Result* Find(const Node& node) const {
     const auto it = entries_.find(node.op());
     if (it == entries_.end()) return nullptr;
-    const Entry& entry = it->second;
     const auto same = [](const NamedAttribute& a, const NamedAttribute& b) {
       return a.name == b.name && a.value == b.value;
     };
-    const bool is_alike =
-        entry.opset == node.graph().opset(node.op().domain()) &&
-        std::ranges::equal(entry.inputs, node.inputs(), {}, {}, TypeIfGiven) &&
-        std::ranges::equal(entry.outputs, node.outputs(), {}, {}, IsGiven) &&
-        std::ranges::equal(entry.attributes, node.attributes(), same);
-    return is_alike ? &entry.result : nullptr;
+    const auto opset = node.graph().opset(node.op().domain());
+    for (const Entry& entry : it->second) {
+      if (entry.opset == opset &&
+          std::ranges::equal(entry.inputs, node.inputs(), IsTypeOf) &&
+          std::ranges::equal(entry.outputs, node.outputs(), {}, {}, IsGiven) &&
+          std::ranges::equal(entry.attributes, node.attributes(), same))
+        return &entry.result;
+    }
+    return nullptr;
   }
 
   void Insert(const Node& node, Result result) {
@@ -47,10 +50,14 @@ class NodeCache {
       entry.inputs.push_back(TypeIfGiven(input));
     for (const Value* output : node.outputs())
       entry.outputs.push_back(IsGiven(output));
-    entries_.insert_or_assign(node.op(), std::move(entry));
+    std::vector<Entry>& entries = entries_[node.op()];
+    if (entries.size() == kMostEntries) entries.pop_back();
+    entries.insert(entries.begin(), std::move(entry));
   }
 
  private:
+  static constexpr size_t kMostEntries = 8;
+
   struct Entry {
     std::optional<int64_t> opset;
     std::vector<std::optional<Type>> inputs;
@@ -64,6 +71,9 @@ class NodeCache {
     if (!value) return std::nullopt;
     return value->type();
   }
+  static bool IsTypeOf(const std::optional<Type>& type, const Value* value) {
+    return value ? type == value->type() : !type;
+  }
   // A cached tensor would keep its model's file mapped.
   static bool HoldsNoTensor(const NamedAttribute& attribute) {
     using enum AttributeKind;
@@ -72,7 +82,7 @@ class NodeCache {
            kind != kSparseTensors;
   }
 
-  HashMap<Op, Entry> entries_;
+  HashMap<Op, std::vector<Entry>> entries_;  // The latest first.
 };
 
 }  // namespace graphir

@@ -238,15 +238,15 @@ class LibOnnxSchemas final : public OpSchemas {
  public:
   void InferTypes(TypeContext& context) const override {
     const Node& node = context.node();
-    const onnx::OpSchema* schema = FindSchema(node);
-    if (!schema || !IsSelfContained(node)) return;
-    if (!CheckSafeToInfer(node).ok()) return;
+    if (!IsSelfContained(node) || !CheckSafeToInfer(node).ok()) return;
     thread_local NodeCache<std::vector<Type>> inferred;
     if (const std::vector<Type>* types = inferred.Find(node)) {
       for (size_t i = 0; i < types->size(); ++i)
         context.set_result(i, (*types)[i]);
       return;
     }
+    const onnx::OpSchema* schema = FindSchema(node);
+    if (!schema) return;
     const Trust trust = TrustInShapeOf(node);
     if (trust == Trust::kNothing) return;
     NodeContext onnx_context(node, trust);
@@ -269,11 +269,14 @@ class LibOnnxSchemas final : public OpSchemas {
   }
 
   absl::Status Validate(const Node& node) const override {
-    const onnx::OpSchema* schema = FindSchema(node);
-    if (!schema || !IsSelfContained(node)) return absl::OkStatus();
-    GRAPHIR_RETURN_IF_ERROR(CheckSafeToInfer(node));
+    if (!IsSelfContained(node)) return absl::OkStatus();
+    const absl::Status safe = CheckSafeToInfer(node);
     thread_local NodeCache<absl::Status> validated;
-    if (const absl::Status* status = validated.Find(node)) return *status;
+    if (const absl::Status* status = safe.ok() ? validated.Find(node) : nullptr)
+      return *status;
+    const onnx::OpSchema* schema = FindSchema(node);
+    if (!schema) return absl::OkStatus();
+    GRAPHIR_RETURN_IF_ERROR(safe);
     // Operators with rules of their own have their sizes checked here too.
     const OpInfo* info = OpRegistry::Builtin().Find(node.op());
     const Trust trust =

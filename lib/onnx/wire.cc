@@ -4,7 +4,8 @@ namespace graphir {
 namespace {
 
 constexpr uint64_t kLargestField = (1 << 29) - 1;
-constexpr size_t kLeastSharedBytes = 16 << 10;
+// Fewer are as quickly copied as referred to.
+constexpr size_t kLeastSharedBytes = 256;
 
 void AppendVarint(std::string& bytes, uint64_t number) {
   for (; number >= 0x80; number >>= 7)

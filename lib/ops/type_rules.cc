@@ -30,7 +30,11 @@ Type BroadcastType(const TypeContext& c, ElementType element) {
   for (size_t i = 1; i < c.node().inputs().size(); ++i) {
     const Type& other = c.input(i);
     if (!type.rank() || !other.rank()) return Type::UnrankedTensor(element);
-    if (other.dims().empty() || type == other) continue;
+    // The commonest case, as with a bias or a mean, needs no new list of sizes.
+    if (other.dims().size() <= type.dims().size() &&
+        std::ranges::equal(other.dims(), type.dims().last(other.dims().size()),
+                           [](Dim a, Dim b) { return a == 1 || a == b; }))
+      continue;
     Dims dims = BroadcastDims(type.dims(), other.dims());
     if (std::ranges::equal(dims, type.dims())) continue;
     type = Type::Tensor(element, std::move(dims));

@@ -136,6 +136,12 @@ int HeightOf(const Expr& expr) {
   return expr.is_call() ? height + 1 : height;
 }
 
+// Whether MeantOp could give `op` for a node of `module`, or the node has it.
+bool MayMean(const Module& module, Op op) {
+  return Dialect::Of(module) || MayHaveOperator(module, op) ||
+         (op == ops::kSqrt && module.num_nodes(ops::kPow) > 0);
+}
+
 bool IsCast(Op op) { return op == ops::kCast || op == ops::kCastLike; }
 
 // Whether `call` cannot match `node`, a standard operator, for its name or for
@@ -205,10 +211,10 @@ Leads RuleIndex::LeadsAt(const Node& node) const {
   if (meant != node.op()) start_at(node.op());
   for (const Value* input : node.inputs()) {
     const Node* producer = input ? input->producer() : nullptr;
-    const auto offer =
-        producer ? offered_.find(producer->id()) : offered_.end();
-    if (offer == offered_.end()) continue;
-    for (Lead lead : offer->second) {
+    if (!producer || producer->id() >= offers_.size()) continue;
+    const uint32_t offer = offers_[producer->id()];
+    if (offer == 0) continue;
+    for (Lead lead : offered_[offer - 1]) {
       lead.reach -= IsCast(meant) ? 0 : 1;
       const OpSet& known = footprints_[lead.rule].all_ops;
       if (lead.reach > 0 &&
@@ -231,7 +237,10 @@ bool RuleIndex::CanEndAt(const Lead& lead, const Node& node) const {
 
 void RuleIndex::HandOn(const Node& node, Leads leads) {
   if (leads.empty()) return;
-  offered_.insert_or_assign(node.id(), std::move(leads));
+  if (node.id() >= offers_.size())
+    offers_.resize(node.graph().module().node_id_limit());
+  offered_.push_back(std::move(leads));
+  offers_[node.id()] = offered_.size();
   for (const Value* output : node.outputs()) {
     if (output) ExpectLeadsAtUsers(*output);
   }
@@ -255,9 +264,14 @@ bool RuleIndex::StartsLead(const Node& node) const {
 }
 
 std::vector<uint32_t> RuleIndex::StartSweep(const Module& module) {
+  offers_.clear();
   offered_.clear();
   may_have_leads_.assign(module.node_id_limit(), false);
   std::vector<uint32_t> ids;
+  // The last sweep may have used up the anchors.
+  if (std::ranges::none_of(std::views::keys(rules_by_anchor_),
+                           [&](Op op) { return MayMean(module, op); }))
+    return ids;
   ids.reserve(module.num_nodes());
   ForEachNode(module, [&](const Node& node) {
     ids.push_back(node.id());

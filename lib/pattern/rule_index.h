@@ -71,7 +71,10 @@ class RuleIndex {
   HashSet<Op> all_ops_;  // Of any rule.
   std::vector<Footprint> footprints_;
   HashMap<Op, std::vector<uint32_t>> rules_by_anchor_;
-  HashMap<uint32_t, Leads> offered_;  // By node id.
+  // By node id: 1 more than the index in offered_, or 0. Nodes that are near
+  // each other are so in these lists too, as they would not be in a hash table.
+  std::vector<uint32_t> offers_;
+  std::vector<Leads> offered_;
   std::vector<bool> may_have_leads_;  // By node id, for this sweep.
 };
 

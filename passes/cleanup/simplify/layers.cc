@@ -161,7 +161,9 @@ Pass::Result ScaleDense(Node& node, PassContext& context) {
 
   return rewrite.ReplaceSite([&](Emitter& emit) {
     Value* factors =
-        emit.Call(ops::kReshape, {scale->constant, emit.List({-1})});
+        IsList(scale->constant)
+            ? scale->constant
+            : emit.Call(ops::kReshape, {scale->constant, emit.List({-1})});
     for (Value** weights : {&dense->weights, &dense->bias}) {
       if (*weights) *weights = emit.Call(ops::kMul, {*weights, factors});
     }

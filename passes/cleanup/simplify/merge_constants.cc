@@ -22,13 +22,6 @@ void Evict(const Tensor& data, std::string_view part) {
   data.buffer().Slice(part).Evict();
 }
 
-size_t HashType(const Value& constant) {
-  const Tensor& data = *constant.initializer();
-  return absl::HashOf(data.element_type(), data.dims(),
-                      data.notes().format_fields,
-                      constant.notes().format_fields);
-}
-
 size_t HashEnds(const Value& constant) {
   const Tensor& data = *constant.initializer();
   const std::string_view bytes = data.bytes();
@@ -36,6 +29,20 @@ size_t HashEnds(const Value& constant) {
   const size_t hash = absl::HashOf(
       bytes.substr(0, size), bytes.substr(bytes.size() - size), data.strings());
   Evict(data, bytes);
+  return hash;
+}
+
+// With the first bytes of a small one, which tell most of those apart.
+size_t HashType(const Value& constant) {
+  constexpr size_t kFirstBytes = 32;
+  const Tensor& data = *constant.initializer();
+  const std::string_view bytes = data.bytes();
+  const std::string_view first =
+      bytes.substr(0, bytes.size() < kLeastRememberedBytes ? kFirstBytes : 0);
+  const size_t hash =
+      absl::HashOf(data.element_type(), data.dims(), first,
+                   data.notes().format_fields, constant.notes().format_fields);
+  Evict(data, first);
   return hash;
 }
 
