@@ -14,8 +14,6 @@ Node::Node(Graph& graph, NodeSpec spec)
     : op_(spec.op),
       id_(graph.core_->nodes_by_id.size()),
       graph_(&graph),
-      inputs_(&graph.core_->arena),
-      outputs_(&graph.core_->arena),
       attributes_(std::move(spec.attributes)),
       uses_(&graph.core_->arena) {
   graph.core_->nodes_by_id.push_back(nullptr);

@@ -119,11 +119,9 @@ absl::Status GraphImporter::ImportInputs(const Messages& inputs,
   }
   for (const std::string_view message : inputs) {
     GRAPHIR_ASSIGN_OR_RETURN(ValueInfo info, decoder_.DecodeValueInfo(message));
-    const auto it = values_.find(info.name);
-    Value* constant =
-        it != values_.end() && it->second->kind() == Value::Kind::kConstant
-            ? it->second
-            : nullptr;
+    Value* constant = FindLocal(info.name);
+    if (constant && constant->kind() != Value::Kind::kConstant)
+      constant = nullptr;
     if (constant && ir_version_ < kFirstIrWithDefaults) {
       constant->set_notes(std::move(info.notes));
       continue;
@@ -136,7 +134,7 @@ absl::Status GraphImporter::ImportInputs(const Messages& inputs,
       } else {
         input.set_initializer(*constant->sparse_initializer());
       }
-      values_.erase(it);
+      values_.erase(constant);
       graph_.EraseConstant(*constant);
     }
     GRAPHIR_RETURN_IF_ERROR(Define(info.name, input));
@@ -164,10 +162,10 @@ absl::Status GraphImporter::ImportNodes(const Messages& nodes,
 
   for (const std::string_view bytes : value_infos) {
     GRAPHIR_ASSIGN_OR_RETURN(ValueInfo info, decoder_.DecodeValueInfo(bytes));
-    const auto it = values_.find(info.name);
-    if (it == values_.end() || it->second->declared_type().is_known()) continue;
-    it->second->set_declared_type(info.type);
-    it->second->set_notes(std::move(info.notes));
+    Value* value = FindLocal(info.name);
+    if (!value || value->declared_type().is_known()) continue;
+    value->set_declared_type(info.type);
+    value->set_notes(std::move(info.notes));
   }
   return unsorted_ ? SortNodes(graph_) : absl::OkStatus();
 }
@@ -195,12 +193,9 @@ absl::StatusOr<bool> GraphImporter::CreateNode(std::string_view message) {
       case NodeProto::kOverloadFieldNumber:
         overload = in.Bytes();
         break;
-      case NodeProto::kInputFieldNumber: {
-        const auto it = values_.find(in.Bytes());
-        waits |= it == values_.end();
-        if (!waits) inputs.push_back(it->second);
+      case NodeProto::kInputFieldNumber:
+        waits |= !inputs.emplace_back(FindLocal(in.Bytes()));
         break;
-      }
       case NodeProto::kAttributeFieldNumber:
         waits = true;
         break;
@@ -214,8 +209,8 @@ absl::StatusOr<bool> GraphImporter::CreateNode(std::string_view message) {
       {.op = InternOp(domain, type, overload),
        .inputs = {inputs.begin(), waits ? inputs.begin() : inputs.end()},
        .num_outputs = outputs.size()});
-  node.set_name(std::string(name));
-  node.set_notes(std::move(notes));
+  if (!name.empty()) node.set_name(std::string(name));
+  if (!notes.empty()) node.set_notes(std::move(notes));
   if (node.op().domain().empty() && !graph_.opset()) {
     return Invalid(Describe(node),
                    " is a standard operator, but the model names no opset for "
@@ -277,25 +272,28 @@ absl::Status GraphImporter::AddOutput(ValueInfo info) {
 absl::Status GraphImporter::Define(std::string_view name, Value& value) {
   if (name.empty()) return Invalid("an input or initializer has no name");
   value.set_name(std::string(name));
-  // The key is the value's own copy of the name. The one in the file may lie
-  // among weights, which each look-up would page in.
-  if (!values_.emplace(value.name(), &value).second) {
+  if (!values_.insert(&value).second) {
     return Invalid("value ", Quote(name), " is defined twice");
   }
   return absl::OkStatus();
 }
 
-Value* GraphImporter::Find(std::string_view name) {
+Value* GraphImporter::FindLocal(std::string_view name) const {
   const auto it = values_.find(name);
-  if (it == values_.end()) return outer_ ? outer_->Find(name) : nullptr;
-  const Node* producer = it->second->producer();
+  return it == values_.end() ? nullptr : *it;
+}
+
+Value* GraphImporter::Find(std::string_view name) {
+  Value* value = FindLocal(name);
+  if (!value) return outer_ ? outer_->Find(name) : nullptr;
+  const Node* producer = value->producer();
   unsorted_ |= producer && connecting_ && !producer->IsBefore(*connecting_);
-  return it->second;
+  return value;
 }
 
 void GraphImporter::Pin(std::string_view name) {
-  if (const auto it = values_.find(name); it != values_.end()) {
-    it->second->set_pinned(true);
+  if (Value* value = FindLocal(name)) {
+    value->set_pinned(true);
   } else if (outer_) {
     outer_->Pin(name);
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/hash/hash.h"
 #include "absl/status/statusor.h"
 #include "graphir/ir/graph.h"
 #include "lib/onnx/decoder.h"
@@ -29,6 +30,16 @@ class GraphImporter {
  private:
   using Messages = std::vector<std::string_view>;
 
+  // Hashes and compares values by their own copies of their names. Those in the
+  // file may lie among weights, which each look-up would page in.
+  struct ByName {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming)
+    static std::string_view NameOf(std::string_view name) { return name; }
+    static std::string_view NameOf(const Value* value) { return value->name(); }
+    size_t operator()(auto key) const { return absl::HashOf(NameOf(key)); }
+    bool operator()(auto a, auto b) const { return NameOf(a) == NameOf(b); }
+  };
+
   absl::Status ImportInputs(const Messages& inputs, const Messages& dense,
                             const Messages& sparse);
   absl::Status ImportNodes(const Messages& nodes, const Messages& value_infos);
@@ -37,6 +48,7 @@ class GraphImporter {
   absl::Status ConnectNode(Node& node, std::string_view message);
   absl::Status AddOutput(ValueInfo info);
   absl::Status Define(std::string_view name, Value& value);
+  Value* FindLocal(std::string_view name) const;
   Value* Find(std::string_view name);
   Op InternOp(std::string_view domain, std::string_view name,
               std::string_view overload);
@@ -46,7 +58,7 @@ class GraphImporter {
   Graph& graph_;
   GraphImporter* const outer_;
   const int depth_;
-  HashMap<std::string_view, Value*> values_;
+  boost::unordered_flat_set<Value*, ByName, ByName> values_;
   HashMap<std::string_view, Op> standard_ops_;
   const Node* connecting_ = nullptr;
   bool unsorted_ = false;

@@ -333,7 +333,10 @@ absl::StatusOr<WireWriter> EncodeModel(const Module& module,
     return Invalid("ONNX has one entry graph, but the module has ",
                    module.entry_graphs().size());
   }
+  // Growing would copy it all. Room that stays unused is never paged in.
+  constexpr size_t kUsualBytesPerNode = 256;
   WireWriter out;
+  out.Reserve(kUsualBytesPerNode * module.num_nodes());
   GRAPHIR_RETURN_IF_ERROR(ModelEncoder(module, out, layout).Run());
   return out;
 }

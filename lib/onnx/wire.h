@@ -101,6 +101,7 @@ class WireWriter {
   }
   void Shared(int field, const Buffer& buffer);
   void Message(int field, absl::FunctionRef<void()> write_fields);
+  void Reserve(size_t bytes) { bytes_.reserve(bytes); }
   // Fields that are already encoded.
   void Raw(std::string_view fields) { bytes_ += fields; }
 

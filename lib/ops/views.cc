@@ -192,9 +192,9 @@ std::optional<Tensor> ViewFill(const Value& value) {
 }
 
 bool IsConstantOf(const Value* value, double number) {
-  const auto fill =
-      value && ViewConstant(*value) ? ViewFill(*value) : std::nullopt;
-  return fill && fill->DoubleAt(0) == number;
+  const auto data = value ? ViewConstant(*value) : std::nullopt;
+  return data && data->is_numeric() && data->num_elements() > 0 &&
+         data->DoubleAt(0) == number && ViewFill(*value);
 }
 
 std::optional<ArithmeticView> ViewArithmetic(const Node& node) {

@@ -1,15 +1,20 @@
 #include "graphir/pattern/match.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "lib/support/errors.h"
 
 namespace graphir {
 
 const MatchResult::Bound* MatchResult::Find(std::string_view name) const {
-  const auto it = std::ranges::find(bindings_, name, &Binding::name);
+  // Names are so short that a loop is quicker than a call of memcmp.
+  const auto is_wanted = [&](std::string_view other) {
+    return std::ranges::equal(name, other, std::equal_to<char>());
+  };
+  const auto it = std::ranges::find_if(bindings_, is_wanted, &Binding::name);
   if (it != bindings_.end()) return &it->bound;
-  if (std::ranges::find(names_, name) == names_.end()) {
+  if (std::ranges::none_of(names_, is_wanted)) {
     misuse_.Update(UnknownName("name", name, names_));
   }
   return nullptr;

@@ -19,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "graphir/ir/attribute.h"
 #include "graphir/ir/list.h"
 #include "graphir/ir/notes.h"
@@ -130,11 +131,11 @@ class Node : public Annotated {
   uint32_t id_;
   std::vector<std::unique_ptr<Graph>> regions_;
   Graph* graph_;
-  std::pmr::vector<Value*> inputs_;
-  std::pmr::vector<Value*> outputs_;
+  absl::InlinedVector<Value*, 3> inputs_;
+  absl::InlinedVector<Value*, 2> outputs_;
   Attributes attributes_;
-  std::pmr::vector<Use> uses_;  // One for each input.
   uint64_t order_ = 0;
+  std::pmr::vector<Use> uses_;  // One for each input.
   std::string name_;
 };
 

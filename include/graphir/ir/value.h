@@ -156,10 +156,10 @@ class Value : public Annotated {
   uint32_t index_;
   Kind kind_;
   bool pinned_ = false;
-  std::string name_;
   Type declared_type_;
   std::unique_ptr<const std::vector<Dim>> elements_;
   std::optional<Tensor> initializer_;
+  std::string name_;
   std::unique_ptr<const SparseTensor> sparse_initializer_;
   Value* previous_ = nullptr;  // Among the graph's constants.
   Value* next_ = nullptr;
