@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "lib/onnx/decoder.h"
 #include "lib/onnx/wire.h"
 #include "onnx/onnx_pb.h"
@@ -19,6 +20,8 @@ namespace graphir {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kLocationKey = "location";
 
 enum class Message : uint8_t {
   kModel,
@@ -78,6 +81,13 @@ std::optional<Message> MessageIn(Message outer, int field) {
   return kByField[static_cast<size_t>(outer)][field];
 }
 
+// Most messages are short, and quicker to search than to parse.
+bool MayHoldLocation(std::string_view message) {
+  constexpr size_t kMostSearchedBytes = 2048;
+  return message.size() > kMostSearchedBytes ||
+         absl::StrContains(message, kLocationKey);
+}
+
 // The entry of `path`, and each that its symbolic links lead through.
 std::vector<fs::path> LinksFrom(const fs::path& path) {
   constexpr size_t kMostLinks = 40;  // As in Linux. They may form a cycle.
@@ -117,8 +127,9 @@ std::optional<std::set<fs::path>> SideFilesNamedBy(const fs::path& path) {
       const std::optional<Message> inner = MessageIn(kind, in.field());
       if (inner == Message::kExternalData) {
         const auto [key, value] = DecodeEntry({in.Bytes(), source});
-        if (key == "location" && !value.empty()) locations.insert(value);
-      } else if (inner) {
+        if (key == kLocationKey && !value.empty()) locations.insert(value);
+      } else if (inner == Message::kGraph ||
+                 (inner && MayHoldLocation(in.Bytes()))) {
         pending.emplace_back(*inner, in.Bytes());
       }
     }

@@ -20,7 +20,7 @@ namespace graphir {
 std::filesystem::path EntryOf(const std::filesystem::path& path);
 
 // The entries that the ONNX model at `path` names as side files, whether or not
-// they exist. Nothing if it is no such model. Reads no weights.
+// they exist. Nothing if it is no such model. Reads no large weights.
 std::optional<std::set<std::filesystem::path>> SideFilesNamedBy(
     const std::filesystem::path& path);
 
