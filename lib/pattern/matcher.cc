@@ -14,9 +14,6 @@ constexpr int64_t kMaxSteps = 100'000;
 constexpr int64_t kStepsOfConditions = 64;
 constexpr size_t kMaxUsesSearched = 512;
 
-// How many faults an explanation searches past.
-constexpr size_t kMaxFaults = 2;
-
 // The fewest pieces that Advance counts in a match of `expr`.
 int CountPieces(const Expr& expr) {
   if (expr.kind == Kind::kThrough)
@@ -211,19 +208,12 @@ bool Matcher::CheckCastsKeepPrecision(Next next) {
   return next();
 }
 
-bool Matcher::Fail(const Value& at, Wording wording) {
+void Matcher::NoteFailure(const Value& at, Wording wording) {
   // A pattern that runs into an input is no near miss.
-  if (explaining_ && !is_trying_step_ && faults_.empty() && progress_ > 0 &&
+  if (!is_trying_step_ && faults_.empty() && progress_ > 0 &&
       2 * progress_ >= size_ && at.kind() != Value::Kind::kInput) {
     Record(false, at, wording);
   }
-  return false;
-}
-
-bool Matcher::Expect(bool holds, const Value& at, Wording wording, Next next) {
-  if (holds) return next();
-  return explaining_ && faults_.size() < kMaxFaults &&
-         With(faults_, {&at, wording}, next);
 }
 
 void Matcher::Record(bool complete, const Value& at, Wording wording) {
@@ -238,13 +228,6 @@ void Matcher::Record(bool complete, const Value& at, Wording wording) {
       {rule_.name, Describe(at), at.producer() ? at.producer()->name() : "",
        std::move(fault.expected), std::move(fault.found),
        complete && !fault.is_structural}};
-}
-
-bool Matcher::Advance(Next next) {
-  ++progress_;
-  if (next()) return true;
-  --progress_;
-  return false;
 }
 
 }  // namespace graphir::pattern::internal

@@ -170,9 +170,7 @@ class Matcher {
   bool BindScalar(const Expr& expr, Scale found, const Value& at, Next next);
   bool Choose(std::span<const Choice> choices, Next next);
   bool Bind(std::string_view name, MatchResult::Bound bound, Next next);
-  bool PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
-                 int depth = 0);
-  Node* LocalProducer(const Value& value) const;
+  bool PeelCast(Node& node, absl::FunctionRef<bool(Value&)> next, int depth);
 
   // matcher_attributes.cc.
   bool MatchAttributes(const Expr& call, const Spelt& spelt, size_t index,
@@ -209,22 +207,57 @@ class Matcher {
   bool Open(Cut& cut, size_t index, const Node& node);
   const Arithmetic& ArithmeticOf(const Node& node);
 
+  void NoteFailure(const Value& at, Wording wording);
+  void Record(bool complete, const Value& at, Wording wording);
+
+  // Every step goes through several of what follows. As templates they add no
+  // frame and no indirect call to a search that is hundreds of calls deep.
+
   // Fail ends this branch of the search. So does Expect unless `holds`, but an
   // explanation notes that fault and searches on.
-  bool Fail(const Value& at, Wording wording);
-  bool Expect(bool holds, const Value& at, Wording wording, Next next);
-  void Record(bool complete, const Value& at, Wording wording);
+  bool Fail(const Value& at, const auto& wording) {
+    if (explaining_) NoteFailure(at, wording);
+    return false;
+  }
+  bool Expect(bool holds, const Value& at, const auto& wording,
+              const auto& next) {
+    return holds ? next()
+                 : explaining_ && faults_.size() < kMaxFaults &&
+                       With(faults_, {&at, wording}, next);
+  }
+
   // Counts one more piece of the pattern as found.
-  bool Advance(Next next);
+  bool Advance(const auto& next) {
+    ++progress_;
+    if (next()) return true;
+    --progress_;
+    return false;
+  }
 
   // Holds `item` on `trail` while the rest is matched.
   template <typename Trail>
-  static bool With(Trail& trail, Trail::value_type item, Next next) {
+  static bool With(Trail& trail, Trail::value_type item, const auto& next) {
     trail.push_back(std::move(item));
     if (next()) return true;
     trail.pop_back();
     return false;
   }
+
+  // Tries the value itself, then what it was cast from.
+  bool PeelCasts(Value& value, const auto& next, int depth = 0) {
+    if (next(value)) return true;
+    Node* node = rule_.through_casts ? LocalProducer(value) : nullptr;
+    return node && PeelCast(*node, next, depth);
+  }
+
+  // A match stays in one graph: reaching out of a loop would move work into it.
+  Node* LocalProducer(const Value& value) const {
+    Node* node = value.producer();
+    return node && &node->graph() == &root_->graph() ? node : nullptr;
+  }
+
+  // How many faults an explanation searches past.
+  static constexpr size_t kMaxFaults = 2;
 
   const RuleDefinition& rule_;
   int size_ = 0;  // In the pieces that Advance counts.

@@ -417,29 +417,19 @@ bool Matcher::Bind(std::string_view name, MatchResult::Bound bound, Next next) {
                       : With(result_.bindings_, {name, std::move(bound)}, next);
 }
 
-// Tries the value itself, then what it was cast from.
-bool Matcher::PeelCasts(Value& value, absl::FunctionRef<bool(Value&)> next,
-                        int depth) {
-  if (next(value)) return true;
-  Node* node = rule_.through_casts && depth < kMaxCastChain
-                   ? LocalProducer(value)
-                   : nullptr;
-  const std::optional<CastView> cast = node ? ViewCast(*node) : std::nullopt;
+bool Matcher::PeelCast(Node& node, absl::FunctionRef<bool(Value&)> next,
+                       int depth) {
+  const std::optional<CastView> cast =
+      depth < kMaxCastChain ? ViewCast(node) : std::nullopt;
   const Value& result = *result_.roots_.front();
   if (!cast || !IsMixedPrecision(cast->to, result) ||
       !IsMixedPrecision(ElementIfAny(cast->input), result)) {
     return false;
   }
-  return With(casts_, node, [&] {
-    return With(result_.nodes_, node,
+  return With(casts_, &node, [&] {
+    return With(result_.nodes_, &node,
                 [&] { return PeelCasts(*cast->input, next, depth + 1); });
   });
-}
-
-// A match stays in one graph: reaching out of a loop would move work into it.
-Node* Matcher::LocalProducer(const Value& value) const {
-  Node* node = value.producer();
-  return node && &node->graph() == &root_->graph() ? node : nullptr;
 }
 
 }  // namespace graphir::pattern::internal
