@@ -33,9 +33,9 @@ class Duplicates {
   HashMap<size_t, uint32_t> shapes_;
 };
 
-// Keeps one of each set of equal constants. It reads a weight only if another
-// has its type, and reads it whole only if another also starts and ends like
-// it.
+// Keeps one of each set of equal constants. It reads a large weight only if
+// another has its type, and reads it whole only if another also starts and ends
+// like it.
 bool MergeConstants(Graph& graph, PassContext& context);
 
 }  // namespace graphir::simplify
