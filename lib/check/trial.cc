@@ -339,6 +339,8 @@ absl::StatusOr<NamedData> MakeInputs(const InputSpace& space,
   uint64_t num_drawn = 0;
   for (const InputSpec& input : space.inputs()) {
     const Ints dims = space.DimsOf(input, trial.sizes).value_or(Ints());
+    // An empty shape is within the limit, however large its other sizes are.
+    GRAPHIR_RETURN_IF_ERROR(CountElements(dims).status());
     Datum::Sequence items;
     while (std::ssize(items) < (input.type.is_tensor() ? 1 : kSequenceLength)) {
       const uint64_t stream = input.is_drawn() ? num_drawn++ : ~inputs.size();

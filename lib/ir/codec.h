@@ -9,9 +9,9 @@
 #include <limits>
 #include <type_traits>
 
+#include "absl/status/statusor.h"
 #include "graphir/ir/element_type.h"
 #include "graphir/ir/tensor.h"
-#include "graphir/support/status.h"
 #include "lib/ir/half.h"
 
 namespace graphir {
@@ -44,6 +44,13 @@ struct Half : Format {
   using Bits = uint16_t;
 };
 
+// A model may give any operator any type, so numbers may be asked of strings.
+// That refuses the rewrite that is being written, or else fails with a status.
+class NotNumeric : public absl::BadStatusOrAccess {
+ public:
+  explicit NotNumeric(ElementType type);
+};
+
 // Calls `visit` with the codec of a numeric type.
 template <typename Visitor>
 auto WithCodec(ElementType type, Visitor visit) {
@@ -73,9 +80,10 @@ auto WithCodec(ElementType type, Visitor visit) {
       return visit(Plain<uint32_t>());
     case kU64:
       return visit(Plain<uint64_t>());
-    default:
-      GRAPHIR_CHECK(type == kBool);
+    case kBool:
       return visit(Boolean());
+    default:
+      throw NotNumeric(type);
   }
 }
 

@@ -25,6 +25,7 @@ constexpr int64_t kMostElements = std::numeric_limits<int64_t>::max() / 256;
 template <typename Number>
 Tensor FromNumbers(ElementType element, std::vector<int64_t> dims,
                    std::span<const Number> numbers) {
+  GRAPHIR_CHECK(std::cmp_equal(CountElements(dims).value(), numbers.size()));
   std::string bytes;
   WithCodec(element, [&]<typename Codec>(Codec) {
     bytes.resize(numbers.size() * sizeof(typename Codec::Bits));
@@ -33,10 +34,8 @@ Tensor FromNumbers(ElementType element, std::vector<int64_t> dims,
       std::memcpy(&bytes[i * sizeof bits], &bits, sizeof bits);
     }
   });
-  absl::StatusOr<Tensor> tensor =
-      Tensor::FromBytes(element, std::move(dims), Buffer(std::move(bytes)));
-  GRAPHIR_CHECK(!absl::IsInvalidArgument(tensor.status()));
-  return std::move(tensor).value();
+  return Tensor::FromBytes(element, std::move(dims), Buffer(std::move(bytes)))
+      .value();
 }
 
 template <typename Number>
@@ -55,6 +54,10 @@ Type StaticType(ElementType element, const std::vector<int64_t>& dims) {
 }
 
 }  // namespace
+
+NotNumeric::NotNumeric(ElementType type)
+    : BadStatusOrAccess(
+          Invalid("needs a float, an integer or bool, not ", ToString(type))) {}
 
 absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims) try {
   // Zeros are skipped, so that no stride of an empty tensor overflows either.

@@ -77,7 +77,8 @@ class NodeContext final : public onnx::InferenceContext {
     for (const Value* input : node.inputs()) {
       proto_.add_input(input ? "input" : "");
       inputs_.push_back(&arena_.New<onnx::TypeProto>());
-      if (input) SetInputType(*inputs_.back(), input->type());
+      const bool is_shape = RoleOf(node, inputs_.size() - 1) == Role::kShape;
+      if (input) SetInputType(*inputs_.back(), input->type(), is_shape);
     }
     for (const Value* output : node.outputs()) {
       proto_.add_output(output ? "output" : "");
@@ -169,7 +170,7 @@ class NodeContext final : public onnx::InferenceContext {
  private:
   // libonnx has no formulas, so each symbolic size is passed as a symbol that
   // is named by its index in symbolic_.
-  void SetInputType(onnx::TypeProto& proto, const Type& type) {
+  void SetInputType(onnx::TypeProto& proto, const Type& type, bool is_shape) {
     if (type.is_tensor() && type.element_type() == ElementType::kUnknown)
       return;
     TypeToProto(type.MapDims([&](Dim dim) {
@@ -184,7 +185,7 @@ class NodeContext final : public onnx::InferenceContext {
     for (int axis = 0; axis < std::ssize(type.dims()); ++axis) {
       const int64_t size = type.dims()[axis].size();
       const bool long_shape = type.rank() == 1 && size > kMostShapeElements &&
-                              IsInteger(type.element_type());
+                              (is_shape || IsInteger(type.element_type()));
       if (size < 0 ? type.dims()[axis].has_size() : long_shape) {
         proto.mutable_tensor_type()
             ->mutable_shape()

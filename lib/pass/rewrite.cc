@@ -12,6 +12,7 @@
 #include "graphir/pass/emitter.h"
 #include "graphir/support/advice.h"
 #include "graphir/support/status.h"
+#include "lib/ir/codec.h"
 #include "lib/ir/origins.h"
 #include "lib/ops/dialect.h"
 #include "lib/pass/checks.h"
@@ -134,6 +135,8 @@ void Rewrite::Write(const std::function<void(Emitter&)>& write) try {
   if (!refusal_) write(emitter);
 } catch (const internal::Refused& refused) {
   Refuse(refused.what());
+} catch (const NotNumeric& misfit) {
+  Refuse(std::string(misfit.status().message()));
 }
 
 absl::StatusOr<bool> Rewrite::ReplaceSite(Value* with) {

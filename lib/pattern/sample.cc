@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "graphir/ir/builder.h"
@@ -16,6 +18,7 @@ using enum ElementType;
 
 // All sizes are equal, so that any two samples broadcast and multiply.
 constexpr int64_t kSize = 8;
+constexpr int64_t kMostMadeUpElements = 1 << 20;
 
 // Positive, so that it may be a divisor or a variance; integers are small
 // enough to be indices.
@@ -26,6 +29,15 @@ Tensor Weights(ElementType element, const std::vector<int64_t>& dims,
   for (double& number : numbers)
     number = 1 + static_cast<double>(random() % 64) / 32;
   return Tensor::FromDoubles(element, dims, numbers);
+}
+
+// Most guards reject a constant for its type, so they are first shown one that
+// need not be drawn again.
+const Tensor& ProbeOf(ElementType element, const std::vector<int64_t>& dims) {
+  thread_local std::map<std::pair<ElementType, size_t>, Tensor> probes;
+  const std::pair key(element, dims.size());
+  if (!probes.contains(key)) probes.emplace(key, Weights(element, dims, 0));
+  return probes.at(key);
 }
 
 }  // namespace
@@ -43,11 +55,16 @@ Sample InElementType(const Sample& sample, ElementType element) {
 
 Sample AsConstant(const Sample& sample, size_t salt) {
   const Type* type = std::get_if<Type>(&sample);
-  if (!type) return sample;
+  if (!type || !type->is_tensor()) return sample;
+  const ElementType element = type->element_type();
   std::vector<int64_t> dims;
   for (const Dim dim : type->dims())
     dims.push_back(dim.is_static() ? dim.size() : kSize);
-  return Weights(type->element_type(), dims, salt);
+  const absl::StatusOr<int64_t> count = CountElements(dims);
+  if (!count.ok() || *count > kMostMadeUpElements ||
+      !(graphir::IsFloat(element) || IsInteger(element) || element == kBool))
+    return sample;
+  return Weights(element, dims, salt);
 }
 
 bool Passes(const Sample& sample, std::span<const Guard* const> guards) {
@@ -66,6 +83,7 @@ std::optional<Sample> FindSample(std::span<const Guard* const> guards,
       const std::vector<int64_t> dims(rank, kSize);
       Sample input = Type::Tensor(each, {dims.begin(), dims.end()});
       if (Passes(input, guards)) return input;
+      if (!Passes(ProbeOf(each, dims), guards)) continue;
       Sample constant = Weights(each, dims, salt);
       if (Passes(constant, guards)) return constant;
     }

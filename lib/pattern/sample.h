@@ -20,7 +20,8 @@ using Sample = std::variant<Type, Tensor>;
 // With `element` in the place of f32.
 Sample InElementType(const Sample& sample, ElementType element);
 
-// A constant of that type, if it is a type. Another `salt` gives other numbers.
+// A constant of that type, if it is a numeric type of at most 2^20 elements.
+// Another `salt` gives other numbers.
 Sample AsConstant(const Sample& sample, size_t salt);
 
 bool Passes(const Sample& sample, std::span<const Guard* const> guards);

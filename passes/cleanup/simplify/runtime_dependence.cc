@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <optional>
 #include <string>
 
 #include "graphir/ops/circle.h"
 #include "graphir/ops/registry.h"
 #include "graphir/ops/views.h"
-#include "lib/ir/codec.h"
 #include "passes/cleanup/simplify/hazards.h"
 
 namespace graphir::simplify {
@@ -17,10 +17,16 @@ namespace {
 template <typename Predicate>
 bool AnyFloat(const Tensor& data, Predicate holds) {
   if (!IsFloat(data.element_type())) return false;
-  bool found = false;
-  ForEachNumber(data, data.num_elements(),
-                [&](double number) { found |= holds(number); });
-  return found;
+  const bool is_single = data.element_type() == ElementType::kF32;
+  const char* const bytes = data.bytes().data();
+  const int64_t count = data.num_elements();
+  for (int64_t i = 0; i < count; ++i) {
+    float single = 0;
+    if (is_single)
+      std::memcpy(&single, bytes + i * sizeof single, sizeof single);
+    if (holds(is_single ? single : data.DoubleAt(i))) return true;
+  }
+  return false;
 }
 
 bool HasSpecialNumber(const Tensor& data, bool counts_infinities) {

@@ -106,7 +106,10 @@ Value* TransposedMatrices(const Writer& w, Value* x) {
 Value* Rearranged(const Writer& w, Value* list, Ints sources) {
   const std::optional<Ints> known = ViewInts(*list);
   if (!known) return w.Gather(list, w.Int32s(sources), 0);
-  for (int64_t& source : sources) source = known->at(source);
+  for (int64_t& source : sources) {
+    RequireWellFormed(source < std::ssize(*known));
+    source = (*known)[source];
+  }
   return w.Int32s(sources);
 }
 
