@@ -56,7 +56,8 @@ class Fitter {
       : space_(space),
         source_(source),
         entry_(std::move(entry)),
-        most_work_(source.work() + most_work) {}
+        most_work_(source.work() + most_work),
+        elements_left_(std::max(most_work, 2 * kMostFittedElements)) {}
 
   absl::StatusOr<Sizes> Fit(int64_t least) {
     std::vector<Probe> starts;
@@ -97,7 +98,7 @@ class Fitter {
       return std::nullopt;
     for (const Sizes& sizes : ChangesOf(from)) {
       if (std::ssize(tried_) > kMostProbes || source_.work() > most_work_ ||
-          absl::IsUnimplemented(furthest_.status))
+          elements_left_ < 0 || absl::IsUnimplemented(furthest_.status))
         break;
       if (!tried_.insert(sizes).second) continue;
       const Probe probe = Try(sizes);
@@ -213,6 +214,7 @@ class Fitter {
         source_.MakeInputs(space_, {sizes});
     probe.status = inputs.status();
     if (!inputs.ok()) return probe;
+    elements_left_ -= space_.CountElements(sizes);
     HashMap<const Value*, Operand> seen;
     const auto observe = [&](const Value& value, const Datum& datum) {
       seen[&value] = OperandOf(datum.tensor());
@@ -283,6 +285,8 @@ class Fitter {
   Runner& source_;
   const Entry entry_;
   const double most_work_;
+  // Inputs take time to draw even if the source then fails without any work.
+  double elements_left_;
   std::set<Sizes> tried_;
   std::set<std::pair<size_t, std::string>> obstacles_;
   Probe furthest_;

@@ -214,6 +214,7 @@ Value* Converter::Quantize(Value* real, const Quantization& by,
 
 Value* Converter::RoundedLike(size_t input, Value* real) {
   const Node& site = rewrite().site();
+  RequireWellFormed(site.input(input));
   const std::optional<Quantization> by = ScalesOf(site).inputs[input];
   return by ? Dequantize(Quantize(real, *by, ElementOf(site.input(input))), *by)
             : real;
