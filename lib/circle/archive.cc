@@ -77,6 +77,19 @@ std::optional<Buffer> Shifted(std::string directory, int64_t distance) {
   return Buffer(std::move(directory));
 }
 
+// Whether `archive` is as FindArchive gives it. It may have been edited as
+// text.
+bool IsWhole(const std::vector<Tensor>& archive) {
+  if (archive.size() != 2) return false;
+  const std::string_view directory = archive.back().bytes();
+  const std::vector<size_t> places = OffsetsIn(directory);
+  if (places.empty()) return false;
+  const size_t end = places.back() - kEndOffset;
+  return NumberAt<uint32_t>(directory, end + kEndDirectoryBytes) == end &&
+         NumberAt<uint32_t>(directory, end + kEndOffset) ==
+             archive.front().bytes().size();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Tensor>> FindArchive(const Buffer& file,
@@ -110,9 +123,9 @@ absl::StatusOr<std::vector<Tensor>> FindArchive(const Buffer& file,
 absl::StatusOr<std::vector<Buffer>> PlaceArchive(
     const std::vector<Tensor>& archive, uint64_t start) {
   const std::optional<Buffer> directory =
-      archive.size() == 2 ? Shifted(std::string(archive.back().bytes()),
-                                    static_cast<int64_t>(start))
-                          : std::nullopt;
+      IsWhole(archive) ? Shifted(std::string(archive.back().bytes()),
+                                 static_cast<int64_t>(start))
+                       : std::nullopt;
   if (!directory)
     return Invalid(
         "the archive of associated files is damaged, or would lie past 4 GiB");

@@ -96,6 +96,7 @@ void RunOnRealNumbers(const Scales& scales,
 
 Tensor RoundedLike(const Args& args, size_t index, const Tensor& real) {
   const Node& node = args.context().node();
+  Require(node.input(index), "input ", index, " is missing");
   const std::optional<Quantization> by =
       OrThrow(graphir::circle::ScalesOf(node)).inputs[index];
   if (!by) return real;
