@@ -179,9 +179,11 @@ class StateExposer {
   bool FindResources() {
     bool has_begun = false;
     for (const Node& node : graph_.nodes()) {
-      if (node.op() == kCallOnce && (has_begun || !ReadFirstValues(node)))
+      if (node.op() == kCallOnce &&
+          (has_begun || !node.outputs().empty() || !ReadFirstValues(node)))
         return false;
       if (node.op() != kRead && node.op() != kAssign) continue;
+      if (node.outputs().size() != (node.op() == kRead ? 1 : 0)) return false;
       has_begun = true;
       const std::optional<Key> key = KeyOf(node.input(0));
       const auto found = key ? resources_.find(*key) : resources_.end();

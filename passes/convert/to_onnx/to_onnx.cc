@@ -173,7 +173,9 @@ Pass::Result DecodeSparseWeights(Node& node, PassContext& context) {
               node.input(0)->kind() == Value::Kind::kConstant
           ? node.input(0)->initializer()
           : nullptr;
-  if (!value || value->is_pinned() || (!is_stored && !decoded)) return false;
+  if (!value || value->is_pinned() || node.outputs().size() > 1 ||
+      (!is_stored && !decoded))
+    return false;
   const absl::StatusOr<Tensor> data =
       decoded ? *decoded : circle::StoredData(node);
   if (!data.ok() || !AreCompatible(data->type(), value->type())) return false;

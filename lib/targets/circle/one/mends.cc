@@ -183,6 +183,7 @@ Values SplitWithoutSizes(Writer& w) {
   const size_t axis = w.Axis(split->axis);
   Require(split->sizes || split->sizes_input, "needs an axis of static size");
   const Ints sizes = split->sizes ? *split->sizes : w.KnownInts(1);
+  RequireWellFormed(!sizes.empty());
   Require32Bits(sizes);
   const int64_t count = std::ssize(sizes);
   if (sizes.size() <= kMostResults && sizes.front() > 0 &&
