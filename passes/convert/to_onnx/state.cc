@@ -230,8 +230,7 @@ class StateExposer {
     for (const auto& [input, resource] : states)
       AddOutput(*input, *resource->latest);
     for (Node& node : graph_.nodes()) {
-      if (node.op() == kHandle && node.output(0) && node.output(0)->is_dead())
-        node.Erase();
+      if (node.op() == kHandle && node.is_dead()) node.Erase();
     }
   }
 

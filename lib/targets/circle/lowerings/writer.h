@@ -43,9 +43,13 @@ class Writer : public NodeReader {
   Writer(const Builder& builder, const Node& standard)
       : NodeReader(standard), builder_(builder) {}
 
-  const Type& result_type() const { return node().output(0)->type(); }
-  Ints result_sizes() const { return SizesOf(node().output(0)); }
-  Ints open_result_sizes() const { return OpenSizesOf(node().output(0)); }
+  const Value* result() const {
+    RequireWellFormed(node().output(0));
+    return node().output(0);
+  }
+  const Type& result_type() const { return result()->type(); }
+  Ints result_sizes() const { return SizesOf(result()); }
+  Ints open_result_sizes() const { return OpenSizesOf(result()); }
   [[noreturn]] void RefuseAsUnknown() const;
 
   Value* Constant(Tensor data) const;
