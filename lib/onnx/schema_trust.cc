@@ -7,6 +7,8 @@
 #include <string_view>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "graphir/ops/axes.h"
 #include "graphir/ops/layout_views.h"
@@ -62,6 +64,26 @@ absl::Status CheckWithin(const Node& node, std::string_view name, int64_t least,
   return absl::OkStatus();
 }
 
+// Whether each "..." of an Einsum's operands stands for as many axes.
+bool EllipsesAgree(const Node& einsum) {
+  const auto* equation = einsum.attributes().Get<std::string>("equation");
+  if (!equation) return true;
+  const std::string_view operands =
+      std::string_view(*equation).substr(0, equation->find("->"));
+  std::optional<int64_t> first;
+  size_t index = 0;
+  for (const std::string_view term : absl::StrSplit(operands, ',')) {
+    const Value* input = einsum.input(index++);
+    if (!input || !input->type().rank() || !absl::StrContains(term, "..."))
+      continue;
+    const int64_t axes = std::ssize(input->type().dims()) -
+                         std::ranges::count_if(term, absl::ascii_isalpha);
+    if (axes < 0 || axes != first.value_or(axes)) return false;
+    first = axes;
+  }
+  return true;
+}
+
 }  // namespace
 
 Trust TrustInShapeOf(const Node& node) {
@@ -101,6 +123,8 @@ absl::Status CheckSafeToInfer(const Node& node) {
     if (length && length->front() < 1)
       status.Update(Invalid("split must be positive"));
   }
+  if (node.op().name() == "Einsum" && !EllipsesAgree(node))
+    status.Update(Invalid("its ellipses stand for different numbers of axes"));
   return status;
 }
 

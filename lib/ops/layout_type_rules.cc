@@ -223,7 +223,7 @@ void InferReduction(TypeContext& c) {
   Dims result;
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     const bool reduced = axes->empty() ? *no_op == 0 : (*marked)[axis];
-    if (!reduced || *keep != 0) result.push_back(reduced ? Dim(1) : dims[axis]);
+    if (!reduced || *keep == 1) result.push_back(reduced ? Dim(1) : dims[axis]);
   }
   SetDims(c, std::move(result));
   const bool reduces = !axes->empty() || *no_op == 0;

@@ -49,7 +49,7 @@ std::optional<Reduction> ReadNode(Op op, Node& node) {
     axes = Iota(-rank, 0);
   axes = FromEnd(*std::move(axes), input->type());
   if (!axes) return std::nullopt;
-  return Reduction{input, *std::move(axes), *keeps_dims != 0, {&node}};
+  return Reduction{input, *std::move(axes), *keeps_dims == 1, {&node}};
 }
 
 // Whether `node` gives the reduced axes back, each with size 1.

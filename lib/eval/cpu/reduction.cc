@@ -94,6 +94,9 @@ double LogSumExp(std::span<T> row) {
          std::log(SumOf(row, [most](double x) { return std::exp(x - most); }));
 }
 
+// To ONNX's inference and to ONNX Runtime, any number but 1 means no.
+bool KeepsDims(Args& args) { return args.Int("keepdims", 1) == 1; }
+
 ReducedRows RowsToReduce(Args& args) {
   Ints axes = args.List("axes", 1).value_or(Ints());
   if (!args.Flag("noop_with_empty_axes") && axes.empty())
@@ -104,7 +107,7 @@ ReducedRows RowsToReduce(Args& args) {
 void AddReduction(KernelTable& table, std::string_view name, auto reduce) {
   Register(table, name, [reduce](Args& args) {
     args.Return(WithNumber(args[0], [&]<typename T>(T) {
-      return RowsToReduce(args).Reduce<T>(args.Flag("keepdims", true),
+      return RowsToReduce(args).Reduce<T>(KeepsDims(args),
                                           args[0].element_type(), reduce);
     }));
   });
@@ -114,7 +117,7 @@ void AddReduction(KernelTable& table, std::string_view name, auto reduce) {
 void AddRealReduction(KernelTable& table, std::string_view name, auto reduce) {
   Register(table, name, [reduce](Args& args) {
     args.Return(RowsToReduce(args).Reduce<double>(
-        args.Flag("keepdims", true), args[0].element_type(), reduce));
+        KeepsDims(args), args[0].element_type(), reduce));
   });
 }
 
@@ -130,7 +133,7 @@ void AddExtreme(KernelTable& table, std::string_view name, auto pick,
                              : of_nothing;
       const T start = Input<T>(Tensor::Scalar(element, far))[0];
       return RowsToReduce(args).Reduce<T>(
-          args.Flag("keepdims", true), element, [&](std::span<const T> row) {
+          KeepsDims(args), element, [&](std::span<const T> row) {
             return std::accumulate(row.begin(), row.end(), start, pick);
           });
     }));
@@ -143,8 +146,7 @@ void AddArgExtreme(KernelTable& table, std::string_view name, auto better) {
     const bool last = args.Flag("select_last_index");
     args.Return(WithNumber(args[0], [&]<typename T>(T) {
       return rows.Reduce<T, int64_t>(
-          args.Flag("keepdims", true), ElementType::kI64,
-          [&](std::span<const T> row) {
+          KeepsDims(args), ElementType::kI64, [&](std::span<const T> row) {
             Require(!row.empty(), "its axis is empty");
             size_t best = 0;
             for (size_t i = 1; i < row.size(); ++i) {

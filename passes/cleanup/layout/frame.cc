@@ -75,7 +75,7 @@ MaybeFrame WithoutNamedAxes(MaybeFrame frame) {
 MaybeFrame ByKeepDims(const Node& node, MaybeFrame frame) {
   const auto keep = node.attributes().GetOr<int64_t>("keepdims", 1);
   if (!keep) return std::nullopt;
-  return *keep != 0 ? frame : WithoutNamedAxes(std::move(frame));
+  return *keep == 1 ? frame : WithoutNamedAxes(std::move(frame));
 }
 
 MaybeFrame WithLists(const Node& node, std::initializer_list<size_t> inputs) {

@@ -58,7 +58,7 @@ Ints ReducedAxes(Decomposer& s) {
   return *std::move(axes);
 }
 
-bool KeepsAxes(Decomposer& s) { return s.Int("keepdims", 1) != 0; }
+bool KeepsAxes(Decomposer& s) { return s.Int("keepdims", 1) == 1; }
 
 Value* ReduceSameAxes(Decomposer& s, std::string_view op, Value* x, bool keep) {
   const Ints axes = ReducedAxes(s);

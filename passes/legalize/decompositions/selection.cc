@@ -37,6 +37,7 @@ Values Trilu(Decomposer& s) {
 }
 
 Values EyeLike(Decomposer& s) {
+  RequireWellFormed(s.node().output(0));
   const Sizes sizes = s.ShapeOf(s.input(0));
   Value* diagonal =
       s.Call("Add", {Positions(s, At(sizes, 0), 1), s.List({s.Int("k", 0)})});

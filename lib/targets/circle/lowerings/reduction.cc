@@ -29,7 +29,7 @@ Translation Reduction(std::string_view builtin) {
   return [=](Writer& w) -> Values {
     Value* x = w.input(0);
     Ints axes = w.node().input(1) ? w.KnownInts(1) : Ints();
-    const bool keeps = w.Int("keepdims", 1) != 0;
+    const bool keeps = w.Int("keepdims", 1) == 1;
     if (!w.Flag("noop_with_empty_axes") && axes.empty()) axes = Iota(RankOf(x));
     if (axes.empty()) return {x};
     for (int64_t& axis : axes) axis = w.Axis(axis);
