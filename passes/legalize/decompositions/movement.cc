@@ -130,7 +130,8 @@ Values SliceByGathers(Decomposer& s) {
   Value* x = slice->input;
   for (const auto& [axis, start, end, step] : slice->ranges) {
     const int64_t whole = x->type().dims()[axis].size();
-    const int64_t count = s.node().output(0)->type().dims()[axis].size();
+    const int64_t count =
+        DimOf(s.node().output(0), static_cast<int64_t>(axis)).size();
     if (whole < 0 || count < 0 || !start.has_size()) return {};
     const int64_t first = std::clamp<int64_t>(
         start.size() < 0 ? start.size() + whole : start.size(), 0,

@@ -198,6 +198,7 @@ Value* Writer::Standard(Op op, const Values& inputs,
 
 Value* Writer::Again(Values inputs, const Type& result,
                      std::optional<Attributes> options) const {
+  RequireWellFormed(node().output(0));
   Value* value = Add({node().op(), std::move(inputs),
                       std::move(options).value_or(node().attributes())},
                      {result})
