@@ -18,7 +18,7 @@ Node::Node(Graph& graph, NodeSpec spec)
       uses_(&graph.core_->arena) {
   graph.core_->nodes_by_id.push_back(nullptr);
   SetInputs(spec.inputs);
-  outputs_.reserve(spec.num_outputs);
+  outputs_.Reserve(spec.num_outputs);
   for (size_t i = 0; i < spec.num_outputs; ++i) AddOutput();
   ++graph.core_->num_nodes_by_op[op_];
   // Only now can no allocation fail.
@@ -51,22 +51,28 @@ void Node::Destroy() {
 
 void Node::SetInput(size_t index, Value* value) {
   while (inputs_.size() <= index) {
+    inputs_.Reserve(inputs_.size() + 1);
     uses_.push_back(Use(this, inputs_.size(), nullptr));
-    inputs_.push_back(nullptr);
+    inputs_.Resize(uses_.size());
   }
   uses_[index].Set(value);
 }
 
 void Node::SetInputs(const std::vector<Value*>& values) {
-  inputs_.assign(values.begin(), values.end());
+  inputs_.Resize(values.size());
+  std::ranges::copy(values, inputs_.begin());
   uses_.clear();
   uses_.reserve(inputs_.size());
   for (Value* value : inputs_) uses_.push_back(Use(this, uses_.size(), value));
 }
 
 Value& Node::AddOutput() {
-  return *outputs_.emplace_back(
-      Value::Create(Value::Kind::kResult, *graph_, this, outputs_.size()));
+  const size_t index = outputs_.size();
+  outputs_.Reserve(index + 1);
+  Value* output = Value::Create(Value::Kind::kResult, *graph_, this, index);
+  outputs_.Resize(index + 1);
+  outputs_[index] = output;
+  return *output;
 }
 
 void Node::OmitOutput(size_t index) {
@@ -78,7 +84,8 @@ void Node::OmitOutput(size_t index) {
 
 void Node::EraseOutput(size_t index) {
   OmitOutput(index);
-  outputs_.erase(outputs_.begin() + static_cast<ptrdiff_t>(index));
+  std::shift_left(outputs_.begin() + index, outputs_.end(), 1);
+  outputs_.Resize(outputs_.size() - 1);
   for (size_t i = index; i < outputs_.size(); ++i) {
     if (outputs_[i]) outputs_[i]->index_ = i;
   }

@@ -19,8 +19,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "graphir/ir/attribute.h"
+#include "graphir/ir/inline_list.h"
 #include "graphir/ir/list.h"
 #include "graphir/ir/notes.h"
 #include "graphir/ir/op.h"
@@ -60,8 +60,12 @@ class Node : public Annotated {
 
   // An omitted optional input or output is null, and so is one past the end.
   // The spans last until the number of inputs or outputs changes.
-  std::span<Value* const> inputs() const { return inputs_; }
-  std::span<Value* const> outputs() const { return outputs_; }
+  std::span<Value* const> inputs() const {
+    return {inputs_.begin(), inputs_.size()};
+  }
+  std::span<Value* const> outputs() const {
+    return {outputs_.begin(), outputs_.size()};
+  }
   Value* input(size_t index) const {
     return index < inputs_.size() ? inputs_[index] : nullptr;
   }
@@ -107,7 +111,7 @@ class Node : public Annotated {
 
   // Whether every output is dead or omitted.
   bool is_dead() const {
-    return std::ranges::none_of(outputs_, [](const Value* output) {
+    return std::ranges::none_of(outputs(), [](const Value* output) {
       return output && !output->is_dead();
     });
   }
@@ -131,8 +135,8 @@ class Node : public Annotated {
   uint32_t id_;
   std::vector<std::unique_ptr<Graph>> regions_;
   Graph* graph_;
-  absl::InlinedVector<Value*, 3> inputs_;
-  absl::InlinedVector<Value*, 2> outputs_;
+  internal::InlineList<Value, 3> inputs_;
+  internal::InlineList<Value, 1> outputs_;
   Attributes attributes_;
   uint64_t order_ = 0;
   std::pmr::vector<Use> uses_;  // One for each input.
