@@ -12,7 +12,8 @@ from . import _core, _data, _ir
 from ._computed import Captured, Computed
 from ._data import Array, TensorType
 from ._ir import FilePath, Module, Node, Value
-from ._patterns import Compiler, Operand, Pattern, expr_of
+from ._pattern_compiler import Compiler
+from ._patterns import Operand, Pattern, expr_of
 from ._rewrite import Builder, Rewrite
 
 type Match = Mapping[str, Any]
@@ -76,11 +77,13 @@ class Rule:
         if where is not None and not isinstance(where, Computed):
             _require_callable(where)
         compiler = Compiler()
-        patterns = compiler.compile(_several(match))
+        patterns = compiler.compile(map(expr_of, _several(match)))
         self._names, self._lists = list(compiler.names), compiler.lists
         self._where = None if isinstance(where, Computed) else where
         self._replace = replace if callable(replace) else None
-        replacements = None if callable(replace) else compiler.compile(_several(replace))
+        replacements = (
+            None if callable(replace) else compiler.compile(map(expr_of, _several(replace)))
+        )
         self._native = _core.Rule.make(name, patterns, replacements, bool(through_casts))
         if allow_unchecked:
             self._native = self._native.allow_unchecked()
@@ -231,7 +234,8 @@ def recurrence(
     what ONNX's recurrent operators do: the first state after each step, and then each last state.
     """
     _require_callable(replace)
-    first, *rest = Compiler().compile([step_input, *(each for pair in states for each in pair)])
+    formulas = [step_input, *(each for pair in states for each in pair)]
+    first, *rest = Compiler().compile(map(expr_of, formulas))
     pairs = list(zip(rest[::2], rest[1::2], strict=True))
 
     def build(

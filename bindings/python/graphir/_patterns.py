@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, dataclass_transform
+from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,9 +14,22 @@ from . import _core, _data
 from ._computed import Captured, Computed
 from ._data import Array
 from ._ir import Value
+from ._pattern_compiler import Compiler
+from ._pattern_tree import (
+    Call,
+    Edit,
+    Expr,
+    Guarded,
+    Leaf,
+    Made,
+    Named,
+    OneOf,
+    Optional,
+    Outputs,
+    Result,
+)
 
 type Operand = Pattern | Computed | Value | float | Array | np.generic | None
-type Edit = Callable[[_core.Pattern], _core.Pattern]
 type DTypes = DTypeLike | Sequence[DTypeLike]
 
 
@@ -280,7 +293,7 @@ def define(name: str, formula: Callable[..., Pattern]) -> Callable[..., Pattern]
     A model that uses it gets the formula as a function, which gives its types and results.
     """
     inputs = [Input(each) for each in inspect.signature(formula).parameters]
-    body, *parameters = Compiler().compile([formula(*inputs), *inputs])
+    body, *parameters = Compiler().compile(map(expr_of, [formula(*inputs), *inputs]))
 
     def start(operands: list[_core.Pattern]) -> _core.Pattern:
         return _core.Pattern.call_defined(name, parameters, body, operands)
@@ -310,94 +323,6 @@ class _Operators:
 
 
 op = _Operators()
-
-
-@dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
-class _Part:
-    """Of the tree behind a Pattern. Parts are compared by identity, as the matcher does."""
-
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False)(cls)
-
-
-class Leaf(_Part):
-    native: _core.Pattern
-    name: str
-    is_list: bool = False
-
-
-class Call(_Part):
-    op: str
-    inputs: tuple[Expr, ...]
-    attributes: dict[str, object]
-    # Only a rule can have these: what stands for `op`, and what is done to the native call.
-    start: Callable[[list[_core.Pattern]], _core.Pattern] | None = None
-    edits: tuple[Edit, ...] = ()
-    names: tuple[str, ...] = ()
-
-
-class Made(_Part):
-    """Any other native pattern, from those of its parts."""
-
-    make: Callable[..., _core.Pattern]
-    parts: tuple[Expr, ...]
-    name: str = ""
-
-
-class Outputs(_Part):
-    call: Call
-    count: int
-
-
-class Result(_Part):
-    outputs: Outputs
-    index: int
-
-
-class Argument(_Part):
-    """Of a loop's body."""
-
-
-class Branches(_Part):
-    condition: Expr
-    then: tuple[Expr, ...]
-    otherwise: tuple[Expr, ...]
-
-
-class Loop(_Part):
-    trips: Expr
-    state: tuple[Expr, ...]
-    arguments: tuple[Argument, ...]  # The trip's number, and then the state.
-    next: tuple[Expr, ...]
-
-
-class RegionResult(_Part):
-    source: Branches | Loop
-    index: int
-
-
-class Named(_Part):
-    operand: Expr
-    name: str
-
-
-class Guarded(_Part):
-    operand: Expr
-    guard: _core.Guard
-
-
-class OneOf(_Part):
-    alternatives: tuple[Expr, ...]
-
-
-class Optional(_Part):
-    call: Expr
-
-
-type Formula = (
-    Leaf | Call | Made | Result | Named | Guarded | OneOf | Optional | Argument | RegionResult
-)
-type Expr = Formula | Value | int | float | _core.Tensor | None
 
 
 def _wrap(expr: Expr) -> Pattern:
@@ -435,80 +360,3 @@ def _guard(dtype: Any, rank: int | None, constant: bool | None, one_use: bool) -
         elements = list(map(_data.element_of, dtype if several else [dtype]))
     constant = None if constant is None else bool(constant)
     return _core.Guard.make(dtype is float, elements, rank, constant, bool(one_use))
-
-
-class Compiler:
-    """Gives the native patterns of one rule, and collects the names in them."""
-
-    # The matcher recurses, and visits a shared part once for each use.
-    _MOST_PARTS = 4096
-    _MOST_DEPTH = 128
-
-    def __init__(self) -> None:
-        self.names: dict[str, None] = {}
-        self.lists: set[str] = set()
-        self._compiled: dict[int, Any] = {}
-        self._kept: list[Expr] = []
-        self._parts = 0
-
-    def compile(self, operands: Iterable[object]) -> list[_core.Pattern]:
-        exprs = list(map(expr_of, operands))
-        self._kept += exprs  # So that no id comes again.
-        return [self._visit(expr, 0) for expr in exprs]
-
-    def _visit(self, expr: Expr | Outputs, depth: int) -> Any:
-        self._parts += 1
-        if self._parts > self._MOST_PARTS or depth > self._MOST_DEPTH:
-            raise ValueError("the rule's patterns are too large")
-        return self._compiled.setdefault(id(expr), self._build(expr, depth + 1))
-
-    def _build(self, expr: Expr | Outputs, depth: int) -> _core.Pattern | list[_core.Pattern]:
-        def visit(part: Expr) -> _core.Pattern:
-            native: _core.Pattern = self._visit(part, depth)
-            return native
-
-        match expr:
-            case None:
-                return _core.Pattern.omitted()
-            case int() if float(expr) != expr:
-                raise ValueError(f"a number is kept as a float64; write np.int64({expr})")
-            case int() | float():
-                return _core.Pattern.number(float(expr))
-            case _core.Tensor():
-                return _core.Pattern.tensor(expr)
-            case Value():
-                raise TypeError("a rule's pattern cannot hold a Value; use an Input")
-            case Argument() | RegionResult():
-                raise TypeError("a rule's pattern cannot hold an If or a Loop")
-            case Leaf(native, name, is_list):
-                self.names[name] = None
-                if is_list:
-                    self.lists.add(name)
-                return native
-            case Call(name, inputs, attributes, start, edits, names):
-                self.names.update(dict.fromkeys(names))
-                operands = list(map(visit, inputs))
-                native = start(operands) if start else _core.Pattern.call(name, operands)
-                native = native.with_attributes(attributes, {}, {})
-                for edit in edits:
-                    native = edit(native)
-                return native
-            case Made(make, parts, name):
-                if name:
-                    self.names[name] = None
-                    self.lists.add(name)
-                return make(*map(visit, parts))
-            case Outputs(call, count):
-                return visit(call).results(count)
-            case Result(outputs, index):
-                results: list[_core.Pattern] = self._visit(outputs, depth)
-                return results[index]
-            case Named(operand, name):
-                self.names[name] = None
-                return visit(operand).named(name)
-            case Guarded(operand, guard):
-                return visit(operand).where(guard)
-            case OneOf(alternatives):
-                return _core.Pattern.one_of(list(map(visit, alternatives)))
-            case Optional(part):
-                return visit(part).optional()

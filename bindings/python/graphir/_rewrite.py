@@ -8,20 +8,8 @@ import numpy as np
 from . import _core, _data
 from ._errors import StaleHandleError
 from ._ir import Node, Value
-from ._patterns import (
-    Argument,
-    Branches,
-    Call,
-    Expr,
-    Loop,
-    Operand,
-    Outputs,
-    Pattern,
-    RegionResult,
-    Result,
-    _wrap,
-    expr_of,
-)
+from ._pattern_tree import Argument, Branches, Call, Expr, Loop, Outputs, RegionResult, Result
+from ._patterns import Operand, Pattern, _wrap, expr_of
 
 
 class Rewrite:
