@@ -6,7 +6,7 @@ import torch
 from graphir import ivit
 
 
-class ShiftMax(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+class ShiftMax(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, x: torch.Tensor, scale: float) -> torch.Tensor:
         context.save_for_backward(x)
